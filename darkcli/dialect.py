@@ -1,0 +1,92 @@
+"""The forks of Darknet, and every way in which their arithmetic and file layout differ.
+
+Which fork knows which section or key is declared with that section or key.
+"""
+
+from __future__ import annotations
+
+from enum import Flag
+from typing import NamedTuple
+
+from darkcli.errors import DarkcliError
+
+
+class Fork(Flag):
+    ALEXEYAB = 1
+    PJREDDIE = 2
+    HANK_AI = 4
+
+
+AB, PJ, HK = Fork.ALEXEYAB, Fork.PJREDDIE, Fork.HANK_AI
+NOT_PJ, NOT_HK, EVERY_FORK = AB | HK, AB | PJ, AB | PJ | HK
+FORK_NAMES = {AB: "alexeyab", PJ: "pjreddie", HK: "hank-ai"}
+
+
+class Dialect(NamedTuple):
+    """How one family of forks reads and runs a cfg. hank-ai computes as AlexeyAB does."""
+
+    name: str
+    fork: Fork
+    norm_epsilon: tuple[float, float]  # batch norm divides by sqrt(variance + first) + second
+    batchnorm_has_bias: bool
+    shortcut_resamples: bool  # or else it adds by flat index, and sizes must agree
+    lists_stop_at_comments: bool
+    region_class_activation: str  # without softmax
+    packed_xnor: bool  # bit-packed: folds batch norm first, pads with -1, ignores dilation
+    gru_order: tuple[str, ...]
+    lstm_order: tuple[str, ...]
+    always_letterbox: bool
+    walks_tree_down: bool  # when it picks a [region] box's class
+    classifies_leaves_only: bool
+    old_header_if_transposed: bool
+
+
+ALEXEYAB = Dialect(
+    name="alexeyab",
+    fork=AB,
+    norm_epsilon=(1e-5, 0.0),
+    batchnorm_has_bias=True,
+    shortcut_resamples=False,
+    lists_stop_at_comments=True,
+    region_class_activation="linear",
+    packed_xnor=True,
+    gru_order=("uz", "ur", "uh", "wz", "wr", "wh"),
+    lstm_order=("wf", "wi", "wg", "wo", "uf", "ui", "ug", "uo"),
+    always_letterbox=False,
+    walks_tree_down=False,
+    classifies_leaves_only=False,
+    old_header_if_transposed=False,
+)
+PJREDDIE = Dialect(
+    name="pjreddie",
+    fork=PJ,
+    norm_epsilon=(0.0, 1e-6),
+    batchnorm_has_bias=False,
+    shortcut_resamples=True,
+    lists_stop_at_comments=False,
+    region_class_activation="logistic",
+    packed_xnor=False,
+    gru_order=("wz", "wr", "wh", "uz", "ur", "uh"),
+    lstm_order=("wi", "wf", "wo", "wg", "ui", "uf", "uo", "ug"),
+    always_letterbox=True,
+    walks_tree_down=True,
+    classifies_leaves_only=True,
+    old_header_if_transposed=True,
+)
+DIALECTS = {dialect.name: dialect for dialect in (ALEXEYAB, PJREDDIE)}
+
+# Keys that show a cfg to be written for pjreddie's fork. It has other keys of its own, such as
+# `random` in [net], but those also turn up by mistake in files meant for AlexeyAB's.
+PJREDDIE_KEYS = frozenset({
+    "alpha", "beta", "flatten", "extra", "output_filters", "hidden_filters", "tanh", "background",
+    "numload", "dontsave", "max_ratio", "min_ratio", "center", "notruth",
+})  # fmt: skip
+
+# Keys that pjreddie's fork once had, and that its own cfgs still carry: no sign of AlexeyAB's.
+LEFT_OVER_KEYS = frozenset({"hidden", "logistic", "flip"})
+
+
+def dialect_named(name: str) -> Dialect:
+    if name not in DIALECTS:
+        raise DarkcliError(f"there is no dialect {name!r}", hint="use auto, alexeyab or pjreddie")
+    return DIALECTS[name]

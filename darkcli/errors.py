@@ -1,0 +1,42 @@
+"""The error and the warning through which the library speaks to its callers."""
+
+from __future__ import annotations
+
+import warnings
+
+
+class DarkcliError(Exception):
+    """Something that the user gave cannot be used. The message says why, the hint what to do."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        hint: str = "",
+        file: object = None,
+        line: int | None = None,
+        source: str = "",
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.file = None if file is None else str(file)
+        self.line = line
+        self.source = source
+
+    @property
+    def headline(self) -> str:
+        """`file:line: message`, with whichever parts are known."""
+        place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
+        return f"{place}: {self.message}" if place else self.message
+
+    def __str__(self) -> str:
+        return f"{self.headline} ({self.hint})" if self.hint else self.headline
+
+
+class DarkcliWarning(UserWarning):
+    """The work goes on, but its result may not be what the user expects."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DarkcliWarning, stacklevel=3)

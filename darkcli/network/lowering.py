@@ -1,0 +1,34 @@
+"""From a network to the program of ops that computes it."""
+
+from __future__ import annotations
+
+from darkcli.cfg.sidecars import Tree, find_beside, read_tree
+from darkcli.diagnostics import FaultError
+from darkcli.layers import INPUT
+from darkcli.layers.builder import Builder
+from darkcli.network.records import Network
+from darkcli.ops import Program
+
+
+def lower(network: Network, until: int | None = None) -> Program:
+    """The program for layers 0 to `until`. Raises if one of them cannot run."""
+
+    def find_tree(index: int) -> Tree:
+        layer = network.layers[index]
+        name = layer.value("tree")
+        if path := find_beside(name, network.document.path):
+            return read_tree(path)
+        message = f"{name} is not in the working directory or beside the cfg"
+        raise layer.refuse("tree", "tree", message, "put the tree file in one of those places")
+
+    g = Builder(network.input_shape, find_tree)
+    for layer in network.layers[: None if until is None else until + 1]:
+        if fault := next(layer.faults(), None):
+            raise network.error(fault)
+        try:
+            y = layer.lower(g, [g.input if i == INPUT else g.outputs[i] for i in layer.sources])
+        except FaultError as error:
+            raise network.error(error.fault) from None
+        assert y.shape == layer.shape, f"{layer} was lowered to {y.shape}"
+        g.outputs.append(y)
+    return g.finish()
