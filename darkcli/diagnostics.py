@@ -2,7 +2,27 @@
 
 from __future__ import annotations
 
+from enum import Enum
 from typing import NamedTuple
+
+
+class Severity(str, Enum):
+    ERROR = "error"  # breaks loading or inference
+    WARNING = "warning"  # breaks only training, or runs but not as meant
+    NOTE = "note"  # may well be intended
+
+
+class Diagnostic(NamedTuple):
+    """One finding of `darkcli check`. `source` is the text of its line."""
+
+    file: str
+    line: int | None
+    severity: Severity
+    code: str
+    message: str
+    hint: str = ""
+    source: str = ""
+    fixable: bool = False
 
 
 class Fault(NamedTuple):

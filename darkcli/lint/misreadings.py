@@ -2,13 +2,48 @@
 
 from __future__ import annotations
 
-from darkcli.network import Network
+from darkcli.lint.registry import Finding
+from darkcli.lint.rules import bugs, keys, text
+from darkcli.lint.subject import Cfg, Setting
+from darkcli.network import Draft, Network
+from darkcli.network.records import Doubt
+from darkcli.units import plural
+
+_MOST = 10
+_RULES = (
+    text.line_without_value,
+    text.invisible_character,
+    text.conflict_marker,
+    keys.unknown_key,
+    keys.repeated_key,
+    keys.key_of_another_fork,
+    keys.unknown_word,
+    keys.misread_number,
+    keys.pad_is_a_flag,
+    bugs.zeros_on_cpu,
+    bugs.wrong_sampling,
+    bugs.reads_wrong_buffer,
+    bugs.broken_xnor,
+)
 
 
 def misreadings(network: Network) -> list[str]:
-    """One `file:line: message` for each place where the text misleads about the numbers."""
-    return [
-        f"{network.document.file}:{entry.line}: {entry.key} is ignored"
-        for layer in network.layers
-        for entry in layer.unread()
+    """One `file:line: message` for each way in which the text misleads about the numbers."""
+    n, doubts = network, (Doubt(),) * len(network.layers)
+    draft = Draft(
+        n.document, n.dialect, n.net, n.input_shape, n.layers, frozenset(), doubts, (), ()
+    )
+    cfg = Cfg(draft, Setting())
+    found = [finding for check in _RULES for finding in check(cfg) if finding.misleads]
+    alike: dict[str, list[Finding]] = {}
+    for finding in sorted(found, key=lambda f: f.line or 0):
+        alike.setdefault(finding.message, []).append(finding)
+    lines = [
+        f"{n.document.file}:{first.line}: {first.message}"
+        + (f" (and on {plural(len(rest), 'more line')})" if rest else "")
+        for first, *rest in alike.values()
     ]
+    if len(lines) > _MOST:
+        more = len(lines) - _MOST + 1
+        lines[_MOST - 1 :] = [f"{n.document.file}: `darkcli check` lists {more:,} more like these"]
+    return lines

@@ -1,0 +1,112 @@
+"""When a head and the layer before it disagree: whether `filters` or `classes` is wrong."""
+
+from __future__ import annotations
+
+from darkcli.cfg.edit import Edit, apply_edits, set_option
+from darkcli.layers.head import AnchorHead, Head
+from darkcli.lint.fit import payload_of
+from darkcli.lint.registry import Finding, Findings
+from darkcli.lint.subject import Cfg
+from darkcli.network import draft_network
+
+# Cfgs are copied from COCO's or VOC's, so of two counts, one of these is the likelier leftover.
+_STALENESS = {80: 2, 20: 1}
+
+
+def implied_classes(head: Head) -> int | None:
+    """The class count for which the layer before the head would be right."""
+    count, rest = divmod(head.given - head.needed(0), head.needed(1) - head.needed(0))
+    return count if count > 0 and not rest else None
+
+
+def head_size_findings(cfg: Cfg) -> Findings:
+    reported = set(cfg.draft.run_faults)
+    faults = {head: fault for head in cfg.heads for fault in head.faults() if fault in reported}
+    if not faults:
+        return
+    count, witness = _witnessed_count(cfg, list(faults))
+    for head, fault in faults.items():
+        implied, key = implied_classes(head), head.count_key
+        safe = not cfg.setting.unseen_weights and not head.unread()
+        if count is not None and count == implied:
+            stated = f"classes={head.classes}" + " (the default)" * (not head.entry("classes"))
+            message = (
+                f"this [{head.kind}] has {stated}, but {key}={head.given} before it "
+                f"and {witness} imply classes={count}"
+            )
+            hint = f"set classes={count}, or retrain with {key}={head.needed(head.classes)}"
+            stale = _STALENESS.get(count, 0) > _STALENESS.get(head.classes, 0)
+            sure = witness != "another head" or not stale
+            edit = set_option(cfg.document, head.section, "classes", str(count))
+            yield Finding(head.line_of("classes"), message, hint, fix=(edit,) * (safe and sure))
+            continue
+        fixes = _filter_edits(cfg, [head])
+        hint = fault.hint
+        if count is None:
+            safe = safe and not witness and not _is_doubtful(cfg, head)
+        elif count != head.classes:
+            safe, hint = False, f"for {witness}, set classes={count} and {key}={head.needed(count)}"
+        if cfg.setting.unseen_weights:
+            hint += f"; give {cfg.setting.unseen_weights} too, to see which"
+        yield Finding(fault.line, fault.message + _origin(head), hint, fix=tuple(fixes) * safe)
+
+
+def _witnessed_count(cfg: Cfg, faulty: list[Head]) -> tuple[int | None, str]:
+    """The class count that other evidence supports, and whose it is.
+
+    No count but a witness means that the weights fit neither reading.
+    """
+    network, payloads = cfg.network, set(cfg.setting.payloads)
+    if network:
+        before_heads = 4 * network.floats_through(faulty[0].index - 2)
+        payloads = {payload for payload in payloads if payload > before_heads}
+    if payloads:
+        counts: set[int | None] = set()
+        if network and payloads == {payload_of(network)}:
+            counts = {implied_classes(head) for head in cfg.heads}
+        elif network:
+            edited = apply_edits(cfg.document, _filter_edits(cfg, faulty))
+            draft = draft_network(edited, cfg.draft.dialect)
+            if not draft.shape_faults and payloads == {payload_of(draft.network())}:
+                counts = {head.classes for head in cfg.heads}
+        return counts.pop() if len(counts) == 1 else None, "the weights"
+    if cfg.setting.names:
+        return cfg.setting.names, "the class names"
+    agreed = {head.classes for head in cfg.heads if head.given == head.needed(head.classes)}
+    return (agreed.pop(), "another head") if len(agreed) == 1 else (None, "")
+
+
+def _filter_edits(cfg: Cfg, heads: list[Head]) -> list[Edit]:
+    return [
+        set_option(cfg.document, h.feeder.section, h.count_key, str(h.needed(h.classes)))
+        for h in heads
+        if h.feeder and h.feeder.entry(h.count_key) and not any(h.decoding_faults())
+    ]
+
+
+def _is_doubtful(cfg: Cfg, head: Head) -> bool:
+    """Whether, with nothing else to go by, something other than `filters` may be the wrong one."""
+    if not head.entry("classes") or head.classes != cfg.heads[0].classes:
+        return True
+    if head.classes != cfg.heads[-1].classes:
+        return True
+    if isinstance(head, AnchorHead):
+        boxes, rest = divmod(head.given, head.classes + head.box_entries)
+        if not rest and boxes == head.num:
+            return False
+        if not rest and boxes <= max(head.num, len(head.anchors) // 2):
+            return True  # right for another mask or num
+    implied = implied_classes(head)
+    return implied is not None and _STALENESS.get(head.classes, 0) > _STALENESS.get(implied, 0)
+
+
+def _origin(head: Head) -> str:
+    """Where the wrong number probably came from."""
+    if isinstance(head, AnchorHead):
+        boxes, rest = divmod(head.given, head.classes + head.box_entries)
+        if not rest and boxes == head.num:
+            return f"; multiply by the {head.boxes_per_cell} entries of mask, not by num={head.num}"
+        if not rest and boxes < head.num:
+            return f" ({head.given} is the value for {boxes} anchors)"
+    implied = implied_classes(head)
+    return f" ({head.given} is the {implied}-class value)" if implied else ""

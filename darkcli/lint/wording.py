@@ -1,0 +1,38 @@
+"""Phrases that several rules build."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+_LONGEST = 48
+
+
+def short(text: str | None) -> str:
+    """Text from a file, cut to a length that suits a message."""
+    text = text or ""
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
+
+
+def listed(items: Sequence[object], last: str = "and", limit: int = 6) -> str:
+    """`1, 2 and 3`, or `1, 2 and 40 more`."""
+    words = [str(item) for item in items[:limit]]
+    if len(items) > limit:
+        words.append(f"{len(items) - limit:,} more")
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def numbered(noun: str, numbers: Sequence[object], last: str = "and") -> str:
+    """`layer 3`, `layers 3 and 5`."""
+    return f"{noun}{'s' * (len(numbers) > 1 and last == 'and')} {listed(numbers, last)}"
+
+
+def layer_span(first: int, last: int) -> str:
+    return f"layer {first}" if first == last else f"layers {first} to {last}"
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.75) -> list[str]:
+    """The known words that `word` may be a misspelling of, the likeliest first."""
+    from difflib import get_close_matches
+
+    by_lower = {name.lower(): name for name in known}
+    return [by_lower[m] for m in get_close_matches(word.lower()[:40], by_lower, 2, cutoff)]
