@@ -1,0 +1,3 @@
+from darkcli.cli import main
+
+main(prog_name="darkcli")

@@ -1,0 +1,28 @@
+"""The command line. Each command is a module here with a `command`, imported only when used."""
+
+import click
+
+from darkcli import __version__
+from darkcli.cli.group import Darkcli
+
+SECTIONS = {
+    "Inspect": ("parse", "summary", "check", "weights", "diff", "report"),
+    "Run": ("forward", "backward", "detect", "classify", "compare"),
+    "Convert": ("export", "retarget", "preprocess", "tensor"),
+}
+
+
+@click.command(
+    "darkcli",
+    cls=Darkcli,
+    sections=SECTIONS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 done; 1 a fault or difference was found; 2 could not run.",
+)
+@click.version_option(__version__, "-V", "--version", message="darkcli %(version)s")
+def main() -> None:
+    """Read, check, run and convert Darknet (YOLO) networks.
+
+    Files come in any order and are told apart by name: .cfg, .weights, .names and .data; the rest
+    are inputs. `darkcli COMMAND --help` shows a command's options and examples.
+    """

@@ -1,0 +1,175 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from darkcli.cli.locate import Request
+from darkcli.cli.many import Inputs, list_option
+from darkcli.cli.options import (
+    PATH,
+    examples,
+    fit_option,
+    format_option,
+    layers_option,
+    layout_option,
+    model_options,
+    until_option,
+)
+from darkcli.cli.output import binary_output, echo, echo_json, number, percent, say, warning
+from darkcli.cli.running import Run, run_options
+from darkcli.cli.table import echo_table
+from darkcli.errors import DarkcliError
+from darkcli.layers import INPUT
+from darkcli.network import Network
+from darkcli.selection import layer_index, select_layers
+from darkcli.units import plural
+
+if TYPE_CHECKING:
+    from darkcli.inputs.feed import Feed
+    from darkcli.kernels import Array
+
+
+@click.command(
+    "forward",
+    epilog=examples(
+        "forward image.npy",
+        "forward yolov3.weights dog.jpg --layers 80-82 --dump layers.npz",
+        "forward yolov4.conv.137 dog.jpg --until 136 -o features.npy",
+    ),
+)
+@model_options("weights", "input", fallback=True)
+@list_option
+@fit_option
+@layout_option
+@layers_option
+@until_option
+@click.option("--dump", type=PATH, metavar="OUT.npz", help="Save the input and the shown layers.")
+@click.option(
+    "-o", "--output", type=PATH, metavar="OUT.npy", help="Save the output, or the one layer chosen."
+)
+@click.option("--time", "timed", is_flag=True, help="Show each layer's time instead of its values.")
+@run_options(engines=True)
+@format_option()
+def command(
+    request: Request,
+    listing: str | None,
+    fit: str | None,
+    layout: str | None,
+    layers: str | None,
+    until: int | None,
+    dump: str | None,
+    output: str | None,
+    timed: bool,
+    run: Run,
+    form: str,
+) -> None:
+    """Run inputs through a network and show each layer's activations.
+
+    Inputs are pictures, .npy arrays or folders of them. An array's leading axis is a batch, or
+    for a recurrent network a sequence. Without weights, it shows what random ones give.
+    """
+    import numpy as np
+
+    from darkcli.dump import dumping, layer_key
+    from darkcli.inputs.npy import write_npy
+    from darkcli.tasks.forward import measure
+
+    network, inputs = request.network, Inputs(request, listing, fit, layout)
+    last = None if until is None else layer_index(network, until)
+    shown = _shown(network, layers, last)
+    saved = _saved(network, shown if layers else None, last) if output else None
+    if dump or output:
+        inputs.require_single("--dump" if dump else "-o")
+    if timed and run.settings.engine != "numpy":
+        raise DarkcliError("--time times the numpy engine only", hint="leave out --engine")
+    weights = run.weights(request, just_looking=not (dump or output))
+    request.protect(dump, output, inputs=[listing, *inputs.known])
+    runner = run.open(request, weights, reuse=inputs.repeats, until=last)
+
+    def work(feed: Feed) -> None:
+        kept: list[Array] = []
+        about = {"input": feed.name, **request.about(weights)}
+        with ExitStack() as stack:
+            archive = stack.enter_context(dumping(dump, about, feed.leading)) if dump else None
+            file = stack.enter_context(binary_output(output)) if output else None
+
+            def observe(index: int, array: Array) -> None:
+                if archive and (index == INPUT or index in shown):
+                    archive.add("input" if index == INPUT else layer_key(index), array)
+                if index == saved:
+                    kept.append(array)
+
+            result = measure(runner, feed, shown, observe, timed)
+            if file:
+                write_npy(file, np.stack(kept) if feed.leading else kept[0])
+        if output != "-":
+            _show({**about, **result}, form, timed)
+        if (broken := result["first_nonfinite"]) is not None:
+            layer = network.layers[broken]
+            place = f"layer {broken} ([{layer.kind}], line {layer.line})"
+            warning(f"{feed.name}: the first layer with NaN or infinity is {place}")
+
+    inputs.each(work, form)
+
+
+def _shown(network: Network, layers: str | None, last: int | None) -> dict[int, None]:
+    chosen = [i for i in select_layers(network, layers) if last is None or i <= last]
+    if not chosen:
+        raise DarkcliError(f"--layers {layers} chooses nothing up to layer {last}")
+    return dict.fromkeys(chosen)
+
+
+def _saved(network: Network, chosen: dict[int, None] | None, last: int | None) -> int:
+    found = list(chosen or (network.outputs if last is None else [last]))
+    if len(found) > 1:
+        listed = ", ".join(map(str, found[:8])) + ", ..." * (len(found) > 8)
+        hint = f"pick one, as in --layers {found[-1]}, or save them all with --dump"
+        raise DarkcliError(f"-o writes one array, but there are layers {listed}", hint=hint)
+    return found[0]
+
+
+def _show(result: dict[str, Any], form: str, timed: bool) -> None:
+    if form == "json":
+        return echo_json(result)
+    samples = f" ({plural(result['samples'], 'sample')})" * (result["samples"] > 1)
+    say(result["input"] + samples, bold=True)
+    if not timed:
+        return echo_statistics(result["layers"])
+    echo_table(
+        [">#", "type", ">CxHxW", ">ms", ">share", ">GFLOP/s"],
+        (
+            [
+                *_identity(row),
+                f"{row['ms']:.2f}",
+                percent(row["time_share"]),
+                f"{row['gflops_per_second']:.1f}" if row["gflops_per_second"] else "-",
+            ]
+            for row in result["layers"]
+        ),
+    )
+    return echo("", f"{result['ms']:,.1f} ms in all layers")
+
+
+def _identity(row: dict[str, Any]) -> list[object]:
+    return [row["index"], row["type"].replace("convolutional", "conv"), row["output"]]
+
+
+def echo_statistics(rows: Sequence[dict[str, Any]]) -> None:
+    """Records of `Statistics`, each with a layer's index, type and output."""
+    counts = [key for key in ("nan", "inf") if any(row[key] for row in rows)]
+    moments = ("min", "max", "mean", "std")
+    echo_table(
+        [">#", "type", ">CxHxW", *(f">{key}" for key in (*moments, "zeros", *counts))],
+        (
+            [
+                *_identity(row),
+                *(number(row[key]) for key in moments),
+                percent(row["zeros"]),
+                *(f"{row[key]:,}" for key in counts),
+            ]
+            for row in rows
+        ),
+    )

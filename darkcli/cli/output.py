@@ -1,0 +1,136 @@
+"""Everything that is printed: results on stdout, the rest on stderr, and file text kept as text."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from math import isfinite
+from typing import Any, BinaryIO
+
+import click
+
+from darkcli.errors import DarkcliError
+from darkcli.files import writing
+from darkcli.text import printable
+
+
+def styled(text: str, *, err: bool = False, **style: Any) -> str:
+    """`text` made safe, and in click's `style` if it goes to a terminal that wants colour."""
+    stream = sys.stderr if err else sys.stdout
+    unwanted = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    plain = not style or unwanted or not stream.isatty()
+    return printable(text) if plain else click.style(printable(text), **style)
+
+
+def width(err: bool = False) -> int | None:
+    """Columns to stay within, or None if the output is not for a terminal."""
+    if os.environ.get("COLUMNS", "").isdecimal() and int(os.environ["COLUMNS"]):
+        return int(os.environ["COLUMNS"])
+    try:
+        return os.get_terminal_size((sys.stderr if err else sys.stdout).fileno()).columns or None
+    except (OSError, ValueError):
+        return None
+
+
+def folded(line: str, indent: str = "  ", err: bool = False) -> list[str]:
+    """A line of prose, broken between words if the terminal is too narrow for it."""
+    columns = width(err)
+    if columns is None or len(line) <= columns:
+        return [line]
+    from textwrap import wrap
+
+    return wrap(
+        line, columns, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def echo(*lines: str) -> None:
+    """Print lines that are already safe: from `styled`, from a table, or our own words."""
+    sys.stdout.write("".join(f"{line}\n" for line in lines))
+    sys.stdout.flush()
+
+
+def say(text: str, **style: Any) -> None:
+    """Print one line of prose, which may quote files."""
+    echo(*(styled(line, **style) for line in folded(printable(text))))
+
+
+def _aside(label: str, text: str, colour: str) -> None:
+    lines = "\n".join(folded(f"{label}: {printable(text)}", err=True))
+    print(styled(label, err=True, fg=colour, bold=True) + lines[len(label) :], file=sys.stderr)
+
+
+def note(text: str) -> None:
+    _aside("note", text, "cyan")
+
+
+def warning(text: str) -> None:
+    _aside("warning", text, "yellow")
+
+
+def show_error(error: DarkcliError) -> None:
+    _aside("error", error.headline, "red")
+    if source := error.source.expandtabs(4).strip():
+        print(f"  {error.line} | {printable(source[:200])}", file=sys.stderr)
+    if error.hint:
+        _aside("hint", error.hint, "green")
+
+
+def json_text(document: object) -> str:
+    """One line of valid JSON: NaN and infinity become null."""
+    import json
+
+    try:
+        return json.dumps(document, allow_nan=False)
+    except ValueError:
+        return json.dumps(_finite(document))
+
+
+def _finite(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not isfinite(value) else value
+
+
+def echo_json(document: object) -> None:
+    echo(json_text(document))
+
+
+def echo_csv(rows: Iterable[Iterable[object]]) -> None:
+    """Text that a spreadsheet would take for a formula gets a quote in front."""
+    import csv
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+
+    csv.writer(sys.stdout, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    sys.stdout.flush()
+
+
+@contextmanager
+def binary_output(path: str) -> Iterator[BinaryIO]:
+    """A file that is written whole or not at all, or stdout for `-`."""
+    if path != "-":
+        with writing(path) as file:
+            yield file
+    elif sys.stdout.isatty():
+        raise DarkcliError(
+            "binary data is not written to a terminal", hint="pipe it, or use -o FILE"
+        )
+    else:
+        yield sys.stdout.buffer
+
+
+def number(value: float) -> str:
+    """Four significant digits, in at most ten columns."""
+    return f"{value:.4g}" if isfinite(value) else "-"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"

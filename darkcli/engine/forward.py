@@ -1,0 +1,74 @@
+"""The NumPy engine: runs the nodes that the wanted layers need, and frees each value after use."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from time import perf_counter
+from typing import Protocol
+
+import numpy as np
+
+from darkcli.engine.settings import Settings
+from darkcli.engine.steps import prepare
+from darkcli.kernels import Array
+from darkcli.ops import Program
+from darkcli.weights.constants import Constants
+
+Memory = dict[int, Array]  # what recurrent layers remember, by the id of each `State.old`
+
+
+class Engine(Protocol):
+    def run(self, x: Array, wanted: Collection[int], memory: Memory) -> Iterator[tuple[int, Array]]:
+        """Each wanted layer's number and output, in order. The arrays must not be changed.
+
+        A state that `memory` lacks is zero. `memory` is updated when the iterator is used up.
+        """
+
+
+class NumpyEngine:
+    def __init__(self, program: Program, constants: Constants, settings: Settings) -> None:
+        self._program = program
+        self._steps = [prepare(node, constants) for node in program.nodes]
+        self.seconds = [0.0] * len(program.layers)  # that each layer took in the last run
+
+    def run(self, x: Array, wanted: Collection[int], memory: Memory) -> Iterator[tuple[int, Array]]:
+        program = self._program
+        values = {program.input.id: x}
+        for state in program.states:
+            values[state.old.id] = memory.get(state.old.id, np.zeros(state.old.shape, x.dtype))
+        self.seconds = [0.0] * len(program.layers)
+        for layer, nodes, done in schedule(program, wanted):
+            start = perf_counter()
+            with np.errstate(all="ignore"):  # NaN and infinity are results, reported as such
+                for position in nodes:
+                    node = program.nodes[position]
+                    values[node.output.id] = self._steps[position](
+                        *[values[value.id] for value in node.inputs]
+                    )
+            self.seconds[layer] = perf_counter() - start
+            if layer in wanted:
+                yield layer, values[program.layers[layer].id]
+            for value in done:
+                del values[value]
+        memory.update({state.old.id: values[state.new.id] for state in program.states})
+
+
+def schedule(program: Program, wanted: Collection[int]) -> list[tuple[int, list[int], list[int]]]:
+    """For each layer: the nodes to run, by position, and the values that then have no more use."""
+    needed = {state.new.id for state in program.states}
+    position = len(program.nodes) - 1
+    plan = []
+    for layer in reversed(range(len(program.layers))):
+        nodes, before = [], []
+        uses = [program.layers[layer].id] if layer in wanted else []
+        while True:
+            before += [value for value in dict.fromkeys(uses) if value not in needed]
+            needed.update(uses)
+            if position < 0 or program.nodes[position].layer != layer:
+                break
+            node = program.nodes[position]
+            uses = [value.id for value in node.inputs] if node.output.id in needed else []
+            nodes += [position] if node.output.id in needed else []
+            position -= 1
+        plan.append((layer, nodes[::-1], before))
+    return plan[::-1]

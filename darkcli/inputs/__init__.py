@@ -1,0 +1,1 @@
+"""From pictures and arrays to the exact tensors that a network sees."""

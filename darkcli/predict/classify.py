@@ -1,0 +1,39 @@
+"""Classification, as `darknet classifier predict` does it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from darkcli.companions import Names, name_of
+from darkcli.kernels import Array
+from darkcli.network import Network
+from darkcli.predict.records import Prediction
+from darkcli.predict.trees import multiplied_down
+from darkcli.runner import Runner
+
+
+def require_classifier(network: Network) -> None:
+    if network.heads:
+        message = "this network is a detector, so it does not classify whole pictures"
+        raise network.document.error(None, message, "use `darkcli detect`")
+    if network.classes is None:
+        shape = network.layers[network.outputs[0]].shape
+        message = f"this network outputs {shape}, not one score for each class"
+        raise network.document.error(None, message, "`darkcli forward` runs any network")
+
+
+def class_scores(runner: Runner, output: Array) -> Array:
+    """A classifier's output, with a tree's probabilities multiplied down."""
+    scores = output.ravel()
+    if tree := runner.program.trees.get(runner.outputs[0]):
+        scores = multiplied_down(scores, tree)
+        if runner.network.dialect.classifies_leaves_only:
+            scores[[parent for parent in tree.parents if parent >= 0]] = 0
+    return scores
+
+
+def classify(runner: Runner, x: Array, names: Names, top: int) -> list[Prediction]:
+    ((_, output),) = runner.run(x, runner.outputs)
+    scores = class_scores(runner, output)
+    best = np.argsort(-scores, kind="stable")[:top].tolist()
+    return [Prediction(c, name_of(names, c), float(scores[c])) for c in best]

@@ -1,0 +1,117 @@
+"""Turning the output of each kind of head into candidate boxes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from darkcli.cfg.sidecars import Tree
+from darkcli.kernels import Array
+from darkcli.layers.detection import Detection
+from darkcli.layers.head import AnchorHead, Head
+from darkcli.layers.region import Region
+from darkcli.layers.yolo import GaussianYolo, Yolo
+from darkcli.network import Network
+from darkcli.predict.trees import most_specific
+from darkcli.shape import Shape
+
+CORNER_SHIFT = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}  # of the size, to the centre
+
+
+class Candidates(NamedTuple):
+    """Boxes before any threshold on their scores and before NMS, one row each."""
+
+    origins: Array  # the head's layer, the anchor's place in that head, row, column
+    boxes: Array  # centre and size, as shares of the network's input
+    objectness: Array
+    scores: Array  # by class
+
+
+def require_detector(network: Network) -> None:
+    """Raise unless the network's outputs can be decoded into boxes."""
+    if not network.heads:
+        hint = "use `darkcli classify`" if network.classes else "`darkcli forward` runs any network"
+        what = "is a classifier" if network.classes else "has no detection head"
+        raise network.document.error(None, f"this network {what}, so it finds no boxes", hint)
+    first = network.heads[0]
+    for head in network.heads:
+        if fault := next(head.decoding_faults(), None):
+            raise network.error(fault)
+        if head.classes != first.classes:
+            message = f"this head has {head.classes} classes, but the first has {first.classes}"
+            raise network.document.error(head.line_of("classes"), message, "make them equal")
+
+
+def decode(
+    network: Network, outputs: Mapping[int, Array], trees: Mapping[int, Tree], thresh: float | None
+) -> Candidates:
+    """Every box that could score above `thresh`; with None, every box."""
+    with np.errstate(all="ignore"):
+        parts = [
+            _decode_head(head, outputs[head.index], network.input_shape, trees, thresh)
+            for head in network.heads
+        ]
+    return Candidates(*map(np.concatenate, zip(*parts)))
+
+
+def _decode_head(
+    head: Head, output: Array, canvas: Shape, trees: Mapping[int, Tree], thresh: float | None
+) -> Candidates:
+    if isinstance(head, Detection):
+        return _decode_flat(head, output.ravel())
+    assert isinstance(head, AnchorHead)
+    grid = output.reshape(head.by_anchor)
+    objectness = _objectness(head, grid[:, head.box_entries - 1])
+    # Raw class scores can exceed 1, and lift a box with a low objectness over the threshold.
+    raw = isinstance(head, Region) and not (head.softmax or head.tree)
+    if thresh is None or (raw and head.dialect.region_class_activation == "linear"):
+        anchor, cell = np.indices(objectness.shape).reshape(2, -1)
+    else:
+        anchor, cell = np.nonzero(objectness > thresh)
+    entries, objectness = grid[anchor, :, cell], objectness[anchor, cell]
+    row, col = np.divmod(cell, head.x.w)
+    scores = entries[:, head.box_entries :]
+    if head.index in trees:
+        scores = most_specific(scores, objectness, trees[head.index], head.dialect)
+    else:
+        scores = scores * objectness[:, None]
+    if isinstance(head, GaussianYolo):
+        scores *= 1 - entries[:, 1:8:2].mean(axis=1, keepdims=True)
+        entries = entries[:, 0:8:2]
+    squared = isinstance(head, Yolo) and head.new_coords
+    size = 4 * entries[:, 2:4] ** 2 if squared else np.exp(entries[:, 2:4])
+    size *= anchor_shares(head, canvas)[anchor]
+    centre = (entries[:, :2] + np.stack([col, row], axis=1)) / (head.x.w, head.x.h)
+    if isinstance(head, GaussianYolo) and CORNER_SHIFT[head.yolo_point]:
+        centre += CORNER_SHIFT[head.yolo_point] * size
+    origins = np.stack([np.full_like(cell, head.index), anchor, row, col], axis=1)
+    return Candidates(origins, np.hstack([centre, size], dtype=np.float32), objectness, scores)
+
+
+def anchor_shares(head: AnchorHead, canvas: Shape) -> Array:
+    """Width and height of the head's anchors, as shares of the network's input."""
+    unit = head.x if head.anchors_in_cells else canvas
+    return np.asarray(np.array(head.anchor_sizes()) / (unit.w, unit.h), np.float32)
+
+
+def _objectness(head: AnchorHead, values: Array) -> Array:
+    if isinstance(head, Region) and head.background:
+        return np.ones_like(values)
+    if isinstance(head, Region) and head.classfix == -1:
+        return np.where(values < 0.5, np.float32(0), values)
+    return values
+
+
+def _decode_flat(head: Detection, values: Array) -> Candidates:
+    cells = head.side**2
+    classes, confidence, boxes = np.split(values, np.cumsum([head.classes, head.num]) * cells)
+    cell, anchor = np.divmod(np.arange(cells * head.num), head.num)
+    row, col = np.divmod(cell, head.side)
+    boxes = boxes.reshape(-1, 4)
+    centre = (boxes[:, :2] + np.stack([col, row], axis=1)) / head.side
+    size = boxes[:, 2:] ** 2 if head.sqrt else boxes[:, 2:]
+    scores = classes.reshape(cells, -1)[cell] * confidence[:, None]
+    origins = np.stack([np.full_like(cell, head.index), anchor, row, col], axis=1)
+    return Candidates(origins, np.hstack([centre, size], dtype=np.float32), confidence, scores)

@@ -1,0 +1,57 @@
+"""Detection, as `darknet detector test` does it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from darkcli.companions import Names, name_of
+from darkcli.inputs.fitting import Placement
+from darkcli.kernels import Array
+from darkcli.predict.decoding import Candidates, decode
+from darkcli.predict.nms import suppress
+from darkcli.predict.records import Detection
+from darkcli.runner import Runner
+
+
+def find_candidates(
+    runner: Runner, x: Array, placed: Placement, thresh: float | None
+) -> Candidates:
+    """Run a detector, and decode its heads into boxes relative to the original picture."""
+    outputs = dict(runner.run(x, runner.network.outputs))
+    found = decode(runner.network, outputs, runner.program.trees, thresh)
+    return found._replace(boxes=on_picture(found.boxes, placed))
+
+
+def on_picture(boxes: Array, placed: Placement) -> Array:
+    """Undo the letterbox or crop. Like Darknet, this does not round an odd margin."""
+    share = (np.array(placed.scaled) / placed.canvas)[::-1].astype(np.float32)
+    with np.errstate(all="ignore"):
+        return np.hstack([(boxes[:, :2] - (1 - share) / 2) / share, boxes[:, 2:] / share])
+
+
+def corners(boxes: Array, placed: Placement) -> Array:
+    """x1, y1, x2, y2 in pixels, clipped to the picture."""
+    centre, half = boxes[:, :2].astype(np.float64), boxes[:, 2:] / 2
+    with np.errstate(all="ignore"):
+        shares = np.clip(np.hstack([centre - half, centre + half]), 0, 1)
+    return np.asarray(shares * (placed.original[::-1] * 2))
+
+
+def select(
+    found: Candidates, placed: Placement, names: Names, box: Array, cls: Array
+) -> list[Detection]:
+    boxes = found.boxes[box]
+    columns = (cls, found.scores[box, cls], corners(boxes, placed), boxes)
+    return [
+        Detection(c, name_of(names, c), score, tuple(xyxy), tuple(xywhn))
+        for c, score, xyxy, xywhn in zip(*(column.tolist() for column in columns))
+    ]
+
+
+def detect(
+    runner: Runner, x: Array, placed: Placement, names: Names, thresh: float, nms: float
+) -> list[Detection]:
+    """One detection for each box and class, best first. NMS is of the last head's kind."""
+    found = find_candidates(runner, x, placed, thresh)
+    box, cls = suppress(found.boxes, found.scores, thresh, nms, runner.network.heads[-1].overlap())
+    return select(found, placed, names, box, cls)

@@ -1,0 +1,28 @@
+"""What a model predicts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+THRESH, NMS = 0.25, 0.45  # Darknet's defaults
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One class in one box."""
+
+    class_id: int
+    name: str | None
+    confidence: float
+    xyxy: Box  # corners in pixels, clipped to the picture
+    xywhn: Box  # centre and size as shares of the picture, not clipped
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One of a classifier's best classes."""
+
+    class_id: int
+    name: str | None
+    confidence: float

@@ -1,0 +1,76 @@
+"""A network with its weights, ready to run. The commands and the public `Model` both use one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import Any
+
+from darkcli.engine.forward import Engine, Memory, NumpyEngine
+from darkcli.engine.settings import Settings
+from darkcli.errors import DarkcliError
+from darkcli.files import PathLike
+from darkcli.kernels import Array
+from darkcli.memory import planned_bytes, require_memory
+from darkcli.network import Network, lower
+from darkcli.ops import Program
+from darkcli.weights.constants import Constants, evaluate
+from darkcli.weights.file import Weights, read_weights
+from darkcli.weights.initial import random_weights
+
+WeightsSource = PathLike | int  # a file, or the seed of random weights
+
+
+class Runner:
+    """`program` may stop short of the network's end. Pickling keeps all but the prepared engine."""
+
+    def __init__(
+        self, network: Network, program: Program, constants: Constants, settings: Settings
+    ) -> None:
+        self.network, self.program = network, program
+        self.constants, self.settings = constants, settings
+        self.memory: Memory = {}
+
+    @cached_property
+    def engine(self) -> Engine:
+        if self.settings.engine != "numpy":
+            hint = "use numpy"
+            raise DarkcliError(f"there is no engine {self.settings.engine!r}", hint=hint)
+        return NumpyEngine(self.program, self.constants, self.settings)
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        """The network's outputs, or the last layer if it was cut short."""
+        count = len(self.program.layers)
+        return self.network.outputs if count == len(self.network.layers) else (count - 1,)
+
+    def run(self, x: Array, wanted: Collection[int]) -> Iterator[tuple[int, Array]]:
+        """One sample's outputs as they are computed. Recurrent layers remember it."""
+        return self.engine.run(x, frozenset(wanted), self.memory)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "engine"}
+
+
+def get_weights(network: Network, source: WeightsSource, until: int | None = None) -> Weights:
+    if isinstance(source, int):
+        return random_weights(network, source, until)
+    return read_weights(source, network, until)
+
+
+def open_runner(
+    network: Network,
+    source: WeightsSource,
+    settings: Settings,
+    *,
+    until: int | None = None,
+    keep_all: bool = False,
+) -> Runner:
+    """`keep_all` plans memory for a caller that holds on to every activation."""
+    program = lower(network, until)
+    needed = planned_bytes(network, program, keep_all)
+    require_memory(needed, settings.max_memory, "running it", network.document.file)
+    constants = evaluate(program, get_weights(network, source, until), consume=True)
+    runner = Runner(network, program, constants, settings)
+    runner.engine  # noqa: B018 - prepared now, so that a failure is not blamed on an input
+    return runner

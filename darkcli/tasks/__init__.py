@@ -1,0 +1,1 @@
+"""The work of the commands, as functions that return records and print nothing."""

@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+from support import SHARED, TINY_DETECTOR, write_model
+
+from darkcli.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _clean_environment():
+    for name in ("DARKCLI_CFG", "DARKCLI_WEIGHTS", "COLUMNS"):
+        os.environ.pop(name, None)
+    os.environ["DARKCLI_DEBUG"] = "1"  # so that a crash fails a test, instead of being status 2
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return Path()
+
+
+@pytest.fixture
+def darkcli(here):
+    """Runs a command in an empty folder, and checks its exit status unless `status` is None."""
+
+    def run(*args, status=0, **options):
+        result = CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False, **options)
+        assert status is None or result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def detector(here, rng):
+    """tiny.cfg, tiny.weights, tiny.names and picture.png in the working directory."""
+    from PIL import Image
+
+    Path("tiny.names").write_text("cat\ndog\n")
+    Image.fromarray(rng.integers(0, 256, (40, 60, 3), np.uint8)).save("picture.png")
+    return write_model("tiny", TINY_DETECTOR)
+
+
+@pytest.fixture
+def shared():
+    """The folder of recordings, trained models and pictures, which is not part of the project."""
+    if not SHARED.is_dir():
+        pytest.skip("needs ../shared/conformance")
+    return SHARED

@@ -1,0 +1,50 @@
+"""Small models for tests."""
+
+from pathlib import Path
+
+from darkcli import read_network
+from darkcli.weights.initial import random_weights
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared" / "conformance"
+RECORDED = sorted((ROOT / "tests" / "recorded").glob("*/*.cfg"))
+
+
+def cfg_text(short):
+    """A cfg from words: `[net] width=8 ...` with one word on each line."""
+    return "\n".join(short.split()) + "\n"
+
+
+TINY_DETECTOR = """
+[net] width=32 height=32 channels=3
+[convolutional] filters=8 size=3 stride=2 pad=1 batch_normalize=1 activation=leaky
+[convolutional] filters=8 size=3 stride=2 pad=1 batch_normalize=1 activation=leaky
+[convolutional] filters=14 size=1 activation=linear
+[yolo] mask=2,3 anchors=4,5,6,8,12,10,20,24 classes=2 num=4
+[route] layers=1
+[upsample] stride=2
+[route] layers=-1,0
+[convolutional] filters=14 size=1 activation=linear
+[yolo] mask=0,1 anchors=4,5,6,8,12,10,20,24 classes=2 num=4
+"""
+TINY_CLASSIFIER = """
+[net] width=16 height=16 channels=3
+[convolutional] filters=8 size=3 pad=1 batch_normalize=1 activation=leaky
+[maxpool] size=2 stride=2
+[convolutional] filters=6 size=1 activation=linear
+[avgpool]
+[softmax]
+"""
+
+
+def write_cfg(path, short):
+    Path(path).write_text(cfg_text(short))
+    return Path(path)
+
+
+def write_model(stem, short, seed=0):
+    """Writes STEM.cfg and seeded STEM.weights, and returns the cfg's path."""
+    cfg = write_cfg(f"{stem}.cfg", short)
+    with open(f"{stem}.weights", "wb") as file:
+        random_weights(read_network(cfg), seed).write(file)
+    return cfg
