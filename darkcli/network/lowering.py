@@ -7,11 +7,14 @@ from darkcli.diagnostics import FaultError
 from darkcli.layers import INPUT
 from darkcli.layers.builder import Builder
 from darkcli.network.records import Network
-from darkcli.ops import Program
+from darkcli.ops import Program, Rearrange
 
 
-def lower(network: Network, until: int | None = None) -> Program:
-    """The program for layers 0 to `until`. Raises if one of them cannot run."""
+def lower(network: Network, until: int | None = None, *, distinct: bool = False) -> Program:
+    """The program for layers 0 to `until`. Raises if one of them cannot run.
+
+    With `distinct`, a layer that passes its input on still has a value of its own.
+    """
 
     def find_tree(index: int) -> Tree:
         layer = network.layers[index]
@@ -30,5 +33,7 @@ def lower(network: Network, until: int | None = None) -> Program:
         except FaultError as error:
             raise network.error(error.fault) from None
         assert y.shape == layer.shape, f"{layer} was lowered to {y.shape}"
+        if distinct and (y == g.input or y in g.outputs):
+            y = g.emit(Rearrange(), y.shape, y)
         g.outputs.append(y)
     return g.finish()
