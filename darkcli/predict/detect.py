@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from darkcli.companions import Names, name_of
@@ -14,10 +16,9 @@ from darkcli.runner import Runner
 
 
 def find_candidates(
-    runner: Runner, x: Array, placed: Placement, thresh: float | None
+    runner: Runner, outputs: Mapping[int, Array], placed: Placement, thresh: float | None
 ) -> Candidates:
-    """Run a detector, and decode its heads into boxes relative to the original picture."""
-    outputs = dict(runner.run(x, runner.network.outputs))
+    """Decode a detector's heads into boxes relative to the original picture."""
     found = decode(runner.network, outputs, runner.program.trees, thresh)
     return found._replace(boxes=on_picture(found.boxes, placed))
 
@@ -52,6 +53,19 @@ def detect(
     runner: Runner, x: Array, placed: Placement, names: Names, thresh: float, nms: float
 ) -> list[Detection]:
     """One detection for each box and class, best first. NMS is of the last head's kind."""
-    found = find_candidates(runner, x, placed, thresh)
+    outputs = dict(runner.run(x, runner.network.outputs))
+    return detections_in(runner, outputs, placed, names, thresh, nms)
+
+
+def detections_in(
+    runner: Runner,
+    outputs: Mapping[int, Array],
+    placed: Placement,
+    names: Names,
+    thresh: float,
+    nms: float,
+) -> list[Detection]:
+    """`detect`, for a caller that has the outputs of the heads already."""
+    found = find_candidates(runner, outputs, placed, thresh)
     box, cls = suppress(found.boxes, found.scores, thresh, nms, runner.network.heads[-1].overlap())
     return select(found, placed, names, box, cls)
