@@ -27,10 +27,15 @@ def kind_of(name: PathLike) -> str:
     return next((kind for kind in ("cfg", "names", "data") if text.endswith(f".{kind}")), "input")
 
 
+def model_stems(path: Path) -> tuple[str, str]:
+    """A file's name without its ending, and also without `_last`, `_1000` or the like."""
+    stem = _WEIGHTS.sub("", path.name) if kind_of(path) == "weights" else path.stem
+    return stem, _CHECKPOINT.sub("", stem)
+
+
 def cfg_named_like(weights: Path) -> Path | None:
     """Beside the weights, in the working directory, or bundled."""
-    stem = _WEIGHTS.sub("", weights.name) if kind_of(weights) == "weights" else weights.stem
-    names = [f"{name}.cfg" for name in (stem, _CHECKPOINT.sub("", stem))]
+    names = [f"{stem}.cfg" for stem in model_stems(weights)]
     places = [folder / name for name in names for folder in (weights.parent, Path())]
     return (
         next(filter(os.path.isfile, places), None) or bundled_cfg(names[0]) or bundled_cfg(names[1])
