@@ -9,8 +9,7 @@ from darkcli.lint.registry import Finding, Findings
 from darkcli.lint.subject import Cfg
 from darkcli.network import draft_network
 
-# Cfgs are copied from COCO's or VOC's, so of two counts, one of these is the likelier leftover.
-_STALENESS = {80: 2, 20: 1}
+_STALENESS = {80: 2, 20: 1}  # COCO's and VOC's class counts
 
 
 def implied_classes(head: Head) -> int | None:
@@ -19,33 +18,43 @@ def implied_classes(head: Head) -> int | None:
     return count if count > 0 and not rest else None
 
 
+def is_leftover(classes: int, other: int) -> bool:
+    """Whether `classes` is likelier than `other` to be left from the cfg that was copied."""
+    return _STALENESS.get(classes, 0) > _STALENESS.get(other, 0)
+
+
 def head_size_findings(cfg: Cfg) -> Findings:
     reported = set(cfg.draft.run_faults)
     faults = {head: fault for head in cfg.heads for fault in head.faults() if fault in reported}
     if not faults:
         return
     count, witness = _witnessed_count(cfg, list(faults))
+    unanimous = len({head.classes for head in cfg.heads}) == 1
     for head, fault in faults.items():
         implied, key = implied_classes(head), head.count_key
         safe = not cfg.setting.unseen_weights and not head.unread()
-        if count is not None and count == implied:
+        unedited = witness == "another head" and is_leftover(count or 0, head.classes)
+        if count is not None and count == implied and not unedited:
             stated = f"classes={head.classes}" + " (the default)" * (not head.entry("classes"))
             message = (
                 f"this [{head.kind}] has {stated}, but {key}={head.given} before it "
                 f"and {witness} imply classes={count}"
             )
             hint = f"set classes={count}, or retrain with {key}={head.needed(head.classes)}"
-            stale = _STALENESS.get(count, 0) > _STALENESS.get(head.classes, 0)
-            sure = witness != "another head" or not stale
             edit = set_option(cfg.document, head.section, "classes", str(count))
-            yield Finding(head.line_of("classes"), message, hint, fix=(edit,) * (safe and sure))
+            yield Finding(head.line_of("classes"), message, hint, fix=(edit,) * safe)
             continue
         fixes = _filter_edits(cfg, [head])
         hint = fault.hint
         if count is None:
-            safe = safe and not witness and not _is_doubtful(cfg, head)
+            safe = safe and unanimous and not witness and not _is_doubtful(head)
+        elif unedited:
+            safe = False
         elif count != head.classes:
-            safe, hint = False, f"for {witness}, set classes={count} and {key}={head.needed(count)}"
+            safe, hint = (
+                False,
+                f"to suit {witness}, set classes={count} and {key}={head.needed(count)}",
+            )
         if cfg.setting.unseen_weights:
             hint += f"; give {cfg.setting.unseen_weights} too, to see which"
         yield Finding(fault.line, fault.message + _origin(head), hint, fix=tuple(fixes) * safe)
@@ -84,11 +93,9 @@ def _filter_edits(cfg: Cfg, heads: list[Head]) -> list[Edit]:
     ]
 
 
-def _is_doubtful(cfg: Cfg, head: Head) -> bool:
+def _is_doubtful(head: Head) -> bool:
     """Whether, with nothing else to go by, something other than `filters` may be the wrong one."""
-    if not head.entry("classes") or head.classes != cfg.heads[0].classes:
-        return True
-    if head.classes != cfg.heads[-1].classes:
+    if not head.entry("classes"):
         return True
     if isinstance(head, AnchorHead):
         boxes, rest = divmod(head.given, head.classes + head.box_entries)
@@ -97,7 +104,7 @@ def _is_doubtful(cfg: Cfg, head: Head) -> bool:
         if not rest and boxes <= max(head.num, len(head.anchors) // 2):
             return True  # right for another mask or num
     implied = implied_classes(head)
-    return implied is not None and _STALENESS.get(head.classes, 0) > _STALENESS.get(implied, 0)
+    return implied is not None and is_leftover(head.classes, implied)
 
 
 def _origin(head: Head) -> str:

@@ -68,14 +68,10 @@ class Cfg:
     def sound(self, kind: type[L]) -> Iterator[L]:
         """Those of them whose inputs' shapes are not guesses."""
         doubts, sure = self.draft.doubts, Doubt()
-        unsized = any(f.line in self.net_lines for f in self.draft.shape_faults)
+        unsized = any(fault.kind == "no-input-size" for fault in self.draft.shape_faults)
         for layer in self.every(kind):
             if all(doubts[i] == sure if i >= 0 else not unsized for i in layer.sources):
                 yield layer
-
-    @property
-    def net_lines(self) -> range:
-        return range(self.layers[0].line if self.layers else len(self.document.lines) + 1)
 
     def faults(self, *kinds: str) -> Findings:
         """What the network builder found."""

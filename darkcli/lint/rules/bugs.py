@@ -75,7 +75,7 @@ def wrong_sampling(cfg: Cfg) -> Findings:
             yield _differs(local.line_of("pad"), message, "use pad=0, or (size - 1) / 2")
     for up in cfg.sound(Upsample):
         if up.stride < 0 and (up.x.h % up.stride or up.x.w % up.stride):
-            message = f"Darknet scrambles this {up.x.w}x{up.x.h} input, which {-up.stride} does not divide"
+            message = f"Darknet scrambles a {up.x.w}x{up.x.h} input, as the stride leaves a rest"
             yield _differs(up.line_of("stride"), message, "change the network's size")
 
 
@@ -144,10 +144,10 @@ def crashes_darknet(cfg: Cfg) -> Findings:
     if cfg.layers and cfg.layers[0].kind in ("dropout", "empty"):
         what = f"crashes on [{cfg.layers[0].kind}] as the first layer"
         yield crash(cfg.layers[0].line, what, "delete it")
-    for layer in cfg.every(Shortcut):
-        if cfg.fork is AB and layer.weighted and layer.weights_normalization == "none":
+    for shortcut in cfg.every(Shortcut):
+        if cfg.fork is AB and shortcut.weighted and shortcut.weights_normalization == "none":
             what = "refuses a weighted shortcut without weights_normalization"
-            yield crash(layer.line_of("weights_type"), what, "set it to relu or softmax")
+            yield crash(shortcut.line_of("weights_type"), what, "set it to relu or softmax")
     if cfg.fork is not PJ:
         if cfg.network and not any(min(x.area) > 1 for each in cfg.layers for x in each.inputs):
             what = "divides by zero while loading a network in which no layer reads an image"

@@ -8,7 +8,7 @@ from darkcli.dialect import AB, HK
 from darkcli.layers.convolutional import Convolutional
 from darkcli.layers.head import AnchorHead
 from darkcli.layers.yolo import MaskedHead, Yolo
-from darkcli.lint.head_size import head_size_findings
+from darkcli.lint.head_size import head_size_findings, implied_classes, is_leftover
 from darkcli.lint.input_size import has_size, multiples_around, strides
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.subject import Cfg
@@ -36,9 +36,14 @@ def heads_disagree(cfg: Cfg) -> Findings:
 
     Darknet sizes every detection by one head, and reads or writes past the end for the others.
     """
-    heads = [head for head in cfg.heads if head.given == head.needed(head.classes)]
-    if len({head.classes for head in cfg.heads}) > 1 and len({h.given for h in cfg.heads}) > 1:
-        heads = heads if len(heads) > 1 else cfg.heads
+    right = {head.classes for head in cfg.heads if head.given == head.needed(head.classes)}
+    heads = [  # without those that are told to change `classes` because of their size
+        head
+        for head in cfg.heads
+        if (implied := implied_classes(head)) not in right
+        or implied == head.classes
+        or is_leftover(implied or 0, head.classes)
+    ]
     for head in heads[1:]:
         first = heads[0]
         if head.classes != first.classes:
@@ -74,7 +79,9 @@ def anchor_count(cfg: Cfg) -> Findings:
     """
     for head in cfg.every(AnchorHead):
         have, need, line = len(head.anchors), 2 * head.num, head.line_of("anchors")
-        pairs = f"set num={have // 2}, or " if have and not have % 2 else ""
+        pairs = (
+            f"set num={have // 2}, or " if have > 2 * max(head.anchor_ids) and not have % 2 else ""
+        )
         hint = f"{pairs}list {plural(head.num, 'pair')} of width and height"
         if have < need:
             message = f"num={head.num} needs {need} anchor values and there are {have}"
@@ -118,7 +125,7 @@ def mask_coverage(cfg: Cfg) -> Findings:
     shared = sorted(i for i, count in users.items() if count > 1)
     head = min(heads, key=lambda h: min(abs(i - unused[0]) for i in h.mask))
     message = f"{numbered('anchor', unused)} {'is' if len(unused) == 1 else 'are'} used by no head"
-    hint = "add to a mask, or drop from anchors and num"
+    hint = "mend the masks"
     if shared:
         message += f", and {numbered('anchor', shared)} by {'both' if len(heads) == 2 else 'two'}"
     meant = sorted({*head.mask, *unused} - {*shared})
@@ -169,10 +176,11 @@ def anchor_units(cfg: Cfg) -> Findings:
         beyond = [w > cols or h > rows for w, h in zip(values[::2], values[1::2])]
         if not beyond or len(values) < 2 * head.num:
             continue
+        far = 2 * sum(beyond) > len(beyond) and max(values) > 3 * max(rows, cols)
         if not all(value > 0 for value in values):
             message = "an anchor's width or height is not positive, so its boxes have no size"
             yield Finding(line, message, "look for a doubled comma or a stray character")
-        elif head.anchors_in_cells and 2 * sum(beyond) > len(beyond) and stride > 1:
+        elif head.anchors_in_cells and (far or all(beyond)) and stride > 1:
             message = f"[region] anchors are in grid cells, and these exceed the {cols}x{rows} grid"
             yield Finding(line, message, f"they look like pixels: divide by the stride {stride:g}")
         elif not head.anchors_in_cells and max(values) <= 1:

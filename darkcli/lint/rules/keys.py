@@ -13,6 +13,7 @@ from darkcli.cfg.options import Choice, FileName, Float, Floats, ListOption, Opt
 from darkcli.dialect import HK, LEFT_OVER_KEYS, Fork
 from darkcli.layers import layer_types
 from darkcli.layers.convolutional import Convolutional
+from darkcli.layers.head import Head
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.rules.text import affects_output, is_marker, name_of
 from darkcli.lint.subject import FORK_TITLES, Cfg
@@ -31,7 +32,7 @@ _OTHER_KEYS = {
     "lr": "learning_rate", "weight_decay": "decay", "batch_size": "batch", "kernel": "size",
     "kernel_size": "size", "bn": "batch_normalize", "batch_norm": "batch_normalize",
     "batchnorm": "batch_normalize", "num_classes": "classes", "from": "layers", "layers": "from",
-    "pad": "padding", "outputs": "output",
+    "pad": "padding", "outputs": "output", "stridew": "stride_x", "strideh": "stride_y",
 }  # fmt: skip
 _FIXED_IN_CODE = {
     "epsilon": "the batch-norm epsilon is fixed in Darknet's code",
@@ -71,7 +72,7 @@ def unknown_key(cfg: Cfg) -> Findings:
         homes = ["[net]"] * (key in Net.declared) + homes
         meant = _OTHER_KEYS.get(key.lower(), "")
         if meant not in options.declared:
-            meant = next(iter(closest(key, options.declared, 0.85 if homes else 0.75)), "")
+            meant = next(iter(closest(key, options.declared, 0.9 if homes else 0.75)), "")
         hint = "delete it, or start the line with #"
         if key in _FIXED_IN_CODE:
             hint = _FIXED_IN_CODE[key]
@@ -81,7 +82,7 @@ def unknown_key(cfg: Cfg) -> Findings:
             hint = f"it is a key of {listed(homes, limit=3)}"
         message = f'"{short(key)}" is not a key of {name_of(options)} and is ignored'
         elsewhere = any(key in k.declared and k.declared[key].about for k in layer_types())
-        unplaced = options is not cfg.net and not meant and (elsewhere or not homes)
+        unplaced = not (isinstance(options, Net | Head) or meant) and (elsewhere or not homes)
         misleads = affects_output(options, meant) or unplaced
         yield cfg.strictly(Finding(line, message, hint, misleads=misleads))
 
@@ -99,7 +100,9 @@ def repeated_key(cfg: Cfg) -> Findings:
         first = options.entry(key)
         used = f"the first ({short(first.text)})" if first else "its default"
         same = first is not None and first.text == text
-        effect = f"Darknet uses {used} and ignores {short(text)}"
+        effect = (
+            "the repeat is ignored" if same else f"Darknet uses {used} and ignores {short(text)}"
+        )
         message = f"{key} is set twice; {effect}, and the hank-ai fork refuses the file"
         hint = f"line {first.line} already sets it; keep one" if first else "keep one"
         fix = (Edit(line, ()),) if same else ()
@@ -206,12 +209,14 @@ def misread_number(cfg: Cfg) -> Findings:
             continue
         values = value if isinstance(value, tuple) else (value,)
         read = ",".join(f"{v:g}" if isinstance(v, float) else str(v) for v in values)
-        if len(read) > 48:
-            read = f"{plural(len(values), 'value')}, ending ...{read[-24:]}"
         message = f"{key}={short(written)} is read as {read}"
+        if read != short(read):
+            pairs = zip(written.split(","), read.split(","))
+            odd = next(((a, b) for a, b in pairs if not _REAL.fullmatch(a.strip())), None)
+            message = f"{key} is read as {plural(len(values), 'value')}"
+            message += f', with "{short(odd[0].strip())}" as {odd[1]}' if odd else ""
         # What follows the last anchor or scale that is needed does no harm.
-        needed = {"anchors": "num", "scales": "steps"}.get(key)
-        harmless = needed is not None and hint.endswith(("last comma", "own line"))
+        harmless = key in ("anchors", "scales") and hint.endswith(("last comma", "own line"))
         severity = NOTE if harmless else WARNING
         yield Finding(line, message, hint, severity, misleads=bool(option.about) and not harmless)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from darkcli.dialect import HK, PJ
 from darkcli.layers.yolo import MaskedHead
 from darkcli.lint.input_size import CLASHES, fault_lines, has_size, strides
@@ -82,7 +84,7 @@ def steps_out_of_order(cfg: Cfg) -> Findings:
     Darknet stops at the first step that is still to come, so a smaller one after it has to wait.
     """
     steps = cfg.net.steps if cfg.net.policy == "steps" else ()
-    for before, step in zip(steps, steps[1:]):
+    for before, step in pairwise(steps):
         if step < before:
             message = (
                 f"steps must increase; as written nothing happens at {step}, "
@@ -155,8 +157,8 @@ def unusable_augmentation(cfg: Cfg) -> Findings:
             "and aborts in a build without OpenCV"
         )
         yield Finding(net.line_of("cutmix"), message, "delete it; detectors can use mosaic=1")
-    if cfg.heads and net.mosaic and net.letter_box and cfg.fork is not HK:
-        message = "mosaic=1 with letter_box=1 aborts training in current AlexeyAB"
+    if cfg.heads and net.mosaic and net.letter_box:
+        message = "mosaic=1 with letter_box=1 aborts training in current AlexeyAB and hank-ai"
         yield Finding(net.line_of("mosaic"), message, "keep one of them (inference is fine)")
 
 

@@ -1,0 +1,169 @@
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Collection, Sequence
+
+import click
+
+from darkcli.cfg.document import Document, parse_document, read_document
+from darkcli.cli.findings import echo_diagnostics, echo_diff, say_totals
+from darkcli.cli.group import FAILED, FOUND
+from darkcli.cli.options import PATH, dialect_option, examples, format_option
+from darkcli.cli.output import echo, note, say, show_error
+from darkcli.companions import kind_of
+from darkcli.diagnostics import Diagnostic, Severity
+from darkcli.dialect import FORK_NAMES
+from darkcli.errors import DarkcliError
+from darkcli.files import read_limited, writing
+from darkcli.lint import Setting
+from darkcli.lint.registry import chosen_codes, codes_of, rules
+from darkcli.tasks.bundles import COMPANIONS, Bundle, bundles_of
+from darkcli.tasks.check import ModelCheck
+from darkcli.units import plural
+
+_FORKS = {name: fork for fork, name in FORK_NAMES.items()}
+
+
+def _codes(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> list[str]:
+    return [code for text in texts for code in text.replace(",", " ").split()]
+
+
+@click.command(
+    "check",
+    epilog=examples(
+        "check my.cfg my.weights obj.data",
+        "check models/ --strict --target hank-ai",
+        "check my.cfg my.weights --diff",
+        "check --explain H001",
+    ),
+)
+@click.argument("files", nargs=-1, type=PATH)
+@click.option(
+    "--cfg", type=PATH, metavar="FILE", help="A cfg, under any name; - is standard input."
+)
+@click.option("--weights", type=PATH, metavar="FILE", help="Weights, under any name.")
+@click.option("--names", type=PATH, metavar="FILE", help="Class names, under any name.")
+@click.option(
+    "--target",
+    type=click.Choice(list(_FORKS)),
+    help="Add what this fork would refuse or misread. It sets the dialect.",
+)
+@dialect_option
+@click.option("--strict", is_flag=True, help="Exit with status 1 on warnings too.")
+@click.option(
+    "--select", multiple=True, callback=_codes, metavar="CODES", help="Only these, such as H,W101."
+)
+@click.option("--ignore", multiple=True, callback=_codes, metavar="CODES", help="All but these.")
+@click.option("--fix", is_flag=True, help="Mend in place what has only one right answer.")
+@click.option("--diff", is_flag=True, help="Print what --fix would change, and write nothing.")
+@click.option("--explain", metavar="CODE", help="Describe a rule, or a group of them, and exit.")
+@format_option("github")
+def command(
+    files: Sequence[str],
+    target: str | None,
+    dialect: str,
+    strict: bool,
+    select: list[str],
+    ignore: list[str],
+    fix: bool,
+    diff: bool,
+    explain: str | None,
+    form: str,
+    **named: str | None,
+) -> None:
+    """Find what is wrong with cfgs, weights, names and .data files.
+
+    Files are checked against the only cfg given, or else against the one named like them. A folder
+    stands for every cfg in it, each with the files beside it that are named like it.
+
+    An error breaks loading or inference, and gives status 1. A warning breaks only training, or
+    runs but not as meant.
+    """
+    if explain is not None:
+        _explain(explain)
+        return
+    if target and dialect not in ("auto", "pjreddie" if target == "pjreddie" else "alexeyab"):
+        raise click.UsageError(f"--dialect {dialect} contradicts --target {target}.")
+    if diff and form != "table":
+        raise click.UsageError(f"--diff prints a patch, so it cannot have --format {form}.")
+    if fix and not diff and named["cfg"] == "-":
+        raise click.UsageError("--fix cannot write to standard input; use --diff.")
+    codes, setting = chosen_codes(select, ignore), Setting(dialect, _FORKS.get(target or ""))
+    bundles = _bundles(files, named)
+    found: list[Diagnostic] = []
+    failed = False
+    for bundle in bundles:
+        try:
+            found += _check(bundle, setting, codes, fix, diff)
+        except DarkcliError as error:
+            show_error(error)
+            failed = True
+    found = list(dict.fromkeys(found))
+    if not diff and (found or not failed or len(bundles) > 1):
+        echo_diagnostics(found, form)
+    if form != "json" and (found or not failed):
+        say_totals(found, aside=diff or form == "github")
+    bad = (Severity.ERROR, Severity.WARNING) if strict else (Severity.ERROR,)
+    if failed or any(diagnostic.severity in bad for diagnostic in found):
+        raise SystemExit(FAILED if failed else FOUND)
+
+
+def _bundles(files: Sequence[str], named: dict[str, str | None]) -> list[Bundle]:
+    kinds = {kind: [*filter(None, [named.get(kind)])] for kind in ("cfg", *COMPANIONS)}
+    folders = [name for name in files if os.path.isdir(name)]
+    for name in files:
+        if name != "-" and not os.path.lexists(name):
+            raise DarkcliError("there is no such file", file=name)
+        if name not in folders:
+            if kind_of(name) not in kinds:
+                hint = f"say what it is with --cfg {name}, --weights or --names"
+                raise DarkcliError("its name does not say what it is", hint=hint, file=name)
+            kinds[kind_of(name)].append(name)
+    if not folders and not any(kinds.values()):
+        raise DarkcliError("there is nothing to check", hint="name a cfg, other files or a folder")
+    bundles = bundles_of(kinds, folders)
+    for stray in bundles if bundles[0].cfg else ():
+        for path in () if stray.cfg else (*stray.names, *stray.data):
+            note(f"{path} is named like none of the cfgs, so it is checked alone")
+    return bundles
+
+
+def _read_cfg(name: str) -> Document:
+    if name == "-":
+        return parse_document(read_limited(sys.stdin.buffer, "<stdin>"), "<stdin>")
+    return read_document(name)
+
+
+def _check(
+    bundle: Bundle, setting: Setting, codes: Collection[str], fix: bool, diff: bool
+) -> list[Diagnostic]:
+    """What is left after fixing; but with `diff`, what is in the files as they are."""
+    before = _read_cfg(bundle.cfg) if bundle.cfg else None
+    check = ModelCheck(bundle, before, setting)
+    found = check.diagnostics() if diff or not fix else None
+    count = check.fix(codes) if fix or diff else 0
+    if count and before and check.document:
+        if diff:
+            echo_diff(before, check.document)
+        else:
+            with writing(before.file) as file:
+                file.write(bytes(check.document))
+            note(f"fixed {plural(count, 'fault')} in {before.file}")
+    found = check.diagnostics() if found is None else found
+    if check.unmatched:
+        why = f"{bundle.cfg} gives no network" if bundle.cfg else "no cfg goes with it"
+        for path in bundle.weights:
+            note(f"only the header of {path} was checked, since {why}")
+    return [diagnostic for diagnostic in found if diagnostic.code in codes]
+
+
+def _explain(prefix: str) -> None:
+    from darkcli.lint.reference import explanation
+
+    for number, rule in enumerate(rules(tuple(codes_of([prefix])))):
+        heading, *paragraphs = explanation(rule)
+        echo(*[""] * bool(number))
+        say(heading, bold=True)
+        for paragraph in paragraphs:
+            echo("", *click.wrap_text(paragraph, 78).splitlines())
