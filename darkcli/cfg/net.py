@@ -113,8 +113,8 @@ class Net(Options):
             return Shape(self.channels, self.height, self.width)
         if self.inputs > 0:
             return Shape(self.inputs)
-        lacks = " and no ".join(f"{key}=" for key in missing)
-        message = f"[net] has no {lacks}; width, height and channels are all needed"
+        has = (f"{key}={self.value(key)}" if self.entry(key) else f"no {key}=" for key in missing)
+        message = f"[net] has {' and '.join(has)}; width, height and channels are all needed"
         hint = "set each to 1 or more, or give inputs=N for a flat network"
         raise FaultError(self.fault("no-input-size", missing[0], message, hint))
 
