@@ -53,10 +53,9 @@ def explain_misfit(network: Network, header: Header, payload: int) -> Misfit | N
     published = PUBLISHED.get(payload)
     if guesses:
         usable = min(guess.usable for guess in [*guesses, *filter(None, [partial])])
-        best = guesses[0]
-        if partial and partial.backbone:
-            best = partial._replace(hint=f"{partial.hint}; or else {best.message}")
-        best = best._replace(usable=usable)
+        best, *others = [partial, *guesses] if partial and partial.backbone else guesses
+        hint = "; or else ".join([best.hint, *(other.message for other in others)])
+        best = best._replace(hint=hint, usable=usable)
     elif published:
         best = Misfit(f"it has exactly the size of weights for {published}.cfg", _RIGHT_CFG, 0)
     elif partial:

@@ -8,8 +8,10 @@ from darkcli.lint.fit import payload_of
 from darkcli.lint.registry import Finding, Findings
 from darkcli.lint.subject import Cfg
 from darkcli.network import draft_network
+from darkcli.units import plural
 
 _STALENESS = {80: 2, 20: 1}  # COCO's and VOC's class counts
+_WEIGHTS, _OTHER_HEAD = "the weights", "another head"
 
 
 def implied_classes(head: Head) -> int | None:
@@ -18,9 +20,16 @@ def implied_classes(head: Head) -> int | None:
     return count if count > 0 and not rest else None
 
 
-def is_leftover(classes: int, other: int) -> bool:
+def _is_leftover(classes: int | None, other: int | None) -> bool:
     """Whether `classes` is likelier than `other` to be left from the cfg that was copied."""
+    if classes is None or other is None:
+        return False
     return _STALENESS.get(classes, 0) > _STALENESS.get(other, 0)
+
+
+def was_edited(head: Head, count: int) -> bool:
+    """Whether `classes` looks newer than `count`, so that the rest has yet to follow it."""
+    return bool(head.entry("classes")) and head.classes > 0 and _is_leftover(count, head.classes)
 
 
 def head_size_findings(cfg: Cfg) -> Findings:
@@ -32,9 +41,18 @@ def head_size_findings(cfg: Cfg) -> Findings:
     unanimous = len({head.classes for head in cfg.heads}) == 1
     for head, fault in faults.items():
         implied, key = implied_classes(head), head.count_key
+        message, hint = fault.message + _origin(head), fault.hint
         safe = not cfg.setting.unseen_weights and not head.unread()
-        unedited = witness == "another head" and is_leftover(count or 0, head.classes)
-        if count is not None and count == implied and not unedited:
+        if (boxes := _other_anchor_count(head)) and (count, witness) != (head.classes, _WEIGHTS):
+            setting = "mask" if "mask" in head.declared else "num"
+            hint = f"{setting} (line {head.line_of(setting)}) should probably give {boxes} anchors"
+            safe = False
+        elif count is None:
+            doubtful = not head.entry("classes") or _is_leftover(head.classes, implied)
+            safe = safe and unanimous and not witness and not doubtful
+        elif count == implied and witness == _OTHER_HEAD and was_edited(head, count):
+            safe = False
+        elif count == implied:
             stated = f"classes={head.classes}" + " (the default)" * (not head.entry("classes"))
             message = (
                 f"this [{head.kind}] has {stated}, but {key}={head.given} before it "
@@ -44,20 +62,12 @@ def head_size_findings(cfg: Cfg) -> Findings:
             edit = set_option(cfg.document, head.section, "classes", str(count))
             yield Finding(head.line_of("classes"), message, hint, fix=(edit,) * safe)
             continue
-        fixes = _filter_edits(cfg, [head])
-        hint = fault.hint
-        if count is None:
-            safe = safe and unanimous and not witness and not _is_doubtful(head)
-        elif unedited:
-            safe = False
         elif count != head.classes:
-            safe, hint = (
-                False,
-                f"to suit {witness}, set classes={count} and {key}={head.needed(count)}",
-            )
+            hint = f"to suit {witness}, set classes={count} and {key}={head.needed(count)}"
+            safe = False
         if cfg.setting.unseen_weights:
             hint += f"; give {cfg.setting.unseen_weights} too, to see which"
-        yield Finding(fault.line, fault.message + _origin(head), hint, fix=tuple(fixes) * safe)
+        yield Finding(fault.line, message, hint, fix=tuple(_filter_edits(cfg, [head])) * safe)
 
 
 def _witnessed_count(cfg: Cfg, faulty: list[Head]) -> tuple[int | None, str]:
@@ -78,11 +88,11 @@ def _witnessed_count(cfg: Cfg, faulty: list[Head]) -> tuple[int | None, str]:
             draft = draft_network(edited, cfg.draft.dialect)
             if not draft.shape_faults and payloads == {payload_of(draft.network())}:
                 counts = {head.classes for head in cfg.heads}
-        return counts.pop() if len(counts) == 1 else None, "the weights"
+        return counts.pop() if len(counts) == 1 else None, _WEIGHTS
     if cfg.setting.names:
         return cfg.setting.names, "the class names"
     agreed = {head.classes for head in cfg.heads if head.given == head.needed(head.classes)}
-    return (agreed.pop(), "another head") if len(agreed) == 1 else (None, "")
+    return (agreed.pop(), _OTHER_HEAD) if len(agreed) == 1 else (None, "")
 
 
 def _filter_edits(cfg: Cfg, heads: list[Head]) -> list[Edit]:
@@ -93,27 +103,20 @@ def _filter_edits(cfg: Cfg, heads: list[Head]) -> list[Edit]:
     ]
 
 
-def _is_doubtful(head: Head) -> bool:
-    """Whether, with nothing else to go by, something other than `filters` may be the wrong one."""
-    if not head.entry("classes"):
-        return True
-    if isinstance(head, AnchorHead):
-        boxes, rest = divmod(head.given, head.classes + head.box_entries)
-        if not rest and boxes == head.num:
-            return False
-        if not rest and boxes <= max(head.num, len(head.anchors) // 2):
-            return True  # right for another mask or num
-    implied = implied_classes(head)
-    return implied is not None and is_leftover(head.classes, implied)
+def _other_anchor_count(head: Head) -> int | None:
+    """The number of anchors for which the size is right, if `mask` or `num` may be at fault."""
+    if not isinstance(head, AnchorHead) or _is_leftover(implied_classes(head), head.classes):
+        return None
+    boxes, rest = divmod(head.given, head.classes + head.box_entries)
+    plausible = boxes != head.num and boxes <= max(head.num, len(head.anchors) // 2)
+    return boxes if plausible and not rest else None
 
 
 def _origin(head: Head) -> str:
     """Where the wrong number probably came from."""
-    if isinstance(head, AnchorHead):
-        boxes, rest = divmod(head.given, head.classes + head.box_entries)
-        if not rest and boxes == head.num:
-            return f"; multiply by the {head.boxes_per_cell} entries of mask, not by num={head.num}"
-        if not rest and boxes < head.num:
-            return f" ({head.given} is the value for {boxes} anchors)"
+    if boxes := _other_anchor_count(head):
+        return f" ({head.given} is the value for {plural(boxes, 'anchor')})"
+    if isinstance(head, AnchorHead) and head.given == (head.classes + head.box_entries) * head.num:
+        return f"; multiply by the {head.boxes_per_cell} entries of mask, not by num={head.num}"
     implied = implied_classes(head)
     return f" ({head.given} is the {implied}-class value)" if implied else ""

@@ -8,7 +8,7 @@ from darkcli.dialect import AB, HK
 from darkcli.layers.convolutional import Convolutional
 from darkcli.layers.head import AnchorHead
 from darkcli.layers.yolo import MaskedHead, Yolo
-from darkcli.lint.head_size import head_size_findings, implied_classes, is_leftover
+from darkcli.lint.head_size import head_size_findings, implied_classes, was_edited
 from darkcli.lint.input_size import has_size, multiples_around, strides
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.subject import Cfg
@@ -42,7 +42,7 @@ def heads_disagree(cfg: Cfg) -> Findings:
         for head in cfg.heads
         if (implied := implied_classes(head)) not in right
         or implied == head.classes
-        or is_leftover(implied or 0, head.classes)
+        or was_edited(head, implied or 0)
     ]
     for head in heads[1:]:
         first = heads[0]
@@ -211,12 +211,11 @@ def size_off_grid(cfg: Cfg) -> Findings:
 
     The grid then does not cover the picture evenly, so boxes are shifted.
     """
-    heads = list(cfg.sound(AnchorHead))
-    if not heads or not has_size(cfg) or cfg.draft.shape_faults:
+    if not any(cfg.sound(AnchorHead)) or not has_size(cfg) or cfg.draft.shape_faults:
         return
-    for axis, (key, stride) in zip((1, 0), strides(cfg).items()):
+    for key, stride in strides(cfg).items():
         size = cfg.net.value(key)
-        if size % stride and any(size % head.grid[axis] for head in heads):
+        if size % stride:
             message = f"{key}={size} is not a multiple of the network's stride {stride}"
             hint = f"use {listed(multiples_around(size, stride), 'or')}"
             yield Finding(cfg.net.line_of(key), f"{message}, so boxes are shifted", hint)

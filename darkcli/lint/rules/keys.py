@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from darkcli.cfg.document import Entry
@@ -65,9 +66,22 @@ def unknown_key(cfg: Cfg) -> Findings:
     Darknet ignores it, in `[net]` without a word, and the hank-ai fork refuses the file. Letter
     case matters. There is no fix, since the right spelling would change what the cfg computes.
     """
-    for options, (key, _, line) in _valued(cfg):
-        if key in options.declared:
-            continue
+    unknown = ((options, e) for options, e in _valued(cfg) if e.key not in options.declared)
+    for options, pairs in groupby(unknown, lambda pair: pair[0]):
+        entries = [entry for _, entry in pairs]
+        keys = {entry.key for entry in entries}
+        kinds = [f"[{kind.kind}]" for kind in layer_types() if keys <= kind.declared.keys()]
+        links = {"from", "layers"}
+        if kinds and (len(keys) > 2 or (keys & links and not links & options.declared.keys())):
+            message = f"{name_of(options)} ignores {listed([e.key for e in entries], limit=3)}"
+            hint = f"is a header such as {kinds[-1]} missing above this line?"
+            yield cfg.strictly(Finding(entries[0].line, message, hint, misleads=True))
+        else:
+            yield from map(cfg.strictly, _strangers(options, entries))
+
+
+def _strangers(options: Options, entries: list[Entry]) -> Findings:
+    for key, _, line in entries:
         homes = [f"[{kind.kind}]" for kind in layer_types() if key in kind.declared]
         homes = ["[net]"] * (key in Net.declared) + homes
         meant = _OTHER_KEYS.get(key.lower(), "")
@@ -84,7 +98,7 @@ def unknown_key(cfg: Cfg) -> Findings:
         elsewhere = any(key in k.declared and k.declared[key].about for k in layer_types())
         unplaced = not (isinstance(options, Net | Head) or meant) and (elsewhere or not homes)
         misleads = affects_output(options, meant) or unplaced
-        yield cfg.strictly(Finding(line, message, hint, misleads=misleads))
+        yield Finding(line, message, hint, misleads=misleads)
 
 
 @rule("K002", WARNING)
@@ -123,7 +137,8 @@ def key_of_another_fork(cfg: Cfg) -> Findings:
             option = options.declared.get(key)
             if not (text and option) or cfg.fork in option.forks:
                 continue
-            idle = option.parse(text, options.dialect) == option.fallback(options)
+            value = text if isinstance(option, Choice) else option.parse(text, options.dialect)
+            idle = value == option.fallback(options)
             matters = bool(option.about) and not idle and key not in LEFT_OVER_KEYS
             message = f"{key} is ignored by {cfg.title}"
             if cfg.fork is HK:
@@ -239,7 +254,9 @@ def _misspelling(cfg: Cfg, option: Option[Any], text: str, written: str) -> str:
     if not code.isascii():
         return "type it again with plain digits, commas and minus signs"
     if isinstance(option, ListOption):
-        return "write plain numbers with one comma between them"
+        return (
+            f"write {'whole' if pattern is _WHOLE else 'plain'} numbers with one comma between them"
+        )
     if code.lower() in ("true", "yes", "on", "false", "no", "off"):
         return "write 1 for on and 0 for off"
     return "write one number, with a point for decimals" if pattern is _REAL else _whole(code)

@@ -6,11 +6,12 @@ from darkcli.cfg.options import INT_MAX
 from darkcli.cfg.sidecars import find_beside
 from darkcli.dialect import PJ
 from darkcli.layers import Layer
+from darkcli.layers.route import Route
 from darkcli.layers.shortcut import Shortcut
 from darkcli.lint.input_size import CLASHES, larger_size, size_to_blame
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.subject import Cfg
-from darkcli.lint.wording import layer_span, short
+from darkcli.lint.wording import layer_span, listed, short
 
 _FLAT = ("softmax", "cost", "detection", "contrastive", "gru")
 _NEED_IMAGE = (
@@ -41,6 +42,7 @@ def sizes_do_not_meet(cfg: Cfg) -> Findings:
 
     If the input size is to blame, because the network's stride does not divide it, the finding is
     on `width` or `height` and gives the nearest sizes that work. Otherwise it is on the layer.
+    It is only a warning if nothing after a route needs its width and height.
     """
     clashes = list(cfg.faults(*CLASHES))
     if clashes and (blame := size_to_blame(cfg)):
@@ -52,6 +54,15 @@ def sizes_do_not_meet(cfg: Cfg) -> Findings:
             yield Finding(cfg.net.line_of(key), f"{cause}, so {effect}", f"use {sizes}")
     yield from clashes
     yield from cfg.faults("state-size")
+    for route in cfg.sound(Route):
+        if route.flat:
+            sizes = listed(list(dict.fromkeys(f"{x.w}x{x.h}" for x in route.inputs)))
+            message = f"the route joins {sizes}, so its output is flat, with no width or height"
+            meant = any(
+                x.kind == "connected" for x in cfg.layers[route.index + 1 : route.index + 2]
+            )
+            hint = "check the layer numbers, and that the network's stride divides its size"
+            yield Finding(route.line_of("layers"), message, hint, NOTE if meant else WARNING)
 
 
 @rule("S003", ERROR)

@@ -1,0 +1,134 @@
+from pathlib import Path
+
+import pytest
+from rule_examples import CONV, EXAMPLES, NET, bytes_of
+from support import ROOT, TINY_DETECTOR, cfg_text, write_model
+
+FAULTS = ROOT / "tests" / "faults"
+MENDED = {
+    "filters-before-yolo.cfg": (b"filters=255", b"filters=21"),
+    "filters-before-region.cfg": (b"filters=75", b"filters=21"),
+    "filters-counted-from-num.cfg": (b"filters=42", b"filters=21"),
+    "classes-edited-in-one-head.cfg": (b"classes=80", b"classes=2"),
+    "comment-after-section-header.cfg": (b"[convolutional] # 1", b"# 1\n[convolutional]"),
+    "utf8-bom.cfg": (b"\xef\xbb\xbf", b""),
+}
+RIGHT = cfg_text(TINY_DETECTOR)
+
+
+@pytest.mark.parametrize("path", sorted(FAULTS.glob("*.cfg")), ids=lambda path: path.name)
+def test_fix_changes_only_what_is_certain(darkcli, path):
+    before = expected = path.read_bytes()
+    if path.name in MENDED:
+        expected = before.replace(*MENDED[path.name])
+    elif path.name == "utf16-encoding.cfg":
+        expected = before.decode("utf-16").encode()
+    Path("a.cfg").write_bytes(before)
+
+    darkcli("check", "a.cfg", "--fix", status=None if expected == before else 0)
+
+    assert Path("a.cfg").read_bytes() == expected
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.code)
+def test_fix_is_idempotent_and_leaves_nothing_fixable(darkcli, example):
+    Path("a.cfg").write_bytes(bytes_of(example.cfg))
+    args = [
+        "check",
+        "a.cfg",
+        "--fix",
+        "--json",
+        *["--target", example.target] * bool(example.target),
+    ]
+
+    assert '"fixable": true' not in darkcli(*args, status=None).stdout
+    once = Path("a.cfg").read_bytes()
+    darkcli(*args, status=None)
+    assert Path("a.cfg").read_bytes() == once
+
+
+@pytest.mark.parametrize("wrong", [("classes=2", "classes=3"), ("filters=14", "filters=170")])
+def test_the_weights_decide_between_filters_and_classes(darkcli, wrong):
+    write_model("a", TINY_DETECTOR).write_text(RIGHT.replace(*wrong))
+
+    darkcli("check", "a.cfg", "a.weights", "--fix")
+
+    assert Path("a.cfg").read_text() == RIGHT
+
+
+@pytest.mark.parametrize("weights", ["beside", "of neither size", "a web page"])
+def test_weights_that_do_not_decide_prevent_the_fix(darkcli, weights):
+    wrong = RIGHT.replace("classes=2", "classes=3")
+    write_model("a", TINY_DETECTOR).write_text(wrong)
+    if weights != "beside":
+        data = Path("a.weights").read_bytes()
+        Path("a.weights").write_bytes(b"<html>" if weights == "a web page" else data + bytes(40))
+
+    darkcli("check", "a.cfg", *["a.weights"] * (weights != "beside"), "--fix", status=1)
+
+    assert Path("a.cfg").read_text() == wrong
+
+
+def test_a_backbone_does_not_stand_in_the_way(darkcli):
+    write_model("a", TINY_DETECTOR).write_text(RIGHT.replace("classes=2", "classes=3"))
+    Path("a.conv.1").write_bytes(Path("a.weights").read_bytes()[: 20 + 4 * (8 * 27 + 4 * 8)])
+
+    darkcli("check", "a.cfg", "a.conv.1", "--fix")
+
+    assert Path("a.cfg").read_text().count("filters=16") == 2
+
+
+def test_a_stock_class_count_needs_a_witness(darkcli):
+    wrong = RIGHT.replace("classes=2", "classes=80")
+    Path("a.cfg").write_text(wrong)
+    Path("a.names").write_text("cat\ndog\n")
+
+    darkcli("check", "a.cfg", "--fix", status=1)
+    assert Path("a.cfg").read_text() == wrong
+    darkcli("check", "a.cfg", "a.names", "--fix")
+    assert Path("a.cfg").read_text() == RIGHT
+
+
+@pytest.mark.parametrize("mask", ["mask=2,3,", "mask=2", "mask=1,2,3"])
+def test_filters_are_not_bent_to_suit_a_wrong_mask(darkcli, mask):
+    wrong = RIGHT.replace("mask=2,3", mask)
+    Path("a.cfg").write_text(wrong)
+
+    assert "should probably give 2 anchors" in darkcli("check", "a.cfg", "--fix", status=1).stdout
+    assert Path("a.cfg").read_text() == wrong
+
+
+def test_endings_comments_and_odd_bytes_survive(darkcli):
+    right = b"# caf\xe9\r\n" + RIGHT.replace("filters=14", "filters = 14  # head").encode()
+    right = right.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n").rstrip()
+    Path("a.cfg").write_bytes(right.replace(b"= 14", b"= 170"))
+
+    darkcli("check", "a.cfg", "--fix")
+
+    assert Path("a.cfg").read_bytes() == right
+
+
+def test_one_fix_brings_the_next_to_light(darkcli):
+    wrong = (
+        RIGHT.replace("[yolo]", "[yollo]").replace("=14", "=170").replace("num=4", "num=4\nnum=4")
+    )
+    Path("a.cfg").write_bytes(wrong.replace("[yollo]", "[Yolo]").encode("utf-16"))
+    Path("b.cfg").write_text(
+        wrong.replace("yollo", "yolo").replace("convolutional", "convolutonal")
+    )
+
+    darkcli("check", ".", "--fix")
+
+    assert Path("a.cfg").read_text() == Path("b.cfg").read_text() == RIGHT
+
+
+def test_diff_and_ignored_rules_write_nothing(darkcli):
+    before = bytes_of(f"{NET} {CONV} [Maxpool]")
+    Path("a.cfg").write_bytes(before)
+
+    patch = darkcli("check", "a.cfg", "--diff", "--fix", status=1).stdout
+    darkcli("check", "a.cfg", "--fix", "--ignore", "T102")
+
+    assert patch.startswith("--- a.cfg\n+++ a.cfg\n@@")
+    assert patch.endswith("-[Maxpool]\n+[maxpool]\n")
+    assert Path("a.cfg").read_bytes() == before

@@ -1,0 +1,117 @@
+import json
+import re
+
+import pytest
+from rule_examples import CONV, DETECTOR, EXAMPLES, NET, bytes_of, lines_of
+from support import ROOT
+
+from darkcli import read_network
+from darkcli.bundled import FOLDER
+from darkcli.cfg.document import parse_document, read_document
+from darkcli.dialect import FORK_NAMES
+from darkcli.lint import Setting, check_document
+from darkcli.lint.misreadings import misreadings
+from darkcli.lint.reference import rules_reference
+from darkcli.lint.registry import rules
+from darkcli.network import network_of
+
+FAULTS = ROOT / "tests" / "faults"
+FORKS = {name: fork for fork, name in FORK_NAMES.items()}
+
+
+def check(short, target=None):
+    return check_document(parse_document(bytes_of(short)), Setting(target=FORKS.get(target)))
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.code)
+def test_rule_fires_on_exactly_the_marked_lines(example):
+    marked = [n for n, line in enumerate(lines_of(example.cfg), 1) if line.startswith("!")]
+    found = [d for d in check(example.cfg, example.target) if d.code == example.code]
+
+    assert marked
+    assert [d.line for d in found] == marked
+    assert any(example.says in f"{d.message} {d.hint}" for d in found), found
+
+
+def test_every_rule_is_tested_and_documented():
+    others = "".join(path.read_text() for path in (ROOT / "tests").glob("test_check_*.py"))
+    tested = {example.code for example in EXAMPLES} | set(re.findall(r'"([A-Z]\d{3})"', others))
+
+    assert [rule.code for rule in rules() if rule.code not in tested] == []
+    assert all(rule.paragraphs[0].endswith(".") for rule in rules())
+
+
+def test_the_reference_is_current():
+    assert (ROOT / "docs" / "rules.md").read_text() == rules_reference(), (
+        "write darkcli.lint.reference.rules_reference() to docs/rules.md"
+    )
+
+
+@pytest.mark.parametrize(
+    "case", json.loads((FAULTS / "index.json").read_text()), ids=lambda case: case["file"]
+)
+def test_a_reported_fault_gives_one_finding(case):
+    found = check_document(read_document(FAULTS / case["file"]))
+
+    if case["severity"] == "none":
+        assert found == []
+    else:
+        (only,) = found
+        assert only.severity == case["severity"]
+        assert only.line in case["lines"]
+        numbers = re.findall(r"\d+(?:\.\d+)?", case["says"])
+        assert set(numbers[:2]) <= set(re.findall(r"\d+(?:\.\d+)?", f"{only.message} {only.hint}"))
+
+
+def test_one_run_finds_independent_faults_and_no_echoes():
+    cfg = (
+        f"{NET} batch=10 !subdivisions=4 {CONV} !strid=2 [route] !layers=9 {CONV} groups=5 "
+        "[convolutional] !filters=15 activation=linear [yolo] classes=2 num=2 anchors=4,5,6,8"
+    )
+    marked = [n for n, line in enumerate(lines_of(cfg), 1) if line.startswith("!")]
+
+    assert [d.line for d in check(cfg)] == marked
+
+
+def test_a_half_edited_cfg_is_told_about_every_head():
+    head = "[convolutional] filters=85 activation=linear [yolo] anchors=4,5"
+    found = check(f"{NET} {head} classes=3 {head} classes=80")
+
+    assert [d.code for d in found] == ["H001", "H002"]
+    assert not any(d.fixable for d in found)
+
+
+@pytest.mark.parametrize("target", [None, *FORKS])
+def test_a_plain_detector_suits_every_fork(target):
+    assert check(f"{NET} {DETECTOR}", target) == []
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.cfg")), ids=lambda path: path.name)
+def test_bundled_cfgs_are_quiet(path):
+    assert {d.code for d in check_document(read_document(path))} <= {
+        "H005"
+    }  # true of the tiny ones
+    assert misreadings(read_network(path)) == []
+
+
+def test_published_cfgs_have_errors_only_where_they_are_broken(shared):
+    found = {
+        (path.stem, d.code)
+        for path in shared.glob("networks/*/*.cfg")
+        for d in check_document(read_document(path))
+        if d.severity == "error"
+    }
+    shufflenets = {name for name, code in found if code == "T103"}
+
+    assert all(name.startswith("gmayday1997") for name in shufflenets)
+    assert {pair for pair in found if pair[1] != "T103"} == {("cspx-p7-mish", "H003")}
+
+
+def test_misreadings_are_about_the_numbers_and_said_once():
+    relu = "[convolutional] activation=leaky~#~note"
+    cfg = f"{NET} mosiac=1 batch=1 batch=2 {relu} {relu} Filters=4 {DETECTOR} jiter=.3"
+    first, second = misreadings(network_of(parse_document(bytes_of(cfg), "a.cfg")))
+
+    assert first.startswith("a.cfg:9: ")
+    assert first.endswith("uses relu instead (and on 1 more line)")
+    assert second.startswith('a.cfg:12: "Filters"')
