@@ -25,10 +25,15 @@ def free_memory() -> int | None:
     return min(known, default=None)
 
 
+def fits(needed: int, limit: int | None) -> bool:
+    available = free_memory() if limit is None else limit
+    return available is None or needed <= available
+
+
 def require_memory(needed: int, limit: int | None, what: str, file: object = None) -> None:
     """`limit` is --max-memory; without it, the limit is what the machine has free."""
-    available = free_memory() if limit is None else limit
-    if available is not None and needed > available:
+    if not fits(needed, limit):
+        available = limit or free_memory() or 0
         source = "the machine has free" if limit is None else "--max-memory allows"
         message = (
             f"{what} needs about {bytes_text(needed)} of memory, "

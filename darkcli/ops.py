@@ -14,11 +14,24 @@ from darkcli.cfg.sidecars import Tree
 from darkcli.shape import Pair, Shape, Window
 
 
-class Const:
+class _Record:
+    """Equality and text by fields, written once: generating them for each class slows start-up."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{tuple(vars(self).values())}"
+
+
+class Const(_Record):
     """An array that does not depend on the input."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stored(Const):
     """A parameter as the weights file has it."""
 
@@ -26,7 +39,7 @@ class Stored(Const):
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Literal(Const):
     """Fixed values, repeated until they fill the shape."""
 
@@ -34,7 +47,7 @@ class Literal(Const):
     values: tuple[float, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class NormGain(Const):
     """Batch norm's factor: `scales / (sqrt(variance + epsilon[0]) + epsilon[1])`."""
 
@@ -43,7 +56,7 @@ class NormGain(Const):
     epsilon: tuple[float, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class NormShift(Const):
     """Batch norm's offset: `biases - gain * mean`."""
 
@@ -52,7 +65,7 @@ class NormShift(Const):
     gain: Const
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Scaled(Const):
     """Weights with each filter, along `axis`, multiplied by its gain."""
 
@@ -61,14 +74,14 @@ class Scaled(Const):
     axis: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Binarized(Const):
     """Each weight as plus or minus the mean magnitude of its filter."""
 
     weights: Const
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Share(Const):
     """One row of a weighted shortcut's weights, normalised across the rows."""
 
@@ -87,11 +100,11 @@ class Activation(NamedTuple):
 LINEAR = Activation()
 
 
-class Op:
+class Op(_Record):
     """One step of a program."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Conv(Op):
     """`activation(weights * x + biases)`. Weights are (filters, C / groups, kh, kw)."""
 
@@ -103,7 +116,7 @@ class Conv(Op):
     activation: Activation = LINEAR
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Deconv(Op):
     """The adjoint of a convolution, plus biases. Weights are (C, filters, kh, kw)."""
 
@@ -112,7 +125,7 @@ class Deconv(Op):
     window: Window
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Local(Op):
     """A convolution with its own filters at each position.
 
@@ -124,7 +137,7 @@ class Local(Op):
     window: Window
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dense(Op):
     """`weights @ x.ravel() + biases`, as N x 1 x 1."""
 
@@ -132,33 +145,33 @@ class Dense(Op):
     biases: Const
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class MaxPool(Op):
     """The largest cell of each window that lies inside the input, or -FLT_MAX if none does."""
 
     window: Window
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class AvgPool(Op):
     """The mean of the cells of each window that lie inside the input."""
 
     window: Window
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Upsample(Op):
     """Each cell repeated `stride` times down and across."""
 
     stride: Pair
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Activate(Op):
     activation: Activation
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Affine(Op):
     """`x * gain + shift`; each has one value, or one per channel."""
 
@@ -166,22 +179,22 @@ class Affine(Op):
     shift: Const
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Add(Op):
     """The sum of two inputs. The first has the output's shape, and the second broadcasts."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Mul(Op):
     """The product of two inputs. The first has the output's shape, and the second broadcasts."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Concat(Op):
     axis: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Slice(Op):
     """`x[start::step]` on each axis, for as many cells as the output has."""
 
@@ -189,7 +202,7 @@ class Slice(Op):
     step: tuple[int, int, int] = (1, 1, 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Embed(Op):
     """The input set at every `step`-th cell of a larger output, from its corner; `fill` between."""
 
@@ -197,7 +210,7 @@ class Embed(Op):
     fill: float = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Rearrange(Op):
     """`x.reshape(view).transpose(axes).reshape(output)`. Without a view, a plain reshape."""
 
@@ -205,14 +218,14 @@ class Rearrange(Op):
     axes: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Softmax(Op):
     """A softmax along axis 1, separately in consecutive runs of the given lengths."""
 
     runs: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Constant(Op):
     """Takes no input."""
 

@@ -221,6 +221,7 @@ class Options:
         self.dialect = dialect
         # The first of a repeated key wins. `key=` is dropped, but a bare `key` hides later ones.
         self._first = {e.key: e for e in reversed(section.entries) if e.text != ""}
+        self._read: dict[str, Entry | None] = {}
 
     @property
     def line(self) -> int:
@@ -228,8 +229,11 @@ class Options:
 
     def entry(self, key: str) -> Entry | None:
         """The entry that gives `key` its value, or None if the default applies."""
-        entry, option = self._first.get(key), self.declared.get(key)
-        return entry if entry and entry.text and option and option.is_read(self) else None
+        entry = self._first.get(key)
+        if entry and key not in self._read:
+            option = self.declared.get(key)
+            self._read[key] = entry if entry.text and option and option.is_read(self) else None
+        return entry and self._read[key]
 
     def value(self, key: str) -> Any:
         return getattr(self, self.declared[key].attribute)

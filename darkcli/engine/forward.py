@@ -8,13 +8,17 @@ from typing import Protocol
 
 import numpy as np
 
+from darkcli.engine.fusion import fuse
 from darkcli.engine.settings import Settings
-from darkcli.engine.steps import prepare
+from darkcli.engine.steps import Step, prepare
+from darkcli.engine.tuning import tune
 from darkcli.kernels import Array
+from darkcli.kernels.threads import serial_blas, share
 from darkcli.ops import Program
 from darkcli.weights.constants import Constants
 
 Memory = dict[int, Array]  # what recurrent layers remember, by the id of each `State.old`
+Schedule = list[tuple[int, list[int], list[int]]]
 
 
 class Engine(Protocol):
@@ -28,21 +32,38 @@ class Engine(Protocol):
 class NumpyEngine:
     def __init__(self, program: Program, constants: Constants, settings: Settings) -> None:
         self._program = program
-        self._steps = [prepare(node, constants) for node in program.nodes]
+        tuning = tune(program, settings)
+        steps: dict[int, Step] = {}
+
+        def build(position: int) -> None:
+            steps[position] = prepare(program.nodes[position], constants, tuning)
+
+        with serial_blas():
+            share(build, range(len(program.nodes)), tuning.threads if tuning.winograd else 1)
+        self._steps, self._threads = [steps[i] for i in range(len(steps))], tuning.threads
+        self._plans: dict[frozenset[int], tuple[Program, list[Step], Schedule]] = {}
         self.seconds = [0.0] * len(program.layers)  # that each layer took in the last run
 
     def run(self, x: Array, wanted: Collection[int], memory: Memory) -> Iterator[tuple[int, Array]]:
-        program = self._program
+        with serial_blas():
+            yield from self._run(x, frozenset(wanted), memory)
+
+    def _run(self, x: Array, wanted: frozenset[int], memory: Memory) -> Iterator[tuple[int, Array]]:
+        if (plan := self._plans.get(wanted)) is None:
+            program, steps = fuse(self._program, self._steps, wanted, self._threads)
+            plan = program, steps, schedule(program, wanted)
+            self._plans = {wanted: plan}  # callers seldom change what they want
+        program, steps, layers = plan
         values = {program.input.id: x}
         for state in program.states:
             values[state.old.id] = memory.get(state.old.id, np.zeros(state.old.shape, x.dtype))
         self.seconds = [0.0] * len(program.layers)
-        for layer, nodes, done in schedule(program, wanted):
+        for layer, nodes, done in layers:
             start = perf_counter()
             with np.errstate(all="ignore"):  # NaN and infinity are results, reported as such
                 for position in nodes:
                     node = program.nodes[position]
-                    values[node.output.id] = self._steps[position](
+                    values[node.output.id] = steps[position](
                         *[values[value.id] for value in node.inputs]
                     )
             self.seconds[layer] = perf_counter() - start
@@ -53,7 +74,7 @@ class NumpyEngine:
         memory.update({state.old.id: values[state.new.id] for state in program.states})
 
 
-def schedule(program: Program, wanted: Collection[int]) -> list[tuple[int, list[int], list[int]]]:
+def schedule(program: Program, wanted: Collection[int]) -> Schedule:
     """For each layer: the nodes to run, by position, and the values that then have no more use."""
     needed = {state.new.id for state in program.states}
     position = len(program.nodes) - 1

@@ -46,7 +46,7 @@ class Feed:
         for pixels in self.originals:
             if pixels.dtype != np.uint8 and pixels.shape[:2] == area:
                 with np.errstate(over="ignore"):
-                    x = np.array(pixels.transpose(2, 0, 1), np.float32, order="C")
+                    x = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32)
                 yield x, Placement(area, area, area)
             else:
                 with np.errstate(all="ignore"):
@@ -124,6 +124,6 @@ def _from_array(
         size = f"{found.shape.w}x{found.shape.h}"
         hint = f"--fit stretch resizes the array; --size {size} rebuilds the network for it"
         raise DarkcliError(message, hint=hint, file=name)
-    elif found.layout != "flat" and array.min() >= 0 and 16 < array.max() <= 255:
+    elif found.layout != "flat" and 16 < array.max() <= 255 and array.min() >= 0:
         warn(f"{name}: values reach {array.max():g}; this looks like 0..255, but 0..1 is expected")
     return Feed(name, originals, wanted, fit or default_fit(network), found.leading, found.layout)

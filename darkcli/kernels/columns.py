@@ -10,22 +10,41 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike
 
 from darkcli.kernels import Array
+from darkcli.kernels.layout import allocate, is_channels_last
 from darkcli.shape import Pair, Window, dims
 
 PerAxis = int | Sequence[int]
 
 
-def padded(x: Array, window: Window, out: Pair, value: float = 0) -> Array:
-    """Exactly the cells that `out` positions cover: `x` with margins added, or its end cut off."""
+def padded(
+    x: Array, window: Window, out: Pair, value: float = 0, channels_last: bool | None = None
+) -> Array:
+    """Exactly the cells that `out` positions cover: `x` with margins added, or its end cut off.
+
+    In memory they lie as those of `x` do, unless `channels_last` says how.
+    """
+    last = is_channels_last(x) if channels_last is None else channels_last
     (top, left), (rows, cols) = window.pad, window.extent(out)
     inside = x[:, : max(rows - top, 0), : max(cols - left, 0)]
-    if inside.shape[1:] == (rows, cols):
+    if inside.shape[1:] == (rows, cols) and last == is_channels_last(x):
         return inside
     bottom, right = top + inside.shape[1], left + inside.shape[2]
-    result = np.empty((len(x), rows, cols), x.dtype)
+    result = allocate((len(x), rows, cols), x.dtype, last)
     result[:, :top] = result[:, bottom:] = result[:, :, :left] = result[:, :, right:] = value
     result[:, top:bottom, left:right] = inside
     return result
+
+
+def band_start(window: Window, rows: slice) -> tuple[int, Window]:
+    """The first input row that some rows of the output see, and the window from there on."""
+    start = rows.start * window.stride[0] - window.pad[0]
+    return max(start, 0), window._replace(pad=(max(-start, 0), window.pad[1]))
+
+
+def band(x: Array, window: Window, rows: slice) -> tuple[Array, Window]:
+    """An input and a window whose output starts with the given rows of the whole output."""
+    start, window = band_start(window, rows)
+    return x[:, start:], window
 
 
 def taps(cells: Array, window: Window, out: Pair) -> Array:

@@ -22,7 +22,7 @@ def _slide(cells: Array, combine: np.ufunc, window: Window, out: Pair) -> Array:
         first, *rest = (
             cells[(slice(None),) * axis + (slice(tap, tap + reach, stride),)] for tap in range(size)
         )
-        cells = combine(first, rest[0]) if rest else first.copy()
+        cells = combine(first, rest[0]) if rest else first.copy(order="K")
         for other in rest[1:]:
             combine(cells, other, out=cells)
     return cells

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from darkcli.cfg.options import Float, Int, Reference
 from darkcli.diagnostics import Fault
@@ -87,6 +88,11 @@ class Convolutional(NormalizedLayer):
         return bool(self.xnor) and self.dialect.packed_xnor
 
     def unit(self) -> ConvUnit:
+        linear = self.packed and self.bin_output and not self.feeds_merge  # later layers decide
+        return self._unit._replace(activation="linear") if linear else self._unit
+
+    @cached_property
+    def _unit(self) -> ConvUnit:
         stride = (1, 1) if self.antialiasing else self.strides
         xnor = "plain" if self.xnor else ""
         if self.packed:  # its kernel needs one stride; with two, it is an ordinary convolution
@@ -95,14 +101,13 @@ class Convolutional(NormalizedLayer):
         window = Window((self.size, self.size), stride, (self.margin * d,) * 2, (d, d))
         area = positions(self, self.x.area, self.size, stride, 2 * self.margin)
         owner = self.shared or self
-        linear = self.packed and self.bin_output and not self.feeds_merge
         return ConvUnit(
             Affinity(owner, "", self.filters, owner.normalized),
             self.x.c,
             Shape(self.filters, *area),
             window,
             self.group_count,
-            "linear" if linear else self.activation,
+            self.activation,
             xnor,
             bool(self.flipped),
         )

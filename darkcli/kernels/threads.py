@@ -1,0 +1,100 @@
+"""Sharing work among threads.
+
+NumPy copies and computes element-wise on one core, and its BLAS threads spin between products,
+which would starve any others. So BLAS is held to one thread, and ours each take whole blocks.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from math import prod
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from darkcli.kernels import Array
+
+T = TypeVar("T")
+_SCRATCH, _SCRATCH_BYTES = threading.local(), 1 << 21
+
+
+class _Blas:
+    """The limit is the whole process's, so it lasts until the last of its users is done."""
+
+    def __init__(self) -> None:
+        self._libraries = ThreadpoolController().select(user_api="blas")
+        # An unknown BLAS cannot be held back, so it keeps the cores to itself.
+        self.threads: int = max((b["num_threads"] for b in self._libraries.info()), default=1)
+        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def serial(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(self._libraries.limit(limits=1))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.close()
+
+
+@cache
+def _blas() -> _Blas:
+    return _Blas()
+
+
+def default_threads() -> int:
+    """As many as BLAS has, which heeds the machine, OMP_NUM_THREADS and their like."""
+    return _blas().threads
+
+
+def serial_blas() -> Any:
+    """A context in which a matrix product uses only the thread that calls it."""
+    return _blas().serial()
+
+
+@cache
+def _helpers(count: int, process: int) -> ThreadPoolExecutor:
+    """`process` is in the key because a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(count, "darkcli")
+
+
+def share(work: Callable[[T], object], tasks: Sequence[T], threads: int) -> None:
+    """Do every task, on up to `threads` threads of which the caller's is one."""
+    queue = iter(tasks)
+
+    def drain() -> None:
+        with np.errstate(all="ignore"):  # NaN and infinity are results; the setting is per thread
+            for task in queue:
+                work(task)
+
+    others = min(threads, len(tasks)) - 1
+    futures = [_helpers(threads - 1, os.getpid()).submit(drain) for _ in range(others)]
+    drain()
+    for future in futures:
+        if not future.cancel():
+            future.result()
+
+
+def scratch(slot: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """An array in one of this thread's buffers, which all layers share so that they stay cached."""
+    buffers, size = vars(_SCRATCH), prod(shape) * dtype.itemsize
+    if len(buffers.setdefault(str(slot), np.empty(_SCRATCH_BYTES, np.uint8))) < size:
+        buffers[str(slot)] = np.empty(size, np.uint8)
+    return np.ndarray(shape, dtype, buffers[str(slot)])
+
+
+def split(count: int, parts: int) -> list[slice]:
+    """`range(count)` in at most `parts` runs of nearly equal length."""
+    parts = max(1, min(parts, count))
+    return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
