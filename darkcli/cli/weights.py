@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from darkcli.cli.locate import Request
-from darkcli.cli.options import Share, examples, format_option, layers_option, model_options
+from darkcli.cli.options import PATH, Share, examples, format_option, layers_option, model_options
 from darkcli.cli.output import echo, echo_csv, echo_json, note, number, say, warning
 from darkcli.cli.table import echo_table
 from darkcli.dialect import ALEXEYAB, DIALECTS
@@ -41,8 +41,9 @@ _TALLIES = ("nan", "inf", "dead_filters", "small_scales")
     metavar="X",
     help="Batch-norm scales below this count as near zero. Default: 0.01.",
 )
+@click.option("--filters", type=PATH, metavar="OUT.png", help="Draw the first layer's kernels.")
 @format_option("csv")
-def command(request: Request, layers: str | None, small: float, form: str) -> None:
+def command(request: Request, layers: str | None, small: float, filters: str | None, form: str) -> None:
     """Show a weights file's header, and the statistics of each layer.
 
     min, max, mean and std are those of a layer's weights, without its biases and batch norm. dead
@@ -52,7 +53,11 @@ def command(request: Request, layers: str | None, small: float, form: str) -> No
     if "weights" not in request.given and not request.weights:
         raise DarkcliError("no weights were given", hint="name a .weights file")
     path = Path(request.weights or "")
-    network = _network(request, path, needed=layers is not None or form == "csv")
+    network = _network(request, path, needed=layers is not None or form == "csv" or bool(filters))
+    if network and filters:
+        from darkcli.cli.maps import save_filters  # loads NumPy and Pillow
+
+        save_filters(filters, request, path, select_layers(network, layers))
     dialect = network.dialect if network else DIALECTS.get(request.dialect, ALEXEYAB)
     rows: list[Record] = []
     with reading(path) as file:

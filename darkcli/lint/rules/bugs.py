@@ -131,10 +131,10 @@ def broken_xnor(cfg: Cfg) -> Findings:
 def crashes_darknet(cfg: Cfg) -> Findings:
     """A fork stops or crashes on a network that is well defined, and that darkcli can run.
 
-    AlexeyAB's refuses a weighted shortcut without `weights_normalization`, and divides by zero if
-    no layer has an image for input. pjreddie's cannot load weights for `[deconvolutional]`, and on
-    the CPU cannot run `[batchnorm]` or a `[region]` with a tree. None survives `[dropout]` as the
-    first layer. With `--target` these are errors.
+    AlexeyAB's divides by zero if no layer works on an image. pjreddie's cannot load weights for
+    `[deconvolutional]`, and on the CPU cannot run `[batchnorm]` or a `[region]` with a tree. With
+    `--target` these are errors. So, always, are `[dropout]` as the first layer, and in AlexeyAB's
+    a weighted shortcut without `weights_normalization`.
     """
     severity = ERROR if cfg.setting.target else WARNING
 
@@ -143,14 +143,16 @@ def crashes_darknet(cfg: Cfg) -> Findings:
 
     if cfg.layers and cfg.layers[0].kind in ("dropout", "empty"):
         what = f"crashes on [{cfg.layers[0].kind}] as the first layer"
-        yield crash(cfg.layers[0].line, what, "delete it")
+        yield crash(cfg.layers[0].line, what, "delete it")._replace(severity=ERROR)
     for shortcut in cfg.every(Shortcut):
         if cfg.fork is AB and shortcut.weighted and shortcut.weights_normalization == "none":
             what = "refuses a weighted shortcut without weights_normalization"
-            yield crash(shortcut.line_of("weights_type"), what, "set it to relu or softmax")
+            found = crash(shortcut.line_of("weights_type"), what, "set it to relu or softmax")
+            yield found._replace(severity=ERROR)
     if cfg.fork is not PJ:
-        if cfg.network and not any(min(x.area) > 1 for each in cfg.layers for x in each.inputs):
-            what = "divides by zero while loading a network in which no layer reads an image"
+        spatial = (x for x in cfg.layers if not x.takes_flat and x.kind != "route" and x.inputs)
+        if cfg.network and not any(min(layer.x.area) > 1 for layer in spatial):
+            what = "divides by zero while loading a network in which no layer works on an image"
             yield crash(cfg.net.line, what, "pjreddie's fork runs it")
         return
     for layer in cfg.every(Layer):

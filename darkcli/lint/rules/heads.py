@@ -183,6 +183,9 @@ def anchor_units(cfg: Cfg) -> Findings:
         elif head.anchors_in_cells and (far or all(beyond)) and stride > 1:
             message = f"[region] anchors are in grid cells, and these exceed the {cols}x{rows} grid"
             yield Finding(line, message, f"they look like pixels: divide by the stride {stride:g}")
+        elif not head.anchors_in_cells and max(values) > 2 * max(cfg.draft.input_shape.area):
+            message = f"an anchor of {max(values):g} pixels is over twice the size of the input"
+            yield Finding(line, message, "measure anchors at the network's size, not the pictures'")
         elif not head.anchors_in_cells and max(values) <= 1:
             message = f"[{head.kind}] anchors are in pixels, and none of these is above 1"
             yield Finding(line, message, "they look like fractions: multiply by width and height")

@@ -128,11 +128,18 @@ def flat_input(cfg: Cfg) -> Findings:
     To Darknet the outputs of `[softmax]`, `[cost]`, `[detection]`, `[contrastive]` and `[gru]`
     are flat, and it stops with "Layer before ... must output image".
     """
-    flat = (*_FLAT, "rnn", "lstm") if cfg.fork is PJ else _FLAT
-    for before, layer in zip(cfg.layers, cfg.layers[1:]):
-        if before.kind in flat and layer.kind in _NEED_IMAGE:
-            message = f"[{layer.kind}] needs an image, but [{before.kind}] above it is flat"
-            yield Finding(layer.line, message, "put a [route] to an earlier layer between them")
+    kinds = (*_FLAT, "rnn", "lstm") if cfg.fork is PJ else _FLAT
+    flat: dict[int, Layer] = {}  # for each flat output, the layer that made it so
+    for layer in cfg.every(Layer):
+        origin = flat.get(layer.sources[0]) if layer.sources else None
+        if layer.kind in kinds:
+            flat[layer.index] = layer
+        elif origin and layer.kind in ("route", "dropout", "empty"):
+            flat[layer.index] = origin
+        elif origin and layer.kind in _NEED_IMAGE:
+            source = f"[{origin.kind}] on line {origin.line}"
+            message = f"[{layer.kind}] needs an image, but gets the flat output of {source}"
+            yield Finding(layer.line, message, "route to a layer before that one")
 
 
 @rule("S008", WARNING)

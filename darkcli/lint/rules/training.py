@@ -30,11 +30,13 @@ def uneven_batch(cfg: Cfg) -> Findings:
     is not the one written. `subdivisions=0` crashes it while loading, and is an error.
     """
     batch, parts, line = cfg.net.batch, cfg.net.subdivisions, cfg.net.line_of("subdivisions")
-    if parts < 1:
-        message = f"subdivisions={parts} crashes Darknet, which divides the batch by it"
+    if parts == 0:
+        message = "subdivisions=0 crashes Darknet, which divides the batch by it"
         yield Finding(line, message, "use 1 or more", ERROR)
-    elif batch < 1:
-        yield Finding(cfg.net.line_of("batch"), f"batch={batch} is no batch", "use 1 or more")
+    elif min(batch, parts) < 1:
+        key = "batch" if batch < 1 else "subdivisions"
+        message = f"{key}={cfg.net.value(key)} leaves training with no pictures"
+        yield Finding(cfg.net.line_of(key), message, "use 1 or more")
     elif parts > batch:
         message = (
             f"subdivisions={parts} exceeds batch={batch}; AlexeyAB's fork really trains with a "
