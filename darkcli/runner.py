@@ -8,10 +8,12 @@ from typing import Any
 
 from darkcli.engine.forward import Engine, Memory, NumpyEngine
 from darkcli.engine.settings import Settings
+from darkcli.engine.tuning import prepared_bytes, tune
 from darkcli.errors import DarkcliError
+from darkcli.export import require_extra
 from darkcli.files import PathLike
 from darkcli.kernels import Array
-from darkcli.memory import planned_bytes, require_memory
+from darkcli.memory import fits, planned_bytes, require_memory
 from darkcli.network import Network, lower
 from darkcli.ops import Program
 from darkcli.weights.constants import Constants, evaluate
@@ -33,9 +35,17 @@ class Runner:
 
     @cached_property
     def engine(self) -> Engine:
+        if self.settings.engine == "onnxruntime":
+            require_extra("the onnxruntime engine")
+            from darkcli.export.engine import OnnxEngine
+
+            return OnnxEngine(self.program, self.constants, self.settings)
         if self.settings.engine != "numpy":
-            hint = "use numpy"
+            hint = "use numpy or onnxruntime"
             raise DarkcliError(f"there is no engine {self.settings.engine!r}", hint=hint)
+        if self.settings.provider is not None:
+            hint = "choose the onnxruntime engine, or no provider"
+            raise DarkcliError("the numpy engine takes no provider", hint=hint)
         return NumpyEngine(self.program, self.constants, self.settings)
 
     @property
@@ -69,6 +79,9 @@ def open_runner(
     """`keep_all` plans memory for a caller that holds on to every activation."""
     program = lower(network, until)
     needed = planned_bytes(network, program, keep_all)
+    if settings.reuse and settings.engine == "numpy":  # it is only quicker, so do without if short
+        more = prepared_bytes(program, tune(program, settings))
+        settings = settings._replace(reuse=fits(needed + more, settings.max_memory))
     require_memory(needed, settings.max_memory, "running it", network.document.file)
     constants = evaluate(program, get_weights(network, source, until), consume=True)
     runner = Runner(network, program, constants, settings)

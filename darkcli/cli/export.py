@@ -1,0 +1,256 @@
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from darkcli.cli.group import FOUND
+from darkcli.cli.locate import Request
+from darkcli.cli.many import single_feed
+from darkcli.cli.options import (
+    PATH,
+    examples,
+    fit_option,
+    format_option,
+    layout_option,
+    model_options,
+    until_option,
+)
+from darkcli.cli.output import echo_json, note, say
+from darkcli.cli.running import Run, run_options
+from darkcli.cli.tolerance import error_text, layer_text, tol_option
+from darkcli.companions import kind_of
+from darkcli.errors import DarkcliError
+from darkcli.export import require_extra
+from darkcli.files import writing
+from darkcli.network import Network
+from darkcli.selection import layer_index
+from darkcli.units import bytes_text, plural
+
+if TYPE_CHECKING:
+    from darkcli.tasks.export.verify import Verdict
+
+Record = dict[str, Any]
+_ONLY_FOR = {
+    ".onnx": ("outputs", "batch", "no_verify", "tol", "fit", "layout"),
+    ".weights": ("clear_seen",),
+}
+
+
+def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | None:
+    if not re.fullmatch(r"dynamic|[1-9][0-9]{0,5}", text):
+        raise click.BadParameter(f"{text!r} is not dynamic or a number from 1 to 999999")
+    return None if text == "dynamic" else int(text)
+
+
+@click.command(
+    "export",
+    epilog=examples(
+        "export yolov4-tiny.weights -o model.onnx",
+        "export my.cfg my.weights dog.jpg --size 608x352 --batch dynamic -o model.onnx",
+        "export yolov4.weights --until 136 --clear-seen -o yolov4.conv.137",
+    ),
+)
+@model_options("weights", "names", "input")
+@click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    metavar="FILE",
+    required=True,
+    help="Its name picks the form: .onnx, .npz, .weights or .conv.N.",
+)
+@click.option(
+    "--outputs",
+    type=click.Choice(["boxes", "raw"]),
+    help="boxes and confs (a detector's default), or the last layers as they are.",
+)
+@click.option(
+    "--batch", metavar="N|dynamic", default="1", callback=_batch, help="Samples a run. Default: 1."
+)
+@until_option
+@click.option("--clear-seen", is_flag=True, help="Reset a weights file's count of images seen.")
+@click.option("--no-verify", is_flag=True, help="Write the ONNX file without running it.")
+@tol_option
+@fit_option
+@layout_option
+@run_options()
+@format_option()
+def command(
+    request: Request,
+    output: str,
+    until: int | None,
+    clear_seen: bool,
+    run: Run,
+    form: str,
+    **onnx_options: Any,
+) -> None:
+    """Write a model as verified ONNX, named arrays, or a cut weights file.
+
+    An ONNX file is first run in onnxruntime and held against the NumPy engine, layer by layer, on
+    noise or on the picture given. If they differ, nothing is written and the status is 1.
+    """
+    kind = _kind(output, request)
+    last = _last_layer(request.network, until, output)
+    weights = run.weights(request)
+    if kind == ".onnx":
+        result, lines = _onnx(request, run, weights, output, last, **onnx_options)
+    else:
+        result, lines = _parameters(request, run, weights, output, last, kind, clear_seen)
+    written = result.get("difference") is None
+    size = os.path.getsize(output) if written else None
+    if form == "json":
+        about = {"output": output if written else None, "bytes": size, "until": last}
+        echo_json({**request.about(weights), **about, **result})
+    else:
+        heading = f"{output} was not written" if size is None else f"wrote {output}"
+        say(heading + ("" if size is None else f" ({bytes_text(size)})"), bold=True)
+        for line in lines:
+            say(line)
+    if not written:
+        raise SystemExit(FOUND)
+
+
+def _kind(output: str, request: Request) -> str:
+    """The form that the output's name asks for, once it is clear that the options suit it."""
+    kind = ".weights" if kind_of(output) == "weights" else Path(output).suffix.lower()
+    if kind not in (".onnx", ".npz", ".weights"):
+        hint = "end it in .onnx, .npz, .weights or .conv.N"
+        raise DarkcliError("the name does not say what to write", hint=hint, file=output)
+    source = click.get_current_context().get_parameter_source
+    for wanted, keys in _ONLY_FOR.items():
+        given = [key for key in keys if source(key) is ParameterSource.COMMANDLINE]
+        if given and kind != wanted:
+            flag = "--" + given[0].replace("_", "-")
+            raise DarkcliError(f"{flag} is for {wanted} files only", file=output)
+    if request.inputs and (kind != ".onnx" or source("no_verify") is ParameterSource.COMMANDLINE):
+        message = "an input serves only to verify an ONNX file"
+        raise DarkcliError(message, hint="leave it out", file=request.inputs[0])
+    return kind
+
+
+def _last_layer(network: Network, until: int | None, output: str) -> int:
+    last = layer_index(network, -1 if until is None else until)
+    if found := re.search(r"\.conv\.(\d+)$", output, re.IGNORECASE):
+        count = int(found[1])
+        if until is None and 0 < count <= len(network.layers):
+            last = count - 1
+            note(f"stopping after layer {last}, since the name ends in .conv.{count}")
+        if count != last + 1:
+            message = (
+                f"the name says {plural(count, 'layer')}, but layers 0 to {last} are {last + 1}"
+            )
+            other = f", or use --until {count - 1}" * (0 < count <= len(network.layers))
+            raise DarkcliError(message, hint=f"end it in .conv.{last + 1}{other}", file=output)
+    return last
+
+
+def _parameters(
+    request: Request,
+    run: Run,
+    source: Path | int,
+    output: str,
+    last: int,
+    kind: str,
+    clear_seen: bool,
+) -> tuple[Record, list[str]]:
+    from darkcli.memory import require_memory
+    from darkcli.runner import get_weights
+    from darkcli.tasks.export.parameters import write_arrays, write_weights
+
+    network = request.network
+    request.protect(output)
+    needed = 4 * network.floats_through(last)
+    require_memory(needed, run.settings.max_memory, "reading the weights", network.document.file)
+    weights = get_weights(network, source, last)
+    if kind == ".npz":
+        count = write_arrays(output, weights, request.about(source))
+        return {"arrays": count}, [f"{plural(count, 'array')} of layers 0 to {last}"]
+    write_weights(output, weights, clear_seen)
+    seen = 0 if clear_seen else weights.header.seen
+    return {"seen": seen}, [f"layers 0 to {last}, {plural(seen, 'image')} seen"]
+
+
+def _onnx(
+    request: Request,
+    run: Run,
+    weights: Path | int,
+    output: str,
+    last: int,
+    *,
+    outputs: str | None,
+    batch: int | None,
+    no_verify: bool,
+    tol: float,
+    fit: str | None,
+    layout: str | None,
+) -> tuple[Record, list[str]]:
+    require_extra("exporting to ONNX")
+    from itertools import islice
+
+    from darkcli.export.graph import OPSET
+    from darkcli.inputs.fitting import default_fit
+    from darkcli.tasks.export.model import build_model, describe, require_boxes
+    from darkcli.tasks.export.verify import verify
+
+    network = request.network
+    whole = last == len(network.layers) - 1
+    if outputs == "boxes" and not whole:
+        raise DarkcliError("boxes need the whole network", hint="leave out --until or --outputs")
+    if boxes := outputs == "boxes" or (outputs is None and whole and bool(network.heads)):
+        require_boxes(network)
+    feed = single_feed(request, "export", fit, layout) if request.inputs else None
+    seed = weights if isinstance(weights, int) else None
+    metadata = describe(network, request.names if whole else (), fit or default_fit(network), seed)
+    request.protect(output, inputs=[feed.name] if feed else [])
+    runner = run.open(request, weights, until=last)
+    model, shapes = build_model(runner, batch, boxes, metadata)
+    result: Record = {
+        "opset": OPSET,
+        "input_shape": [batch, *network.input_shape],
+        "outputs": [{"name": name, "shape": [batch, *shape]} for name, shape in shapes.items()],
+        "verified": None,
+        "difference": None,
+    }
+    tensors = [
+        f"{name} {'x'.join(map(str, [batch or 'N', *shape]))}"
+        for name, shape in {"input": network.input_shape, **shapes}.items()
+    ]
+    lines = [f"{tensors[0]} -> {', '.join(tensors[1:])}", "not verified"]
+    if not no_verify:
+        verdict = verify(runner, model, batch, boxes, [x for x, _ in islice(feed or (), 2)])
+        result |= _verdict_record(verdict, feed.name if feed else None, tol)
+        lines[1:] = _verdict_lines(network, verdict, feed.name if feed else "random input", tol)
+    if result["difference"] is None:
+        with writing(output) as file:
+            file.write(model)
+    return result, lines
+
+
+def _verdict_record(verdict: Verdict, name: str | None, tol: float) -> Record:
+    first = verdict.first_over(tol)
+    verified = {"input": name, "tol": tol, "fed_from": verdict.fed_from}
+    return {
+        "verified": {**verified, "worst": verdict.worst._asdict()},
+        "difference": first._asdict() if first else None,
+    }
+
+
+def _verdict_lines(network: Network, verdict: Verdict, name: str, tol: float) -> list[str]:
+    first = verdict.first_over(tol)
+    tensor, index, error = first or verdict.worst
+    place = f"output {tensor}" if index is None else layer_text(network, index)
+    if first:
+        lines = [f"on {name}, onnxruntime first differs from NumPy at {place}"]
+        lines += [f"error {error_text(error)}, over the tolerance of {tol:g}"]
+    else:
+        layers = plural(len({check.layer for check in verdict.layers}), "layer")
+        lines = [f"verified {layers} and {plural(len(verdict.outputs), 'output')} on {name}"]
+        lines += [f"worst error {error_text(error)} (tolerance {tol:g}), at {place}"]
+    if verdict.fed_from is not None:
+        lines += [f"from layer {verdict.fed_from} (xnor or stair), each was fed NumPy's input"]
+    return lines

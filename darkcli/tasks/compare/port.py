@@ -1,0 +1,72 @@
+"""The tensors that a port gave, and reading them from an .npz or a folder of .npy files."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import zipfile
+import zlib
+from typing import NamedTuple
+
+from darkcli.errors import DarkcliError
+from darkcli.files import failure, reading
+from darkcli.inputs.npy import read_npy
+from darkcli.kernels import Array
+from darkcli.memory import require_memory
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+
+
+class Port(NamedTuple):
+    tensors: dict[str, Array]
+    results: tuple[str, ...]  # those that ought to match something: not a graph's inner steps
+    is_graph: bool = False  # the tensors are in running order, and most are inner steps
+
+
+def read_dump(path: str, max_memory: int | None) -> Port:
+    tensors = _folder(path, max_memory) if os.path.isdir(path) else _archive(path, max_memory)
+    if not tensors:
+        hint = "save each layer's output with numpy.save, as layer_000.npy and so on"
+        raise DarkcliError("it holds no arrays", hint=hint, file=path)
+    return Port(tensors, tuple(tensors))
+
+
+def _is_tensor(name: str) -> bool:
+    """`meta` is the text in `forward --dump`'s archive."""
+    hidden = os.path.basename(name).startswith(".")
+    return name.lower().endswith(".npy") and name != "meta.npy" and not hidden
+
+
+def _natural(name: str) -> list[str | int]:
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", name))]
+
+
+def _folder(path: str, max_memory: int | None) -> dict[str, Array]:
+    try:
+        names = sorted(filter(_is_tensor, os.listdir(path)), key=_natural)
+        size = sum(os.path.getsize(os.path.join(path, name)) for name in names)
+    except OSError as error:
+        raise failure(error, "read", error.filename) from None
+    require_memory(size, max_memory, "reading it", path)
+    tensors = {}
+    for name in names:
+        with reading(os.path.join(path, name)) as file:
+            tensors[name[:-4]] = read_npy(file, file.name)
+    return tensors
+
+
+def _archive(path: str, max_memory: int | None) -> dict[str, Array]:
+    with reading(path) as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                members = [info for info in archive.infolist() if _is_tensor(info.filename)]
+                size = sum(info.file_size for info in members)
+                require_memory(size, max_memory, "reading it", path)
+                return {
+                    m.filename[:-4]: read_npy(io.BytesIO(archive.read(m)), f"{path}/{m.filename}")
+                    for m in members
+                }
+        except _DAMAGE:
+            message = "this is not an .npz archive, or it is damaged or cut short"
+            raise DarkcliError(message, hint="write it with numpy.savez", file=path) from None

@@ -1,0 +1,33 @@
+"""What an exported detector's `boxes` and `confs` should be, by NumPy's decoding of its heads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from darkcli.cfg.sidecars import Tree
+from darkcli.kernels import Array
+from darkcli.network import Network
+from darkcli.predict.decoding import decode
+
+BOX_RANGE = -1, 2  # a few boxes of e^t are huge, and would hide every error in the others
+
+
+def decoded(
+    network: Network, trees: Mapping[int, Tree], layers: Mapping[int, Array]
+) -> tuple[dict[str, Array], Array]:
+    """From the heads' outputs for N samples: the two tensors, and the head of each box."""
+    boxes, confs = [], []
+    for sample in zip(*(layers[index] for index in network.outputs)):
+        found = decode(network, dict(zip(network.outputs, sample)), trees, None)
+        centre, half = found.boxes[:, :2], found.boxes[:, 2:] / 2
+        with np.errstate(all="ignore"):
+            boxes.append(np.hstack([centre - half, centre + half])[:, None])
+        confs.append(found.scores)
+    return {"boxes": np.stack(boxes), "confs": np.stack(confs)}, found.origins[:, 0]
+
+
+def comparable(name: str, array: Array) -> Array:
+    """An output as it is measured: boxes only as far as one picture's width beyond its edges."""
+    return np.clip(array, *BOX_RANGE) if name == "boxes" else array

@@ -1,0 +1,135 @@
+"""The ONNX rules, against Darknet's recordings and the NumPy engine."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import synthetic
+from support import RECORDED, write_cfg
+
+from darkcli import ops, read_network
+from darkcli.engine.settings import Settings
+from darkcli.export import activations, rules
+from darkcli.export.graph import Graph
+from darkcli.export.session import Session
+from darkcli.kernels import activations as numpy_activations
+from darkcli.runner import open_runner
+from darkcli.tasks.export.model import build_model
+from darkcli.tasks.export.verify import verify
+
+RUN = [cfg for cfg in RECORDED if '"forward"' in cfg.with_suffix(".json").read_text()]
+NET = "[net] width=7 height=5 channels=3 "
+TREE = "a -1\nb -1\nc 0\nd 0\ne 1\nf 0\ng 0\nh 5\ni 5\n"  # a has two runs of children
+
+
+def head(filters, text):
+    return f"{NET} [convolutional] filters={filters} size=3 pad=1 activation=linear {text}"
+
+
+def assert_verifies(network, weights, batch):
+    runner = open_runner(network, weights, Settings(reuse=False, threads=1))
+    boxes = bool(network.heads)
+    model, outputs = build_model(runner, batch, boxes)
+    onnx.checker.check_model(model, full_check=True)
+
+    verdict = verify(runner, model, batch, boxes)
+
+    assert verdict.first_over(1e-4) is None
+    assert {check.layer for check in verdict.layers} == set(range(len(network.layers)))
+    assert [check.tensor for check in verdict.outputs] == list(outputs)
+    return model
+
+
+def test_every_op_has_a_rule():
+    declared = {op for op in ops.Op.__subclasses__() if op.__module__ == ops.__name__}
+    assert set(rules.RULES) == declared
+
+
+@pytest.mark.parametrize("name", sorted(numpy_activations.FUNCTIONS))
+def test_every_activation_has_a_rule_that_agrees_with_numpy(name):
+    x = np.concatenate([np.arange(-9, 9, 0.125), [-60, -25, 25, 60]], dtype=np.float32)[None]
+    x = np.abs(x) + 0.5 if name == "power" else x
+    activation = ops.Activation(name, 0.3)
+    g = Graph({}, 1)
+    g.named(activations.activate(g, g.input("input", x.shape[1:]), activation), "y")
+
+    found = Session(g.finish({"y": x.shape[1:]}), Settings()).run({"input": x})["y"]
+
+    with np.errstate(all="ignore"):
+        expected = numpy_activations.activate(x.copy(), activation)
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=2e-6)
+
+
+@pytest.mark.parametrize("cfg", RUN, ids=lambda cfg: f"{cfg.parent.name}/{cfg.stem}")
+def test_recorded_network_gives_darknets_values_and_verifies_in_a_batch(cfg, here):
+    case = json.loads(cfg.with_suffix(".json").read_text())
+    network, run = read_network(cfg, dialect=case["dialect"]), case["forward"]
+    synthetic.write_weights(Path("w.weights"), run["arrays"])
+    runner = open_runner(network, "w.weights", Settings("onnxruntime", threads=1))
+    samples = synthetic.make_input(run["input"]).reshape(-1, *network.input_shape)
+
+    steps = [dict(runner.run(x, range(len(network.layers)))) for x in samples]
+
+    probes = {index: probe for index, probe in enumerate(run["probes"]) if probe}
+    assert probes
+    for index, expected in probes.items():
+        found = synthetic.probe(np.stack([step[index] for step in steps]))
+        assert synthetic.error(found, expected) <= 1e-3
+    assert_verifies(network, "w.weights", None)
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize(
+    "short",
+    [
+        NET + "[dropout] [route] layers=0",
+        NET + "[maxpool] size=2 stride=1 padding=4",
+        NET + "[maxpool] size=2 stride=3 padding=0",
+        NET + "[maxpool] size=6 stride=2 padding=0",
+        NET + "[local_avgpool] size=6 stride=2 padding=0",
+        NET + "[convolutional] size=6 stride=2",
+        NET + "[convolutional] size=2 dilation=3 pad=1",
+        NET + "[convolutional] size=3 dilation=2 padding=2 stride=2",
+        NET + "[convolutional] size=3 dilation=3",
+        NET + "[local] size=2 stride=2 pad=1 filters=2",
+        NET + "[implicit] filters=4",
+        NET + "[deconvolutional] size=2 stride=3 padding=1 filters=2",
+        head(14, "[yolo] classes=2 num=2 anchors=1,2,3,4 new_coords=1 scale_x_y=2"),
+        head(22, "[Gaussian_yolo] classes=2 num=2 anchors=1,2,3,4 yolo_point=left_top"),
+        head(22, "[Gaussian_yolo] classes=2 num=2 yolo_point=right_bottom"),
+        head(16, "[region] classes=2 num=2 coords=5 softmax=1 classfix=-1"),
+        head(14, "[region] classes=2 num=2 softmax=1 background=1"),
+        NET + "[connected] output=52 [detection] classes=3 num=2 side=2 coords=4",
+        NET + "[connected] output=9 activation=linear [softmax] tree=x.tree",
+    ],
+    ids=lambda short: " ".join(short.removeprefix(NET).split("linear [")[-1].split()),
+)
+def test_unusual_geometry_and_heads(short, batch, here):
+    Path("x.tree").write_text(TREE)
+    assert_verifies(read_network(write_cfg("x.cfg", short)), 0, batch)
+
+
+def test_the_mean_of_a_window_outside_the_input_is_nan(here):
+    cfg = write_cfg("x.cfg", "[net] width=2 height=2 channels=1 [local_avgpool] size=2 padding=4")
+    runner = open_runner(read_network(cfg), 0, Settings("onnxruntime"))
+
+    ((_, found),) = runner.run(np.array([[[1, 2], [3, 4]]], np.float32), [0])
+
+    inside = [[1, 1.5, 2], [2, 2.5, 3], [3, 3.5, 4]]
+    np.testing.assert_array_equal(found[0], np.pad(inside, 1, constant_values=np.nan))
+
+
+@pytest.mark.parametrize("dialect", ["alexeyab", "pjreddie"])
+def test_a_tree_of_classes_is_decoded_at_every_depth(dialect, here, rng):
+    Path("x.tree").write_text(TREE)
+    short = "[net] width=16 height=16 channels=28 [crop] crop_width=16 crop_height=16"
+    short += " [upsample] scale=3 stride=1 [region] classes=9 num=2 tree=x.tree"
+    network = read_network(write_cfg("x.cfg", short), dialect=dialect)
+
+    model = assert_verifies(network, 0, 1)
+
+    x = rng.random((1, 28, 16, 16), np.float32)
+    chosen = set(np.nonzero(Session(model, Settings()).run({"input": x})["confs"])[2].tolist())
+    assert all(chosen & level for level in ({0, 1}, {2, 3, 4, 5, 6}, {7, 8}))

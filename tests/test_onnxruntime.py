@@ -1,0 +1,60 @@
+"""`--engine onnxruntime` gives what the NumPy engine gives, on the provider that was asked for."""
+
+import json
+import pickle
+
+import numpy as np
+import onnxruntime
+import pytest
+from support import TINY_CLASSIFIER, write_model
+
+from darkcli import DarkcliError, load
+
+
+def test_commands_give_the_same_results(darkcli, detector):
+    write_model("classifier", TINY_CLASSIFIER)
+    for command, cfg, rows, key in (
+        ("forward", detector, "layers", "std"),
+        ("detect", detector, "detections", "confidence"),
+        ("classify", "classifier.cfg", "predictions", "confidence"),
+    ):
+        args = command, cfg, "picture.png", "--json", "--engine"
+        ours, theirs = (json.loads(darkcli(*args, e).stdout) for e in ("numpy", "onnxruntime"))
+
+        expected = [row[key] for row in ours[rows]]
+        assert expected
+        assert [row[key] for row in theirs[rows]] == pytest.approx(expected, abs=1e-5)
+
+
+def test_any_layers_can_be_kept_in_turn(detector):
+    ours, theirs = load(detector), load(detector, engine="onnxruntime", provider="cpu", threads=1)
+    for keep in None, [4, 1], [0], [], None:
+        expected, found = ours.forward("picture.png", keep), theirs.forward("picture.png", keep)
+        assert list(found) == list(expected)
+        for index in expected:
+            np.testing.assert_allclose(found[index], expected[index], atol=1e-5)
+
+
+def test_a_model_pickles_with_its_state(here, rng):
+    cfg, (first, second) = write_model("r", "[net] inputs=5 [gru] output=4"), rng.random((2, 5))
+    ours, theirs = load(cfg), load(cfg, engine="onnxruntime")
+    ours.forward(first)
+    theirs.forward(first)
+
+    copy = pickle.loads(pickle.dumps(theirs))
+
+    np.testing.assert_allclose(copy.forward(second)[0], ours.forward(second)[0], atol=1e-6)
+
+
+def test_a_provider_that_is_not_there_is_an_error(darkcli, detector):
+    args = "detect", "picture.png", "--provider", "Abacus"
+    assert "CPU" in darkcli(*args, "--engine", "onnxruntime", status=2).stderr
+    assert "takes no provider" in darkcli(*args, status=2).stderr
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_provider_that_does_not_start_is_not_replaced_by_the_cpu(detector, monkeypatch):
+    listed = ["AbacusExecutionProvider", "CPUExecutionProvider"]
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: listed)
+    with pytest.raises(DarkcliError, match="could not start Abacus"):
+        load(detector, engine="onnxruntime", provider="Abacus")
