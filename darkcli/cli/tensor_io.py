@@ -1,0 +1,174 @@
+"""Where the `tensor` commands read from and write to, and the options that say so."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from contextlib import nullcontext
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from darkcli.cli.options import PATH, Command, Decorator, stacked
+from darkcli.cli.output import binary_output, note
+from darkcli.cli.running import max_memory_option
+from darkcli.errors import DarkcliError
+from darkcli.files import protect, reading
+from darkcli.memory import require_memory
+from darkcli.shape import dims
+
+if TYPE_CHECKING:
+    from darkcli.kernels import Array
+    from darkcli.tensor import Order, Tensor
+
+ORDER = click.Choice(["row", "column"])
+_RAW_SUFFIXES = (".bin", ".raw", ".f32")
+
+
+class Sizes(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """Whole numbers joined by `x` or commas. With `free`, one may be -1."""
+
+    name = "sizes"
+
+    def __init__(self, example: str, *counts: int, least: int = 1, free: bool = False) -> None:
+        self.example, self.counts, self.least, self.free = example, counts, least, free
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        words = re.split("[xX,\u00d7]", value.replace(" ", ""))
+        if len(words) in self.counts and all(re.fullmatch("-?[0-9]{1,10}", w) for w in words):
+            sizes = tuple(map(int, words))
+            if all(n >= self.least or (self.free and n == -1) for n in sizes):
+                return sizes
+        return self.fail(f"{value!r} is not {self.example}", param, ctx)
+
+
+SHAPE = Sizes("CxHxW, HxW or N, each at least 1, such as 3x416x416", 1, 2, 3)
+
+
+class Files:
+    """One command's sources and its destination."""
+
+    def __init__(
+        self,
+        layer: str | None,
+        max_memory: int | None,
+        raw: tuple[int, ...] | None = None,
+        read_order: Order | None = None,
+        output: str | None = None,
+        write_order: Order | None = None,
+    ) -> None:
+        self._layer, self._raw, self._read_order = layer, raw, read_order
+        self._output, self._write_order, self.max_memory = output, write_order, max_memory
+        self._kinds: dict[str, str] = {}  # of the sources so far
+        suffix = os.path.splitext(output or "")[1].lower()
+        self._format = "raw" if write_order or suffix in _RAW_SUFFIXES else "npy"
+        if suffix in (".npy", ".npz"):
+            self._format = suffix[1:]
+            if write_order:
+                raise click.UsageError(f"--write-order is for raw files, not {suffix}.")
+        if self._format == "npz" and not re.fullmatch("input|[0-9]{1,9}", layer or ""):
+            raise click.UsageError("Writing to a dump needs --layer, with a number or input.")
+
+    def array(self, name: str) -> Array:
+        from darkcli.tasks.tensor_files import Reading, read_array
+
+        if name == "-" and name in self._kinds:
+            raise DarkcliError("standard input can be read only once")
+        if name == "-" and sys.stdin.isatty():
+            raise DarkcliError("standard input is a terminal", hint="pipe a tensor in, or name one")
+        how = Reading(self._layer, self._raw, self._read_order or "row", self.max_memory)
+        with nullcontext(sys.stdin.buffer) if name == "-" else reading(name) as file:
+            array, self._kinds[name] = read_array(file, _label(name), how)
+        if not array.size:
+            raise DarkcliError(f"it holds no values ({dims(array.shape)})", file=_label(name))
+        return array if array.ndim else array.reshape(1)
+
+    def tensor(self, name: str) -> Tensor:
+        from darkcli.tasks.tensor_files import as_tensor
+
+        return as_tensor(self.array(name), _label(name))
+
+    def plan(self, values: int) -> None:
+        """Refuse a result too large to be made, and copied once on its way out."""
+        require_memory(8 * values, self.max_memory, "the result")
+
+    def refuse_idle_options(self) -> None:
+        kinds = self._kinds.values()
+        if (self._raw or self._read_order) and "raw" not in kinds:
+            raise click.UsageError("--raw and --read-order are for raw files, and none is read.")
+        if self._layer is not None and "npz" not in (*kinds, self._format):
+            raise click.UsageError("--layer is for a dump (.npz), and none is read or written.")
+
+    def write(self, tensor: Tensor) -> None:
+        import numpy as np
+
+        from darkcli.cli.tensor_show import echo_array
+        from darkcli.inputs.dumps import member_name
+        from darkcli.inputs.npy import write_npy
+        from darkcli.tasks.tensor_files import write_layer, write_raw
+
+        self.refuse_idle_options()
+        array, path = np.asarray(tensor).reshape(tensor.raw_shape), self._output or "-"
+        if self._output is None and self._format == "npy" and sys.stdout.isatty():
+            echo_array("result", array)
+            return note("nothing was saved; -o FILE saves it")
+        if path != "-":
+            protect(path, ("/dev/stdin" if name == "-" else name for name in self._kinds))
+        if self._format == "npz":
+            key = member_name(self._layer or "")
+            write_layer(path, key, tensor, self.max_memory)
+            return note(f"wrote {key} of {path}: {dims(tensor.shape)} float32")
+        what, order = str(array.dtype), self._write_order or "row"
+        with binary_output(path) as file:
+            if self._format == "raw":
+                write_raw(file, tensor, order)
+                what = f"raw float32, {order}-major"
+            else:
+                write_npy(file, array)
+        return None if path == "-" else note(f"wrote {path}: {dims(array.shape)} {what}")
+
+
+def _label(name: str) -> str:
+    return "<stdin>" if name == "-" else name
+
+
+_READING = [
+    click.option("--raw", type=SHAPE, metavar="CxHxW", help="The shape of a raw float32 source."),
+    click.option("--read-order", type=ORDER, help="The order of a raw source. Default: row."),
+]
+_WRITING = [
+    click.option(
+        "-o",
+        "--output",
+        type=PATH,
+        metavar="FILE",
+        help=".npy, a dump (.npz), or raw (.bin, .raw, .f32). Default: down the pipe.",
+    ),
+    click.option("--write-order", type=ORDER, help="Write raw float32, in this order."),
+]
+_LAYER = click.option("--layer", metavar="N", help="The layer of a dump: a number, or input.")
+_KEYS = ("layer", "max_memory", "raw", "read_order", "output", "write_order")
+
+
+def file_options(*, reads: bool = True, writes: bool = True) -> Decorator:
+    """Passes `files`. The tensor that the command returns is written, if it `writes`."""
+
+    def decorate(function: Command) -> Command:
+        @wraps(function)
+        def command(**options: Any) -> None:
+            import numpy as np
+
+            files = Files(**{key: options.pop(key) for key in _KEYS if key in options})
+            try:
+                with np.errstate(all="ignore"):  # an overflow is a result
+                    result = function(files=files, **options)
+            except ValueError as error:  # how Tensor and im2col refuse their arguments
+                raise DarkcliError(str(error)) from None
+            if writes:
+                files.write(result)
+
+        return stacked(command, [*_WRITING * writes, _LAYER, *_READING * reads, max_memory_option])
+
+    return decorate
