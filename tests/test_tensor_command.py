@@ -194,9 +194,10 @@ def test_a_stored_dump_of_format_1_opens_whole(tensor):
         assert np.array_equal(tensor("convert", STORED, "--layer", layer), expected)
 
 
-def test_a_newer_dump_is_refused(darkcli):
+@pytest.mark.parametrize("line", ["tensor show", "compare picture.png --against"])
+def test_a_newer_dump_is_refused(darkcli, detector, line):
     np.savez("new.npz", layer_000=RAMP, meta=json.dumps({"format": 2}))
-    error = darkcli("tensor", "show", "new.npz", status=2).stderr
+    error = darkcli(*line.split(), "new.npz", status=2).stderr
     assert "format 2" in error and "upgrade" in error
 
 

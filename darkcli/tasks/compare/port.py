@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
-import zipfile
-import zlib
 from typing import NamedTuple
 
 from darkcli.errors import DarkcliError
 from darkcli.files import failure, reading
+from darkcli.inputs.dumps import Archive
 from darkcli.inputs.npy import read_npy
 from darkcli.kernels import Array
 from darkcli.memory import require_memory
-
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
 class Port(NamedTuple):
@@ -58,15 +54,6 @@ def _folder(path: str, max_memory: int | None) -> dict[str, Array]:
 
 def _archive(path: str, max_memory: int | None) -> dict[str, Array]:
     with reading(path) as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                members = [info for info in archive.infolist() if _is_tensor(info.filename)]
-                size = sum(info.file_size for info in members)
-                require_memory(size, max_memory, "reading it", path)
-                return {
-                    m.filename[:-4]: read_npy(io.BytesIO(archive.read(m)), f"{path}/{m.filename}")
-                    for m in members
-                }
-        except _DAMAGE:
-            message = "this is not an .npz archive, or it is damaged or cut short"
-            raise DarkcliError(message, hint="write it with numpy.savez", file=path) from None
+        archive = Archive(file, path, max_memory)
+        require_memory(archive.size, max_memory, "reading it", path)
+        return {key: archive.array(key) for key in archive.keys if _is_tensor(f"{key}.npy")}
