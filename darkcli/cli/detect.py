@@ -17,6 +17,7 @@ from darkcli.cli.options import (
     layout_option,
     model_options,
 )
+from darkcli.cli.output import echo_json
 from darkcli.cli.running import Run, run_options
 from darkcli.errors import DarkcliError
 from darkcli.files import make_folder
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     "detect",
     epilog=examples(
         "detect yolov4-tiny.weights dog.jpg --draw out.png",
+        "detect yolov4-tiny.weights dog.jpg --why bicycle",
         "detect my.cfg my_best.weights my.names pictures/ --json",
         "detect my.cfg --list valid.txt --thresh 0.001 --format coco > results.json",
         "detect my.cfg pictures/ --format yolo -o labels/",
@@ -60,6 +62,7 @@ if TYPE_CHECKING:
     help="Save the annotated picture; a folder if there are many.",
 )
 @click.option("-o", "--output", type=PATH, metavar="DIR", help="The folder for --format yolo.")
+@click.option("--why", metavar="CLASS", help="Show this class's best boxes, and what removed each.")
 @run_options(engines=True)
 @format_option("csv", "darknet", "coco", "yolo")
 def command(
@@ -71,6 +74,7 @@ def command(
     nms: float,
     draw: str | None,
     output: str | None,
+    why: str | None,
     run: Run,
     form: str,
 ) -> None:
@@ -79,17 +83,23 @@ def command(
     Pictures are resized, decoded and filtered as Darknet does it, with the cfg's kind of NMS.
     There is one detection for each box and class.
     """
-    from darkcli.cli.detections import reporter
+    from darkcli.cli.detections import detections_record, reporter
+    from darkcli.cli.why import echo_why
     from darkcli.predict.decoding import require_detector
-    from darkcli.predict.detect import detect
+    from darkcli.predict.detect import detections_in
+    from darkcli.tasks.classes import find_class
+    from darkcli.tasks.why import explain
 
     if (form == "yolo") != bool(output):
         raise click.UsageError(
             "--format yolo and -o DIR go together; redirect other formats with >."
         )
+    if why is not None and form not in ("table", "json"):
+        raise click.UsageError(f"--format {form} has no place for --why; use table or json.")
     require_detector(request.network)
     inputs = Inputs(request, listing, fit, layout)
     weights, names = run.weights(request), request.names
+    asked = None if why is None else find_class(request.network, names, why)
     drawings = _Drawings(draw, request, inputs) if draw else None
     runner = run.open(request, weights, reuse=inputs.repeats)
     inputs.announce_frames(runner)
@@ -97,8 +107,19 @@ def command(
 
         def work(feed: Feed) -> None:
             x, placed = feed.single()
-            detections = detect(runner, x, placed, names, thresh, nms)
-            report(feed.name, placed.original, detections)
+            outputs = dict(runner.run(x, runner.outputs))
+            detections = detections_in(runner, outputs, placed, names, thresh, nms)
+            reasons = None
+            if asked is not None:
+                reasons = explain(runner, outputs, placed, names, asked, thresh, nms)
+            if reasons and form == "json":
+                about = request.about(weights)
+                record = detections_record(feed.name, about, placed.original, detections)
+                echo_json({**record, "why": reasons})
+            else:
+                report(feed.name, placed.original, detections)
+                if reasons:
+                    echo_why(reasons)
             if drawings:
                 from darkcli.tasks.drawing import draw_detections, original_picture, save_picture
 

@@ -28,10 +28,7 @@ def reporter(
 ) -> Iterator[Report]:
     if form == "json":
         about = request.about(weights)
-        yield lambda name, size, found: echo_json(
-            {"input": name, **about, "width": size[1], "height": size[0]}
-            | {"detections": list(map(vars, found))}
-        )
+        yield lambda name, size, found: echo_json(detections_record(name, about, size, found))
     elif form == "csv":
         echo_csv([["input", "class_id", "name", "confidence", "x1", "y1", "x2", "y2"]])
         yield _csv
@@ -49,6 +46,13 @@ def reporter(
         yield lambda name, size, found: _label(place, name, size, found)
     else:
         yield _table
+
+
+def detections_record(
+    name: str, about: dict[str, object], size: Pair, detections: Sequence[Detection]
+) -> dict[str, object]:
+    found = list(map(vars, detections))
+    return {"input": name, **about, "width": size[1], "height": size[0], "detections": found}
 
 
 def _table(name: str, size: Pair, detections: Sequence[Detection]) -> None:

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     epilog=examples(
         "forward image.npy",
         "forward yolov3.weights dog.jpg --layers 80-82 --dump layers.npz",
+        "forward yolov3.weights dog.jpg --layers 0,36,61 --maps maps/",
         "forward yolov4.conv.137 dog.jpg --until 136 -o features.npy",
     ),
 )
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
 @click.option(
     "-o", "--output", type=PATH, metavar="OUT.npy", help="Save the output, or the one layer chosen."
 )
+@click.option("--maps", type=PATH, metavar="DIR", help="Draw the channels of the shown layers.")
 @click.option("--time", "timed", is_flag=True, help="Show each layer's time instead of its values.")
 @run_options(engines=True)
 @format_option()
@@ -62,6 +64,7 @@ def command(
     until: int | None,
     dump: str | None,
     output: str | None,
+    maps: str | None,
     timed: bool,
     run: Run,
     form: str,
@@ -81,12 +84,17 @@ def command(
     last = None if until is None else layer_index(network, until)
     shown = _shown(network, layers, last)
     saved = _saved(network, shown if layers else None, last) if output else None
-    if dump or output:
-        inputs.require_single("--dump" if dump else "-o")
+    if dump or output or maps:
+        inputs.require_single("--dump" if dump else "-o" if output else "--maps")
     if timed and run.settings.engine != "numpy":
         raise DarkcliError("--time times the numpy engine only", hint="leave out --engine")
     weights = run.weights(request, just_looking=not (dump or output))
     request.protect(dump, output, inputs=[listing, *inputs.known])
+    sheets = None
+    if maps:
+        from darkcli.cli.maps import Maps  # loads Pillow
+
+        sheets = Maps(maps, shown, request, [listing, *inputs.known])
     runner = run.open(request, weights, reuse=inputs.repeats, until=last)
 
     def work(feed: Feed) -> None:
@@ -101,12 +109,16 @@ def command(
                     archive.add("input" if index == INPUT else layer_key(index), array)
                 if index == saved:
                     kept.append(array)
+                if sheets:
+                    sheets.add(index, array)
 
             result = measure(runner, feed, shown, observe, timed)
             if file:
                 write_npy(file, np.stack(kept) if feed.leading else kept[0])
         if output != "-":
             _show({**about, **result}, form, timed)
+        if sheets:
+            sheets.announce(len(feed))
         if (broken := result["first_nonfinite"]) is not None:
             layer = network.layers[broken]
             place = f"layer {broken} ([{layer.kind}], line {layer.line})"

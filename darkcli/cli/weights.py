@@ -43,7 +43,9 @@ _TALLIES = ("nan", "inf", "dead_filters", "small_scales")
 )
 @click.option("--filters", type=PATH, metavar="OUT.png", help="Draw the first layer's kernels.")
 @format_option("csv")
-def command(request: Request, layers: str | None, small: float, filters: str | None, form: str) -> None:
+def command(
+    request: Request, layers: str | None, small: float, filters: str | None, form: str
+) -> None:
     """Show a weights file's header, and the statistics of each layer.
 
     min, max, mean and std are those of a layer's weights, without its biases and batch norm. dead

@@ -1,0 +1,88 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from darkcli import __version__
+from darkcli.cli.locate import Request
+from darkcli.cli.many import single_feed
+from darkcli.cli.options import PATH, examples, fit_option, layout_option, model_options
+from darkcli.cli.output import binary_output, note, warning
+from darkcli.cli.running import Run, run_options
+from darkcli.companions import kind_of, names_file
+from darkcli.diagnostics import Diagnostic
+from darkcli.errors import DarkcliError
+from darkcli.units import bytes_text
+
+_LARGE = 5_000_000  # bytes
+
+
+@click.command(
+    "report",
+    epilog=examples(
+        "report yolov4.cfg -o report.html",
+        "report my.cfg my_best.weights my.names dog.jpg -o report.html",
+    ),
+)
+@model_options("weights", "names", "input")
+@click.option("-o", "--output", type=PATH, required=True, metavar="OUT.html", help="The page.")
+@fit_option
+@layout_option
+@run_options()
+def command(request: Request, output: str, fit: str | None, layout: str | None, run: Run) -> None:
+    """Write one self-contained HTML page about a model.
+
+    It has the layer graph, the costs, check's findings, the weights, the learning rate and the
+    anchors. With a picture, also its predictions, a heatmap and feature maps. Without weights, it
+    shows what random ones give.
+    """
+    from darkcli.memory import require_memory
+    from darkcli.report.facts import cfg_facts, distributions, file_name, network_facts
+    from darkcli.report.page import render
+    from darkcli.report.picture import picture_facts
+    from darkcli.runner import get_weights
+    from darkcli.tasks.backward import plan, trace
+
+    if kind_of(output) != "input":
+        raise DarkcliError("a page is not written under this name", hint="use .html", file=output)
+    network, names, limit = request.network, request.names, run.settings.max_memory
+    feed = single_feed(request, "report", fit, layout) if request.inputs else None
+    source = run.weights(request, just_looking=True)
+    request.protect(output, inputs=[feed.name] if feed else [])
+    require_memory(network.weights_bytes, limit, "reading the weights", network.document.file)
+    program = plan(network, None, limit) if feed else None
+    weights = get_weights(network, source)
+    facts = {
+        "version": __version__,
+        **network_facts(network, names),
+        **cfg_facts(network, _findings(request, source)),
+        "weights": file_name(source) if isinstance(source, Path) else None,
+        "seen": weights.header.seen,
+        "iterations": weights.header.seen // network.net.images_per_iteration,
+        "distributions": distributions(weights),
+    }
+    if feed and program:
+        x, placed = feed.single()
+        runner, tape = trace(program, weights, run.settings, x)
+        facts["picture"] = picture_facts(runner, tape, feed, placed, names)
+    page = render(facts)
+    with binary_output(output) as file:
+        file.write(page)
+    if output != "-":
+        note(f"wrote {output} ({bytes_text(len(page))})")
+    if len(page) > _LARGE:
+        warning(f"the page is over {bytes_text(_LARGE)}, because the cfg is so long")
+
+
+def _findings(request: Request, weights: Path | int) -> list[Diagnostic]:
+    """What `darkcli check` says of the same files."""
+    from darkcli.lint import Setting
+    from darkcli.tasks.bundles import Bundle
+    from darkcli.tasks.check import ModelCheck
+
+    data = request.given.get("data")
+    names = names_file(request.network, request.given.get("names") or data)
+    paths = [weights if isinstance(weights, Path) else None, names, data]
+    bundle = Bundle(request.document.file, *([str(path)] if path else [] for path in paths))
+    return ModelCheck(bundle, request.document, Setting(request.dialect)).diagnostics()
