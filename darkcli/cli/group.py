@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -9,6 +10,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import click
@@ -30,7 +32,7 @@ class Darkcli(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"darkcli.cli.{cmd_name}").command
+        command: click.Command = _imported(f"darkcli.cli.{cmd_name}").command
         return command
 
     def resolve_command(
@@ -69,6 +71,18 @@ class Darkcli(click.Group):
             warnings.simplefilter("always", DarkcliWarning)
             warnings.showwarning = lambda message, *_, **__: warning(str(message))
             return super().invoke(ctx)
+
+
+def _imported(name: str) -> ModuleType:
+    """Modules last until exit, so the garbage collector need not search them, now or then."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
+    return sys.modules[name]
 
 
 @contextmanager

@@ -3,58 +3,93 @@
 from __future__ import annotations
 
 from math import inf, isfinite, nan, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from darkcli.kernels import Array
+from darkcli.kernels.threads import share
 
-_BLOCK = 1 << 16
+_BLOCK = 1 << 17
+_ONES = np.ones(_BLOCK, np.float32)  # a dot product is NumPy's quickest sum
+
+
+class _Moments(NamedTuple):
+    finite: int = 0
+    low: float = inf
+    high: float = -inf
+    mean: float = 0.0
+    squares: float = 0.0  # about the mean
+    zeros: int = 0
+    nans: int = 0
+    infinities: int = 0
+
+    def joined(self, other: _Moments) -> _Moments:
+        total, gap = self.finite + other.finite, other.mean - self.mean
+        weight = other.finite / max(total, 1)
+        return _Moments(
+            total,
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.mean + gap * weight,
+            self.squares + other.squares + gap * gap * self.finite * weight,
+            self.zeros + other.zeros,
+            self.nans + other.nans,
+            self.infinities + other.infinities,
+        )
+
+
+def _moments(block: Array) -> _Moments:
+    count, low, high = block.size, float(block.min()), float(block.max())
+    if not (isfinite(low) and isfinite(high)):
+        finite, nans = block[np.isfinite(block)], int(np.isnan(block).sum())
+        rest = _moments(finite) if finite.size else _Moments()
+        return rest._replace(nans=nans, infinities=count - finite.size - nans)
+    zeros = int(np.count_nonzero(block == 0)) if low <= 0 <= high else 0
+    if block.dtype == np.float32 and 1e-15 < max(-low, high) < 1e15:
+        mean, raw = float(block @ _ONES[:count]) / count, float(block @ block)
+        if count * mean * mean < 0.8 * raw:  # or else the subtraction would lose digits
+            return _Moments(count, low, high, mean, raw - count * mean * mean, zeros)
+    wide = block.astype(np.float64)
+    mean = float(wide.mean())
+    wide -= mean
+    return _Moments(count, low, high, mean, float(wide @ wide), zeros)
 
 
 class Statistics:
     """Of all the values added so far. NaN and infinity are counted, and otherwise left out."""
 
     def __init__(self, *arrays: Array) -> None:
-        self.nan = self.inf = self._finite = self._zeros = 0
-        self._min, self._max, self._mean, self._squares = inf, -inf, 0.0, 0.0
+        self._total = _Moments()
         for array in arrays:
             self.add(array)
 
-    def add(self, array: Array) -> None:
-        flat = array.ravel(order="K")
-        with np.errstate(all="ignore"):
-            for start in range(0, flat.size, _BLOCK):
-                self._add_block(flat[start : start + _BLOCK])
+    @property
+    def nan(self) -> int:
+        return self._total.nans
 
-    def _add_block(self, block: Array) -> None:
-        low, high = float(block.min()), float(block.max())
-        if not (isfinite(low) and isfinite(high)):
-            finite, nans = block[np.isfinite(block)], int(np.isnan(block).sum())
-            self.nan += nans
-            self.inf += block.size - finite.size - nans
-            return self._add_block(finite) if finite.size else None
-        if block.dtype != np.float32 or not 1e-15 < max(-low, high) < 1e15:
-            block = block.astype(np.float64)  # or the squares would leave float32's range
-        count, mean = block.size, float(np.einsum("i->", block)) / block.size
-        centred = block - mean
-        rest = float(np.einsum("i->", centred)) / count  # what the first sum lost to rounding
-        squares = float(np.einsum("i,i->", centred, centred)) - count * rest * rest
-        total, gap = self._finite + count, mean + rest - self._mean
-        self._squares += max(squares, 0) + gap * gap * count * self._finite / total
-        self._mean += gap * count / total
-        self._finite = total
-        self._min, self._max = min(self._min, low), max(self._max, high)
-        if low <= 0 <= high:
-            self._zeros += int(np.count_nonzero(block == 0))
-        return None
+    @property
+    def inf(self) -> int:
+        return self._total.infinities
+
+    def add(self, array: Array, threads: int = 1) -> None:
+        flat = array.ravel(order="K")
+        starts, found = range(0, flat.size, _BLOCK), {}
+
+        def measure(start: int) -> None:
+            found[start] = _moments(flat[start : start + _BLOCK])
+
+        share(measure, starts, threads if len(starts) > 2 else 1)
+        for start in starts:  # in order, so that the rounding is the same every time
+            self._total = self._total.joined(found[start])
 
     def record(self) -> dict[str, float]:
         """min, max, mean, std, the share of zeros, and the counts of nan and inf."""
-        n = self._finite
-        moments = (self._min, self._max, self._mean, sqrt(self._squares / n)) if n else (nan,) * 4
+        n, low, high, mean, squares, zeros, *_ = self._total
+        moments = (low, high, mean, sqrt(squares / n)) if n else (nan,) * 4
         return {
             **dict(zip(("min", "max", "mean", "std"), moments)),
-            "zeros": self._zeros / max(n + self.nan + self.inf, 1),
+            "zeros": zeros / max(n + self.nan + self.inf, 1),
             "nan": self.nan,
             "inf": self.inf,
         }

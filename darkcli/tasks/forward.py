@@ -9,6 +9,7 @@ from darkcli.engine.forward import NumpyEngine
 from darkcli.inputs.feed import Feed
 from darkcli.kernels import Array
 from darkcli.kernels.statistics import Statistics
+from darkcli.kernels.threads import default_threads
 from darkcli.layers import INPUT
 from darkcli.runner import Runner
 
@@ -24,11 +25,12 @@ def measure(
     """
     layers = runner.network.layers[: len(runner.program.layers)]
     statistics, seconds = [Statistics() for _ in layers], [0.0] * len(layers)
+    threads = runner.settings.threads or default_threads()
     runner.memory.clear()
     for x, _ in feed:
         observe(INPUT, x)
         for index, output in runner.run(x, range(len(layers))):
-            statistics[index].add(output)
+            statistics[index].add(output, threads)
             observe(index, output)
         if timed:
             assert isinstance(runner.engine, NumpyEngine)
