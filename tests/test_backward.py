@@ -61,7 +61,8 @@ def assert_gradients(runner, rng, threads=1):
         seed[np.abs(tape.output(last)) > 1e30] = 0  # a pool's window that holds only padding
         found = dict(tape.backward(last, seed))
         for at in range(INPUT, last + 1) if last == len(layers) - 1 else [INPUT]:
-            direction = rng.normal(size=tape.output(at).shape)
+            # As good as random, but the ties that a pool leaves stay tied: there is no slope else.
+            direction = np.cos(1e4 * tape.output(at))
             ahead, behind = (outputs(runner, x, at, s * direction)[last] for s in (STEP, -STEP))
             expected = np.vdot(seed, ahead - behind) / (2 * STEP)
             gradient = found.get(at, np.zeros_like(direction))

@@ -62,7 +62,7 @@ def schedule(net: Net) -> list[tuple[int, float]]:
     if end < 1:
         return []
     marks = {end * i // _POINTS for i in range(_POINTS + 1)}
-    marks |= {net.burn_in * i // 16 for i in range(17)}
+    marks |= {net.burn_in * i // 16 for i in range(17)} | {net.burn_in - 1}
     if net.policy == "steps":
         marks |= {step - before for step in net.steps[:_POINTS] for before in (0, 1)}
     points = ((t, learning_rate(net, t)) for t in sorted(marks) if 0 <= t <= end)
