@@ -11,6 +11,7 @@ from darkcli.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test module imports onnxruntime
 
 
 @pytest.fixture(autouse=True, scope="session")
