@@ -71,6 +71,13 @@ def read_lines(path: PathLike, what: str) -> list[str]:
     return [line.strip() for line in split_lines(text.rstrip("\0\x1a").replace("\ufeff", ""))]
 
 
+def respelled(text: str) -> str:
+    """A path with the UTF-8 letters restored that an ASCII locale could not decode."""
+    with suppress(UnicodeEncodeError):
+        return text.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    return text
+
+
 def printable(text: str) -> str:
     """Text from a file, with anything that could steer a terminal spelled out as an escape."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], respelled(text))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import gc
 import io
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -67,7 +68,7 @@ class Darkcli(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):  # for locales that lack a name's letters
                 stream.reconfigure(errors="backslashreplace")
-        with _exit_statuses(), warnings.catch_warnings():
+        with _exit_statuses(), _tidy_termination(), warnings.catch_warnings():
             warnings.simplefilter("always", DarkcliWarning)
             warnings.showwarning = lambda message, *_, **__: warning(str(message))
             return super().invoke(ctx)
@@ -110,6 +111,16 @@ def _exit_statuses() -> Iterator[None]:
         if isinstance(error, OSError):
             _abandon_stdout()
         raise SystemExit(FAILED) from None
+
+
+@contextmanager
+def _tidy_termination() -> Iterator[None]:
+    """Make SIGTERM unwind the stack as Ctrl-C does, so that temporary files are removed."""
+    with ExitStack() as stack:
+        with suppress(ValueError):  # only the main thread may set handlers
+            old = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, old)
+        yield
 
 
 def _explained(error: Exception) -> DarkcliError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import isfinite
 from typing import Any, BinaryIO
 
@@ -13,7 +13,7 @@ import click
 
 from darkcli.errors import DarkcliError
 from darkcli.files import writing
-from darkcli.text import printable
+from darkcli.text import printable, respelled
 
 
 def styled(text: str, *, err: bool = False, **style: Any) -> str:
@@ -82,17 +82,19 @@ def json_text(document: object) -> str:
     """One line of valid JSON: NaN and infinity become null."""
     import json
 
-    try:
-        return json.dumps(document, allow_nan=False)
-    except ValueError:
-        return json.dumps(_finite(document))
+    with suppress(ValueError):
+        if "\\udc" not in (text := json.dumps(document, allow_nan=False)):
+            return text
+    return json.dumps(_portable(document))
 
 
-def _finite(value: object) -> object:
+def _portable(value: object) -> object:
+    if isinstance(value, str):
+        return respelled(value)
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: _portable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
+        return [_portable(item) for item in value]
     return None if isinstance(value, float) and not isfinite(value) else value
 
 
