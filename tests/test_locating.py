@@ -1,0 +1,93 @@
+"""Which files a command line means."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import TINY_CLASSIFIER, write_cfg
+
+
+@pytest.fixture
+def used(darkcli):
+    def run(*args, **options):
+        document = json.loads(darkcli(*args, "--json", **options).stdout)
+        return document["cfg"], document["weights"]
+
+    return run
+
+
+def test_an_empty_folder_falls_back_on_yolov3_for_looking_only(darkcli, used):
+    assert used("summary") == used("parse") == ("yolov3.cfg", None)
+    assert "bundled yolov3.cfg" in darkcli("summary").stderr
+    assert "no cfg was given" in darkcli("detect", "x.png", status=2).stderr
+    Path("other.weights").touch()
+    assert "no cfg was given" in darkcli("summary", "other.weights", status=2).stderr
+
+
+def test_the_only_cfg_here_and_its_weights(darkcli, used, detector):
+    assert used("forward", "picture.png") == ("tiny.cfg", "tiny.weights")
+    write_cfg("b.cfg", TINY_CLASSIFIER)
+    assert "several cfgs here: b.cfg, tiny.cfg" in darkcli("summary", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["tiny_last.weights", "tiny_4000.weights", "tiny.backup"])
+def test_weights_find_the_cfg_named_like_them(used, detector, name):
+    write_cfg("b.cfg", TINY_CLASSIFIER)
+    shutil.copy("tiny.weights", name)
+    assert used("forward", "picture.png", name, env={"DARKCLI_CFG": "b.cfg"}) == ("tiny.cfg", name)
+
+
+def test_the_environments_weights_go_only_with_its_cfg(used, detector):
+    shutil.copy("tiny.weights", "w.bin")
+    env = {"DARKCLI_CFG": "tiny.cfg", "DARKCLI_WEIGHTS": "w.bin"}
+    assert used("forward", "picture.png", env=env) == ("tiny.cfg", "w.bin")
+    assert used("forward", "picture.png", "tiny.cfg", env=env) == ("tiny.cfg", "tiny.weights")
+
+
+def test_flags_take_any_name_and_standard_input(darkcli, detector):
+    Path("tiny.weights").rename("w.bin")
+    Path("labels.txt").write_text("x\ny\n")
+    args = ("--cfg", "-", "--weights", "w.bin", "--names", "labels.txt", "picture.png", "--json")
+    document = json.loads(darkcli("detect", *args, input=detector.read_bytes()).stdout)
+    assert document["cfg"] == "<stdin>"
+    assert {found["name"] for found in document["detections"]} == {"x", "y"}
+
+
+def test_names_come_from_the_data_file_then_the_stem_then_coco(darkcli, detector):
+    def names(*args):
+        found = json.loads(darkcli("detect", "picture.png", *args, "--json").stdout)["detections"]
+        return {d["class_id"]: d["name"] for d in found}
+
+    Path("other.txt").write_text("x\ny\n")
+    Path("a.data").write_text("names=other.txt\n")
+    assert names("a.data") == {0: "x", 1: "y"}
+    assert names() == {0: "cat", 1: "dog"}
+    Path("tiny.names").unlink()
+    assert names() == {0: None, 1: None}
+    assert names("yolov3-tiny", "--random-weights", "--size", "32", "--thresh", "0")[16] == "dog"
+
+
+@pytest.mark.parametrize(
+    "args, words",
+    [
+        ("summary tiny.cfg picture.png", "takes no inputs"),
+        ("forward tiny.names picture.png", "no use for a names file"),
+        ("summary tiny.cfg yolov3", "one cfg is needed"),
+        ("summary missing.cfg", "no such file"),
+        ("forward tiny.cfg missing.weights picture.png", "no such file"),
+        ("forward tiny.weights picture.png --random-weights", "contradicts"),
+        ("forward picture.png --seed 3", "--seed is for random weights"),
+        ("forward --cfg - - ", "standard input"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_status_2(darkcli, detector, args, words):
+    assert words in darkcli(*args.split(), status=2).stderr
+
+
+@pytest.mark.parametrize("args", ["detect", "forward -o x.npy --until 0", "forward --dump x.npz"])
+def test_results_are_never_made_of_random_weights_unasked(darkcli, detector, args):
+    Path("tiny.weights").unlink()
+    assert "--random-weights" in darkcli(*args.split(), "picture.png", status=2).stderr
+    assert "seed 4" in darkcli(*args.split(), "picture.png", "--random-weights", "--seed=4").stderr
+    assert "random weights" in darkcli("forward", "picture.png").stderr

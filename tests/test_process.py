@@ -1,0 +1,161 @@
+"""darkcli as a process in a shell: statuses, signals, pipes, locales and full disks."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import darkcli as library
+
+DARKCLI = [sys.executable, "-m", "darkcli"]
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
+pytestmark = pytest.mark.usefixtures("here")
+
+
+def run(*args, **options):
+    return subprocess.run([*DARKCLI, *args], capture_output=True, text=True, **options)
+
+
+def test_version_and_grouped_help(darkcli):
+    assert run("--version").stdout == f"darkcli {library.__version__}\n"
+    text = darkcli("--help").stdout
+    places = [text.index(word) for word in ("Inspect:", "  parse", "Run:", "  detect", "Convert:")]
+    assert places == sorted(places)
+
+
+@pytest.mark.parametrize(
+    "args", ["summary --sise 3", "summary --size 0", "detect --thresh nan", "sumary"]
+)
+def test_usage_errors_are_status_2(darkcli, args):
+    assert "Usage:" in darkcli(*args.split(), status=2).stderr
+
+
+def test_a_bug_is_status_2_without_a_traceback(darkcli, monkeypatch):
+    monkeypatch.setattr("darkcli.cli.summary.summarize", lambda network: 1 / 0)
+    result = darkcli("summary", status=2, env={"DARKCLI_DEBUG": None})
+    assert "unexpected ZeroDivisionError" in result.stderr and "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("command", ["parse", "summary", "check"])
+def test_inspecting_never_imports_numpy(detector, command):
+    done = run(command, "tiny.cfg", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "click" in imported
+    assert not imported & {"numpy", "PIL", "rich"}
+
+
+@posix
+@pytest.mark.parametrize("args", ["parse yolov4", "summary yolov4 --json", "--help"])
+def test_a_closed_pipe_is_141_and_silent(args):
+    read, write = os.pipe()
+    os.close(read)
+    done = subprocess.run(
+        [*DARKCLI, *args.split()], stdout=write, stderr=subprocess.PIPE, text=True
+    )
+    os.close(write)
+    assert done.returncode == 141
+    assert all(line.startswith("note: using") for line in done.stderr.splitlines())
+
+
+@posix
+@pytest.mark.parametrize("sent, status", [("SIGINT", 130), ("SIGTERM", 143)])
+def test_results_stream_and_a_signal_stops_them_quietly(detector, sent, status):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(
+        [*DARKCLI, "detect", "tiny.cfg", "tiny.weights", "--list", "-", "--json"],
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **pipes,
+    ) as child:
+        print("picture.png", file=child.stdin, flush=True)
+        assert json.loads(child.stdout.readline())["input"] == "picture.png"
+        child.send_signal(getattr(signal, sent))
+        assert child.wait(60) == status and not child.stderr.read()
+
+
+def test_ctrl_c_while_writing_keeps_the_old_file(darkcli, detector, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    Path("d.npz").write_text("old")
+    before = sorted(os.listdir())
+    monkeypatch.setattr("darkcli.kernels.statistics.Statistics.add", interrupt)
+    darkcli("forward", "picture.png", "--dump", "d.npz", status=130)
+    assert sorted(os.listdir()) == before and Path("d.npz").read_text() == "old"
+
+
+@posix
+@pytest.mark.parametrize(
+    "args",
+    [
+        "forward picture.png --dump out.npz",
+        "preprocess picture.png -o out.npy",
+        "detect picture.png --draw out.png",
+        "export -o out.onnx",
+        "export -o out.weights",
+        "report -o out.html",
+        "retarget --classes 3 -o out",
+    ],
+)
+def test_a_full_disk_leaves_nothing_half_written(detector, args):
+    import resource
+
+    before = sorted(Path().rglob("*"))
+    limit = (resource.RLIMIT_FSIZE, (1000, 1000))
+    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+    done = run(*args.split(), preexec_fn=lambda: resource.setrlimit(*limit), env=env)
+    assert done.returncode == 2 and "file too large" in done.stderr
+    assert sorted(Path().rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        "forward picture.png --dump tiny.weights",
+        "forward picture.png --until 0 -o picture.png",
+        "forward picture.png --until 0 -o x --dump x",
+        "preprocess picture.png -o tiny.cfg",
+        "export -o tiny.weights",
+        "report picture.png -o tiny.cfg",
+        "backward picture.png --heatmap picture.png",
+        "retarget --keep dog -o .",
+        "preprocess picture.png -o missing/x.npy",
+    ],
+)
+def test_outputs_never_replace_inputs(darkcli, detector, args):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    darkcli(*args.split(), status=2)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@posix
+def test_an_ascii_locale_still_shows_everything(detector):
+    shutil.copy("picture.png", "\u72ac 1.png")
+    Path("tiny.names").write_bytes("\u732b\n\u72ac\n".encode())
+    env = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    table = run("detect", "\u72ac 1.png", "--draw", "out.png", env=env)
+    assert table.returncode == 0 and "\\u732b" in table.stdout
+    document = json.loads(run("detect", "\u72ac 1.png", "--json", env=env).stdout)
+    assert document["input"] == "\u72ac 1.png"
+
+
+@pytest.mark.parametrize(
+    "words, offered",
+    [
+        ("darkcli su", "plain,summary"),
+        ("darkcli detect --fit l", "plain,letterbox"),
+        ("darkcli summary ", "file,"),
+    ],
+)
+def test_shell_completion(words, offered):
+    env = {
+        "_DARKCLI_COMPLETE": "bash_complete",
+        "COMP_WORDS": words,
+        "COMP_CWORD": str(words.count(" ")),
+    }
+    assert run(env={**os.environ, **env}).stdout.split() == [offered]
