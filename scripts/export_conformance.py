@@ -18,7 +18,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from click.testing import CliRunner
 
 from darkcli import DarkcliError, read_network
@@ -65,6 +64,8 @@ def check_boxes(cfg: Path, picture: Path, case: dict, keep: Path | None, folder:
     network = read_network(cfg)
     fit = "letterbox" if case["letterbox"] else "stretch"
     x, placed = read_feed(picture, network, fit=fit).single()
+    import onnxruntime  # only now that darkcli has turned its telemetry off
+
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     corners, confs = session.run(["boxes", "confs"], {"input": x[None]})
     low, high = corners[0, :, 0, :2], corners[0, :, 0, 2:]

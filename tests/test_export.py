@@ -13,7 +13,9 @@ import pytest
 from support import TINY_CLASSIFIER, TINY_DETECTOR, write_cfg, write_model
 
 from darkcli import load, ops
-from darkcli.export import activations, boxes, graph, rules
+from darkcli.export import activations, graph, rules
+from darkcli.tasks.export import boxes
+from darkcli.tasks.export import model as building
 
 
 def run_onnx(path, **inputs):
@@ -144,15 +146,13 @@ def test_a_wrong_layer_after_an_xnor_layer_is_still_caught(darkcli, monkeypatch)
 
 
 def test_the_written_file_is_checked_after_an_xnor_layer_too(darkcli, monkeypatch):
-    from darkcli.tasks.export import model
-
     def other(program, *args):
         last = program.nodes[-1]
         last = last._replace(op=replace(last.op, activation=ops.LINEAR))
         return translate(program._replace(nodes=(*program.nodes[:-1], last)), *args)
 
-    translate = model.translate
-    monkeypatch.setattr(model, "translate", other)
+    translate = building.translate
+    monkeypatch.setattr(building, "translate", other)
     darkcli("export", write_model("x", XNOR), "-o", "m.onnx", status=1)
 
 

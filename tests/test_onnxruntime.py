@@ -1,6 +1,7 @@
 """`--engine onnxruntime` gives what the NumPy engine gives, on the provider that was asked for."""
 
 import json
+import os
 import pickle
 
 import numpy as np
@@ -44,6 +45,12 @@ def test_a_model_pickles_with_its_state(here, rng):
     copy = pickle.loads(pickle.dumps(theirs))
 
     np.testing.assert_allclose(copy.forward(second)[0], ours.forward(second)[0], atol=1e-6)
+
+
+def test_onnxruntimes_telemetry_is_turned_off(detector, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    load(detector, engine="onnxruntime")
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
 def test_a_provider_that_is_not_there_is_an_error(darkcli, detector):

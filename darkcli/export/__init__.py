@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from importlib import import_module
 
 from darkcli.errors import DarkcliError
@@ -9,6 +10,8 @@ from darkcli.errors import DarkcliError
 
 def require_extra(what: str) -> None:
     """Call this before importing the modules here, so that a missing package is explained."""
+    # onnxruntime reports its use to its makers, and starts to before any call can say no.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     for package in ("onnx", "onnxruntime"):
         try:
             import_module(package)

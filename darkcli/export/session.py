@@ -29,7 +29,7 @@ class Session:
         options.intra_op_num_threads = settings.threads or _cores()
         if not optimized:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        ort.disable_telemetry_events()
+        ort.disable_telemetry_events()  # for the builds that ignore `require_extra`'s variable
         # When it gives up on a provider, it prints why on stdout and carries on with the CPU.
         with self._explained("load"), redirect_stdout(io.StringIO()):
             self._session = ort.InferenceSession(model, options, providers=[provider])

@@ -11,6 +11,7 @@ from darkcli.kernels import Array
 from darkcli.network import Network
 from darkcli.predict.decoding import decode
 
+BOXES, CONFS = "boxes", "confs"
 BOX_RANGE = -1, 2  # a few boxes of e^t are huge, and would hide every error in the others
 
 
@@ -25,9 +26,9 @@ def decoded(
         with np.errstate(all="ignore"):
             boxes.append(np.hstack([centre - half, centre + half])[:, None])
         confs.append(found.scores)
-    return {"boxes": np.stack(boxes), "confs": np.stack(confs)}, found.origins[:, 0]
+    return {BOXES: np.stack(boxes), CONFS: np.stack(confs)}, found.origins[:, 0]
 
 
 def comparable(name: str, array: Array) -> Array:
     """An output as it is measured: boxes only as far as one picture's width beyond its edges."""
-    return np.clip(array, *BOX_RANGE) if name == "boxes" else array
+    return np.clip(array, *BOX_RANGE) if name == BOXES else array

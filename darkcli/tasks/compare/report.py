@@ -22,7 +22,7 @@ from darkcli.tasks.compare.matching import Match, Matcher, upstream
 from darkcli.tasks.compare.mistakes import Mistake
 from darkcli.tasks.compare.port import Port, read_dump
 from darkcli.tasks.compare.replay import Replay
-from darkcli.tasks.decoded import comparable, decoded
+from darkcli.tasks.decoded import BOXES, CONFS, comparable, decoded
 from darkcli.tasks.departure import departure
 
 Record = dict[str, Any]
@@ -129,7 +129,7 @@ def _decoded_outputs(
     undecodable = any(
         next(h.decoding_faults(), None) or h.classes != network.classes for h in heads
     )
-    wanted = port.tensors.keys() & {"boxes", "confs"}
+    wanted = port.tensors.keys() & {BOXES, CONFS}
     if not (heads and wanted) or undecodable or len(reference) <= heads[-1].index:
         return []
     expected, origins = decoded(network, replay.program.trees, dict(enumerate(reference)))

@@ -7,13 +7,13 @@ import os
 from collections.abc import Mapping, Sequence
 
 from darkcli.companions import Names
-from darkcli.export.boxes import add_decoding
 from darkcli.export.engine import COPIES
 from darkcli.export.translate import outputs_of, translate
 from darkcli.memory import require_memory
 from darkcli.network import Network
 from darkcli.predict.decoding import require_detector
 from darkcli.runner import Runner
+from darkcli.tasks.export.boxes import add_decoding
 from darkcli.text import printable
 
 

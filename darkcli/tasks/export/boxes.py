@@ -20,8 +20,7 @@ from darkcli.network import Network
 from darkcli.predict.decoding import CORNER_SHIFT, anchor_shares
 from darkcli.predict.trees import TREE_THRESH
 from darkcli.shape import Pair, Shape
-
-BOXES, CONFS = "boxes", "confs"
+from darkcli.tasks.decoded import BOXES, CONFS
 
 Decoded = tuple[str, str, str]  # centres, sizes and scores, with a row for each box
 
