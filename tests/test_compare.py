@@ -86,10 +86,12 @@ def write_port(arrays, *, batch=1, nhwc=False, last=6, expose=False, **mistakes)
     return layers
 
 
-def port_layers(arrays, x=None, **mistakes):
+def port_layers(arrays, **mistakes):
     write_port(arrays, expose=True, **mistakes)
-    session = onnxruntime.InferenceSession("port.onnx", providers=["CPUExecutionProvider"])
-    return session.run(None, {"image": (np.load("x.npy") if x is None else x)[None]})
+    options = onnxruntime.SessionOptions()  # 1.19 would optimise a maxpool's zeros away
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession("port.onnx", options, providers=["CPUExecutionProvider"])
+    return session.run(None, {"image": np.load("x.npy")[None]})
 
 
 @pytest.fixture

@@ -108,8 +108,13 @@ def _average_pool(g: Graph, op: ops.AvgPool, node: ops.Node, x: str) -> str:
         return g.op("GlobalAveragePool", x)
     if not _overhangs(op.window, node):
         return _slide(g, "AveragePool", op.window, node, None, x, count_include_pad=0)
-    parts = (x, np.ones((1, 1, *area)))
-    return g.op("Div", *(_slide(g, "AveragePool", op.window, node, 0, part) for part in parts))
+
+    # A Pad before the pool would not do: onnxruntime 1.19 merges the two, then refuses the result.
+    def sums(cells: Operand, channels: int) -> str:
+        ones = np.ones((channels, 1, *op.window.kernel))
+        return _slide(g, "Conv", op.window, node, None, cells, ones, group=channels)
+
+    return g.op("Div", sums(x, node.output.shape.c), sums(np.ones((1, 1, *area)), 1))
 
 
 @_rule(ops.Upsample)
