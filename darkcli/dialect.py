@@ -32,6 +32,7 @@ class Dialect(NamedTuple):
     shortcut_resamples: bool  # or else it adds by flat index, and sizes must agree
     lists_stop_at_comments: bool
     region_class_activation: str  # without softmax
+    uses_classfix: bool
     packed_xnor: bool  # bit-packed: folds batch norm first, pads with -1, ignores dilation
     gru_order: tuple[str, ...]
     lstm_order: tuple[str, ...]
@@ -49,6 +50,7 @@ ALEXEYAB = Dialect(
     shortcut_resamples=False,
     lists_stop_at_comments=True,
     region_class_activation="linear",
+    uses_classfix=True,
     packed_xnor=True,
     gru_order=("uz", "ur", "uh", "wz", "wr", "wh"),
     lstm_order=("wf", "wi", "wg", "wo", "uf", "ui", "ug", "uo"),
@@ -65,6 +67,7 @@ PJREDDIE = Dialect(
     shortcut_resamples=True,
     lists_stop_at_comments=False,
     region_class_activation="logistic",
+    uses_classfix=False,
     packed_xnor=False,
     gru_order=("wz", "wr", "wh", "uz", "ur", "uh"),
     lstm_order=("wi", "wf", "wo", "wg", "ui", "uf", "uo", "ug"),

@@ -107,6 +107,12 @@ class Builder:
         corner = _resized(Shape(0, 0, 0), axis, start)
         return self.emit(ops.Slice(corner), _resized(x.shape, axis, count), x)
 
+    def reread(self, x: Value, shape: Shape) -> Value:
+        """The start of `x`'s buffer as `shape`, with zeros after it if it is too short."""
+        if x.shape.size != shape.size:
+            x = self.with_channels(self.reshape(x, Shape(x.shape.size)), shape.size)
+        return self.reshape(x, shape)
+
     def with_channels(self, x: Value, count: int, fill: float = 0.0) -> Value:
         """Surplus channels dropped, or missing ones filled."""
         if count <= x.shape.c:

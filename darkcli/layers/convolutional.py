@@ -150,9 +150,8 @@ class Convolutional(NormalizedLayer):
 
     def lower(self, g: Builder, xs: Sequence[Value]) -> Value:
         y = self.unit().lower(g, xs[0])
-        if self.blur and self.packed:  # never blurred: the next layer reads the buffer's start
-            flat = g.with_channels(g.reshape(y, Shape(y.shape.size)), self.shape.size)
-            return g.reshape(flat, self.shape)
+        if self.blur and self.packed:  # Darknet never gets to the blur
+            return g.reread(y, self.shape)
         return g.blur(y, self.blur, self.shape) if self.blur else y
 
 

@@ -48,7 +48,10 @@ class Pool(Layer):
 
 @layer("maxpool", "max")
 class MaxPool(Pool):
-    """The largest value in each window. Cells outside the input are ignored."""
+    """The largest value in each window. Cells outside the input are ignored.
+
+    With `maxpool_depth`, `antialiasing` shrinks the shape but, as in Darknet, blurs nothing.
+    """
 
     maxpool_depth = Int(0, "pool across channels instead", forks=NOT_PJ)
     out_channels = Int(1, "output channels, with maxpool_depth", minimum=1, forks=NOT_PJ)
@@ -81,10 +84,9 @@ class MaxPool(Pool):
         return "depth" if self.maxpool_depth else super().detail()
 
     def lower(self, g: Builder, xs: Sequence[Value]) -> Value:
-        if self.maxpool_depth:
-            y = g.channel_max(xs[0], self.out_channels)
-        else:
-            y = g.emit(ops.MaxPool(self.window), self.pooled_shape(), xs[0])
+        if self.maxpool_depth:  # Darknet never gets to the blur, in training either
+            return g.reread(g.channel_max(xs[0], self.out_channels), self.shape)
+        y = g.emit(ops.MaxPool(self.window), self.pooled_shape(), xs[0])
         return g.blur(y, self.blur, self.shape) if self.blur else y
 
 

@@ -25,7 +25,9 @@ class Region(AnchorHead):
     coords = Int(4, "values before the objectness", minimum=2)
     softmax = Int(0, "a softmax over the classes")
     tree = FileName(None, "a class hierarchy, with one softmax per set of siblings")
-    classfix = Int(0, "-1 drops boxes with an objectness below 0.5 (not in pjreddie's fork)")
+    classfix_ = Int(
+        0, "-1 drops boxes with an objectness below 0.5 (not in pjreddie's fork)", key="classfix"
+    )
     background = Int(0, "objectness joins the softmax as a background class", forks=PJ)
     map_ = FileName(None, key="map")
     log = Int()
@@ -42,6 +44,11 @@ class Region(AnchorHead):
     class_scale = Float(1.0)
     focal_loss = Int(forks=NOT_PJ)
     resize = Float(1.0, forks=NOT_PJ)
+
+    @property
+    def classfix(self) -> int:
+        """pjreddie's fork reads the key, but never uses it."""
+        return self.classfix_ if self.dialect.uses_classfix else 0
 
     @property
     def box_entries(self) -> int:

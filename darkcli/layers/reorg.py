@@ -89,7 +89,7 @@ class Reorg(Shuffle):
         if self.flatten:
             view = (self.x.c, self.x.h * self.x.w)
             x = g.emit(ops.Rearrange(view[::-1] if self.reverse else view, (1, 0)), flat, x)
-        return g.reshape(g.with_channels(g.reshape(x, flat), self.shape.size), self.shape)
+        return g.reread(x, self.shape)
 
 
 @layer("reorg3d", forks=NOT_PJ)

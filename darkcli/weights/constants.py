@@ -77,7 +77,7 @@ class _Evaluator:
         layer = self._layers[index]
         param = next(param for param in layer.params() if param.name == name)
         assert not layer.is_loaded(param), f"the weights end before layer {index}"
-        if param.role == "weights":
+        if param.role == "weights" and layer.kind != "shortcut":  # whose weights start as 1
             warn(f"layer {index} has dontload=1, so it runs with random weights, as in Darknet")
         return as_built(layer, param)
 
