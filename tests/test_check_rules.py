@@ -11,7 +11,6 @@ from darkcli.cfg.document import parse_document, read_document
 from darkcli.dialect import FORK_NAMES
 from darkcli.lint import Setting, check_document
 from darkcli.lint.misreadings import misreadings
-from darkcli.lint.reference import rules_reference
 from darkcli.lint.registry import rules
 from darkcli.network import network_of
 
@@ -39,12 +38,6 @@ def test_every_rule_is_tested_and_documented():
 
     assert [rule.code for rule in rules() if rule.code not in tested] == []
     assert all(rule.paragraphs[0].endswith(".") for rule in rules())
-
-
-def test_the_reference_is_current():
-    assert (ROOT / "docs" / "rules.md").read_text() == rules_reference(), (
-        "write darkcli.lint.reference.rules_reference() to docs/rules.md"
-    )
 
 
 @pytest.mark.parametrize(

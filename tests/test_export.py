@@ -246,5 +246,5 @@ def test_without_the_extra_the_install_command_is_shown(darkcli, detector, monke
         "detect picture.png --engine onnxruntime",
         "compare picture.png --against port.onnx",
     ):
-        assert "pip install 'darkcli[onnx]'" in darkcli(*args.split(), status=2).stderr
+        assert "pip install onnx onnxruntime" in darkcli(*args.split(), status=2).stderr
     darkcli("export", "-o", "p.npz")

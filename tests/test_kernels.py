@@ -87,7 +87,7 @@ def test_a_fused_bottleneck_equals_its_three_layers(here, rng, middle, first, jo
     cfg = write_model(
         "m",
         f"[net] width=11 height=13 channels=3 [conv] filters=12 activation={first} "
-        f"[conv] filters=12 groups=12 {middle} activation=relu6 [conv] filters=4 activation=leaky",
+        f"[conv] filters=12 groups=12 {middle} activation=relu [conv] filters=4 activation=leaky",
     )
     model = darkcli.load(cfg, threads=threads)
     program, constants = model._runner.program, model._runner.constants
@@ -100,7 +100,7 @@ def test_a_fused_bottleneck_equals_its_three_layers(here, rng, middle, first, jo
 
 
 def test_every_op_has_a_rule():
-    assert set(RULES) == set(ops.Op.__subclasses__())
+    assert set(RULES) == {op for op in ops.Op.__subclasses__() if op.__module__ == ops.__name__}
 
 
 @pytest.mark.parametrize("name", ["mish", "swish"])

@@ -115,7 +115,8 @@ def test_strides_fields_and_memory_by_hand():
 @pytest.mark.parametrize(
     "name, layers, size",
     [("yolov3", 107, 248_007_048), ("yolov3-tiny", 24, 35_434_956), ("yolov4", 162, 257_717_640),
-     ("yolov4-tiny", 38, 24_251_276), ("yolov2-tiny", 16, 44_948_600), ("darknet19", 27, 83_427_124)],
+     ("yolov4-tiny", 38, 24_251_276), ("yolov2-tiny", 16, 44_948_600),
+     ("darknet19", 27, 83_427_124)],
 )  # fmt: skip
 def test_bundled_cfgs_take_the_official_weights(here, name, layers, size):
     network = read_network(name)

@@ -79,8 +79,8 @@ def command(
     The target is the top prediction, unless --class or --layer chooses another. Without weights,
     it shows what random ones give.
     """
-    from darkcli.dump import dumping, layer_key
-    from darkcli.inputs.npy import write_npy
+    from darkcli.arrays.dump import dumping, layer_key
+    from darkcli.arrays.npy import write_npy
     from darkcli.runner import get_weights
     from darkcli.tasks import backward, drawing, targets
     from darkcli.tasks.classes import find_class

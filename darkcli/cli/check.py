@@ -159,11 +159,8 @@ def _check(
 
 
 def _explain(prefix: str) -> None:
-    from darkcli.lint.reference import explanation
-
     for number, rule in enumerate(rules(tuple(codes_of([prefix])))):
-        heading, *paragraphs = explanation(rule)
         echo(*[""] * bool(number))
-        say(heading, bold=True)
-        for paragraph in paragraphs:
+        say(rule.heading, bold=True)
+        for paragraph in rule.paragraphs:
             echo("", *click.wrap_text(paragraph, 78).splitlines())

@@ -76,8 +76,8 @@ def command(
     """
     import numpy as np
 
-    from darkcli.dump import dumping, layer_key
-    from darkcli.inputs.npy import write_npy
+    from darkcli.arrays.dump import dumping, layer_key
+    from darkcli.arrays.npy import write_npy
     from darkcli.tasks.forward import measure
 
     network, inputs = request.network, Inputs(request, listing, fit, layout)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from darkcli.arrays.dump import layer_key
 from darkcli.cli.locate import Request
 from darkcli.cli.output import note
-from darkcli.dump import layer_key
 from darkcli.errors import DarkcliError
 from darkcli.files import make_folder
 from darkcli.kernels import Array

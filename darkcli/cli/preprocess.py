@@ -34,7 +34,7 @@ def command(
     """
     import numpy as np
 
-    from darkcli.inputs.npy import write_npy
+    from darkcli.arrays.npy import write_npy
 
     feed = single_feed(request, "preprocess", fit, layout)
     request.protect(output, inputs=[feed.name])

@@ -17,13 +17,12 @@ from darkcli.files import read_small
 from darkcli.lint.wording import layer_span, listed, numbered
 from darkcli.memory import require_memory
 from darkcli.network import Network
-from darkcli.tasks import retarget_classes
-from darkcli.tasks.retarget_classes import Classes
-from darkcli.tasks.retarget_files import Content, trees_beside, write_together
+from darkcli.tasks.retarget.classes import Classes, counted, kept, label, named
+from darkcli.tasks.retarget.files import Content, trees_beside, write_together
 from darkcli.units import plural
 
 if TYPE_CHECKING:
-    from darkcli.tasks.retarget_weights import Carried
+    from darkcli.tasks.retarget.weights import Carried
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -76,7 +75,7 @@ def command(
     once. With --to or --classes it is ready to be trained, from all the weights that still apply.
     It prints what changed in the cfg.
     """
-    from darkcli.tasks.retarget_cfg import edit_network
+    from darkcli.tasks.retarget.cfg import edit_network
 
     size, request.size = request.size, None  # an edit here, so the old network keeps its own
     ways = [f for f, v in (("--keep", keep), ("--to", to), ("--classes", count)) if v is not None]
@@ -97,7 +96,7 @@ def command(
     carried = _carried(source, old, new, classes, max_memory) if source else None
     names = classes.names if classes else ()
     if not classes and request.names and new.classes == old.classes:
-        names = tuple(retarget_classes.label(request.names, i) for i in range(new.classes or 0))
+        names = tuple(label(request.names, i) for i in range(new.classes or 0))
 
     folder = Path(output)
     stem = name or (old.document.path.stem if old.document.path else "model")
@@ -143,16 +142,16 @@ def _classes(
 ) -> Classes | None:
     names, network = request.names, request.network
     if keep is not None:
-        return retarget_classes.kept(keep, names, network)
+        return kept(keep, names, network)
     if to is not None:
-        return retarget_classes.named(to, names, network.classes or 0)
-    return retarget_classes.counted(count) if count else None
+        return named(to, names, network.classes or 0)
+    return counted(count) if count else None
 
 
 def _carried(
     source: Path, old: Network, new: Network, classes: Classes | None, max_memory: int | None
 ) -> Carried:
-    from darkcli.tasks.retarget_weights import carry
+    from darkcli.tasks.retarget.weights import carry
     from darkcli.weights.available import read_available
 
     needed = old.weights_bytes + 2 * new.weights_bytes

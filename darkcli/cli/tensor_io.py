@@ -104,9 +104,9 @@ class Files:
     def write(self, tensor: Tensor) -> None:
         import numpy as np
 
+        from darkcli.arrays.archive import member_name
+        from darkcli.arrays.npy import write_npy
         from darkcli.cli.tensor_show import echo_array
-        from darkcli.inputs.dumps import member_name
-        from darkcli.inputs.npy import write_npy
         from darkcli.tasks.tensor_files import write_layer, write_raw
 
         self.refuse_idle_options()

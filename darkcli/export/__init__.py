@@ -18,5 +18,5 @@ def require_extra(what: str) -> None:
         except ImportError as error:
             missing = isinstance(error, ModuleNotFoundError) and error.name == package
             state = "is not installed" if missing else f"cannot be loaded: {error}"
-            hint = "pip install 'darkcli[onnx]'"
+            hint = "pip install onnx onnxruntime, which is what darkcli[onnx] adds"
             raise DarkcliError(f"{what} needs {package}, which {state}", hint=hint) from None

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from darkcli.dump import layer_key
+from darkcli.arrays.dump import layer_key
 from darkcli.engine.forward import Memory
 from darkcli.engine.settings import Settings
 from darkcli.export.graph import INPUT, Graph

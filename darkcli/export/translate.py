@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from darkcli.dump import layer_key
+from darkcli.arrays.dump import layer_key
 from darkcli.export.graph import INPUT, Graph
 from darkcli.export.rules import RULES
 from darkcli.ops import Program, State

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from darkcli.arrays.npy import MAGIC, read_npy
 from darkcli.errors import DarkcliError, warn
 from darkcli.files import PathLike, reading
 from darkcli.inputs.fitting import Placement, default_fit, fit_pixels
 from darkcli.inputs.layout import read_layout
-from darkcli.inputs.npy import MAGIC, read_npy
 from darkcli.kernels import Array
 from darkcli.network import Network
 from darkcli.shape import Shape

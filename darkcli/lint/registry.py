@@ -55,6 +55,10 @@ class Rule(NamedTuple):
         return self.check.__name__.replace("_", "-")
 
     @property
+    def heading(self) -> str:
+        return f"{self.code} {self.name} ({self.severity.value})"
+
+    @property
     def paragraphs(self) -> list[str]:
         return [" ".join(part.split()) for part in (self.check.__doc__ or "").split("\n\n")]
 

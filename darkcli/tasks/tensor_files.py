@@ -10,10 +10,11 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from darkcli.dump import dumping
+from darkcli.arrays import npy
+from darkcli.arrays.archive import ZIP_MAGIC, Archive
+from darkcli.arrays.dump import dumping
 from darkcli.errors import DarkcliError
 from darkcli.files import identify, reading
-from darkcli.inputs import dumps, npy
 from darkcli.kernels import Array
 from darkcli.memory import require_memory
 from darkcli.shape import dims
@@ -38,8 +39,8 @@ def read_array(file: IO[bytes], name: str, how: Reading) -> tuple[Array, str]:
     file.seek(0)
     if not size:
         raise DarkcliError("it is empty", file=name)
-    if head.startswith(dumps.MAGIC) or name.lower().endswith(".npz"):
-        archive = dumps.Archive(file, name, how.max_memory)
+    if head.startswith(ZIP_MAGIC) or name.lower().endswith(".npz"):
+        archive = Archive(file, name, how.max_memory)
         return archive.array(archive.key_of(how.layer)), "npz"
     require_memory(2 * size, how.max_memory, "reading it", name)
     if head.startswith(npy.MAGIC) or name.lower().endswith(".npy"):
@@ -81,7 +82,7 @@ def write_layer(path: str, key: str, tensor: Tensor, max_memory: int | None) -> 
     with ExitStack() as stack:
         old = None
         if os.path.isfile(path):
-            old = dumps.Archive(stack.enter_context(reading(path)), path, max_memory)
+            old = Archive(stack.enter_context(reading(path)), path, max_memory)
             if old.meta is None:
                 message = "it is not a darkcli dump, so no layer is added to it"
                 raise DarkcliError(message, hint="choose another name", file=path)

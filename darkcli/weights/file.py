@@ -50,7 +50,7 @@ def read_weights(path: PathLike, network: Network, until: int | None = None) -> 
         header, payload = read_header(file, path, network.dialect)
         if misfit := explain_misfit(network, header, payload):
             if last >= misfit.usable:
-                partial = f"; forward --until {misfit.usable - 1} runs what is there"
+                partial = f"; `darkcli forward --until {misfit.usable - 1}` runs what is there"
                 hint = misfit.hint + partial * bool(misfit.usable)
                 message = f"these weights do not fit {network.document.file}: {misfit.message}"
                 raise DarkcliError(message, hint=hint, file=path)

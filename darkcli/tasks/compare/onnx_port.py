@@ -66,7 +66,8 @@ def _load(path: str, max_memory: int | None) -> onnx.ModelProto:
 def _computed(graph: onnx.GraphProto) -> list[str]:
     """The tensors that depend on an input, in running order."""
     given = {i.name for i in graph.input} - {array.name for array in graph.initializer}
-    known, names = set(given), []
+    known = set(given)
+    names: list[str] = []
     for node in graph.node:
         if known.intersection(node.input) or any(a.HasField("g") for a in node.attribute):
             names += filter(None, node.output)

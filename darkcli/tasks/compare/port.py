@@ -6,10 +6,10 @@ import os
 import re
 from typing import NamedTuple
 
+from darkcli.arrays.archive import Archive
+from darkcli.arrays.npy import read_npy
 from darkcli.errors import DarkcliError
 from darkcli.files import failure, reading
-from darkcli.inputs.dumps import Archive
-from darkcli.inputs.npy import read_npy
 from darkcli.kernels import Array
 from darkcli.memory import require_memory
 

@@ -8,8 +8,8 @@ from itertools import accumulate
 import numpy as np
 from onnx import TensorProto
 
+from darkcli.arrays.dump import layer_key
 from darkcli.cfg.sidecars import Tree
-from darkcli.dump import layer_key
 from darkcli.export.graph import Graph
 from darkcli.kernels import Array
 from darkcli.layers.detection import Detection

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from darkcli.dump import dumping, layer_key
+from darkcli.arrays.dump import dumping, layer_key
 from darkcli.files import PathLike, writing
 from darkcli.weights.file import Weights
 

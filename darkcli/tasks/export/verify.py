@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.dump import layer_key
+from darkcli.arrays.dump import layer_key
 from darkcli.engine.forward import Memory
 from darkcli.errors import DarkcliError
 from darkcli.export.activations import DISCONTINUOUS

@@ -10,14 +10,14 @@ from typing import IO, Any
 
 import numpy as np
 
-from darkcli.dump import FORMAT, layer_key
+from darkcli.arrays.dump import FORMAT, layer_key
+from darkcli.arrays.npy import read_npy
 from darkcli.errors import DarkcliError
-from darkcli.inputs.npy import read_npy
 from darkcli.kernels import Array
 from darkcli.lint.wording import listed
 from darkcli.memory import require_memory
 
-MAGIC = b"PK\x03\x04"
+ZIP_MAGIC = b"PK\x03\x04"
 
 
 def member_name(layer: str) -> str:

@@ -15,8 +15,8 @@ from typing import IO
 
 import numpy as np
 
+from darkcli.arrays.npy import write_npy, write_npy_header
 from darkcli.files import PathLike, writing
-from darkcli.inputs.npy import write_npy, write_npy_header
 from darkcli.kernels import Array
 
 FORMAT = 1

@@ -18,7 +18,7 @@ from darkcli.lint import Setting, check_document
 from darkcli.lint.wording import closest, listed, short
 from darkcli.network import Network, draft_network, network_of
 from darkcli.selection import select_layers
-from darkcli.tasks.retarget_classes import Classes
+from darkcli.tasks.retarget.classes import Classes
 
 NET = -1  # stands for [net] among layer numbers
 Changes = dict[tuple[int, str], str]  # by layer and key; an empty text deletes the key

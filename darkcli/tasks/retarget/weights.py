@@ -15,7 +15,7 @@ from darkcli.layers import Layer, Param
 from darkcli.layers.head import AnchorHead, Head
 from darkcli.lint.wording import numbered
 from darkcli.network import Network
-from darkcli.tasks.retarget_classes import Classes
+from darkcli.tasks.retarget.classes import Classes
 from darkcli.weights.available import last_layer
 from darkcli.weights.file import FLOAT, Weights
 from darkcli.weights.initial import as_built

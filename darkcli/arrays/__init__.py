@@ -1,0 +1,1 @@
+"""Arrays on disk: `.npy` files, and the archives that `--dump` writes."""

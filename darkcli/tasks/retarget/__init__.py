@@ -1,0 +1,1 @@
+"""The same model for other classes or settings."""
