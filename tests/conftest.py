@@ -14,6 +14,13 @@ settings.load_profile("seeded")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test module imports onnxruntime
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared" in item.fixturenames:
+            item.add_marker("shared")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _clean_environment():
     for name in ("DARKCLI_CFG", "DARKCLI_WEIGHTS", "COLUMNS"):
