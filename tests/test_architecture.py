@@ -7,7 +7,7 @@ from support import ROOT
 
 # A module imports only from its own entry and from the rows above it.
 WITHOUT_NUMPY = [
-    "errors shape units diagnostics",
+    "errors shape units wording diagnostics",
     "files dialect",
     "text bundled weights_header",
     "cfg",

@@ -14,8 +14,8 @@ from darkcli.arrays.dump import FORMAT, layer_key
 from darkcli.arrays.npy import read_npy
 from darkcli.errors import DarkcliError
 from darkcli.kernels import Array
-from darkcli.lint.wording import listed
 from darkcli.memory import require_memory
+from darkcli.wording import listed
 
 ZIP_MAGIC = b"PK\x03\x04"
 

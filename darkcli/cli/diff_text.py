@@ -10,9 +10,9 @@ from typing import Any
 from darkcli.analysis.cfg_diff import REFERENCES
 from darkcli.cli.output import echo, folded, number, percent, say, styled
 from darkcli.cli.table import echo_table
-from darkcli.lint.wording import layer_span
 from darkcli.text import printable
 from darkcli.units import plural
+from darkcli.wording import layer_span
 
 Record = dict[str, Any]
 _TOTALS = {

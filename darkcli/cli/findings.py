@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from darkcli.cfg.document import Document
 from darkcli.cli.output import echo, echo_json, folded, note, say, styled
 from darkcli.diagnostics import Diagnostic, Severity
-from darkcli.lint.wording import numbered
 from darkcli.text import printable, split_lines
 from darkcli.units import plural
+from darkcli.wording import numbered
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
 _LONGEST_SOURCE = 200

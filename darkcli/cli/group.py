@@ -18,6 +18,7 @@ import click
 
 from darkcli.cli.output import show_error, warning
 from darkcli.errors import DarkcliError, DarkcliWarning
+from darkcli.wording import closest
 
 FOUND, FAILED, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 
@@ -40,9 +41,7 @@ class Darkcli(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in self.list_commands(ctx) and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            close = get_close_matches(args[0], self.list_commands(ctx), n=1)
+            close = closest(args[0], self.list_commands(ctx), 0.6)[:1]
             ctx.fail(
                 f"No such command {args[0]!r}." + "".join(f" Did you mean {c}?" for c in close)
             )

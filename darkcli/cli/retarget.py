@@ -14,12 +14,12 @@ from darkcli.cli.output import echo, echo_json, note, styled, warning
 from darkcli.cli.running import max_memory_option
 from darkcli.errors import DarkcliError
 from darkcli.files import read_small
-from darkcli.lint.wording import layer_span, listed, numbered
 from darkcli.memory import require_memory
 from darkcli.network import Network
 from darkcli.tasks.retarget.classes import Classes, counted, kept, label, named
 from darkcli.tasks.retarget.files import Content, trees_beside, write_together
 from darkcli.units import plural
+from darkcli.wording import layer_span, listed, numbered
 
 if TYPE_CHECKING:
     from darkcli.tasks.retarget.weights import Carried

@@ -13,8 +13,8 @@ from darkcli.cli.tensor_io import ORDER, SHAPE, Files, Sizes, file_options
 from darkcli.errors import DarkcliError
 from darkcli.files import read_limited
 from darkcli.layers.base import ACTIVATIONS
-from darkcli.lint.wording import short
 from darkcli.text import decode
+from darkcli.wording import short
 
 if TYPE_CHECKING:
     from darkcli.tensor import Order, Tensor

@@ -9,10 +9,10 @@ from darkcli.cfg.edit import Edit, apply_edits, set_option
 from darkcli.dialect import DIALECTS, Dialect
 from darkcli.layers import Layer
 from darkcli.layers.units import NormalizedLayer
-from darkcli.lint.wording import layer_span, numbered
 from darkcli.network import Network, draft_network
 from darkcli.units import plural
 from darkcli.weights_header import Header
+from darkcli.wording import layer_span, numbered
 
 _RIGHT_CFG = "use the cfg that these weights were trained with"
 _USUAL_SIZES = (28, 32, 64, 112, 128, 224, 227, 256, 288, 320, 416, 448, 512, 608)

@@ -16,6 +16,7 @@ from darkcli.network.evidence import pjreddie_evidence
 from darkcli.network.records import Doubt, Draft, Network, UnknownLayer
 from darkcli.shape import Shape
 from darkcli.text import refuse_non_text
+from darkcli.wording import closest
 
 Size = int | tuple[int, int] | None  # width, height
 
@@ -177,12 +178,10 @@ def _within_limits(layer: Layer, shape: Shape) -> Shape:
 
 
 def _unknown(layer: Layer) -> Fault:
-    from difflib import get_close_matches
-
     name = layer.section.name
     if _is_net(layer.section):
         hint = "merge it into the first one"
         return Fault("second-net", layer.line, "only the first section may be [net]", hint)
-    close = get_close_matches(name.lower()[:40], REGISTRY, n=1, cutoff=0.75)
+    close = closest(name, REGISTRY)
     hint = f"did you mean [{REGISTRY[close[0]].kind}]?" if close else "no fork of Darknet has it"
     return Fault("unknown-section", layer.line, f"[{name}] is not a layer type", hint)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from difflib import get_close_matches
 
 from darkcli.companions import Names
 from darkcli.errors import DarkcliError
 from darkcli.network import Network
+from darkcli.wording import closest
 
 
 def find_class(network: Network, names: Names, text: str) -> int:
@@ -22,7 +22,7 @@ def find_class(network: Network, names: Names, text: str) -> int:
     if re.fullmatch(r"[0-9]{1,9}", text) and int(text) < count:
         return int(text)
     hint = f"give a name or a number from 0 to {count - 1}"
-    if close := get_close_matches(text, known, n=1):
+    if close := closest(text, known, 0.6):
         hint = f"did you mean {close[0]}?"
     elif not any(known):
         hint = f"the classes have no names; give a .names file, or a number from 0 to {count - 1}"

@@ -11,7 +11,7 @@ from darkcli.errors import DarkcliError
 from darkcli.lint.registry import ERROR, WARNING, Finding, Findings, rule
 from darkcli.lint.rules.names import Count
 from darkcli.lint.rules.text import CONFLICT
-from darkcli.lint.wording import closest, short
+from darkcli.wording import closest, short
 
 _PATHS = ("names", "labels", "train", "valid", "test", "backup", "map", "difficult", "leaves")
 _KEYS = (*_PATHS, "classes", "top", "results", "eval", "saveweights", "savelast")

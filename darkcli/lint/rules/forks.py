@@ -12,7 +12,7 @@ from darkcli.lint.input_size import multiples_around
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.rules.keys import read_entries
 from darkcli.lint.subject import FORK_TITLES, Cfg
-from darkcli.lint.wording import listed, short
+from darkcli.wording import listed, short
 
 _PLAIN = re.compile(r"[-.0-9]*")
 _SCIENTIFIC = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]{1,2})?", re.I)

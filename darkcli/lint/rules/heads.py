@@ -12,8 +12,8 @@ from darkcli.lint.head_size import head_size_findings, implied_classes, was_edit
 from darkcli.lint.input_size import has_size, multiples_around, strides
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.subject import Cfg
-from darkcli.lint.wording import listed, numbered, short
 from darkcli.units import plural
+from darkcli.wording import listed, numbered, short
 
 
 @rule("H001", ERROR)

@@ -18,8 +18,8 @@ from darkcli.layers.head import Head
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.rules.text import affects_output, is_marker, name_of
 from darkcli.lint.subject import FORK_TITLES, Cfg
-from darkcli.lint.wording import closest, listed, short
 from darkcli.units import plural
+from darkcli.wording import closest, listed, short
 
 _WHOLE = re.compile(r"[+-]?[0-9]+(\.0*)?")
 _REAL = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?f?", re.I)

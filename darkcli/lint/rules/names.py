@@ -8,8 +8,8 @@ from darkcli.cfg.document import Document
 from darkcli.errors import DarkcliError
 from darkcli.lint.registry import ERROR, WARNING, Finding, Findings, rule
 from darkcli.lint.rules.text import CONFLICT
-from darkcli.lint.wording import short
 from darkcli.units import plural
+from darkcli.wording import short
 
 
 class Count(NamedTuple):

@@ -11,7 +11,7 @@ from darkcli.layers.shortcut import Shortcut
 from darkcli.lint.input_size import CLASHES, larger_size, size_to_blame
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.subject import Cfg
-from darkcli.lint.wording import layer_span, listed, short
+from darkcli.wording import layer_span, listed, short
 
 _FLAT = ("softmax", "cost", "detection", "contrastive", "gru")
 _NEED_IMAGE = (

@@ -12,7 +12,7 @@ from darkcli.dialect import HK, PJ
 from darkcli.layers import REGISTRY, Layer
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.subject import Cfg, NotCfg
-from darkcli.lint.wording import closest, short
+from darkcli.wording import closest, short
 
 CONFLICT = re.compile(r"<{7}|>{7}|\|{7}|={7}\s*$")
 _INVISIBLE = re.compile(r"[^\S \t\r\n]|[\x00\x1a\u200b-\u200d\u2060\ufeff]")

@@ -9,8 +9,8 @@ from darkcli.layers.yolo import MaskedHead
 from darkcli.lint.input_size import CLASHES, fault_lines, has_size, strides
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.subject import Cfg
-from darkcli.lint.wording import listed, numbered, short
 from darkcli.units import plural
+from darkcli.wording import listed, numbered, short
 
 _PJREDDIE_RESIZES = {
     "convolutional", "crop", "maxpool", "region", "yolo", "route", "shortcut", "upsample", "reorg",

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from darkcli.errors import DarkcliError
 from darkcli.lint.fit import PUBLISHED, Misfit
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
-from darkcli.lint.wording import numbered
 from darkcli.network import Network, Slot
 from darkcli.units import plural
 from darkcli.weights_header import Header
+from darkcli.wording import numbered
 
 
 class Spread(NamedTuple):

@@ -15,10 +15,10 @@ from darkcli.diagnostics import Diagnostic, Severity
 from darkcli.errors import DarkcliError, warn
 from darkcli.layers.head import Head
 from darkcli.lint import Setting, check_document
-from darkcli.lint.wording import closest, listed, short
 from darkcli.network import Network, draft_network, network_of
 from darkcli.selection import select_layers
 from darkcli.tasks.retarget.classes import Classes
+from darkcli.wording import closest, listed, short
 
 NET = -1  # stands for [net] among layer numbers
 Changes = dict[tuple[int, str], str]  # by layer and key; an empty text deletes the key

@@ -13,12 +13,12 @@ from darkcli.errors import DarkcliError
 from darkcli.kernels import Array
 from darkcli.layers import Layer, Param
 from darkcli.layers.head import AnchorHead, Head
-from darkcli.lint.wording import numbered
 from darkcli.network import Network
 from darkcli.tasks.retarget.classes import Classes
 from darkcli.weights.available import last_layer
 from darkcli.weights.file import FLOAT, Weights
 from darkcli.weights.initial import as_built
+from darkcli.wording import numbered
 
 _NEW = -1  # in place of the old row, for one that has none
 _CHANNELS_SECOND = ("deconvolutional", "local", "shortcut")  # in their array of weights

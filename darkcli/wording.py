@@ -1,4 +1,4 @@
-"""Phrases that several rules build."""
+"""Phrases that many messages have: lists, runs of layers, quotations and suggestions."""
 
 from __future__ import annotations
 
