@@ -154,3 +154,12 @@ def test_ten_thousand_layers(darkcli):
     write_cfg("long.cfg", "[net] width=8 height=8 channels=3 " + "[maxpool] size=1 " * 10_000)
 
     assert darkcli("check", "long.cfg").stdout == "no faults found\n"
+
+
+@pytest.mark.parametrize("name", ["nets", "net2", "networks"])
+def test_a_misspelt_net_is_a_finding(darkcli, name):
+    write_cfg("x.cfg", TINY_DETECTOR.replace("[net]", f"[{name}]"))
+
+    found = json.loads(darkcli("check", "x.cfg", "--json", status=1).stdout)["diagnostics"]
+
+    assert [(d["code"], d["line"]) for d in found] == [("T104", 1)]

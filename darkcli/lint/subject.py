@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from darkcli.cfg.document import Document, Entry
+from darkcli.cfg.net import NET_NAMES
 from darkcli.cfg.options import Options
 from darkcli.diagnostics import Severity
 from darkcli.dialect import AB, HK, PJ, Fork
@@ -50,7 +51,7 @@ class Cfg:
     def sections(self) -> list[Options]:
         """`[net]` and the layers whose keys are known."""
         known = [layer for layer in self.layers if not isinstance(layer, UnknownLayer)]
-        return [self.net, *known] if self.net.section.name.lower().startswith("net") else [*known]
+        return [self.net, *known] if self.net.section.name.lower() in NET_NAMES else [*known]
 
     @cached_property
     def unread(self) -> list[tuple[Options, Entry]]:
