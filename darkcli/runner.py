@@ -13,6 +13,7 @@ from darkcli.errors import DarkcliError
 from darkcli.export import require_extra
 from darkcli.files import PathLike
 from darkcli.kernels import Array
+from darkcli.kernels.threads import default_threads
 from darkcli.memory import fits, planned_bytes, require_memory
 from darkcli.network import Network, lower
 from darkcli.ops import Program
@@ -62,10 +63,12 @@ class Runner:
         return {key: value for key, value in vars(self).items() if key != "engine"}
 
 
-def get_weights(network: Network, source: WeightsSource, until: int | None = None) -> Weights:
+def get_weights(
+    network: Network, source: WeightsSource, until: int | None = None, threads: int = 1
+) -> Weights:
     if isinstance(source, int):
         return random_weights(network, source, until)
-    return read_weights(source, network, until)
+    return read_weights(source, network, until, threads)
 
 
 def open_runner(
@@ -79,11 +82,14 @@ def open_runner(
     """`keep_all` plans memory for a caller that holds on to every activation."""
     program = lower(network, until)
     needed = planned_bytes(network, program, keep_all)
-    if settings.reuse and settings.engine == "numpy":  # it is only quicker, so do without if short
-        more = prepared_bytes(program, tune(program, settings))
-        settings = settings._replace(reuse=fits(needed + more, settings.max_memory))
+    if settings.engine == "numpy":
+        if not fits(needed + prepared_bytes(program, tune(program, settings)), settings.max_memory):
+            settings = settings._replace(reuse=False)  # which is only slower
+        needed += prepared_bytes(program, tune(program, settings))
     require_memory(needed, settings.max_memory, "running it", network.document.file)
-    constants = evaluate(program, get_weights(network, source, until), consume=True)
+    threads = settings.threads or default_threads()
+    weights = get_weights(network, source, until, threads)
+    constants = evaluate(program, weights, consume=True, threads=threads)
     runner = Runner(network, program, constants, settings)
     runner.engine  # noqa: B018 - prepared now, so that a failure is not blamed on an input
     return runner

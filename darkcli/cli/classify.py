@@ -47,7 +47,7 @@ def command(
     require_classifier(request.network)
     inputs = Inputs(request, listing, fit, layout)
     weights, names = run.weights(request), request.names
-    runner = run.open(request, weights, reuse=inputs.repeats)
+    runner = run.open(request, weights, reuse=inputs.reuse)
     inputs.announce_frames(runner)
     if form == "csv":
         echo_csv([["input", "class_id", "name", "confidence"]])

@@ -101,7 +101,7 @@ def command(
     weights, names = run.weights(request), request.names
     asked = None if why is None else find_class(request.network, names, why)
     drawings = _Drawings(draw, request, inputs) if draw else None
-    runner = run.open(request, weights, reuse=inputs.repeats)
+    runner = run.open(request, weights, reuse=inputs.reuse)
     inputs.announce_frames(runner)
     with reporter(form, request, weights, output) as report:
 

@@ -95,7 +95,7 @@ def command(
         from darkcli.cli.maps import Maps  # loads Pillow
 
         sheets = Maps(maps, shown, request, [listing, *inputs.known])
-    runner = run.open(request, weights, reuse=inputs.repeats, until=last)
+    runner = run.open(request, weights, reuse=inputs.reuse, until=last)
 
     def work(feed: Feed) -> None:
         kept: list[Array] = []

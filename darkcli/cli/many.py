@@ -62,6 +62,11 @@ class Inputs:
         """Whether the model will run more than once."""
         return self._streams or len(self.known) > 1
 
+    @property
+    def reuse(self) -> bool:
+        """Whether it will run often enough to repay the slowest preparation."""
+        return self._streams or len(self.known) >= 4
+
     def require_single(self, what: str) -> str:
         if self._streams or len(self.known) != 1:
             raise DarkcliError(f"{what} takes a single input", hint="run it once for each")

@@ -51,7 +51,7 @@ class Run(NamedTuple):
         until: int | None = None,
         keep_all: bool = False,
     ) -> Runner:
-        """`reuse` says that there is more than one input."""
+        """`reuse` says that there are many inputs."""
         from darkcli.runner import open_runner
 
         settings = self.settings._replace(reuse=reuse)

@@ -9,5 +9,5 @@ class Settings(NamedTuple):
     engine: str = "numpy"
     provider: str | None = None  # onnxruntime's
     threads: int | None = None  # by default, as many as NumPy's BLAS would use
-    reuse: bool = True  # it will run more than once, so slow preparation pays
+    reuse: bool = True  # it will run many times, so slow preparation pays
     max_memory: int | None = None  # bytes; by default, what the machine has free

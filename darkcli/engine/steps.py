@@ -63,7 +63,7 @@ def _elementwise(function: np.ufunc, shape: Shape, tuning: Tuning) -> Step:
 def _conv(op: ops.Conv, shape: Shape, constants: Constants, tuning: Tuning) -> Step:
     weights, biases = constants[op.weights], constants[op.biases]
     kernel = choose_convolution(op, weights.shape, shape, tuning)
-    return kernel(op, weights, biases, shape, tuning.threads, tuning.channels_last)
+    return kernel(op, weights, biases, shape, tuning.threads, tuning.rearranges(shape))
 
 
 @_rule(ops.Deconv)

@@ -1,4 +1,4 @@
-"""Which kernel runs each convolution, and how arrays lie in memory. All of it is chosen at load."""
+"""Which kernel runs each convolution, and how arrays lie in memory. All is chosen at load."""
 
 from __future__ import annotations
 
@@ -13,32 +13,37 @@ from darkcli.kernels.winograd import Winograd
 from darkcli.shape import Shape, Window
 
 _JUMPS = ("sign", "stair")  # activations that turn a rounding error into a whole step
+_PAYS_AT_ONCE = 48 * 48  # positions over which rearranging a filter pays within a single run
 
 
 class Tuning(NamedTuple):
     threads: int = 1
     channels_last: bool = False
     winograd: bool = False
+    from_area: int = 0  # both apply only to outputs with at least this many positions
+
+    def rearranges(self, shape: Shape) -> bool:
+        return self.channels_last and shape.h * shape.w >= self.from_area
 
 
 PLAIN = Tuning()
 
 
 def tune(program: ops.Program, settings: Settings) -> Tuning:
-    """Channels last is quicker in every kernel, but needs a rearranged copy of the weights.
+    """Channels last and Winograd are quicker, but each needs its own copy of the filters.
 
-    That pays if the model is reused, or if it has depthwise layers, which gain most and whose
-    networks are small. Winograd's filters are four times the size, and pay only with reuse.
+    For a single run that pays only on large maps, whose filters are few; and in networks with
+    depthwise layers, which gain most from channels last and are small.
     """
-    nodes = program.nodes
+    convolutions = [(n.op, n.output.shape) for n in program.nodes if isinstance(n.op, ops.Conv)]
     depthwise = any(
-        isinstance(n.op, ops.Conv) and isinstance(n.op.weights, ops.Stored | ops.Scaled)
-        and 1 < n.op.groups == n.output.shape.c
-        for n in nodes
-    )  # fmt: skip
-    jumps = any(getattr(n.op, "activation", ops.LINEAR).name in _JUMPS for n in nodes)
-    threads = settings.threads or default_threads()
-    return Tuning(threads, settings.reuse or depthwise, settings.reuse and not jumps)
+        1 < op.groups == shape.c and not isinstance(op.weights, ops.Literal)
+        for op, shape in convolutions
+    )
+    jumps = any(getattr(n.op, "activation", ops.LINEAR).name in _JUMPS for n in program.nodes)
+    winograd = not jumps and (settings.reuse or not depthwise)
+    from_area = 0 if settings.reuse or depthwise else _PAYS_AT_ONCE
+    return Tuning(settings.threads or default_threads(), True, winograd, from_area)
 
 
 def choose_convolution(
@@ -54,16 +59,16 @@ def choose_convolution(
     plain_3x3 = op.window == Window((3, 3), pad=op.window.pad)
     # Its transforms cost a fixed amount for each channel, and its filters take longer to read.
     wide, large = depth * filters >= 16 * (depth + filters), shape.h * shape.w > 16 * 16
-    return Winograd if tuning.winograd and plain_3x3 and wide and large else Columns
+    allowed = tuning.winograd and tuning.rearranges(shape)
+    return Winograd if allowed and plain_3x3 and wide and large else Columns
 
 
 def prepared_bytes(program: ops.Program, tuning: Tuning) -> int:
-    """The most that the kernels' own copies of the weights take."""
+    """The most that the kernels' own copies of the filters take."""
     floats = 0
     for node in program.nodes:
-        if isinstance(op := node.op, ops.Conv) and tuning.channels_last:
-            (kh, kw), shape = op.window.kernel, node.output.shape
-            depth = node.inputs[0].shape.c // op.groups
+        if isinstance(op := node.op, ops.Conv) and tuning.rearranges(shape := node.output.shape):
+            (kh, kw), depth = op.window.kernel, node.inputs[0].shape.c // op.groups
             kernel = choose_convolution(op, (shape.c, depth, kh, kw), shape, tuning)
             floats += shape.c * depth * {Winograd: 36, Pointwise: 0}.get(kernel, kh * kw)
     return 4 * floats

@@ -34,12 +34,21 @@ def _gelu(g: Graph, x: str, _: float) -> str:
     return g.op("Mul", x, _line(g, g.op("Tanh", inner), 0.5, 0.5))
 
 
+def _mish(g: Graph, x: str, _: float) -> str:
+    if not g.for_cpu:
+        return g.op("Mul", x, g.op("Tanh", g.op("Softplus", x)))
+    # With p = sigmoid(x) and n = p (2 - p), tanh(softplus(x)) is n / (2 - n).
+    p = g.op("Sigmoid", x)
+    n = g.op("Mul", p, g.op("Sub", 2, p))
+    return g.op("Mul", x, g.op("Div", n, g.op("Sub", 2, n)))
+
+
 FUNCTIONS: dict[str, Callable[[Graph, str, float], str]] = {
     "linear": lambda g, x, _: x,
     "leaky": lambda g, x, slope: g.op("LeakyRelu", x, alpha=float(slope)),
     "logistic": lambda g, x, _: g.op("Sigmoid", x),
     "swish": lambda g, x, _: g.op("Mul", x, g.op("Sigmoid", x)),
-    "mish": lambda g, x, _: g.op("Mul", x, g.op("Tanh", g.op("Softplus", x))),
+    "mish": _mish,
     "hard_mish": lambda g, x, _: g.op("Mul", x, g.op("HardSigmoid", x, alpha=0.5, beta=1.0)),
     "relu": lambda g, x, _: g.op("Relu", x),
     "relu6": lambda g, x, _: g.op("Clip", x, 0, 6),

@@ -27,7 +27,9 @@ class OnnxEngine:
         needed = COPIES * sum(array.nbytes for array in constants.values())
         require_memory(needed, settings.max_memory, "loading it into onnxruntime")
         _try_provider(settings)
-        graph = translate(program, constants)
+        graph = translate(
+            program, constants, for_cpu=(settings.provider or "CPU").lower().startswith("cpu")
+        )
         self._program = program
         self._session = lru_cache(KEPT_SESSIONS)(
             lambda layers: Session(graph.finish(outputs_of(program, layers)), settings)

@@ -35,8 +35,9 @@ class _Node(NamedTuple):
 class Graph:
     """`batch` is None where it is dynamic. New tensors' names start with `scope`."""
 
-    def __init__(self, constants: Constants, batch: int | None) -> None:
+    def __init__(self, constants: Constants, batch: int | None, for_cpu: bool = False) -> None:
         self.constants, self.batch, self.scope = constants, batch, ""
+        self.for_cpu = for_cpu  # prefer what onnxruntime's CPU runs quickly to what others can fuse
         self._nodes: dict[str, _Node] = {}  # by their output
         self._arrays: dict[str, Array] = {}
         self._stored: dict[ops.Const, str] = {}

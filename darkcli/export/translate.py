@@ -23,10 +23,14 @@ def fed_key(index: int) -> str:
 
 
 def translate(
-    program: Program, constants: Constants, batch: int | None = 1, fed_from: int | None = None
+    program: Program,
+    constants: Constants,
+    batch: int | None = 1,
+    fed_from: int | None = None,
+    for_cpu: bool = False,
 ) -> Graph:
     """Layers from `fed_from` on read other layers' outputs from inputs named by `fed_key`."""
-    g = Graph(constants, batch)
+    g = Graph(constants, batch, for_cpu)
     tensors = {program.input.id: g.input(INPUT, program.input.shape)}
     for state in program.states:
         tensors[state.old.id] = g.input(state_key(state, STATE_IN), state.old.shape)

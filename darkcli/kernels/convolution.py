@@ -14,6 +14,7 @@ from darkcli.shape import Shape
 
 CACHED = 1 << 17  # floats that one core works on at a time
 _WORTH_A_THREAD = 4_000_000  # multiply-adds, with a value's bias and activation counted as 32
+_LONG_ENOUGH = 640  # columns
 
 Block = tuple[slice, slice]  # filters, rows
 
@@ -44,7 +45,7 @@ class Convolution:
 
     def band_rows(self) -> int:
         """Rows that fit the cache; but enough that reading the filters again is worth it."""
-        return max(CACHED // max(self.depth, self.shape.c), 640) // self.shape.w
+        return max(CACHED // max(self.depth, self.shape.c), _LONG_ENOUGH) // self.shape.w
 
     def divide(self, threads: int, unit: int = 1) -> list[Block]:
         """Bands of whole `unit`s of rows. A small map with many filters is split by those."""

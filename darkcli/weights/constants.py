@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from darkcli import ops
 from darkcli.errors import warn
 from darkcli.kernels import Array
+from darkcli.kernels.threads import share
 from darkcli.weights.file import Weights
 from darkcli.weights.initial import as_built
 
@@ -17,7 +18,12 @@ Constants = Mapping[ops.Const, Array]
 
 
 def evaluate(
-    program: ops.Program, weights: Weights, *, consume: bool = False, dtype: DTypeLike = np.float32
+    program: ops.Program,
+    weights: Weights,
+    *,
+    consume: bool = False,
+    dtype: DTypeLike = np.float32,
+    threads: int = 1,
 ) -> dict[ops.Const, Array]:
     """Every constant that the program's ops name, as a contiguous array.
 
@@ -27,6 +33,10 @@ def evaluate(
     evaluator = _Evaluator(weights, consume)
     needed = dict.fromkeys(const for node in program.nodes for const in ops.constants_of(node.op))
     with np.errstate(all="ignore"):  # a negative variance gives NaN, which `forward` reports
+        folds = [
+            c for c in needed if isinstance(c, ops.Scaled) and isinstance(c.weights, ops.Stored)
+        ]
+        share(evaluator.get, folds, threads)  # most of the work; no two have common arrays
         return {const: np.ascontiguousarray(evaluator.get(const), dtype) for const in needed}
 
 

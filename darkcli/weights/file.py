@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -10,11 +11,13 @@ import numpy as np
 from darkcli.errors import DarkcliError, warn
 from darkcli.files import PathLike, reading
 from darkcli.kernels import Array
+from darkcli.kernels.threads import share, split
 from darkcli.lint.fit import explain_misfit
 from darkcli.network import Network, Slot
 from darkcli.weights_header import Header, read_header
 
 FLOAT = np.dtype("<f4")
+_PART = 1 << 22  # values read at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,9 @@ class Weights:
         file.write(self.buffer.data)
 
 
-def read_weights(path: PathLike, network: Network, until: int | None = None) -> Weights:
+def read_weights(
+    path: PathLike, network: Network, until: int | None = None, threads: int = 1
+) -> Weights:
     """The weights of layers 0 to `until`. A file that does not fit is refused with the reason."""
     last = len(network.layers) - 1 if until is None else until
     _refuse_numload(network, last)
@@ -55,13 +60,26 @@ def read_weights(path: PathLike, network: Network, until: int | None = None) -> 
                 message = f"these weights do not fit {network.document.file}: {misfit.message}"
                 raise DarkcliError(message, hint=hint, file=path)
             warn(f"{path}: {misfit.message}; only layers 0 to {last} are read")
-        return Weights(network, header, read_floats(file, network.floats_through(last), path))
+        return Weights(
+            network, header, read_floats(file, network.floats_through(last), path, threads)
+        )
 
 
-def read_floats(file: BinaryIO, count: int, name: object) -> Array:
-    buffer = np.empty(count, FLOAT)
-    if file.readinto(buffer.data) != buffer.nbytes:  # type: ignore[attr-defined]
-        raise DarkcliError("the file shrank while it was being read", file=name)
+def read_floats(file: BinaryIO, count: int, name: object, threads: int = 1) -> Array:
+    """The next `count` values. Threads help, since most of the time goes on fresh memory pages."""
+    buffer, start = np.empty(count, FLOAT), file.tell()
+
+    def read(part: slice) -> None:
+        target, offset = buffer[part], start + 4 * part.start
+        if hasattr(os, "preadv"):
+            done = os.preadv(file.fileno(), [target.data], offset)
+        else:
+            done = file.readinto(target.data)  # type: ignore[attr-defined]
+        if done != target.nbytes:
+            raise DarkcliError("the file shrank while it was being read", file=name)
+
+    share(read, split(count, count // _PART + 1), threads if hasattr(os, "preadv") else 1)
+    file.seek(start + buffer.nbytes)
     return buffer
 
 
