@@ -24,6 +24,11 @@ class Encoding(NamedTuple):
     codec: str = "utf-8"
     mark: bytes = b""
 
+    @property
+    def wide(self) -> str:
+        """`UTF-16` or `UTF-32`; empty if a plain letter is one byte, as Darknet needs."""
+        return self.codec[:6].upper() if self.codec.startswith(("utf-16", "utf-32")) else ""
+
     def encode(self, text: str) -> bytes:
         return self.mark + text.encode(self.codec)
 

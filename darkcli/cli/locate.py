@@ -97,7 +97,8 @@ class Request:
     def draft(self) -> Draft:
         draft = draft_network(self.document, self.dialect, self.size)
         if draft.evidence:
-            note(f"reading it in pjreddie's dialect, because of {draft.evidence}")
+            what, line = draft.evidence
+            note(f"reading it in pjreddie's dialect, because of {what} on line {line}")
         return draft
 
     @cached_property

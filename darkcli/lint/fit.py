@@ -14,7 +14,7 @@ from darkcli.units import plural
 from darkcli.weights_header import Header
 from darkcli.wording import layer_span, numbered
 
-_RIGHT_CFG = "use the cfg that these weights were trained with"
+RIGHT_CFG = "use the cfg that these weights were trained with"
 _USUAL_SIZES = (28, 32, 64, 112, 128, 224, 227, 256, 288, 320, 416, 448, 512, 608)
 # Bytes after the header that the best-known published cfgs need.
 PUBLISHED = {
@@ -57,11 +57,11 @@ def explain_misfit(network: Network, header: Header, payload: int) -> Misfit | N
         hint = "; or else ".join([best.hint, *(other.message for other in others)])
         best = best._replace(hint=hint, usable=usable)
     elif published:
-        best = Misfit(f"it has exactly the size of weights for {published}.cfg", _RIGHT_CFG, 0)
+        best = Misfit(f"it has exactly the size of weights for {published}.cfg", RIGHT_CFG, 0)
     elif partial:
         best = partial
     else:
-        hint = "it was altered in transfer: copy it again as binary" if payload % 4 else _RIGHT_CFG
+        hint = "it was altered in transfer: copy it again as binary" if payload % 4 else RIGHT_CFG
         best = Misfit(f"it is {plural(payload - needed, 'byte')} too long", hint, 0)
     return best._replace(message=f"{best.message} ({sizes})")
 
@@ -80,7 +80,7 @@ def _partial(network: Network, payload: int) -> Misfit:
     present = 100 * (payload - start) // (end - start)
     message = f"it is cut short inside layer {index}, of which {present}% is present"
     message += f", and has {100 * payload // payload_of(network)}% of all the weights"
-    return Misfit(message, f"download or copy it again, or {_RIGHT_CFG}", index)
+    return Misfit(message, f"download or copy it again, or {RIGHT_CFG}", index)
 
 
 def _guesses(network: Network, header: Header, payload: int) -> Iterator[Misfit]:

@@ -17,9 +17,14 @@ from darkcli.layers.head import Head
 from darkcli.lint.registry import ERROR, Finding, Findings
 from darkcli.network import Draft, Network, UnknownLayer, draft_network
 from darkcli.network.records import Doubt
+from darkcli.wording import listed
 
 L = TypeVar("L", bound=Layer)
-FORK_TITLES = {AB: "AlexeyAB's fork", PJ: "pjreddie's fork", HK: "the hank-ai fork"}
+_TITLES = {AB: "AlexeyAB's fork", PJ: "pjreddie's fork", HK: "the hank-ai fork"}
+
+
+def fork_titles(forks: Fork) -> str:
+    return listed([title for fork, title in _TITLES.items() if fork in forks])
 
 
 class Setting(NamedTuple):
@@ -45,7 +50,7 @@ class Cfg:
         self.draft, self.setting = draft, setting
         self.document, self.net, self.layers = draft.document, draft.net, draft.layers
         self.fork = setting.target or draft.dialect.fork  # the one by which it is judged
-        self.title = FORK_TITLES[self.fork]
+        self.title = _TITLES[self.fork]
 
     @cached_property
     def sections(self) -> list[Options]:

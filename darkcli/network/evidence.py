@@ -8,10 +8,10 @@ from typing import NamedTuple
 from darkcli.cfg.options import Choice, Options
 from darkcli.dialect import AB, EVERY_FORK, LEFT_OVER_KEYS, PJ, PJREDDIE_KEYS, Fork
 from darkcli.layers.yolo import MaskedHead
-from darkcli.network.records import Draft
+from darkcli.network.records import Draft, Evidence
 
 
-class Sign(NamedTuple):
+class _Sign(NamedTuple):
     """Something in a cfg that only some forks know."""
 
     forks: Fork
@@ -20,36 +20,36 @@ class Sign(NamedTuple):
     key: str = ""
 
 
-def signs(draft: Draft) -> Iterator[Sign]:
+def _signs(draft: Draft) -> Iterator[_Sign]:
     yield from _key_signs(draft.net)
     for layer in draft.layers:
         if layer.forks and layer.forks != EVERY_FORK:
-            yield Sign(layer.forks, f"[{layer.kind}]", layer.line)
+            yield _Sign(layer.forks, f"[{layer.kind}]", layer.line)
         if layer.forks:
             yield from _key_signs(layer)
 
 
-def _key_signs(options: Options) -> Iterator[Sign]:
+def _key_signs(options: Options) -> Iterator[_Sign]:
     for key, text, line in options.section.entries:
         option = options.declared.get(key)
         if option and option.forks != EVERY_FORK:
-            yield Sign(option.forks, f"{key}=", line, key)
+            yield _Sign(option.forks, f"{key}=", line, key)
         if isinstance(option, Choice) and option.choices.get(text or "", EVERY_FORK) != EVERY_FORK:
-            yield Sign(option.choices[text or ""], f"{key}={text}", line, key)
+            yield _Sign(option.choices[text or ""], f"{key}={text}", line, key)
 
 
-def pjreddie_evidence(draft: Draft) -> str:
-    """Why a cfg, drafted in AlexeyAB's dialect, is pjreddie's after all; empty if it is not."""
-    found = ""
-    for sign in signs(draft):
+def pjreddie_evidence(draft: Draft) -> Evidence | None:
+    """Why a cfg, drafted in AlexeyAB's dialect, is pjreddie's after all; None if it is not."""
+    found = None
+    for sign in _signs(draft):
         if AB in sign.forks and PJ not in sign.forks and sign.key not in LEFT_OVER_KEYS:
-            return ""
+            return None
         if sign.forks is PJ and (not sign.key or sign.key in PJREDDIE_KEYS):
-            found = found or f"{sign.what} on line {sign.line}"
+            found = found or Evidence(sign.what, sign.line)
     if found or any(isinstance(layer, MaskedHead) for layer in draft.layers):
         return found
     clashes = {fault.line for fault in draft.shape_faults if fault.kind == "sizes-differ"}
     for layer in draft.layers:
         if layer.kind == "shortcut" and layer.line_of("from") in clashes:
-            return f"a shortcut of unequal sizes on line {layer.line_of('from')}"
-    return ""
+            return Evidence("a shortcut of unequal sizes", layer.line_of("from"))
+    return None

@@ -98,6 +98,13 @@ class Network:
         return f"<Network {self.document.file}: {len(self.layers)} layers on {self.input_shape}>"
 
 
+class Evidence(NamedTuple):
+    """Something in a cfg that only pjreddie's fork accepts."""
+
+    what: str  # a key ends in `=`
+    line: int
+
+
 class Doubt(NamedTuple):
     """The last broken layer that a layer's channels, and its height and width, depend on."""
 
@@ -122,7 +129,7 @@ class Draft:
     doubts: tuple[Doubt, ...]  # about each layer's output
     shape_faults: tuple[Fault, ...]  # with any of these there is no network
     run_faults: tuple[Fault, ...]  # these stop only the layer that has them
-    evidence: str = ""  # why `auto` chose pjreddie's dialect, if it did
+    evidence: Evidence | None = None  # why `auto` chose pjreddie's dialect, if it did
 
     def network(self) -> Network:
         """The network, or the error for the first fault in its shapes."""

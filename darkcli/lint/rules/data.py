@@ -8,9 +8,9 @@ from darkcli.cfg.document import Document
 from darkcli.cfg.options import atoi
 from darkcli.cfg.sidecars import DataFile
 from darkcli.errors import DarkcliError
+from darkcli.lint.entries import CONFLICT
 from darkcli.lint.registry import ERROR, WARNING, Finding, Findings, rule
 from darkcli.lint.rules.names import Count
-from darkcli.lint.rules.text import CONFLICT
 from darkcli.wording import closest, short
 
 _PATHS = ("names", "labels", "train", "valid", "test", "backup", "map", "difficult", "leaves")
@@ -90,10 +90,10 @@ def ignored_data_line(file: DataSubject) -> Findings:
     A byte-order mark hides the first key. UTF-16, or an unresolved merge conflict, is an error.
     """
     document, entries = file.document, file.data.entries
-    codec, mark = document.encoding
+    wide, mark = document.encoding.wide, document.encoding.mark
     hint = "save it as UTF-8 without a BOM"
-    if codec.startswith(("utf-16", "utf-32")):
-        yield Finding(1, f"the file is {codec[:6].upper()}, which Darknet cannot read", hint, ERROR)
+    if wide:
+        yield Finding(1, f"the file is {wide}, which Darknet cannot read", hint, ERROR)
     elif mark and any(entry.line == 1 for entry in entries.values()):
         yield Finding(1, "the byte-order mark hides this key from Darknet", hint)
     if marker := next((e for e in document.preamble if CONFLICT.match(e.key)), None):

@@ -8,10 +8,10 @@ from darkcli.cfg.edit import Edit, with_value
 from darkcli.cfg.options import Choice, FileName, ListOption
 from darkcli.dialect import AB, HK, PJ
 from darkcli.layers.shortcut import Shortcut
+from darkcli.lint.entries import read_entries
 from darkcli.lint.input_size import multiples_around
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
-from darkcli.lint.rules.keys import read_entries
-from darkcli.lint.subject import FORK_TITLES, Cfg
+from darkcli.lint.subject import Cfg, fork_titles
 from darkcli.wording import listed, short
 
 _PLAIN = re.compile(r"[-.0-9]*")
@@ -26,10 +26,10 @@ def pjreddie_only(cfg: Cfg) -> Findings:
     `--target pjreddie` if that is the fork you run, or `--target alexeyab` to see what to change.
     """
     if cfg.draft.evidence:
-        what, _, line = cfg.draft.evidence.rpartition(" on line ")
+        what, line = cfg.draft.evidence
         effect = "ignores it" if what.endswith("=") else "refuses the file"
         message = f"only pjreddie's fork accepts {what}; AlexeyAB's {effect}"
-        yield Finding(int(line), message, "give --target pjreddie if that is the fork you run")
+        yield Finding(line, message, "give --target pjreddie if that is the fork you run")
 
 
 @rule("F002", ERROR)
@@ -37,9 +37,8 @@ def layer_of_another_fork(cfg: Cfg) -> Findings:
     """The fork does not have this layer type, or this form of it."""
     for layer in cfg.layers:
         if layer.forks and cfg.fork not in layer.forks:
-            owners = listed([title for fork, title in FORK_TITLES.items() if fork in layer.forks])
             message = f"{cfg.title} has no [{layer.kind}]"
-            yield Finding(layer.line, message, f"it is known only to {owners}")
+            yield Finding(layer.line, message, f"it is known only to {fork_titles(layer.forks)}")
     for layer in cfg.every(Shortcut):
         if cfg.fork is PJ and len(layer.from_) > 1:
             message = f"{cfg.title} adds only the first layer of from="

@@ -2,61 +2,20 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
 from darkcli.cfg.document import Entry
 from darkcli.cfg.edit import Edit
-from darkcli.cfg.net import Net
-from darkcli.cfg.options import Choice, FileName, Float, Floats, ListOption, Option, Options
+from darkcli.cfg.options import Choice, FileName, Options
 from darkcli.dialect import HK, LEFT_OVER_KEYS, Fork
 from darkcli.layers import layer_types
 from darkcli.layers.convolutional import Convolutional
-from darkcli.layers.head import Head
+from darkcli.lint.entries import affects_output, header_of, read_entries, unread_values
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
-from darkcli.lint.rules.text import affects_output, is_marker, name_of
-from darkcli.lint.subject import FORK_TITLES, Cfg
+from darkcli.lint.spelling import REAL, number_hint, stranger_hint, word_hint
+from darkcli.lint.subject import Cfg, fork_titles
 from darkcli.units import plural
-from darkcli.wording import closest, listed, short
-
-_WHOLE = re.compile(r"[+-]?[0-9]+(\.0*)?")
-_REAL = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?f?", re.I)
-_SPLIT_DIGITS = re.compile(r"[0-9.][ \t]+[0-9.]")
-_OTHER_WORDS = {
-    "silu": "swish", "sigmoid": "logistic", "none": "linear", "identity": "linear",
-    "leaky_relu": "leaky", "leakyrelu": "leaky", "lrelu": "leaky", "hardtanh": "hardtan",
-    "hardmish": "hard_mish", "cosine": "sgdr",
-}  # fmt: skip
-_OTHER_KEYS = {
-    "lr": "learning_rate", "weight_decay": "decay", "batch_size": "batch", "kernel": "size",
-    "kernel_size": "size", "bn": "batch_normalize", "batch_norm": "batch_normalize",
-    "batchnorm": "batch_normalize", "num_classes": "classes", "from": "layers", "layers": "from",
-    "pad": "padding", "outputs": "output", "stridew": "stride_x", "strideh": "stride_y",
-}  # fmt: skip
-_FIXED_IN_CODE = {
-    "epsilon": "the batch-norm epsilon is fixed in Darknet's code",
-    "eps": "the batch-norm epsilon is fixed in Darknet's code",
-    "slope": "the slope of leaky is fixed at 0.1 in Darknet's code",
-    "epochs": "Darknet counts iterations: set max_batches",
-}
-
-
-def _valued(cfg: Cfg) -> Iterator[tuple[Options, Entry]]:
-    return ((o, entry) for o, entry in cfg.unread if entry.text and not is_marker(cfg, entry))
-
-
-def read_entries(cfg: Cfg) -> Iterator[tuple[Options, Entry, Option[Any], str]]:
-    """The entries that give a value, each with its option and its text."""
-    for options in cfg.sections:
-        for entry in options.section.entries:
-            if options.entry(entry.key) is entry:
-                yield options, entry, options.declared[entry.key], entry.text or ""
-
-
-def _owners(forks: Fork) -> str:
-    return listed([title for fork, title in FORK_TITLES.items() if fork in forks])
+from darkcli.wording import listed, short
 
 
 @rule("K001", WARNING)
@@ -66,14 +25,14 @@ def unknown_key(cfg: Cfg) -> Findings:
     Darknet ignores it, in `[net]` without a word, and the hank-ai fork refuses the file. Letter
     case matters. There is no fix, since the right spelling would change what the cfg computes.
     """
-    unknown = ((options, e) for options, e in _valued(cfg) if e.key not in options.declared)
+    unknown = ((options, e) for options, e in unread_values(cfg) if e.key not in options.declared)
     for options, pairs in groupby(unknown, lambda pair: pair[0]):
         entries = [entry for _, entry in pairs]
         keys = {entry.key for entry in entries}
         kinds = [f"[{kind.kind}]" for kind in layer_types() if keys <= kind.declared.keys()]
         links = {"from", "layers"}
         if kinds and (len(keys) > 2 or (keys & links and not links & options.declared.keys())):
-            message = f"{name_of(options)} ignores {listed([e.key for e in entries], limit=3)}"
+            message = f"{header_of(options)} ignores {listed([e.key for e in entries], limit=3)}"
             hint = f"is a header such as {kinds[-1]} missing above this line?"
             yield cfg.strictly(Finding(entries[0].line, message, hint, misleads=True))
         else:
@@ -82,22 +41,8 @@ def unknown_key(cfg: Cfg) -> Findings:
 
 def _strangers(options: Options, entries: list[Entry]) -> Findings:
     for key, _, line in entries:
-        homes = [f"[{kind.kind}]" for kind in layer_types() if key in kind.declared]
-        homes = ["[net]"] * (key in Net.declared) + homes
-        meant = _OTHER_KEYS.get(key.lower(), "")
-        if meant not in options.declared:
-            meant = next(iter(closest(key, options.declared, 0.9 if homes else 0.75)), "")
-        hint = "delete it, or start the line with #"
-        if key in _FIXED_IN_CODE:
-            hint = _FIXED_IN_CODE[key]
-        elif meant:
-            hint = f"did you mean {meant}?"
-        elif homes:
-            hint = f"it is a key of {listed(homes, limit=3)}"
-        message = f'"{short(key)}" is not a key of {name_of(options)} and is ignored'
-        elsewhere = any(key in k.declared and k.declared[key].about for k in layer_types())
-        unplaced = not (isinstance(options, Net | Head) or meant) and (elsewhere or not homes)
-        misleads = affects_output(options, meant) or unplaced
+        hint, misleads = stranger_hint(options, key)
+        message = f'"{short(key)}" is not a key of {header_of(options)} and is ignored'
         yield Finding(line, message, hint, misleads=misleads)
 
 
@@ -108,7 +53,7 @@ def repeated_key(cfg: Cfg) -> Findings:
     Darknet reads the first value, so editing the second changes nothing, and the hank-ai fork
     refuses the file. `--fix` deletes a repeat only if it says the same as the first.
     """
-    for options, (key, text, line) in _valued(cfg):
+    for options, (key, text, line) in unread_values(cfg):
         if key not in options.declared or not options.declared[key].is_read(options):
             continue
         first = options.entry(key)
@@ -143,7 +88,7 @@ def key_of_another_fork(cfg: Cfg) -> Findings:
             message = f"{key} is ignored by {cfg.title}"
             if cfg.fork is HK:
                 message = f"{key} is unknown to {cfg.title}, which refuses the file"
-            hint = f"it is read only by {_owners(option.forks)}"
+            hint = f"it is read only by {fork_titles(option.forks)}"
             severity = cfg.unless_hank(WARNING if matters else NOTE)
             yield Finding(line, message, hint, severity, misleads=matters)
 
@@ -156,7 +101,7 @@ def key_not_in_effect(cfg: Cfg) -> Findings:
     for. Keys left over from another policy are a note.
     """
     net = cfg.net
-    for options, (key, _, line) in _valued(cfg):
+    for options, (key, _, line) in unread_values(cfg):
         option = options.declared.get(key)
         if not option or cfg.fork not in option.forks or option.is_read(options):
             continue
@@ -188,17 +133,9 @@ def unknown_word(cfg: Cfg) -> Findings:
             continue
         if option.objection(options.value(key)):
             continue  # no network can be built, which is reported as that
-        bare = re.split("[#;]|//", word)[0].strip("\"',")
-        who, hint = "Darknet", f"use one of {listed(list(option.choices), 'or', 30)}"
+        who, hint = "Darknet", word_hint(option, word)
         if word in option.choices:
-            who, hint = cfg.title, f"it is known only to {_owners(option.choices[word])}"
-        elif bare in option.choices:
-            commented = word.startswith((f"{bare}#", f"{bare};", f"{bare}//"))
-            hint = "move the comment to its own line" if commented else f"write {key}={bare}"
-        elif _OTHER_WORDS.get(bare.lower()) in option.choices:
-            hint = f"Darknet's name for this function is {_OTHER_WORDS[bare.lower()]}"
-        elif close := closest(bare, option.choices):
-            hint = f"did you mean {close[0]}?"
+            who, hint = cfg.title, f"it is known only to {fork_titles(option.choices[word])}"
         refused = cfg.fork is HK or option.unknown is None
         effect = "refuses the file" if refused else f"uses {option.unknown} instead"
         message = f'{who} has no {key} "{short(word)}" and {effect}'
@@ -220,52 +157,20 @@ def misread_number(cfg: Cfg) -> Findings:
             continue
         value = options.value(key)
         written = cfg.document.source(line).partition("=")[2].partition("#")[0].strip()
-        if not (hint := _misspelling(cfg, option, text, written)) or option.objection(value):
+        if not (hint := number_hint(cfg, option, text, written)) or option.objection(value):
             continue
         values = value if isinstance(value, tuple) else (value,)
         read = ",".join(f"{v:g}" if isinstance(v, float) else str(v) for v in values)
         message = f"{key}={short(written)} is read as {read}"
         if read != short(read):
             pairs = zip(written.split(","), read.split(","))
-            odd = next(((a, b) for a, b in pairs if not _REAL.fullmatch(a.strip())), None)
+            odd = next(((a, b) for a, b in pairs if not REAL.fullmatch(a.strip())), None)
             message = f"{key} is read as {plural(len(values), 'value')}"
             message += f', with "{short(odd[0].strip())}" as {odd[1]}' if odd else ""
         # What follows the last anchor or scale that is needed does no harm.
         harmless = key in ("anchors", "scales") and hint.endswith(("last comma", "own line"))
         severity = NOTE if harmless else WARNING
         yield Finding(line, message, hint, severity, misleads=bool(option.about) and not harmless)
-
-
-def _misspelling(cfg: Cfg, option: Option[Any], text: str, written: str) -> str:
-    """How to mend the text of a number or list; empty if it is read as it seems."""
-    pattern = _REAL if isinstance(option, Float | Floats) else _WHOLE
-    code = re.split("[#;]|//", text)[0]
-    items = [code]
-    if isinstance(option, ListOption):
-        if cfg.fork is HK:  # any other character separates its items
-            return ""
-        items = code.split(",")
-        if len(option.items(text, cfg.draft.dialect)) > len(items):
-            return "commas in the comment count: move it to its own line"
-        if len(items) > 1 and not items[-1]:
-            return "delete the last comma"
-    if all(map(pattern.fullmatch, items)) and not _SPLIT_DIGITS.search(written.partition(";")[0]):
-        return ""
-    if not code.isascii():
-        return "type it again with plain digits, commas and minus signs"
-    if isinstance(option, ListOption):
-        return (
-            f"write {'whole' if pattern is _WHOLE else 'plain'} numbers with one comma between them"
-        )
-    if code.lower() in ("true", "yes", "on", "false", "no", "off"):
-        return "write 1 for on and 0 for off"
-    return "write one number, with a point for decimals" if pattern is _REAL else _whole(code)
-
-
-def _whole(code: str) -> str:
-    if _REAL.fullmatch(code) and (number := float(code.rstrip("fF"))).is_integer():
-        return f"write {number:.0f}" if "e" in code.lower() else "write one whole number"
-    return "write one whole number"
 
 
 @rule("K007", ERROR)
@@ -310,5 +215,5 @@ def default_activation(cfg: Cfg) -> Findings:
     for options in cfg.sections:
         option = options.declared.get("activation")
         if option and option.default == "logistic" and not options.entry("activation"):
-            message = f"{name_of(options)} has no activation=, so it uses logistic"
+            message = f"{header_of(options)} has no activation=, so it uses logistic"
             yield Finding(options.line, message, "for none at all, write activation=linear")

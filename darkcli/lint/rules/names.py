@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from darkcli.cfg.document import Document
 from darkcli.errors import DarkcliError
+from darkcli.lint.entries import CONFLICT
 from darkcli.lint.registry import ERROR, WARNING, Finding, Findings, rule
-from darkcli.lint.rules.text import CONFLICT
 from darkcli.units import plural
 from darkcli.wording import short
 
@@ -117,11 +117,11 @@ def names_encoding(file: NamesFile) -> Findings:
 
     darkcli reads it as it was meant, but Darknet garbles the names.
     """
-    (codec, mark), lines = file.document.encoding, file.document.lines
+    encoding, lines = file.document.encoding, file.document.lines
     hint = "save it as UTF-8 without a BOM, with LF line endings"
-    if codec.startswith(("utf-16", "utf-32")):
-        yield Finding(1, f"the file is {codec[:6].upper()}, so Darknet garbles every name", hint)
-    elif mark:
+    if wide := encoding.wide:
+        yield Finding(1, f"the file is {wide}, so Darknet garbles every name", hint)
+    elif encoding.mark:
         yield Finding(1, "Darknet takes the byte-order mark for part of the first name", hint)
     elif len(lines) > 1 and lines[0].endswith("\r"):
         yield Finding(1, "lines end in CR alone, so Darknet sees a single name", hint)

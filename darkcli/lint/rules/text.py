@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import re
 
-from darkcli.cfg.document import Document, Entry, parse_document
+from darkcli.cfg.document import Document, parse_document
 from darkcli.cfg.edit import Edit
 from darkcli.cfg.net import NET_NAMES
-from darkcli.cfg.options import Options
 from darkcli.dialect import HK, PJ
 from darkcli.layers import REGISTRY, Layer
+from darkcli.lint.entries import CONFLICT, affects_output, is_marker
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.subject import Cfg, NotCfg
 from darkcli.wording import closest, short
 
-CONFLICT = re.compile(r"<{7}|>{7}|\|{7}|={7}\s*$")
 _INVISIBLE = re.compile(r"[^\S \t\r\n]|[\x00\x1a\u200b-\u200d\u2060\ufeff]")
 _YOLOR = "YOLOR's PyTorch code"
 _OTHER_PORTS = {
@@ -33,18 +32,6 @@ _INSTEAD = {
     "channel_slice": "[route] with groups= and group_id= takes a part of the channels",
     "route_lhalf": "[route] with groups=2 and group_id= takes half of the channels",
 }
-
-
-def name_of(options: Options) -> str:
-    return f"[{options.kind}]" if isinstance(options, Layer) else "[net]"
-
-
-def affects_output(options: Options, key: str | None) -> bool:
-    return key in options.declared and bool(options.declared[key].about)
-
-
-def is_marker(cfg: Cfg, entry: Entry) -> bool:
-    return bool(CONFLICT.match(cfg.document.source(entry.line)))
 
 
 @rule("T001", ERROR)
@@ -66,10 +53,10 @@ def encoding(cfg: Cfg) -> Findings:
     UTF-8, or with LF endings.
     """
     document, first = cfg.document, cfg.document.lines[0]
-    codec, mark = document.encoding
+    wide, mark = document.encoding.wide, document.encoding.mark
     hint = "save it as ASCII or UTF-8 without a BOM"
-    if codec.startswith(("utf-16", "utf-32")):
-        message = f"the file is {codec[:6].upper()}, which Darknet cannot read"
+    if wide:
+        message = f"the file is {wide}, which Darknet cannot read"
         yield Finding(1, message, hint, fix=_as_plain_bytes)
     elif mark:
         lost = cfg.fork is HK and cfg.net.line > 1

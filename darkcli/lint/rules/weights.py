@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from darkcli.errors import DarkcliError
-from darkcli.lint.fit import PUBLISHED, Misfit
+from darkcli.lint.fit import PUBLISHED, RIGHT_CFG, Misfit
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.network import Network, Slot
 from darkcli.units import plural
@@ -85,7 +85,7 @@ def weights_do_not_fit(file: WeightsFile) -> Findings:
         message += (
             f"; but layer {layer} has negative variances, so it is probably another network's"
         )
-        hint = "use the cfg that these weights were trained with"
+        hint = RIGHT_CFG
     elif file.misfit.backbone:
         return
     yield Finding(None, f"it does not fit {file.network.document.file}: {message}", hint)
