@@ -3,14 +3,14 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
+from darkcli.cli.export_onnx import write_onnx
 from darkcli.cli.group import FOUND
 from darkcli.cli.locate import Request
-from darkcli.cli.many import single_feed
 from darkcli.cli.options import (
     PATH,
     examples,
@@ -22,17 +22,13 @@ from darkcli.cli.options import (
 )
 from darkcli.cli.output import echo_json, note, say
 from darkcli.cli.running import Run, run_options
-from darkcli.cli.tolerance import error_text, layer_text, tol_option
+from darkcli.cli.tolerance import tol_option
 from darkcli.companions import kind_of
 from darkcli.errors import DarkcliError
-from darkcli.export import require_extra
-from darkcli.files import writing
+from darkcli.memory import require_memory
 from darkcli.network import Network
 from darkcli.selection import layer_index
 from darkcli.units import bytes_text, plural
-
-if TYPE_CHECKING:
-    from darkcli.tasks.export.verify import Verdict
 
 Record = dict[str, Any]
 _ONLY_FOR = {
@@ -98,7 +94,7 @@ def command(
     last = _last_layer(request.network, until, output)
     weights = run.weights(request)
     if kind == ".onnx":
-        result, lines = _onnx(request, run, weights, output, last, **onnx_options)
+        result, lines = write_onnx(request, run, weights, output, last, **onnx_options)
     else:
         result, lines = _parameters(request, run, weights, output, last, kind, clear_seen)
     written = result.get("difference") is None
@@ -158,7 +154,6 @@ def _parameters(
     kind: str,
     clear_seen: bool,
 ) -> tuple[Record, list[str]]:
-    from darkcli.memory import require_memory
     from darkcli.runner import get_weights
     from darkcli.tasks.export.parameters import write_arrays, write_weights
 
@@ -173,84 +168,3 @@ def _parameters(
     write_weights(output, weights, clear_seen)
     seen = 0 if clear_seen else weights.header.seen
     return {"seen": seen}, [f"layers 0 to {last}, {plural(seen, 'image')} seen"]
-
-
-def _onnx(
-    request: Request,
-    run: Run,
-    weights: Path | int,
-    output: str,
-    last: int,
-    *,
-    outputs: str | None,
-    batch: int | None,
-    no_verify: bool,
-    tol: float,
-    fit: str | None,
-    layout: str | None,
-) -> tuple[Record, list[str]]:
-    require_extra("exporting to ONNX")
-    from itertools import islice
-
-    from darkcli.export.graph import OPSET
-    from darkcli.inputs.fitting import default_fit
-    from darkcli.tasks.export.model import build_model, describe, require_boxes
-    from darkcli.tasks.export.verify import verify
-
-    network = request.network
-    whole = last == len(network.layers) - 1
-    if outputs == "boxes" and not whole:
-        raise DarkcliError("boxes need the whole network", hint="leave out --until or --outputs")
-    if boxes := outputs == "boxes" or (outputs is None and whole and bool(network.heads)):
-        require_boxes(network)
-    feed = single_feed(request, "export", fit, layout) if request.inputs else None
-    seed = weights if isinstance(weights, int) else None
-    metadata = describe(network, request.names if whole else (), fit or default_fit(network), seed)
-    request.protect(output, inputs=[feed.name] if feed else [])
-    runner = run.open(request, weights, until=last)
-    model, shapes = build_model(runner, batch, boxes, metadata)
-    result: Record = {
-        "opset": OPSET,
-        "input_shape": [batch, *network.input_shape],
-        "outputs": [{"name": name, "shape": [batch, *shape]} for name, shape in shapes.items()],
-        "verified": None,
-        "difference": None,
-    }
-    tensors = [
-        f"{name} {'x'.join(map(str, [batch or 'N', *shape]))}"
-        for name, shape in {"input": network.input_shape, **shapes}.items()
-    ]
-    lines = [f"{tensors[0]} -> {', '.join(tensors[1:])}", "not verified"]
-    if not no_verify:
-        verdict = verify(runner, model, batch, boxes, [x for x, _ in islice(feed or (), 2)])
-        result |= _verdict_record(verdict, feed.name if feed else None, tol)
-        lines[1:] = _verdict_lines(network, verdict, feed.name if feed else "random input", tol)
-    if result["difference"] is None:
-        with writing(output) as file:
-            file.write(model)
-    return result, lines
-
-
-def _verdict_record(verdict: Verdict, name: str | None, tol: float) -> Record:
-    first = verdict.first_over(tol)
-    verified = {"input": name, "tol": tol, "fed_from": verdict.fed_from}
-    return {
-        "verified": {**verified, "worst": verdict.worst._asdict()},
-        "difference": first._asdict() if first else None,
-    }
-
-
-def _verdict_lines(network: Network, verdict: Verdict, name: str, tol: float) -> list[str]:
-    first = verdict.first_over(tol)
-    tensor, index, error = first or verdict.worst
-    place = f"output {tensor}" if index is None else layer_text(network, index)
-    if first:
-        lines = [f"on {name}, onnxruntime first differs from NumPy at {place}"]
-        lines += [f"error {error_text(error)}, over the tolerance of {tol:g}"]
-    else:
-        layers = plural(len({check.layer for check in verdict.layers}), "layer")
-        lines = [f"verified {layers} and {plural(len(verdict.outputs), 'output')} on {name}"]
-        lines += [f"worst error {error_text(error)} (tolerance {tol:g}), at {place}"]
-    if verdict.fed_from is not None:
-        lines += [f"from layer {verdict.fed_from} (xnor or stair), each was fed NumPy's input"]
-    return lines

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +8,17 @@ import click
 
 from darkcli.cli.options import PATH, Command, Decorator, examples, format_option, stacked
 from darkcli.cli.output import echo_json
-from darkcli.cli.tensor_io import ORDER, SHAPE, Files, Sizes, file_options
-from darkcli.errors import DarkcliError
-from darkcli.files import read_limited
+from darkcli.cli.tensor_io import Files, file_options
+from darkcli.cli.tensor_options import (
+    SHAPE,
+    Sizes,
+    order_option,
+    read_numbers,
+    slice_option,
+    source_argument,
+    window_options,
+)
 from darkcli.layers.base import ACTIVATIONS
-from darkcli.text import decode
-from darkcli.wording import short
 
 if TYPE_CHECKING:
     from darkcli.tensor import Order, Tensor
@@ -47,33 +51,6 @@ def _subcommand(name: str, *shown: str, negatives: bool = False) -> Decorator:
         epilog=examples(*(f"tensor {name} {line}" for line in shown)),
         context_settings={"ignore_unknown_options": negatives},
     )
-
-
-source_argument = click.argument("source", type=PATH)
-order_option = click.option(
-    "--order", type=ORDER, default="row", help="The order of the values. Default: row."
-)
-slice_option = click.option(
-    "--slice", "part", metavar="INDEX", help="Only this part, as in NumPy: 0,:4,2:10:2."
-)
-
-
-def window_options(function: Command) -> Command:
-    """Passes kernel, stride, pad and dilation."""
-    size, margin = (Sizes(f"N or HxW, each at least {n}", 1, 2, least=n) for n in (1, 0))
-    helps = {
-        "stride": "The step between windows. Default: 1.",
-        "pad": "Zeros on each side. Default: 0.",
-        "dilation": "The step between a window's taps. Default: 1.",
-    }
-    kernel = click.option(
-        "--kernel", type=size, metavar="HxW", required=True, help="One number is for both axes."
-    )
-    others = [
-        click.option(f"--{key}", type=kind, metavar="HxW", default=str(kind.least), help=helps[key])
-        for key, kind in zip(helps, (size, margin, size))
-    ]
-    return stacked(function, [kernel, *others])
 
 
 @_subcommand("show", "image.npy", "out.bin --raw 16x8x8 --read-order column --slice 3")
@@ -130,20 +107,8 @@ def make(
         whole = dtype == "uint8"
         return Tensor(uniform.transform(lambda x: np.floor(256 * x)), dtype) if whole else uniform
     fill = float(fills["ones"]) if fills["value"] is None else fills["value"]
-    values = fill if fills["values"] is None else _numbers(fills["values"])
+    values = fill if fills["values"] is None else read_numbers(fills["values"])
     return Tensor.zeros(shape, dtype).fill(values, order)
-
-
-def _numbers(text: str) -> list[float]:
-    if text == "-":
-        text, _ = decode(read_limited(sys.stdin.buffer, "<stdin>"))
-    numbers = []
-    for word in text.replace(",", " ").split():
-        try:
-            numbers.append(float(word))
-        except ValueError:
-            raise DarkcliError(f"--values has {short(word)!a}, which is not a number") from None
-    return numbers
 
 
 @_subcommand("convert", "layers.npz --layer 12 -o out.bin", "out.bin --raw 16x8x8 -o out.npy")

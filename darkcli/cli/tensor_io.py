@@ -14,6 +14,7 @@ import click
 from darkcli.cli.options import PATH, Command, Decorator, stacked
 from darkcli.cli.output import binary_output, note
 from darkcli.cli.running import max_memory_option
+from darkcli.cli.tensor_options import ORDER, SHAPE
 from darkcli.errors import DarkcliError
 from darkcli.files import protect, reading
 from darkcli.memory import require_memory
@@ -23,28 +24,7 @@ if TYPE_CHECKING:
     from darkcli.kernels import Array
     from darkcli.tensor import Order, Tensor
 
-ORDER = click.Choice(["row", "column"])
 _RAW_SUFFIXES = (".bin", ".raw", ".f32")
-
-
-class Sizes(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    """Whole numbers joined by `x` or commas. With `free`, one may be -1."""
-
-    name = "sizes"
-
-    def __init__(self, example: str, *counts: int, least: int = 1, free: bool = False) -> None:
-        self.example, self.counts, self.least, self.free = example, counts, least, free
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        words = re.split("[xX,\u00d7]", value.replace(" ", ""))
-        if len(words) in self.counts and all(re.fullmatch("-?[0-9]{1,10}", w) for w in words):
-            sizes = tuple(map(int, words))
-            if all(n >= self.least or (self.free and n == -1) for n in sizes):
-                return sizes
-        return self.fail(f"{value!r} is not {self.example}", param, ctx)
-
-
-SHAPE = Sizes("CxHxW, HxW or N, each at least 1, such as 3x416x416", 1, 2, 3)
 
 
 class Files:
