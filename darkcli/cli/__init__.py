@@ -1,4 +1,7 @@
-"""The command line. Each command is a module here with a `command`, imported only when used."""
+"""The command line. Each command is the `command` of the module named like it, imported when used.
+
+The other modules have what commands share, or the longer parts of their output.
+"""
 
 import click
 

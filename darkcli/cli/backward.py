@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from math import log10
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,7 +17,17 @@ from darkcli.cli.options import (
     layout_option,
     model_options,
 )
-from darkcli.cli.output import binary_output, echo, echo_json, note, percent, say, warning
+from darkcli.cli.output import (
+    Record,
+    binary_output,
+    echo,
+    echo_json,
+    note,
+    percent,
+    say,
+    short_type,
+    warning,
+)
 from darkcli.cli.running import Run, run_options
 from darkcli.cli.table import echo_table
 from darkcli.errors import DarkcliError
@@ -29,7 +39,6 @@ from darkcli.units import plural
 if TYPE_CHECKING:
     from darkcli.kernels import Array
 
-Record = dict[str, Any]
 _BAR = 10  # characters for the largest norm, and one fewer for each factor of ten below it
 
 
@@ -168,7 +177,7 @@ def _echo_gradients(result: Record) -> None:
         (
             [
                 row["index"],
-                row["type"].replace("convolutional", "conv"),
+                short_type(row["type"]),
                 row["output"],
                 *(f"{row[key]:.1e}" for key in ("min", "max")),
                 percent(row["zeros"]),

@@ -1,21 +1,20 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Collection, Sequence
 
 import click
 
-from darkcli.cfg.document import Document, parse_document, read_document
 from darkcli.cli.findings import echo_diagnostics, echo_diff, say_totals
 from darkcli.cli.group import FAILED, FOUND
-from darkcli.cli.options import PATH, dialect_option, examples, format_option
+from darkcli.cli.locate import read_cfg
+from darkcli.cli.options import PATH, dialect_option, examples, file_option, format_option
 from darkcli.cli.output import echo, note, say, show_error
 from darkcli.companions import kind_of
 from darkcli.diagnostics import Diagnostic, Severity
 from darkcli.dialect import FORK_NAMES
 from darkcli.errors import DarkcliError
-from darkcli.files import read_limited, writing
+from darkcli.files import writing
 from darkcli.lint import Setting
 from darkcli.lint.registry import chosen_codes, codes_of, rules
 from darkcli.tasks.bundles import COMPANIONS, Bundle, bundles_of
@@ -39,11 +38,9 @@ def _codes(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> 
     ),
 )
 @click.argument("files", nargs=-1, type=PATH)
-@click.option(
-    "--cfg", type=PATH, metavar="FILE", help="A cfg, under any name; - is standard input."
-)
-@click.option("--weights", type=PATH, metavar="FILE", help="Weights, under any name.")
-@click.option("--names", type=PATH, metavar="FILE", help="Class names, under any name.")
+@file_option("cfg")
+@file_option("weights")
+@file_option("names")
 @click.option(
     "--target",
     type=click.Choice(list(_FORKS)),
@@ -129,17 +126,11 @@ def _bundles(files: Sequence[str], named: dict[str, str | None]) -> list[Bundle]
     return bundles
 
 
-def _read_cfg(name: str) -> Document:
-    if name == "-":
-        return parse_document(read_limited(sys.stdin.buffer, "<stdin>"), "<stdin>")
-    return read_document(name)
-
-
 def _check(
     bundle: Bundle, setting: Setting, codes: Collection[str], fix: bool, diff: bool
 ) -> list[Diagnostic]:
     """What is left after fixing; but with `diff`, what is in the files as they are."""
-    before = _read_cfg(bundle.cfg) if bundle.cfg else None
+    before = read_cfg(bundle.cfg) if bundle.cfg else None
     check = ModelCheck(bundle, before, setting)
     found = check.diagnostics() if diff or not fix else None
     count = check.fix(codes) if fix or diff else 0

@@ -3,7 +3,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from math import isfinite
-from typing import Any
 
 import click
 
@@ -19,16 +18,15 @@ from darkcli.cli.options import (
     model_options,
     until_option,
 )
-from darkcli.cli.output import echo, echo_json, say, warning
+from darkcli.cli.output import Record, echo, echo_json, layer_text, say, short_type, warning
 from darkcli.cli.running import Run, run_options
 from darkcli.cli.table import echo_table
-from darkcli.cli.tolerance import error_text, layer_text, tol_option
+from darkcli.cli.tolerance import error_text, tol_option
 from darkcli.network import Network
 from darkcli.selection import layer_index
 from darkcli.shape import dims
 from darkcli.units import plural
 
-Record = dict[str, Any]
 _NAMES_SHOWN = 8
 _ROUNDING = 1e-2
 
@@ -105,7 +103,7 @@ def _table(result: Record) -> None:
     rows = [row(["", "input", "", ""], result["input_error"], "input")]
     rows *= result["input_error"] is not None
     for layer in result["layers"]:
-        kind = layer["type"].replace("convolutional", "conv")
+        kind = short_type(layer["type"])
         tensor = (layer["tensor"] or "") + " (HWC)" * (layer["layout"] == "hwc")
         rows.append(
             row([layer["index"], kind, layer["line"], layer["output"]], layer["error"], tensor)

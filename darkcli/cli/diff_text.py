@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from math import isfinite
-from typing import Any
 
 from darkcli.analysis.cfg_diff import REFERENCES
-from darkcli.cli.output import echo, folded, number, percent, say, styled
+from darkcli.cli.output import Record, echo, folded, number, percent, say, short_type, styled
 from darkcli.cli.table import echo_table
 from darkcli.text import printable
 from darkcli.units import plural
 from darkcli.wording import layer_span
 
-Record = dict[str, Any]
 _TOTALS = {
     "input_shape": "Input CxHxW",
     "layer_count": "Layers",
@@ -150,7 +148,7 @@ def echo_checkpoint_diff(result: Record) -> None:
         (
             [
                 row["index"],
-                row["type"].replace("convolutional", "conv"),
+                short_type(row["type"]),
                 row["status"],
                 _distance(row["distance"]),
                 number(row["max_change"]),

@@ -20,7 +20,7 @@ from darkcli.cli.options import (
     model_options,
     until_option,
 )
-from darkcli.cli.output import echo_json, note, say
+from darkcli.cli.output import Record, echo_json, note, say
 from darkcli.cli.running import Run, run_options
 from darkcli.cli.tolerance import tol_option
 from darkcli.companions import kind_of
@@ -30,7 +30,6 @@ from darkcli.network import Network
 from darkcli.selection import layer_index
 from darkcli.units import bytes_text, plural
 
-Record = dict[str, Any]
 _ONLY_FOR = {
     ".onnx": ("outputs", "batch", "no_verify", "tol", "fit", "layout"),
     ".weights": ("clear_seen",),

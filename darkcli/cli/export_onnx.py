@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from darkcli.cli.locate import Request
 from darkcli.cli.many import single_feed
+from darkcli.cli.output import Record, layer_text
 from darkcli.cli.running import Run
-from darkcli.cli.tolerance import error_text, layer_text
+from darkcli.cli.tolerance import error_text
 from darkcli.errors import DarkcliError
 from darkcli.export import require_extra
 from darkcli.files import writing
@@ -18,8 +19,6 @@ from darkcli.units import plural
 
 if TYPE_CHECKING:
     from darkcli.tasks.export.verify import Verdict
-
-Record = dict[str, Any]
 
 
 def write_onnx(

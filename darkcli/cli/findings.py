@@ -7,14 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from darkcli.cfg.document import Document
-from darkcli.cli.output import echo, echo_json, folded, note, say, styled
+from darkcli.cli.output import echo, echo_json, folded, note, quoted, say, styled
 from darkcli.diagnostics import Diagnostic, Severity
 from darkcli.text import printable, split_lines
 from darkcli.units import plural
 from darkcli.wording import numbered
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
-_LONGEST_SOURCE = 200
 
 
 def echo_diagnostics(found: Sequence[Diagnostic], form: str) -> None:
@@ -40,9 +39,7 @@ def _block(d: Diagnostic, other_lines: Sequence[int | None]) -> list[str]:
         lines[0] = (
             styled(place, bold=True) + styled(label, fg=_COLOURS[d.severity], bold=True) + rest
         )
-    if source := d.source.expandtabs(4).strip():
-        cut = "..." * (len(source) > _LONGEST_SOURCE)
-        lines.append(f"  {d.line} | {printable(source[:_LONGEST_SOURCE])}{cut}")
+    lines += quoted(d.line, d.source)
     if other_lines:
         lines += folded(f"  also on {numbered('line', other_lines)}", "    ")
     if d.hint:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -18,7 +18,18 @@ from darkcli.cli.options import (
     model_options,
     until_option,
 )
-from darkcli.cli.output import binary_output, echo, echo_json, number, percent, say, warning
+from darkcli.cli.output import (
+    Record,
+    binary_output,
+    echo,
+    echo_json,
+    layer_text,
+    number,
+    percent,
+    say,
+    short_type,
+    warning,
+)
 from darkcli.cli.running import Run, run_options
 from darkcli.cli.table import echo_table
 from darkcli.errors import DarkcliError
@@ -120,8 +131,7 @@ def command(
         if sheets:
             sheets.announce(len(feed))
         if (broken := result["first_nonfinite"]) is not None:
-            layer = network.layers[broken]
-            place = f"layer {broken} ([{layer.kind}], line {layer.line})"
+            place = layer_text(network, broken)
             warning(f"{feed.name}: the first layer with NaN or infinity is {place}")
 
     inputs.each(work, form)
@@ -143,13 +153,13 @@ def _saved(network: Network, chosen: dict[int, None] | None, last: int | None) -
     return found[0]
 
 
-def _show(result: dict[str, Any], form: str, timed: bool) -> None:
+def _show(result: Record, form: str, timed: bool) -> None:
     if form == "json":
         return echo_json(result)
     samples = f" ({plural(result['samples'], 'sample')})" * (result["samples"] > 1)
     say(result["input"] + samples, bold=True)
     if not timed:
-        return echo_statistics(result["layers"])
+        return _echo_statistics(result["layers"])
     echo_table(
         [">#", "type", ">CxHxW", ">ms", ">share", ">GFLOP/s"],
         (
@@ -165,12 +175,11 @@ def _show(result: dict[str, Any], form: str, timed: bool) -> None:
     return echo("", f"{result['ms']:,.1f} ms in all layers")
 
 
-def _identity(row: dict[str, Any]) -> list[object]:
-    return [row["index"], row["type"].replace("convolutional", "conv"), row["output"]]
+def _identity(row: Record) -> list[object]:
+    return [row["index"], short_type(row["type"]), row["output"]]
 
 
-def echo_statistics(rows: Sequence[dict[str, Any]]) -> None:
-    """Records of `Statistics`, each with a layer's index, type and output."""
+def _echo_statistics(rows: Sequence[Record]) -> None:
     counts = [key for key in ("nan", "inf") if any(row[key] for row in rows)]
     moments = ("min", "max", "mean", "std")
     echo_table(

@@ -29,6 +29,12 @@ def sort_files(names: Iterable[str]) -> dict[str, list[str]]:
     return found
 
 
+def read_cfg(name: str) -> Document:
+    if name == "-":
+        return parse_document(read_limited(sys.stdin.buffer, "<stdin>"), "<stdin>")
+    return read_document(name)
+
+
 class Request:
     """One model as the command line gave it. Each part is looked for when first asked for.
 
@@ -61,7 +67,7 @@ class Request:
         if name == "-":
             if "-" in self.inputs:
                 raise DarkcliError("standard input cannot be both the cfg and an input")
-            return parse_document(read_limited(sys.stdin.buffer, "<stdin>"), "<stdin>")
+            return read_cfg(name)
         path, why = (find_cfg(name), "") if name else self._guess_cfg()
         if is_bundled(path) and str(path) != name:
             note(f"using the bundled {path.name}{why}")

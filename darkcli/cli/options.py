@@ -73,14 +73,18 @@ layout_option = click.option(
 )
 
 
-def model_options(*takes: str, fallback: bool = False, size: bool = True) -> Decorator:
-    """FILES, --cfg, --dialect and so on, passed as `request`. See `Request` for the arguments."""
-    named = ["cfg", *(kind for kind in ("weights", "names") if kind in takes)]
+def file_option(kind: str) -> Decorator:
     helps = {
         "cfg": "The cfg, under any name; - is standard input.",
         "weights": "The weights, under any name.",
         "names": "The class names, under any name.",
     }
+    return click.option(f"--{kind}", type=PATH, metavar="FILE", help=helps[kind])
+
+
+def model_options(*takes: str, fallback: bool = False, size: bool = True) -> Decorator:
+    """FILES, --cfg, --dialect and so on, passed as `request`. See `Request` for the arguments."""
+    named = ["cfg", *(kind for kind in ("weights", "names") if kind in takes)]
 
     def decorate(function: Command) -> Command:
         @wraps(function)
@@ -91,7 +95,7 @@ def model_options(*takes: str, fallback: bool = False, size: bool = True) -> Dec
             request = Request(found, takes, dialect, others.pop("size", None), fallback)
             return function(request=request, **others)
 
-        flags = [click.option(f"--{k}", type=PATH, metavar="FILE", help=helps[k]) for k in named]
+        flags = map(file_option, named)
         files = click.argument("files", nargs=-1, type=PATH)
         return stacked(command, [files, *flags, dialect_option, *[size_option] * size])
 

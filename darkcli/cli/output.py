@@ -7,13 +7,19 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from math import isfinite
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 from darkcli.errors import DarkcliError
 from darkcli.files import writing
 from darkcli.text import printable, respelled
+
+if TYPE_CHECKING:
+    from darkcli.network import Network
+
+Record = dict[str, Any]  # a JSON document, or a part of one
+_LONGEST_SOURCE = 200
 
 
 def styled(text: str, *, err: bool = False, **style: Any) -> str:
@@ -70,10 +76,17 @@ def warning(text: str) -> None:
     _aside("warning", text, "yellow")
 
 
+def quoted(line: int | None, source: str) -> list[str]:
+    """A line of a file under its number, or nothing if it is blank."""
+    source = source.expandtabs(4).strip()
+    cut = "..." * (len(source) > _LONGEST_SOURCE)
+    return [f"  {line} | {printable(source[:_LONGEST_SOURCE])}{cut}"] if source else []
+
+
 def show_error(error: DarkcliError) -> None:
     _aside("error", error.headline, "red")
-    if source := error.source.expandtabs(4).strip():
-        print(f"  {error.line} | {printable(source[:200])}", file=sys.stderr)
+    for line in quoted(error.line, error.source):
+        print(line, file=sys.stderr)
     if error.hint:
         _aside("hint", error.hint, "green")
 
@@ -136,3 +149,12 @@ def number(value: float) -> str:
 
 def percent(share: float) -> str:
     return f"{share:.1%}"
+
+
+def short_type(kind: str) -> str:
+    return kind.replace("convolutional", "conv")
+
+
+def layer_text(network: Network, index: int) -> str:
+    layer = network.layers[index]
+    return f"layer {index} ([{layer.kind}], line {layer.line})"

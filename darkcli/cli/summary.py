@@ -2,21 +2,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
 
 import click
 
 from darkcli.analysis.summary import summarize
 from darkcli.cli.locate import Request
 from darkcli.cli.options import examples, format_option, layers_option, model_options
-from darkcli.cli.output import echo, echo_csv, echo_json, note, percent, say, warning
+from darkcli.cli.output import (
+    Record,
+    echo,
+    echo_csv,
+    echo_json,
+    note,
+    percent,
+    say,
+    short_type,
+    warning,
+)
 from darkcli.cli.table import echo_table
 from darkcli.files import reading
 from darkcli.network import Network
 from darkcli.selection import select_layers
 from darkcli.units import bytes_text, plural
 
-Record = dict[str, Any]
 _SORTS = {
     "index": lambda layer: layer["index"],
     "params": lambda layer: -layer["params"],
@@ -103,7 +111,7 @@ def _echo_layers(rows: Sequence[Record], flops: int, extras: Sequence[str]) -> N
     cells = (
         [
             row["index"],
-            row["type"].replace("convolutional", "conv"),
+            short_type(row["type"]),
             ",".join(map(str, row["sources"])) or "-",
             row["detail"] or "-",
             row["output"],

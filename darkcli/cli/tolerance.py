@@ -1,14 +1,10 @@
-"""The tolerance that `compare` and `export` share, and how they name a layer and an error."""
+"""The tolerance that `compare` and `export` share, and how they show an error."""
 
 from __future__ import annotations
 
 from math import inf
 
 import click
-
-from darkcli.network import Network
-
-TOLERANCE = 1e-4
 
 
 def _checked(ctx: click.Context, param: click.Parameter, tol: float) -> float:
@@ -20,16 +16,11 @@ def _checked(ctx: click.Context, param: click.Parameter, tol: float) -> float:
 tol_option = click.option(
     "--tol",
     type=float,
-    default=TOLERANCE,
+    default=1e-4,
     metavar="X",
     callback=_checked,
     help="The most that max|a-b| / max|reference| may be. Default: 1e-4.",
 )
-
-
-def layer_text(network: Network, index: int) -> str:
-    layer = network.layers[index]
-    return f"layer {index} ([{layer.kind}], line {layer.line})"
 
 
 def error_text(error: float) -> str:

@@ -2,13 +2,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
 from darkcli.cli.locate import Request
 from darkcli.cli.options import PATH, Share, examples, format_option, layers_option, model_options
-from darkcli.cli.output import echo, echo_csv, echo_json, note, number, say, warning
+from darkcli.cli.output import (
+    Record,
+    echo,
+    echo_csv,
+    echo_json,
+    note,
+    number,
+    say,
+    short_type,
+    warning,
+)
 from darkcli.cli.table import echo_table
 from darkcli.dialect import ALEXEYAB, DIALECTS
 from darkcli.errors import DarkcliError
@@ -19,7 +28,6 @@ from darkcli.selection import select_layers
 from darkcli.units import bytes_text, plural
 from darkcli.weights_header import read_header
 
-Record = dict[str, Any]
 _FIGURES = ("min", "max", "mean", "std")
 _TALLIES = ("nan", "inf", "dead_filters", "small_scales")
 
@@ -135,7 +143,7 @@ def _echo_layers(rows: Sequence[Record], small: float) -> None:
         (
             [
                 row["index"],
-                row["type"].replace("convolutional", "conv"),
+                short_type(row["type"]),
                 row["offset"],
                 row["count"],
                 *(number(float(f"{row[key]:.3g}")) for key in _FIGURES),

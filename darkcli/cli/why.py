@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from darkcli.cli.output import echo, say
+from darkcli.cli.output import Record, echo, say
 from darkcli.cli.table import echo_table
 from darkcli.tasks.classes import class_label
-
-Record = dict[str, Any]
 
 
 def echo_why(why: Record) -> None:
