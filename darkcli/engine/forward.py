@@ -75,7 +75,7 @@ class NumpyEngine:
 
 
 def schedule(program: Program, wanted: Collection[int]) -> Schedule:
-    """For each layer: the nodes to run, by position, and the values that then have no more use."""
+    """For each layer with work: the nodes to run, by position, and the values then done with."""
     needed = {state.new.id for state in program.states}
     position = len(program.nodes) - 1
     plan = []
@@ -91,5 +91,6 @@ def schedule(program: Program, wanted: Collection[int]) -> Schedule:
             uses = [value.id for value in node.inputs] if node.output.id in needed else []
             nodes += [position] if node.output.id in needed else []
             position -= 1
-        plan.append((layer, nodes[::-1], before))
+        if nodes or layer in wanted:
+            plan.append((layer, nodes[::-1], before))
     return plan[::-1]

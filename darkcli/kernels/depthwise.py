@@ -16,6 +16,8 @@ from darkcli.kernels.threads import scratch, share
 from darkcli.ops import Conv
 from darkcli.shape import Shape, Window
 
+_HEAD_START = 1_000_000  # in the units of `Convolution.cost`
+
 
 class Depthwise(Convolution):
     """One filter for each channel. With channels last, a tap multiplies a whole row at once."""
@@ -77,8 +79,12 @@ class Bottleneck:
     def __init__(self, widen: Pointwise, depthwise: Depthwise, narrow: Pointwise, threads: int):
         self.widen, self.depthwise, self.narrow = widen, depthwise, narrow
         self.filters = np.vstack([widen.filters.T, widen.biases[:, 0, 0]])
-        self.threads = useful_threads(widen.cost() + depthwise.cost() + narrow.cost(), threads)
+        cost = widen.cost() + depthwise.cost() + narrow.cost()
+        self.threads = useful_threads(cost, threads)
         self.bands = [rows for _, rows in depthwise.divide(self.threads)]
+        if len(self.bands) == self.threads == 2:  # the caller starts while its helper still wakes
+            middle = min(round(narrow.shape.h * (0.5 + _HEAD_START / cost)), narrow.shape.h - 1)
+            self.bands = [slice(0, middle), slice(middle, narrow.shape.h)]
         self._prepared = threading.local()
 
     def __call__(self, x: Array) -> Array:

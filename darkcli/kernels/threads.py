@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from math import prod
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
@@ -63,27 +64,55 @@ def serial_blas() -> Any:
     return _blas().serial()
 
 
+class _Job:
+    """Tasks that several threads take from. An executor's futures would cost a small layer more."""
+
+    def __init__(self, work: Callable[[Any], object], tasks: Sequence[Any]) -> None:
+        self.work, self.tasks = work, iter(tasks)
+        self.failure: BaseException | None = None
+
+    def drain(self) -> None:
+        with np.errstate(all="ignore"):  # NaN and infinity are results; the setting is per thread
+            for task in self.tasks:
+                self.work(task)
+
+    def assist(self, busy: threading.Lock) -> None:
+        with busy:
+            try:
+                self.drain()
+            except BaseException as error:
+                self.failure = error
+
+
 @cache
-def _helpers(count: int, process: int) -> ThreadPoolExecutor:
-    """`process` is in the key because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(count, "darkcli")
+def _helpers(count: int, process: int) -> SimpleQueue[Callable[[], None]]:
+    """`process` is in the key because a forked child inherits the queue but not its threads."""
+    inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            inbox.get()()
+
+    for _ in range(count):
+        threading.Thread(target=serve, name="darkcli", daemon=True).start()
+    return inbox
 
 
 def share(work: Callable[[T], object], tasks: Sequence[T], threads: int) -> None:
     """Do every task, on up to `threads` threads of which the caller's is one."""
-    queue = iter(tasks)
-
-    def drain() -> None:
-        with np.errstate(all="ignore"):  # NaN and infinity are results; the setting is per thread
-            for task in queue:
-                work(task)
-
-    others = min(threads, len(tasks)) - 1
-    futures = [_helpers(threads - 1, os.getpid()).submit(drain) for _ in range(others)]
-    drain()
-    for future in futures:
-        if not future.cancel():
-            future.result()
+    job = _Job(work, tasks)
+    locks = [threading.Lock() for _ in range(min(threads, len(tasks)) - 1)]
+    for busy in locks:
+        _helpers(threads - 1, os.getpid()).put(partial(job.assist, busy))
+    try:
+        job.drain()
+    finally:
+        deque(job.tasks, maxlen=0)  # after a failure or Ctrl-C, no more tasks are begun
+        for busy in locks:
+            with busy:  # a helper that comes later finds nothing left
+                pass
+    if job.failure:
+        raise job.failure
 
 
 def scratch(slot: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
