@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from darkcli.errors import DarkcliError
-from darkcli.layers import REGISTRY
+from darkcli.layers import INPUT, REGISTRY
 from darkcli.network import Network
 
 _NUMBERS = re.compile(r"(-?[0-9]{1,9})(?:-(-?[0-9]{1,9}))?")
@@ -40,3 +41,12 @@ def select_layers(network: Network, text: str | None) -> list[int]:
         kinds = ", ".join(sorted({layer.kind for layer in network.layers}))
         raise DarkcliError(f"this network has no {text} layer", hint=f"it has {kinds}")
     return sorted(chosen)
+
+
+def upstream(network: Network, indices: Iterable[int]) -> set[int]:
+    """These layers, and all that feed them; the input is not one."""
+    found = set(indices)
+    for layer in reversed(network.layers):
+        if layer.index in found:
+            found.update(layer.sources)
+    return found - {INPUT}

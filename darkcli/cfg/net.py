@@ -123,3 +123,7 @@ class Net(Options):
         """The batch that training really uses, by which it divides `seen`."""
         parts = max(self.subdivisions, 1)
         return max(self.batch // parts, 1) * max(self.time_steps, 1) * parts
+
+    def iterations(self, seen: int) -> int:
+        """Of a training run that has seen this many images."""
+        return seen // self.images_per_iteration

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,14 +29,7 @@ def find_beside(name: str, owner: Path | None) -> Path | None:
     places = [Path(name), path]
     if owner:
         places += [owner.parent / path, owner.parent / path.name]
-    return next((place for place in places if _exists(place)), None)
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except OSError:  # too long, or in a folder that we may not enter
-        return False
+    return next((place for place in places if os.path.exists(place)), None)
 
 
 class DataFile(NamedTuple):

@@ -59,7 +59,7 @@ def command(request: Request, output: str, fit: str | None, layout: str | None, 
         **cfg_facts(network, _findings(request, source)),
         "weights": file_name(source) if isinstance(source, Path) else None,
         "seen": weights.header.seen,
-        "iterations": weights.header.seen // network.net.images_per_iteration,
+        "iterations": network.net.iterations(weights.header.seen),
         "distributions": distributions(weights),
     }
     if feed and program:

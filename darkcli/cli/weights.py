@@ -85,7 +85,7 @@ def command(
         "header_bytes": header.size,
         "version": header.version,
         "seen": header.seen,
-        "iterations": header.seen // network.net.images_per_iteration if network else None,
+        "iterations": network.net.iterations(header.seen) if network else None,
         "values": payload // 4,
         "fits": not misfit if network else None,
         "layers": rows,

@@ -44,7 +44,7 @@ def diff_checkpoints(a: Weights, b: Weights) -> dict[str, Any]:
 
 def progress(weights: Weights) -> dict[str, Any]:
     seen = weights.header.seen
-    return {"seen": seen, "iterations": seen // weights.network.net.images_per_iteration}
+    return {"seen": seen, "iterations": weights.network.net.iterations(seen)}
 
 
 class _Movement:

@@ -14,6 +14,7 @@ from darkcli.kernels import Array
 from darkcli.layers import INPUT
 from darkcli.layers.head import Head
 from darkcli.network import Network
+from darkcli.selection import upstream
 from darkcli.tasks.colours import coloured
 
 _COARSE = 64  # cells along a side. Finer maps show edges all over the picture, not objects.
@@ -25,7 +26,7 @@ def default_layers(network: Network, last: int, method: str) -> list[int]:
     Grad-CAM is sound only next to the prediction. LayerCAM holds up at any depth, and the mean
     over many layers outlines an object where any one of them would mark a few cells.
     """
-    leading = _leading_to(network, last)
+    leading = upstream(network, [last])
     maps = [network.layers[i] for i in sorted(leading) if network.layers[i].shape.area != (1, 1)]
     if isinstance(head := network.layers[last], Head):
         maps = [layer for layer in maps if layer is not head and layer is not head.feeder]
@@ -39,14 +40,6 @@ def default_layers(network: Network, last: int, method: str) -> list[int]:
     return [layer.index for layer in maps if max(layer.shape.area) <= limit]
 
 
-def _leading_to(network: Network, last: int) -> set[int]:
-    found = {last}
-    for layer in reversed(network.layers[: last + 1]):
-        if layer.index in found:
-            found.update(layer.sources)
-    return found - {INPUT}
-
-
 class Heatmap:
     """The mean of the maps of some layers, each scaled to a peak of 1, on the network's input."""
 
@@ -55,7 +48,7 @@ class Heatmap:
     ) -> None:
         self.layers = list(chosen or default_layers(network, last, method))
         if chosen:
-            usable = {i for i in _leading_to(network, last) if tape.output(i)[0].size > 1}
+            usable = {i for i in upstream(network, [last]) if tape.output(i)[0].size > 1}
             self.layers = [i for i in chosen if i in usable]
         if not self.layers:
             hint = "choose a layer with rows and columns that leads to the target"

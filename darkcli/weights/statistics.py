@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from darkcli.kernels import Array
+from darkcli.kernels.statistics import Statistics
 from darkcli.layers import Layer
 from darkcli.lint.rules.weights import Spread
 from darkcli.network import Network, Slot
@@ -17,7 +18,6 @@ from darkcli.weights.file import FLOAT, Weights, read_floats
 from darkcli.weights_header import Header
 
 DEAD = 1e-6  # a filter whose every weight is smaller than this adds nothing that float32 keeps
-_CHUNK = 2**16
 
 
 def read_arrays(
@@ -31,17 +31,8 @@ def read_arrays(
 
 
 def spread_of(slot: Slot, values: Array) -> Spread:
-    nans = infinite = 0
-    with np.errstate(invalid="ignore"):
-        if values.size and not np.isfinite([values.min(), values.max()]).all():
-            nans, infinite = int(np.isnan(values).sum()), int(np.isinf(values).sum())
-            values = values[np.isfinite(values)]
-    if not values.size:
-        return Spread(slot, nan, nan, nan, nan, nans, infinite)
-    mean = float(values.mean(dtype=np.float64))
-    chunks = (values[i : i + _CHUNK].astype(float) - mean for i in range(0, values.size, _CHUNK))
-    std = sqrt(sum(float(np.einsum("i,i", chunk, chunk)) for chunk in chunks) / values.size)
-    return Spread(slot, float(values.min()), float(values.max()), mean, std, nans, infinite)
+    found: dict[str, Any] = Statistics(values).record()
+    return Spread(slot, *(found[field] for field in Spread._fields[1:]))
 
 
 def layer_statistics(

@@ -154,7 +154,7 @@ def already_trained(file: WeightsFile) -> Findings:
     if not file.network:
         return
     net, seen = file.network.net, file.header.seen
-    done = seen // net.images_per_iteration
+    done = net.iterations(seen)
     if 0 < net.max_batches <= done and (not file.misfit or file.misfit.usable):
         message = (
             f"it has seen {plural(seen, 'image')}, or {plural(done, 'iteration')} of "

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from darkcli.kernels import Array
 from darkcli.layers import INPUT
 from darkcli.layers.head import Head
 from darkcli.network import Network
+from darkcli.selection import upstream
 from darkcli.tasks.compare.port import Port
 from darkcli.tasks.compare.views import View, Views, likeness, probe
 
@@ -34,15 +35,6 @@ class Match(NamedTuple):
 
     def error(self, reference: Array) -> float:
         return self.view.error(reference) if self.view else inf
-
-
-def upstream(network: Network, indices: Iterable[int]) -> set[int]:
-    """These layers, and all that feed them."""
-    found = set(indices)
-    for layer in reversed(network.layers):
-        if layer.index in found:
-            found.update(layer.sources)
-    return found
 
 
 class Matcher:

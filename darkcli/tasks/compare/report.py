@@ -16,9 +16,10 @@ from darkcli.kernels import Array
 from darkcli.memory import planned_bytes, require_memory
 from darkcli.network import Network, lower
 from darkcli.runner import WeightsSource, get_weights
+from darkcli.selection import upstream
 from darkcli.shape import dims
 from darkcli.tasks.compare.causes import explain
-from darkcli.tasks.compare.matching import Match, Matcher, upstream
+from darkcli.tasks.compare.matching import Match, Matcher
 from darkcli.tasks.compare.mistakes import Mistake
 from darkcli.tasks.compare.port import Port, read_dump
 from darkcli.tasks.compare.replay import Replay
