@@ -33,7 +33,7 @@ def fits(needed: int, limit: int | None) -> bool:
 def require_memory(needed: int, limit: int | None, what: str, file: object = None) -> None:
     """`limit` is --max-memory; without it, the limit is what the machine has free."""
     if not fits(needed, limit):
-        available = limit or free_memory() or 0
+        available = (free_memory() or 0) if limit is None else limit
         source = "the machine has free" if limit is None else "--max-memory allows"
         message = (
             f"{what} needs about {bytes_text(needed)} of memory, "

@@ -20,7 +20,8 @@ def used(darkcli):
 def test_an_empty_folder_falls_back_on_yolov3_for_looking_only(darkcli, used):
     assert used("summary") == used("parse") == ("yolov3.cfg", None)
     assert "bundled yolov3.cfg" in darkcli("summary").stderr
-    assert "no cfg was given" in darkcli("detect", "x.png", status=2).stderr
+    for command in ("detect", "backward"):
+        assert "no cfg was given" in darkcli(command, "x.png", status=2).stderr
     Path("other.weights").touch()
     assert "no cfg was given" in darkcli("summary", "other.weights", status=2).stderr
 

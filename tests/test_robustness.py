@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import TINY_DETECTOR, cfg_text, write_cfg
 
+from darkcli.arrays.npy import write_npy_header
 from darkcli.cfg.document import parse_document
 from darkcli.cfg.net import Net
 from darkcli.dialect import FORK_NAMES
@@ -163,3 +164,31 @@ def test_a_misspelt_net_is_a_finding(darkcli, name):
     found = json.loads(darkcli("check", "x.cfg", "--json", status=1).stdout)["diagnostics"]
 
     assert [(d["code"], d["line"]) for d in found] == [("T104", 1)]
+
+
+@pytest.mark.parametrize(
+    "args", ["backward", "detect", "report -o x.html", "preprocess -o x.npy", "compare --against ."]
+)
+def test_no_picture_is_fitted_to_a_size_that_is_refused(darkcli, detector, args):
+    command = [*args.split(), "picture.png", "--max-memory", "50MB"]
+    darkcli(*command, status=None)  # so that imports are not measured
+    tracemalloc.start()
+    try:
+        assert "--max-memory" in darkcli(*command, "--size", 3200, status=2).stderr
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 20 * 2**20
+
+
+def test_a_memory_limit_of_zero_is_quoted_as_given(darkcli, detector):
+    assert "the 0 B that" in darkcli("forward", "picture.png", "--max-memory", 0, status=2).stderr
+
+
+@pytest.mark.parametrize("shape", [(0, 2**62, 2**62), (1,) * 100], ids=["huge", "deep"])
+def test_an_array_whose_shape_numpy_refuses(darkcli, detector, shape):
+    with open("x.npy", "wb") as file:
+        write_npy_header(file, shape, "<f4")
+        file.write(bytes(4))
+
+    assert "no array can have" in darkcli("forward", "x.npy", status=2).stderr

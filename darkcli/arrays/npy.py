@@ -13,6 +13,7 @@ from numpy.lib import format as npy
 from darkcli.errors import DarkcliError
 from darkcli.kernels import Array
 from darkcli.shape import dims
+from darkcli.wording import short
 
 MAGIC = b"\x93NUMPY"
 
@@ -37,7 +38,12 @@ def read_npy(file: IO[bytes], name: object) -> Array:
         message = f"it is cut short: {dims(shape)} {dtype} needs {needed:,} bytes, not {present:,}"
         raise DarkcliError(message, hint="write it again", file=name)
     file.seek(start)
-    return np.frombuffer(file.read(needed), dtype).reshape(shape, order="F" if fortran else "C")
+    values = np.frombuffer(file.read(needed), dtype)
+    try:
+        return values.reshape(shape, order="F" if fortran else "C")
+    except ValueError:
+        message = f"its header gives a shape that no array can have, {short(dims(shape))}"
+        raise DarkcliError(message, hint="write it again", file=name) from None
 
 
 def write_npy(file: IO[bytes], array: Array) -> None:

@@ -49,7 +49,7 @@ _BAR = 10  # characters for the largest norm, and one fewer for each factor of t
         "backward my.cfg image.npy --layer 12 --channel 3 -o gradient.npy",
     ),
 )
-@model_options("weights", "names", "input", fallback=True)
+@model_options("weights", "names", "input")
 @fit_option
 @layout_option
 @click.option("--class", "wanted", metavar="NAME|ID", help="Target: its score, or its best box.")
@@ -108,12 +108,12 @@ def command(
     names = request.names if last is None else ()
     class_id = None if wanted is None else find_class(network, names, wanted)
     feed = single_feed(request, "backward", fit, layout)
-    x, placed = feed.single()
     if heatmap:
         drawing.picture_format(heatmap)
     weights = run.weights(request, just_looking=not (dump or output))
     request.protect(dump, output, heatmap, inputs=[feed.name])
     program = backward.plan(network, last, run.settings.max_memory)
+    x, placed = feed.single()  # only now, since fitting it takes memory too
     runner, tape = backward.trace(program, get_weights(network, weights, last), run.settings, x)
     if runner.program.states:
         note("this network is recurrent; these are the gradients of its first step")
