@@ -141,3 +141,14 @@ def test_names_stay_text(darkcli, detector):
     assert "[red]\\x1b[2J" in table and "\x1b" not in table
     assert ",'=1+1," in darkcli("detect", "picture.png", "--format=csv").stdout
     assert '"=1+1"' in darkcli("detect", "picture.png", "--json").stdout
+
+
+@pytest.mark.parametrize("name", ["out.png", "out.webp", "out.BMP"])
+def test_no_folder_is_named_like_a_picture(darkcli, detector, name):
+    assert "takes a folder" in darkcli("detect", ".", "--draw", name, status=2).stderr
+    assert not Path(name).exists()
+
+
+def test_an_input_that_cannot_be_drawn_still_has_one_line(darkcli, detector):
+    result = darkcli("detect", "picture.png", "--draw", "missing/out.png", "--json", status=2)
+    assert json.loads(result.stdout).keys() == {"input", "error"}

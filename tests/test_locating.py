@@ -92,3 +92,35 @@ def test_results_are_never_made_of_random_weights_unasked(darkcli, detector, arg
     assert "--random-weights" in darkcli(*args.split(), "picture.png", status=2).stderr
     assert "seed 4" in darkcli(*args.split(), "picture.png", "--random-weights", "--seed=4").stderr
     assert "random weights" in darkcli("forward", "picture.png").stderr
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        "forward picture.png --dump",
+        "forward picture.png --maps",
+        "forward picture.png --weights",
+        "backward picture.png --dump",
+        "detect picture.png --format yolo -o",
+        "detect picture.png picture.png --draw",
+        "retarget --keep cat -o",
+    ],
+)
+@pytest.mark.parametrize("path, words", [("", "is empty"), ("-", "is a stream")])
+def test_a_path_that_names_nothing_is_refused(darkcli, detector, args, path, words):
+    before = set(Path().iterdir())
+    assert words in darkcli(*args.split(), path, status=2).stderr
+    assert set(Path().iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        "forward picture.png --until 0 -o - --json",
+        "backward picture.png -o - --json",
+        "check --explain H001 --json",
+        "check --explain H001 tiny.cfg",
+    ],
+)
+def test_no_argument_is_silently_dropped(darkcli, detector, args):
+    assert not darkcli(*args.split(), status=2).stdout

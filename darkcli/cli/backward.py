@@ -9,6 +9,7 @@ import click
 from darkcli.cli.locate import Request
 from darkcli.cli.many import single_feed
 from darkcli.cli.options import (
+    FILE,
     PATH,
     examples,
     fit_option,
@@ -56,9 +57,9 @@ _BAR = 10  # characters for the largest norm, and one fewer for each factor of t
 @click.option("--layer", type=int, metavar="N", help="Target: the mean of this layer's output.")
 @click.option("--channel", type=click.IntRange(0), metavar="C", help="Only this channel of it.")
 @layers_option
-@click.option("--dump", type=PATH, metavar="OUT.npz", help="Save the shown gradients.")
+@click.option("--dump", type=FILE, metavar="OUT.npz", help="Save the shown gradients.")
 @click.option("-o", "--output", type=PATH, metavar="OUT.npy", help="Save the input's gradient.")
-@click.option("--heatmap", type=PATH, metavar="OUT.png", help="Draw what the target depends on.")
+@click.option("--heatmap", type=FILE, metavar="OUT.png", help="Draw what the target depends on.")
 @click.option(
     "--method",
     type=click.Choice(["gradient", "gradcam", "layercam"]),
@@ -95,6 +96,8 @@ def command(
     from darkcli.tasks.classes import find_class
     from darkcli.tasks.saliency import Heatmap
 
+    if output == "-" and form == "json":
+        raise click.UsageError("-o - and --json both want standard output; give one.")
     if wanted is not None and layer is not None:
         raise click.UsageError("--class and --layer are two targets; give one.")
     if channel is not None and layer is None:
@@ -144,7 +147,7 @@ def command(
                 warning(f"the heatmap is blank: {method} finds nothing that raises the target")
     broken = [row["index"] for row in result["layers"] if row["nan"] or row["inf"]]
     result["layers"] = [row for row in result["layers"] if row["index"] in shown]
-    if output != "-" and form == "json":
+    if form == "json":
         echo_json(result)
     elif output != "-":
         say(f"{feed.name}: gradient of {targets.describe(target.record)}", bold=True)

@@ -78,6 +78,8 @@ def command(
     runs but not as meant.
     """
     if explain is not None:
+        if files or form != "table":
+            raise click.UsageError("--explain prints text about a rule, and checks no files.")
         _explain(explain)
         return
     if target and dialect not in ("auto", "pjreddie" if target == "pjreddie" else "alexeyab"):

@@ -9,7 +9,8 @@ import click
 from darkcli.cli.locate import Request
 from darkcli.cli.many import Inputs, list_option
 from darkcli.cli.options import (
-    PATH,
+    FILE,
+    FOLDER,
     Share,
     examples,
     fit_option,
@@ -57,11 +58,11 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--draw",
-    type=PATH,
+    type=FILE,
     metavar="PATH",
     help="Save the annotated picture; a folder if there are many.",
 )
-@click.option("-o", "--output", type=PATH, metavar="DIR", help="The folder for --format yolo.")
+@click.option("-o", "--output", type=FOLDER, metavar="DIR", help="The folder for --format yolo.")
 @click.option("--why", metavar="CLASS", help="Show this class's best boxes, and what removed each.")
 @run_options(engines=True)
 @format_option("csv", "darknet", "coco", "yolo")
@@ -109,6 +110,11 @@ def command(
             x, placed = feed.single()
             outputs = dict(runner.run(x, runner.outputs))
             detections = detections_in(runner, outputs, placed, names, thresh, nms)
+            if drawings:  # first, so that an input has a result or an error, never both
+                from darkcli.tasks.drawing import draw_detections, original_picture, save_picture
+
+                picture = draw_detections(original_picture(feed), detections)
+                save_picture(picture, drawings.path_for(feed.name))
             reasons = None
             if asked is not None:
                 reasons = explain(runner, outputs, placed, names, asked, thresh, nms)
@@ -120,11 +126,6 @@ def command(
                 report(feed.name, placed.original, detections)
                 if reasons:
                     echo_why(reasons)
-            if drawings:
-                from darkcli.tasks.drawing import draw_detections, original_picture, save_picture
-
-                picture = draw_detections(original_picture(feed), detections)
-                save_picture(picture, drawings.path_for(feed.name))
 
         inputs.each(work, form)
 
@@ -133,16 +134,14 @@ class _Drawings:
     """Where each annotated picture goes: never onto an input, nor onto another of this run."""
 
     def __init__(self, target: str, request: Request, inputs: Inputs) -> None:
-        from darkcli.tasks.drawing import picture_format
+        from darkcli.tasks.drawing import FORMATS, picture_format
 
         self._target = target
         self._folder = inputs.many or os.path.isdir(target) or target.endswith(("/", os.sep))
         self._taken: dict[Path, str] = {}
         self._inputs = set(map(os.path.realpath, inputs.known))
         if self._folder:
-            if Path(target).suffix.lower() in (".png", ".jpg", ".jpeg") and not os.path.isdir(
-                target
-            ):
+            if Path(target).suffix.lower() in FORMATS and not os.path.isdir(target):
                 message = "with many inputs, --draw takes a folder"
                 raise DarkcliError(message, hint="name one, such as drawn/", file=target)
             make_folder(target)

@@ -9,6 +9,8 @@ import click
 from darkcli.cli.locate import Request
 from darkcli.cli.many import Inputs, list_option
 from darkcli.cli.options import (
+    FILE,
+    FOLDER,
     PATH,
     examples,
     fit_option,
@@ -58,11 +60,11 @@ if TYPE_CHECKING:
 @layout_option
 @layers_option
 @until_option
-@click.option("--dump", type=PATH, metavar="OUT.npz", help="Save the input and the shown layers.")
+@click.option("--dump", type=FILE, metavar="OUT.npz", help="Save the input and the shown layers.")
 @click.option(
     "-o", "--output", type=PATH, metavar="OUT.npy", help="Save the output, or the one layer chosen."
 )
-@click.option("--maps", type=PATH, metavar="DIR", help="Draw the channels of the shown layers.")
+@click.option("--maps", type=FOLDER, metavar="DIR", help="Draw the channels of the shown layers.")
 @click.option("--time", "timed", is_flag=True, help="Show each layer's time instead of its values.")
 @run_options(engines=True)
 @format_option()
@@ -91,6 +93,8 @@ def command(
     from darkcli.arrays.npy import write_npy
     from darkcli.tasks.forward import measure
 
+    if output == "-" and form == "json":
+        raise click.UsageError("-o - and --json both want standard output; give one.")
     network, inputs = request.network, Inputs(request, listing, fit, layout)
     last = None if until is None else layer_index(network, until)
     shown = _shown(network, layers, last)

@@ -8,7 +8,6 @@ from pathlib import Path
 from darkcli.arrays.dump import layer_key
 from darkcli.cli.locate import Request
 from darkcli.cli.output import note
-from darkcli.errors import DarkcliError
 from darkcli.files import make_folder
 from darkcli.kernels import Array
 from darkcli.tasks.drawing import picture_format, save_picture
@@ -33,8 +32,6 @@ class Maps:
     def __init__(
         self, folder: str, layers: Collection[int], request: Request, inputs: Sequence[str | None]
     ) -> None:
-        if folder == "-":
-            raise DarkcliError("--maps takes a folder", hint="name one, such as maps/")
         self._folder, self._layers = folder, request.network.layers
         self._waiting = {index: Path(folder, f"{layer_key(index)}.png") for index in layers}
         self._count = len(self._waiting)

@@ -14,7 +14,24 @@ from darkcli.dialect import DIALECTS
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
-PATH = click.Path(allow_dash=True, readable=False)  # for completion; we explain bad paths ourselves
+
+
+class _Path(click.Path):
+    """For completion; we explain bad paths ourselves. An empty one is mostly an unset variable."""
+
+    def __init__(self, needs: str = "") -> None:
+        super().__init__(allow_dash=True, readable=False)
+        self.needs = needs
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("the path is empty", param, ctx)
+        if value == "-" and self.needs:
+            self.fail(f"it takes a {self.needs}, and - is a stream", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+PATH, FILE, FOLDER = _Path(), _Path("file"), _Path("folder")  # only the first may be `-`
 
 
 def examples(*lines: str) -> str:
@@ -79,7 +96,8 @@ def file_option(kind: str) -> Decorator:
         "weights": "The weights, under any name.",
         "names": "The class names, under any name.",
     }
-    return click.option(f"--{kind}", type=PATH, metavar="FILE", help=helps[kind])
+    path = PATH if kind == "cfg" else FILE
+    return click.option(f"--{kind}", type=path, metavar="FILE", help=helps[kind])
 
 
 def model_options(*takes: str, fallback: bool = False, size: bool = True) -> Decorator:

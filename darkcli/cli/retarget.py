@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from darkcli.cli.locate import Request
-from darkcli.cli.options import PATH, examples, format_option, model_options
+from darkcli.cli.options import FILE, FOLDER, examples, format_option, model_options
 from darkcli.cli.output import echo, echo_json, note, styled, warning
 from darkcli.cli.running import max_memory_option
 from darkcli.errors import DarkcliError
@@ -37,7 +37,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 )
 @model_options("weights", "names")
 @click.option("--keep", metavar="CLASSES", help="Keep only these, such as car,dog or 2,16.")
-@click.option("--to", type=PATH, metavar="NEW.names", help="Prepare to train for these classes.")
+@click.option("--to", type=FILE, metavar="NEW.names", help="Prepare to train for these classes.")
 @click.option(
     "--classes",
     "count",
@@ -52,7 +52,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
     metavar="LAYERS.KEY=VALUE",
     help="Set an option of net or of some layers; no VALUE deletes it. May be repeated.",
 )
-@click.option("-o", "--output", type=PATH, metavar="DIR", required=True, help="The new model.")
+@click.option("-o", "--output", type=FOLDER, metavar="DIR", required=True, help="The new model.")
 @click.option("--name", metavar="STEM", help="Name the files so. Default: like the cfg.")
 @click.option("--no-weights", is_flag=True, help="Leave out the weights that lie beside the cfg.")
 @max_memory_option
@@ -85,8 +85,6 @@ def command(
         raise click.UsageError("Say what to change: --keep, --to, --classes, --size or --set.")
     if no_weights and "weights" in request.given:
         raise click.UsageError("--no-weights contradicts the weights.")
-    if output in ("-", ""):
-        raise click.UsageError("-o needs a folder, since a model is several files.")
     if name is not None and (not name or re.search(r"[/\\\0]", name)):
         raise click.UsageError("--name is a file name without a folder or an ending.")
 
@@ -186,7 +184,7 @@ def _explain(
     if classes and classes.training and not new.heads:
         note("a classifier has no usual schedule, so max_batches is as it was")
     if not carried:
-        return note("there are no weights, so none are written")
+        return note("no weights were read, so none are written")
     from darkcli.weights.available import last_layer
 
     if carried.reshaped:

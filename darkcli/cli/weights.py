@@ -6,7 +6,14 @@ from pathlib import Path
 import click
 
 from darkcli.cli.locate import Request
-from darkcli.cli.options import PATH, Share, examples, format_option, layers_option, model_options
+from darkcli.cli.options import (
+    FILE,
+    Share,
+    examples,
+    format_option,
+    layers_option,
+    model_options,
+)
 from darkcli.cli.output import (
     Record,
     echo,
@@ -49,7 +56,7 @@ _TALLIES = ("nan", "inf", "dead_filters", "small_scales")
     metavar="X",
     help="Batch-norm scales below this count as near zero. Default: 0.01.",
 )
-@click.option("--filters", type=PATH, metavar="OUT.png", help="Draw the first layer's kernels.")
+@click.option("--filters", type=FILE, metavar="OUT.png", help="Draw the first layer's kernels.")
 @format_option("csv")
 def command(
     request: Request, layers: str | None, small: float, filters: str | None, form: str

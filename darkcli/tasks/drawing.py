@@ -15,14 +15,14 @@ from darkcli.inputs.feed import Feed
 from darkcli.predict.records import Detection
 from darkcli.text import printable
 
-_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".bmp": "BMP"}
+FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".bmp": "BMP"}
 
 
 def picture_format(path: PathLike) -> str:
-    if (suffix := Path(path).suffix.lower()) not in _FORMATS:
-        hint = f"end its name in one of {', '.join(_FORMATS)}"
+    if (suffix := Path(path).suffix.lower()) not in FORMATS:
+        hint = f"end its name in one of {', '.join(FORMATS)}"
         raise DarkcliError("cannot tell what kind of picture to write", hint=hint, file=path)
-    return _FORMATS[suffix]
+    return FORMATS[suffix]
 
 
 def save_picture(image: Image.Image, path: PathLike) -> None:
