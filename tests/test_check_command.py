@@ -160,3 +160,19 @@ def test_a_data_file_is_checked_against_its_names_without_a_cfg(darkcli, detecto
     (found,) = findings(darkcli, "x.data")
 
     assert found["message"] == "it has 2 names, but x.data has 3 classes"
+
+
+@pytest.mark.parametrize(
+    "tree, words",
+    [("a -1\nb 0\n", ""), ("a -1\n", "has 1 class, but"), ("a 1\nb -1\n", "x.tree:1: the parent")],
+)
+@pytest.mark.parametrize(
+    "layers", ["[connected] output=2 [softmax]", "[conv] filters=7 [region] classes=2"]
+)
+def test_a_tree_that_forward_refuses_is_an_error(darkcli, layers, tree, words):
+    write_cfg("x.cfg", f"[net] width=4 height=4 channels=1 {layers} tree=x.tree")
+    Path("x.tree").write_text(tree)
+    darkcli("tensor", "make", "1x4x4", "-o", "x.npy")
+
+    darkcli("forward", "x.npy", status=2 if words else 0)
+    assert words in darkcli("check", "x.cfg", "--select", "S010", status=int(bool(words))).stdout

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -10,7 +9,7 @@ from darkcli.cli.diff_text import echo_cfg_diff, echo_checkpoint_diff
 from darkcli.cli.group import FOUND
 from darkcli.cli.locate import Request, sort_files
 from darkcli.cli.options import PATH, dialect_option, examples, format_option, size_option
-from darkcli.cli.output import echo_json
+from darkcli.cli.output import Record, echo_json
 from darkcli.cli.running import max_memory_option
 from darkcli.errors import DarkcliError
 from darkcli.memory import require_memory
@@ -72,14 +71,14 @@ def _request(cfgs: list[str], weights: list[str], dialect: str, size: Size) -> R
     return Request({**sort_files([]), "cfg": cfgs, "weights": weights}, ["weights"], dialect, size)
 
 
-def _cfgs(requests: Sequence[Request]) -> dict[str, Any]:
+def _cfgs(requests: Sequence[Request]) -> Record:
     from darkcli.analysis.cfg_diff import diff_networks, totals
 
     a, b = ({**request.about(), **totals(request.network)} for request in requests)
     return {"kind": "cfgs", "a": a, "b": b, **diff_networks(*(r.network for r in requests))}
 
 
-def _checkpoints(request: Request, pair: Sequence[str], max_memory: int | None) -> dict[str, Any]:
+def _checkpoints(request: Request, pair: Sequence[str], max_memory: int | None) -> Record:
     from darkcli.tasks.checkpoint_diff import diff_checkpoints, progress
     from darkcli.weights.available import read_available
 

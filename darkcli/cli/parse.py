@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import click
 
@@ -10,9 +9,11 @@ from darkcli.cfg.options import Options
 from darkcli.cli.group import FAILED
 from darkcli.cli.locate import Request
 from darkcli.cli.options import examples, format_option, layers_option, model_options
-from darkcli.cli.output import echo, echo_json, folded, show_error, styled
+from darkcli.cli.output import Record, echo, echo_json, folded, show_error, styled
 from darkcli.errors import DarkcliError
 from darkcli.selection import select_layers
+
+_RARE = ("dontload", "dontloadscales", "numload")  # so their defaults are not worth listing
 
 
 @click.command(
@@ -49,10 +50,10 @@ def command(request: Request, layers: str | None, everything: bool, form: str) -
         raise SystemExit(FAILED)
 
 
-def _lines(record: dict[str, Any], options: Options, everything: bool) -> Iterator[str]:
+def _lines(record: Record, options: Options, everything: bool) -> Iterator[str]:
     number = "" if record["index"] is None else f"  layer {record['index']}"
     yield styled(f"{record['line']:>5}  [{record['type']}]{number}", bold=True)
-    written: dict[int, tuple[str, dict[str, Any]]] = {}
+    written: dict[int, tuple[str, Record]] = {}
     defaults = []
     for key, option in record["options"].items():
         if option["line"]:
@@ -68,9 +69,6 @@ def _lines(record: dict[str, Any], options: Options, everything: bool) -> Iterat
         parts = folded(f"{'':9}defaults: {' '.join(defaults)}", " " * 11)
         yield from (styled(part, dim=True) for part in parts)
     yield ""
-
-
-_RARE = ("dontload", "dontloadscales", "numload")
 
 
 def _value(value: object, comma: str) -> str:

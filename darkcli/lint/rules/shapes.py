@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from darkcli.cfg.options import INT_MAX
-from darkcli.cfg.sidecars import find_beside
+from darkcli.cfg.sidecars import find_beside, read_tree
 from darkcli.dialect import PJ
+from darkcli.errors import DarkcliError
 from darkcli.layers import Layer
+from darkcli.layers.head import Head
 from darkcli.layers.route import Route
 from darkcli.layers.shortcut import Shortcut
 from darkcli.lint.input_size import CLASHES, larger_size, size_to_blame
 from darkcli.lint.registry import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.lint.subject import Cfg
+from darkcli.units import plural
 from darkcli.wording import layer_span, listed, short
 
 _FLAT = ("softmax", "cost", "detection", "contrastive", "gru")
@@ -190,14 +195,29 @@ def partial_shortcut(cfg: Cfg) -> Findings:
 
 
 @rule("S010", NOTE)
-def missing_tree(cfg: Cfg) -> Findings:
+def unusable_tree(cfg: Cfg) -> Findings:
     """The file that `tree` or `map` names is not in the working directory or beside the cfg.
 
     Darknet looks for it from the directory in which it is started, and stops if it is not there.
+    A tree that is there, but is malformed or has another number of classes, is an error.
     """
+    sound = set(cfg.sound(Layer))
     for layer in cfg.layers:
-        for key in ("tree", "map"):
-            entry = layer.entry(key)
-            if entry and not find_beside(entry.text or "", cfg.document.path):
+        for entry in filter(None, map(layer.entry, ("tree", "map"))):
+            if not (path := find_beside(entry.text or "", cfg.document.path)):
                 message = f"{short(entry.text)} is not in the working directory or beside the cfg"
                 yield Finding(entry.line, message, "the network cannot run without it")
+            elif entry.key == "tree" and layer in sound:
+                classes = layer.classes if isinstance(layer, Head) else layer.shape.size
+                yield from _tree_findings(entry.line, path, classes)
+
+
+def _tree_findings(line: int, path: Path, classes: int) -> Findings:
+    try:
+        count = len(read_tree(path).parents)
+    except DarkcliError as error:
+        yield Finding(line, error.headline, error.hint, ERROR)
+        return
+    if count != classes:
+        message = f"{path} has {plural(count, 'class', 'classes')}, but this layer has {classes}"
+        yield Finding(line, message, "use the tree that the model was trained with", ERROR)
