@@ -327,3 +327,14 @@ def test_a_port_that_cannot_be_used_is_explained(darkcli, net, args, says):
 )
 def test_the_error_is_the_largest_difference_over_the_largest_value(found, reference, expected):
     assert departure(np.array(found, float), np.array(reference, float)) == expected
+
+
+def test_a_layer_that_nothing_reads_may_be_missing_from_a_graph(darkcli, rng):
+    layers = "[connected] output=12 [softmax] groups=3 [route] layers=0 [softmax] temperature=2"
+    write_model("m", f"[net] width=4 height=4 channels=3 {layers}")
+    np.save("x.npy", rng.random((3, 4, 4), np.float32))
+    darkcli("export", "m.cfg", "-o", "m.onnx")
+
+    result = json.loads(darkcli("compare", "m.cfg", "x.npy", "--against=m.onnx", "--json").stdout)
+
+    assert (result["first_divergence"], result["unchecked_layers"]) == (None, [1])

@@ -56,7 +56,10 @@ class Matcher:
                 used.add(view.tensor)
         taken = used | {view.tensor for views in equal for view in views} | {"input"}
         agreeing = {i for i, m in matches.items() if any(v.tensor == m.tensor for v in equal[i])}
-        matches |= self._by_likeness(reference, matches, upstream(self.network, agreeing), taken)
+        excused = upstream(self.network, agreeing)
+        if self.port.is_graph:  # a converter leaves out what no output needs
+            excused |= set(range(len(reference))) - upstream(self.network, self.network.outputs)
+        matches |= self._by_likeness(reference, matches, excused, taken)
         return dict(sorted(matches.items()))
 
     def _equal(self, output: Array) -> list[View]:
@@ -92,9 +95,16 @@ class Matcher:
         return best
 
     def _by_likeness(
-        self, reference: Sequence[Array], known: dict[int, Match], proven: set[int], taken: set[str]
+        self,
+        reference: Sequence[Array],
+        known: dict[int, Match],
+        excused: set[int],
+        taken: set[str],
     ) -> dict[int, Match]:
-        """Pairs of a free layer and a free tensor of its shape, the most alike first."""
+        """Pairs of a free layer and a free tensor of its shape, the most alike first.
+
+        A port need not have the `excused` layers, so for those only a near tensor counts.
+        """
         pairs, after = [], {INPUT: -1}
         for layer, output in zip(self.network.layers, reference):
             index, probes = layer.index, probe(output)
@@ -119,5 +129,5 @@ class Matcher:
         return {
             index: match
             for index, match in matches.items()
-            if index not in proven or match.error(reference[index]) < _NEAR
+            if index not in excused or match.error(reference[index]) < _NEAR
         }
