@@ -179,7 +179,3 @@ def layer(*names: str, forks: Fork = EVERY_FORK) -> Callable[[L], L]:
         return cls
 
     return register
-
-
-def source_name(index: int) -> str:
-    return "the input" if index == INPUT else f"layer {index}"

@@ -49,10 +49,14 @@ class Head(Layer):
     def given(self) -> int:
         return self.x.c
 
+    @property
+    def well_fed(self) -> bool:
+        """Whether its input has the size that its classes need."""
+        return self.given == self.needed(self.classes)
+
     def faults(self) -> Iterator[Fault]:
-        needed = self.needed(self.classes)
-        if self.given != needed:
-            owner, key = self.feeder or self, self.count_key
+        if not self.well_fed:
+            owner, key, needed = self.feeder or self, self.count_key, self.needed(self.classes)
             what = f"{key}={self.given}" if self.feeder else f"the size {self.given} of the layer"
             message = f"{what} before [{self.kind}] must be {needed} = {self.formula()}"
             hint = f"set {key}={needed}, or mend classes= on line {self.line_of('classes')}"

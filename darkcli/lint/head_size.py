@@ -91,7 +91,7 @@ def _witnessed_count(cfg: Cfg, faulty: list[Head]) -> tuple[int | None, str]:
         return counts.pop() if len(counts) == 1 else None, _WEIGHTS
     if cfg.setting.names:
         return cfg.setting.names, "the class names"
-    agreed = {head.classes for head in cfg.heads if head.given == head.needed(head.classes)}
+    agreed = {head.classes for head in cfg.heads if head.well_fed}
     return (agreed.pop(), _OTHER_HEAD) if len(agreed) == 1 else (None, "")
 
 

@@ -101,7 +101,7 @@ def _trains(data: DataFile) -> bool:
 
 def _class_count(cfg: Cfg) -> Count | None:
     if cfg.heads:
-        agreeing = [head for head in cfg.heads if head.given == head.needed(head.classes)]
+        agreeing = [head for head in cfg.heads if head.well_fed]
         return Count((agreeing or cfg.heads)[-1].classes, cfg.document.file)
     classes = cfg.network.classes if cfg.network else None
     return None if classes is None else Count(classes, cfg.document.file)

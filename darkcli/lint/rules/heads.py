@@ -36,7 +36,7 @@ def heads_disagree(cfg: Cfg) -> Findings:
 
     Darknet sizes every detection by one head, and reads or writes past the end for the others.
     """
-    right = {head.classes for head in cfg.heads if head.given == head.needed(head.classes)}
+    right = {head.classes for head in cfg.heads if head.well_fed}
     heads = [  # without those that are told to change `classes` because of their size
         head
         for head in cfg.heads
