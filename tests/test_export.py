@@ -248,3 +248,17 @@ def test_without_the_extra_the_install_command_is_shown(darkcli, detector, monke
     ):
         assert "pip install onnx onnxruntime" in darkcli(*args.split(), status=2).stderr
     darkcli("export", "-o", "p.npz")
+
+
+def test_a_model_that_sees_nothing_is_not_refused_for_rounding(darkcli, detector, rng):
+    write_cfg("blind.cfg", """
+        [net] width=32 height=32 channels=3 [convolutional] filters=6 size=1 activation=linear
+        [yolo] mask=0 anchors=4,5 classes=1 num=1
+    """)  # fmt: skip
+    values = np.float32([0, 0, 0, 0, -12, 0, *rng.uniform(-0.5, 0.5, 18)])  # objectness near 6e-6
+    Path("blind.weights").write_bytes(struct.pack("<3iq", 0, 2, 5, 0) + values.tobytes())
+
+    darkcli("export", "blind.weights", "-o", "m.onnx")
+
+    darkcli("compare", "blind.weights", "picture.png", "--against", "m.onnx")
+    assert 0 < run_onnx("m.onnx", input=np.ones((1, 3, 32, 32), np.float32))["confs"].max() < 1e-4

@@ -10,9 +10,11 @@ from darkcli.cfg.sidecars import Tree
 from darkcli.kernels import Array
 from darkcli.network import Network
 from darkcli.predict.decoding import decode
+from darkcli.tasks.departure import departure
 
 BOXES, CONFS = "boxes", "confs"
 BOX_RANGE = -1, 2  # a few boxes of e^t are huge, and would hide every error in the others
+SCORE_FLOOR = 0.01  # a sigmoid may be off by 1e-7, which is much where nothing is detected
 
 
 def decoded(
@@ -29,6 +31,8 @@ def decoded(
     return {BOXES: np.stack(boxes), CONFS: np.stack(confs)}, found.origins[:, 0]
 
 
-def comparable(name: str, array: Array) -> Array:
-    """An output as it is measured: boxes only as far as one picture's width beyond its edges."""
-    return np.clip(array, *BOX_RANGE) if name == BOXES else array
+def departure_of(name: str, found: Array, reference: Array) -> float:
+    """Boxes count only as far as one picture's width beyond its edges, and scores have a floor."""
+    if name == BOXES:
+        return departure(np.clip(found, *BOX_RANGE), np.clip(reference, *BOX_RANGE))
+    return departure(found, reference, SCORE_FLOOR if name == CONFS else 0)

@@ -9,10 +9,11 @@ import numpy as np
 from darkcli.kernels import Array
 
 
-def departure(found: Array, reference: Array) -> float:
+def departure(found: Array, reference: Array, floor: float = 0) -> float:
     """`max|found - reference| / max|reference|`; the plain difference if the reference is zero.
 
-    NaN or infinity must be in the same places in both, or the result is infinite.
+    The divisor is at least `floor`. NaN or infinity must be in the same places in both, or the
+    result is infinite.
     """
     if found.shape != reference.shape:
         return inf
@@ -23,5 +24,5 @@ def departure(found: Array, reference: Array) -> float:
         found, reference = found[finite], reference[finite]
     with np.errstate(all="ignore"):
         difference = float(np.abs(found - reference).max(initial=0))
-    scale = float(np.abs(reference).max(initial=0))
+    scale = float(np.abs(reference).max(initial=floor))
     return difference / (scale or 1) if difference == difference else inf

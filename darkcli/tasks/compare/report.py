@@ -23,8 +23,7 @@ from darkcli.tasks.compare.matching import Match, Matcher
 from darkcli.tasks.compare.mistakes import Mistake
 from darkcli.tasks.compare.port import Port, read_dump
 from darkcli.tasks.compare.replay import Replay
-from darkcli.tasks.decoded import BOXES, CONFS, comparable, decoded
-from darkcli.tasks.departure import departure
+from darkcli.tasks.decoded import BOXES, CONFS, decoded, departure_of
 
 Record = dict[str, Any]
 
@@ -145,12 +144,12 @@ def _decoded_output(
     name: str, tensors: Mapping[str, Array], expected: Array, origins: Array, tol: float
 ) -> Record:
     shape = (len(expected), len(origins), -1)
-    found, wanted = (comparable(name, a).reshape(shape) for a in (tensors[name], expected))
-    error = departure(found, wanted)
+    found, wanted = tensors[name].reshape(shape), expected.reshape(shape)
+    error = departure_of(name, found, wanted)
     if error > tol:  # the port may list the same boxes in another order
-        error = min(error, departure(np.sort(found, axis=1), np.sort(wanted, axis=1)))
+        error = min(error, departure_of(name, np.sort(found, axis=1), np.sort(wanted, axis=1)))
     heads = np.unique(origins).tolist()
-    errors = [departure(found[:, origins == head], wanted[:, origins == head]) for head in heads]
+    errors = [departure_of(name, found[:, origins == h], wanted[:, origins == h]) for h in heads]
     guilty = next((h for h, e in zip(heads, errors) if e > tol), heads[int(np.argmax(errors))])
     return {"name": name, "error": error, "layer": guilty if error > tol else None}
 

@@ -19,8 +19,7 @@ from darkcli.memory import planned_bytes, require_memory
 from darkcli.network import Network
 from darkcli.ops import LINEAR, Program
 from darkcli.runner import Runner
-from darkcli.tasks.decoded import comparable, decoded
-from darkcli.tasks.departure import departure
+from darkcli.tasks.decoded import decoded, departure_of
 
 Tensors = dict[str, Array]  # by name in the graph, each with a batch axis
 
@@ -65,8 +64,7 @@ def verify(
         return copy.run(reference | {fed_key(i): reference[layer_key(i)] for i in every})
 
     def checks(found: Tensors, expected: Tensors) -> list[Check]:
-        errors = (departure(comparable(k, found[k]), comparable(k, expected[k])) for k in found)
-        return [Check(key, owners.get(key), error) for key, error in zip(found, errors)]
+        return [Check(k, owners.get(k), departure_of(k, found[k], expected[k])) for k in found]
 
     layers = checks(run_copy(every, fed_from, True), reference)
     layers.sort(key=lambda check: check.layer or 0)
