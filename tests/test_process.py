@@ -159,3 +159,15 @@ def test_shell_completion(words, offered):
         "COMP_CWORD": str(words.count(" ")),
     }
     assert run(env={**os.environ, **env}).stdout.split() == [offered]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
+@pytest.mark.parametrize(
+    "rest, status, words",
+    [("2>&-", 0, "65.879"), (">&-", 0, "bundled"), ("--cfg - <&-", 2, "the file is empty")],
+)
+def test_a_closed_stream_is_an_empty_one(here, rest, status, words):
+    script = ["sh", "-c", f'"$0" -m darkcli summary {rest}', sys.executable]
+    done = subprocess.run(script, capture_output=True, text=True)
+    assert done.returncode == status
+    assert words in done.stdout + done.stderr

@@ -60,6 +60,7 @@ class Darkcli(click.Group):
                 )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _open_closed_streams()
         with _exit_statuses():
             return super().parse_args(ctx, args)
 
@@ -71,6 +72,13 @@ class Darkcli(click.Group):
             warnings.simplefilter("always", DarkcliWarning)
             warnings.showwarning = lambda message, *_, **__: warning(str(message))
             return super().invoke(ctx)
+
+
+def _open_closed_streams() -> None:
+    """After `2>&-` or the like, Python has None for the stream."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 - it lasts until exit
 
 
 def _imported(name: str) -> ModuleType:
