@@ -142,6 +142,32 @@ def test_an_ascii_locale_still_shows_everything(detector):
     assert table.returncode == 0 and "\\u732b" in table.stdout
     document = json.loads(run("detect", "\u72ac 1.png", "--json", env=env).stdout)
     assert document["input"] == "\u72ac 1.png"
+    Path("tiny.names").rename("\xe9.names")
+    Path("a.data").write_bytes("names=\xe9.names\n".encode())
+    Path("list.txt").write_bytes("\u72ac 1.png\n".encode())
+    done = run("detect", "a.data", "--list", "list.txt", "--why", "\u72ac", "--json", env=env)
+    assert json.loads(done.stdout)["why"]["class_id"] == 1
+
+
+@posix
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_progress_bar_shows_unless_results_are_piped(detector, piped):
+    screen, terminal = os.openpty()
+    with open("out.json", "w") as file:
+        subprocess.run(
+            [*DARKCLI, "detect", "picture.png", "picture.png", "--json"],
+            stdout=subprocess.PIPE if piped else file,
+            stderr=terminal,
+            env={**os.environ, "TERM": "xterm"},
+            check=True,
+        )
+    os.write(terminal, b"end")
+    shown = b""
+    while not shown.endswith(b"end"):
+        shown += os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    assert (b"2/2" in shown) != piped
 
 
 @pytest.mark.parametrize(
@@ -161,12 +187,12 @@ def test_shell_completion(words, offered):
     assert run(env={**os.environ, **env}).stdout.split() == [offered]
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
+@posix
 @pytest.mark.parametrize(
     "rest, status, words",
     [("2>&-", 0, "65.879"), (">&-", 0, "bundled"), ("--cfg - <&-", 2, "the file is empty")],
 )
-def test_a_closed_stream_is_an_empty_one(here, rest, status, words):
+def test_a_closed_stream_is_an_empty_one(rest, status, words):
     script = ["sh", "-c", f'"$0" -m darkcli summary {rest}', sys.executable]
     done = subprocess.run(script, capture_output=True, text=True)
     assert done.returncode == status
