@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import os
 import re
 from contextlib import suppress
 from typing import NamedTuple
@@ -80,6 +81,15 @@ def respelled(text: str) -> str:
     """A path with the UTF-8 letters restored that an ASCII locale could not decode."""
     with suppress(UnicodeEncodeError):
         return text.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    return text
+
+
+def as_path(text: str) -> str:
+    """The reverse: a path from a text file, as its UTF-8 bytes if the locale lacks its letters."""
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return os.fsdecode(text.encode(errors="surrogateescape"))
     return text
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from darkcli.cfg.document import Entry, read_document
 from darkcli.errors import DarkcliError
 from darkcli.files import PathLike
-from darkcli.text import read_lines, refuse_non_text
+from darkcli.text import as_path, read_lines, refuse_non_text
 
 
 def read_names(path: PathLike) -> tuple[str, ...]:
@@ -25,6 +25,7 @@ def find_beside(name: str, owner: Path | None) -> Path | None:
 
     Models are often handed over in one folder, so the bare file name is tried there as well.
     """
+    name = as_path(name)
     path = Path(name.replace("\\", "/"))
     places = [Path(name), path]
     if owner:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from darkcli.cli.options import PATH
 from darkcli.cli.output import echo_json, note, show_error
 from darkcli.errors import DarkcliError
 from darkcli.files import failure, reading
-from darkcli.text import decode, refuse_non_text, split_lines
+from darkcli.text import as_path, decode, refuse_non_text, split_lines
 
 if TYPE_CHECKING:
     from darkcli.inputs.feed import Feed
@@ -138,7 +139,7 @@ def _listed(listing: str) -> list[str]:
         data = file.read()
     text, _ = decode(data)
     refuse_non_text(data, text, "a list of paths", listing)
-    names = filter(None, (line.strip().strip('"') for line in split_lines(text)))
+    names = filter(None, (as_path(line.strip().strip('"')) for line in split_lines(text)))
     return [n if os.path.lexists(n) else str(find_beside(n, Path(listing)) or n) for n in names]
 
 
@@ -147,9 +148,15 @@ def _arriving() -> Iterator[str]:
     return filter(None, lines)
 
 
+def _piped() -> bool:
+    """Whether another program reads the results. It would print them over a progress bar."""
+    mode = os.fstat(sys.stdout.fileno()).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+
+
 @contextmanager
 def _progress(wanted: bool, total: int | None) -> Iterator[Callable[[], None]]:
-    if not (wanted and sys.stderr.isatty()):
+    if not (wanted and sys.stderr.isatty()) or _piped():
         yield lambda: None
         return
     from darkcli.cli.progress import progress_bar

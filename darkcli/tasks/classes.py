@@ -7,12 +7,13 @@ import re
 from darkcli.companions import Names
 from darkcli.errors import DarkcliError
 from darkcli.network import Network
+from darkcli.text import respelled
 from darkcli.wording import closest
 
 
 def find_class(network: Network, names: Names, text: str) -> int:
     """The class with this name; failing that in any case; failing that with this number."""
-    count = network.classes
+    count, text = network.classes, respelled(text)
     if not count:
         raise network.document.error(None, "this network has no classes to choose from")
     known = [name or "" for name in names[:count]]
