@@ -96,7 +96,7 @@ def test_nan_is_reported(darkcli, detector):
         ("--method gradcam", "need --heatmap"),
         ("--heatmap h.txt", "what kind of picture"),
         ("--heatmap picture.png", "never overwritten"),
-        ("--dump tiny.weights", "never overwritten"),
+        ("--dump tiny.weights", "it writes .npz"),
         ("--layer 1 --heatmap h.png --heatmap-layers 5", "layer 5 gives no heatmap"),
         ("--max-memory 10kB", "a backward pass needs"),
         ("picture.png", "single input"),

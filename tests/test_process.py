@@ -125,12 +125,30 @@ def test_a_full_disk_leaves_nothing_half_written(detector, args):
         "backward picture.png --heatmap picture.png",
         "retarget --keep dog -o .",
         "preprocess picture.png -o missing/x.npy",
+        "preprocess picture.png -o tiny.weights",
+        "backward picture.png -o heat.png",
+        "backward picture.png --dump x.npy",
+        "forward picture.png --until 0 -o raw.bin",
+        "report -o picture.png",
     ],
 )
 def test_outputs_never_replace_inputs(darkcli, detector, args):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     darkcli(*args.split(), status=2)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("command", ["forward --until 0", "backward", "preprocess"])
+def test_an_array_is_not_written_over_its_input(darkcli, detector, command):
+    darkcli("preprocess", "picture.png", "-o", "x.npy")
+    assert "also an input" in darkcli(*command.split(), "x.npy", "-o", "x.npy", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "args", ["forward --dump o.npz", "backward --heatmap o.png", "detect --draw o.png"]
+)
+def test_what_is_written_is_named(darkcli, detector, args):
+    assert f"note: wrote {args[-5:]}" in darkcli(*args.split(), "picture.png").stderr
 
 
 @posix

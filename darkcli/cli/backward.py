@@ -10,7 +10,8 @@ from darkcli.cli.locate import Request
 from darkcli.cli.many import single_feed
 from darkcli.cli.options import (
     FILE,
-    PATH,
+    NPY,
+    NPZ,
     examples,
     fit_option,
     format_option,
@@ -24,6 +25,7 @@ from darkcli.cli.output import (
     echo,
     echo_json,
     note,
+    note_written,
     percent,
     say,
     short_type,
@@ -57,8 +59,8 @@ _BAR = 10  # characters for the largest norm, and one fewer for each factor of t
 @click.option("--layer", type=int, metavar="N", help="Target: the mean of this layer's output.")
 @click.option("--channel", type=click.IntRange(0), metavar="C", help="Only this channel of it.")
 @layers_option
-@click.option("--dump", type=FILE, metavar="OUT.npz", help="Save the shown gradients.")
-@click.option("-o", "--output", type=PATH, metavar="OUT.npy", help="Save the input's gradient.")
+@click.option("--dump", type=NPZ, metavar="OUT.npz", help="Save the shown gradients.")
+@click.option("-o", "--output", type=NPY, metavar="OUT.npy", help="Save the input's gradient.")
 @click.option("--heatmap", type=FILE, metavar="OUT.png", help="Draw what the target depends on.")
 @click.option(
     "--method",
@@ -152,6 +154,7 @@ def command(
     elif output != "-":
         say(f"{feed.name}: gradient of {targets.describe(target.record)}", bold=True)
         _echo_gradients(result)
+    note_written(dump, output, heatmap)
     if broken:
         warning(f"going back, the first gradient with NaN or infinity is at layer {broken[-1]}")
 

@@ -18,7 +18,7 @@ from darkcli.cli.options import (
     layout_option,
     model_options,
 )
-from darkcli.cli.output import echo_json
+from darkcli.cli.output import echo_json, note_written
 from darkcli.cli.running import Run, run_options
 from darkcli.errors import DarkcliError
 from darkcli.files import make_folder
@@ -93,7 +93,8 @@ def command(
 
     if (form == "yolo") != bool(output):
         raise click.UsageError(
-            "--format yolo and -o DIR go together; redirect other formats with >."
+            "--format yolo and -o DIR go together.\n"
+            "Save a picture with --draw, and other formats with >."
         )
     if why is not None and form not in ("table", "json"):
         raise click.UsageError(f"--format {form} has no place for --why; use table or json.")
@@ -128,6 +129,7 @@ def command(
                     echo_why(reasons)
 
         inputs.each(work, form)
+    note_written(draw)
 
 
 class _Drawings:

@@ -9,9 +9,9 @@ import click
 from darkcli.cli.locate import Request
 from darkcli.cli.many import Inputs, list_option
 from darkcli.cli.options import (
-    FILE,
     FOLDER,
-    PATH,
+    NPY,
+    NPZ,
     examples,
     fit_option,
     format_option,
@@ -26,6 +26,7 @@ from darkcli.cli.output import (
     echo,
     echo_json,
     layer_text,
+    note_written,
     number,
     percent,
     say,
@@ -60,9 +61,9 @@ if TYPE_CHECKING:
 @layout_option
 @layers_option
 @until_option
-@click.option("--dump", type=FILE, metavar="OUT.npz", help="Save the input and the shown layers.")
+@click.option("--dump", type=NPZ, metavar="OUT.npz", help="Save the input and the shown layers.")
 @click.option(
-    "-o", "--output", type=PATH, metavar="OUT.npy", help="Save the output, or the one layer chosen."
+    "-o", "--output", type=NPY, metavar="OUT.npy", help="Save the output, or the one layer chosen."
 )
 @click.option("--maps", type=FOLDER, metavar="DIR", help="Draw the channels of the shown layers.")
 @click.option("--time", "timed", is_flag=True, help="Show each layer's time instead of its values.")
@@ -132,6 +133,7 @@ def command(
                 write_npy(file, np.stack(kept) if feed.leading else kept[0])
         if output != "-":
             _show({**about, **result}, form, timed)
+        note_written(dump, output)
         if sheets:
             sheets.announce(len(feed))
         if (broken := result["first_nonfinite"]) is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from functools import wraps
+from os.path import splitext
 from typing import Any
 
 import click
@@ -19,19 +20,23 @@ Decorator = Callable[[Command], Command]
 class _Path(click.Path):
     """For completion; we explain bad paths ourselves. An empty one is mostly an unset variable."""
 
-    def __init__(self, needs: str = "") -> None:
+    def __init__(self, needs: str = "", endings: Sequence[str] = ()) -> None:
         super().__init__(allow_dash=True, readable=False)
-        self.needs = needs
+        self.needs, self.endings = needs, endings
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if value == "":
             self.fail("the path is empty", param, ctx)
         if value == "-" and self.needs:
             self.fail(f"it takes a {self.needs}, and - is a stream", param, ctx)
+        if self.endings and splitext(value)[1].lower() not in ("", *self.endings):
+            self.fail(f"it writes {self.endings[0]}, which {value!r} is not", param, ctx)
         return super().convert(value, param, ctx)
 
 
 PATH, FILE, FOLDER = _Path(), _Path("file"), _Path("folder")  # only the first may be `-`
+# Outputs of one kind. A name without an ending will do too, for devices.
+NPY, NPZ, HTML = _Path("", [".npy"]), _Path("file", [".npz"]), _Path("", [".html", ".htm"])
 
 
 def examples(*lines: str) -> str:

@@ -14,6 +14,7 @@ import click
 from darkcli.errors import DarkcliError
 from darkcli.files import writing
 from darkcli.text import printable, respelled
+from darkcli.wording import listed
 
 if TYPE_CHECKING:
     from darkcli.network import Network
@@ -70,6 +71,11 @@ def _aside(label: str, text: str, colour: str) -> None:
 
 def note(text: str) -> None:
     _aside("note", text, "cyan")
+
+
+def note_written(*paths: str | None) -> None:
+    if files := [path for path in paths if path and path != "-"]:
+        note(f"wrote {listed(files)}")
 
 
 def warning(text: str) -> None:

@@ -4,7 +4,7 @@ import click
 
 from darkcli.cli.locate import Request
 from darkcli.cli.many import single_feed
-from darkcli.cli.options import PATH, examples, fit_option, layout_option, model_options
+from darkcli.cli.options import NPY, examples, fit_option, layout_option, model_options
 from darkcli.cli.output import binary_output, note
 from darkcli.cli.running import max_memory_option
 from darkcli.memory import require_memory
@@ -22,7 +22,7 @@ from darkcli.shape import dims
 @fit_option
 @layout_option
 @click.option(
-    "-o", "--output", type=PATH, metavar="OUT.npy", required=True, help="- is standard output."
+    "-o", "--output", type=NPY, metavar="OUT.npy", required=True, help="- is standard output."
 )
 @max_memory_option
 def command(

@@ -7,12 +7,11 @@ import click
 from darkcli import __version__
 from darkcli.cli.locate import Request
 from darkcli.cli.many import single_feed
-from darkcli.cli.options import PATH, examples, fit_option, layout_option, model_options
+from darkcli.cli.options import HTML, examples, fit_option, layout_option, model_options
 from darkcli.cli.output import binary_output, note, warning
 from darkcli.cli.running import Run, run_options
-from darkcli.companions import kind_of, names_file
+from darkcli.companions import names_file
 from darkcli.diagnostics import Diagnostic
-from darkcli.errors import DarkcliError
 from darkcli.units import bytes_text
 
 _LARGE = 5_000_000  # bytes
@@ -26,7 +25,7 @@ _LARGE = 5_000_000  # bytes
     ),
 )
 @model_options("weights", "names", "input")
-@click.option("-o", "--output", type=PATH, required=True, metavar="OUT.html", help="The page.")
+@click.option("-o", "--output", type=HTML, required=True, metavar="OUT.html", help="The page.")
 @fit_option
 @layout_option
 @run_options()
@@ -44,8 +43,6 @@ def command(request: Request, output: str, fit: str | None, layout: str | None, 
     from darkcli.runner import get_weights
     from darkcli.tasks.backward import plan, trace
 
-    if kind_of(output) != "input":
-        raise DarkcliError("a page is not written under this name", hint="use .html", file=output)
     network, names, limit = request.network, request.names, run.settings.max_memory
     feed = single_feed(request, "report", fit, layout) if request.inputs else None
     source = run.weights(request, just_looking=True)

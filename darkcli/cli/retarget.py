@@ -10,7 +10,7 @@ import click
 
 from darkcli.cli.locate import Request
 from darkcli.cli.options import FILE, FOLDER, examples, format_option, model_options
-from darkcli.cli.output import echo, echo_json, note, styled, warning
+from darkcli.cli.output import echo, echo_json, note, note_written, styled, warning
 from darkcli.cli.running import max_memory_option
 from darkcli.errors import DarkcliError
 from darkcli.files import read_small
@@ -130,7 +130,7 @@ def command(
     if not lines:
         note("the cfg needed no change")
     _explain(new, classes, carried, placeholders=count is not None)
-    note(f"wrote {listed(list(files))}")
+    note_written(*files)
     if stale := [path for path in usual if path not in files and os.path.exists(path)]:
         warning(f"{listed(stale)} was there before, and may not agree with the new cfg")
 
