@@ -98,6 +98,7 @@ class Activation(NamedTuple):
 
 
 LINEAR = Activation()
+DISCONTINUOUS = frozenset({"sign", "stair"})  # they turn a rounding error into a whole step
 
 
 class Op(_Record):

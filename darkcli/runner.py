@@ -77,11 +77,9 @@ def open_runner(
     settings: Settings,
     *,
     until: int | None = None,
-    keep_all: bool = False,
 ) -> Runner:
-    """`keep_all` plans memory for a caller that holds on to every activation."""
     program = lower(network, until)
-    needed = planned_bytes(network, program, keep_all)
+    needed = planned_bytes(network, program)
     if settings.engine == "numpy":
         if not fits(needed + prepared_bytes(program, tune(program, settings)), settings.max_memory):
             settings = settings._replace(reuse=False)  # which is only slower

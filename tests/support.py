@@ -1,12 +1,17 @@
 """Small models for tests."""
 
+from importlib.util import find_spec
 from pathlib import Path
+
+import pytest
 
 from darkcli import read_network
 from darkcli.weights.initial import random_weights
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared" / "conformance"
+HAS_ONNX = all(map(find_spec, ("onnx", "onnxruntime")))
+needs_onnx = pytest.mark.skipif(not HAS_ONNX, reason="needs the onnx extra")
 RECORDED = sorted((ROOT / "tests" / "recorded").glob("*/*.cfg"))
 
 

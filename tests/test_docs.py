@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 import pytest
-from support import ROOT, write_cfg
+from support import ROOT, needs_onnx, write_cfg
 
 from darkcli.cli import SECTIONS, main
 
@@ -49,6 +49,7 @@ def test_the_readmes_commands(here):
         replay(session)
 
 
+@needs_onnx
 def test_the_readmes_commands_on_a_trained_model(here, shared):
     for path in (*shared.glob("trained/yolo-fastest/yolo-fastest.*"), shared / "pictures/dog.jpg"):
         shutil.copy(path, here)

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import needs_onnx
 
 import darkcli as library
 
@@ -96,7 +97,7 @@ def test_ctrl_c_while_writing_keeps_the_old_file(darkcli, detector, monkeypatch)
         "forward picture.png --dump out.npz",
         "preprocess picture.png -o out.npy",
         "detect picture.png --draw out.png",
-        "export -o out.onnx",
+        pytest.param("export -o out.onnx", marks=needs_onnx),
         "export -o out.weights",
         "report -o out.html",
         "retarget --classes 3 -o out",

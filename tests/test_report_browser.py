@@ -35,7 +35,7 @@ def report(darkcli, browser):
         darkcli("report", *args, "-o", "r.html")
         page, address = context.new_page(), Path("r.html").resolve().as_uri()
         page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", problems.append)
+        page.on("pageerror", lambda error: problems.append(error))
         page.on("request", lambda r: r.url.startswith((address, "data:")) or problems.append(r.url))
         page.goto(address)
         assert problems == []

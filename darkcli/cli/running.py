@@ -49,13 +49,12 @@ class Run(NamedTuple):
         *,
         reuse: bool = False,
         until: int | None = None,
-        keep_all: bool = False,
     ) -> Runner:
         """`reuse` says that there are many inputs."""
         from darkcli.runner import open_runner
 
         settings = self.settings._replace(reuse=reuse)
-        return open_runner(request.network, weights, settings, until=until, keep_all=keep_all)
+        return open_runner(request.network, weights, settings, until=until)
 
 
 def _bytes(ctx: click.Context, param: click.Parameter, text: str | None) -> int | None:

@@ -12,7 +12,6 @@ from darkcli.kernels.threads import default_threads
 from darkcli.kernels.winograd import Winograd
 from darkcli.shape import Shape, Window
 
-_JUMPS = ("sign", "stair")  # activations that turn a rounding error into a whole step
 _PAYS_AT_ONCE = 48 * 48  # positions over which rearranging a filter pays within a single run
 
 
@@ -40,7 +39,9 @@ def tune(program: ops.Program, settings: Settings) -> Tuning:
         1 < op.groups == shape.c and not isinstance(op.weights, ops.Literal)
         for op, shape in convolutions
     )
-    jumps = any(getattr(n.op, "activation", ops.LINEAR).name in _JUMPS for n in program.nodes)
+    jumps = ops.DISCONTINUOUS & {
+        getattr(n.op, "activation", ops.LINEAR).name for n in program.nodes
+    }
     winograd = not jumps and (settings.reuse or not depthwise)
     from_area = 0 if settings.reuse or depthwise else _PAYS_AT_ONCE
     return Tuning(settings.threads or default_threads(), True, winograd, from_area)

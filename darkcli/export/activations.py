@@ -7,8 +7,6 @@ from collections.abc import Callable
 from darkcli.export.graph import Graph
 from darkcli.ops import Activation
 
-DISCONTINUOUS = frozenset({"sign", "stair"})  # built on comparisons, which rounding can flip
-
 
 def activate(g: Graph, x: str, activation: Activation) -> str:
     return FUNCTIONS[activation.name](g, x, activation.a)

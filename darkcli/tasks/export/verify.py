@@ -10,14 +10,13 @@ import numpy as np
 from darkcli.arrays.dump import layer_key
 from darkcli.engine.forward import Memory
 from darkcli.errors import DarkcliError
-from darkcli.export.activations import DISCONTINUOUS
 from darkcli.export.graph import INPUT
 from darkcli.export.session import Session
 from darkcli.export.translate import STATE_IN, STATE_OUT, fed_key, outputs_of, state_key, translate
 from darkcli.kernels import Array
 from darkcli.memory import planned_bytes, require_memory
 from darkcli.network import Network
-from darkcli.ops import LINEAR, Program
+from darkcli.ops import DISCONTINUOUS, LINEAR, Program
 from darkcli.runner import Runner
 from darkcli.tasks.decoded import decoded, departure_of
 
