@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
 from collections.abc import Iterable, Iterator
@@ -97,18 +98,22 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
     Devices and pipes cannot be replaced, so they are written directly.
     """
     try:
-        mode = os.stat(path).st_mode if os.path.exists(path) else None
-        if mode is not None and not stat.S_ISREG(mode):
+        old = os.stat(path) if os.path.exists(path) else None
+        if old and not stat.S_ISREG(old.st_mode):
             with open(path, "wb") as file:
                 yield file
             return
+        if old and not os.access(path, os.W_OK):  # renaming alone would not heed it
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         target = Path(os.path.realpath(path))
         temporary = target.with_name(f".darkcli-{os.urandom(6).hex()}.tmp")
         try:
             with open(temporary, "xb") as file:
                 yield file
-            if mode is not None:
-                temporary.chmod(stat.S_IMODE(mode))
+            if old:
+                with suppress(OSError, AttributeError):  # only root may, and Windows cannot
+                    os.chown(temporary, old.st_uid, old.st_gid)
+                temporary.chmod(stat.S_IMODE(old.st_mode))
             temporary.replace(target)
         finally:
             with suppress(OSError):

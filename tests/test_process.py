@@ -152,6 +152,26 @@ def test_what_is_written_is_named(darkcli, detector, args):
     assert f"note: wrote {args[-5:]}" in darkcli(*args.split(), "picture.png").stderr
 
 
+def test_a_write_protected_file_is_not_replaced(darkcli, detector, monkeypatch):
+    Path("x.npy").write_text("old")
+    Path("x.npy").chmod(0o444)
+    if os.access("x.npy", os.W_OK):  # root may write anything
+        monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    result = darkcli("preprocess", "picture.png", "-o", "x.npy", status=2)
+    assert "permission denied" in result.stderr and Path("x.npy").read_text() == "old"
+
+
+@posix
+def test_a_replaced_file_keeps_its_owner(darkcli, detector):
+    Path("x.npy").touch()
+    try:
+        os.chown("x.npy", 123, 456)
+    except OSError:
+        pytest.skip("needs root")
+    darkcli("preprocess", "picture.png", "-o", "x.npy")
+    assert (os.stat("x.npy").st_uid, os.stat("x.npy").st_gid) == (123, 456)
+
+
 @posix
 def test_an_ascii_locale_still_shows_everything(detector):
     shutil.copy("picture.png", "\u72ac 1.png")
