@@ -124,3 +124,21 @@ def test_a_path_that_names_nothing_is_refused(darkcli, detector, args, path, wor
 )
 def test_no_argument_is_silently_dropped(darkcli, detector, args):
     assert not darkcli(*args.split(), status=2).stdout
+
+
+@pytest.mark.parametrize(
+    "args, says",
+    [
+        ("detect tiny.cfg classes.txt", "with --names, and a list of pictures with --list"),
+        ("detect tiny.cfg film.mp4", "video is not read"),
+        ("detect m.onnx picture.png", "m.onnx: this is a model of another framework"),
+        ("detect tiny.wieghts picture.png", "tiny.wieghts: there is no such file"),
+        ("summary .", "this is a folder"),
+        ("check tiny.weights", "add tiny.cfg to check it all"),
+    ],
+)
+def test_a_newcomers_files_get_advice_that_helps(darkcli, detector, args, says):
+    write_cfg("b.cfg", TINY_CLASSIFIER)
+    for name in ("classes.txt", "film.mp4", "m.onnx"):
+        Path(name).write_text("something")
+    assert says in darkcli(*args.split(), status=None).stderr

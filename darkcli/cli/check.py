@@ -2,15 +2,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 import click
 
+from darkcli.bundled import is_bundled
 from darkcli.cli.findings import echo_diagnostics, echo_diff, say_totals
 from darkcli.cli.group import FAILED, FOUND
 from darkcli.cli.locate import read_cfg
 from darkcli.cli.options import PATH, dialect_option, examples, file_option, format_option
 from darkcli.cli.output import echo, note, say, show_error
-from darkcli.companions import kind_of
+from darkcli.companions import cfg_named_like, kind_of
 from darkcli.diagnostics import Diagnostic, Severity
 from darkcli.dialect import FORK_NAMES
 from darkcli.errors import DarkcliError
@@ -145,8 +147,10 @@ def _check(
             note(f"fixed {plural(count, 'fault')} in {before.file}")
     found = check.diagnostics() if found is None else found
     if check.unmatched:
-        why = f"{bundle.cfg} gives no network" if bundle.cfg else "no cfg goes with it"
         for path in bundle.weights:
+            why = f"{bundle.cfg} gives no network" if bundle.cfg else "no cfg was given for it"
+            if not bundle.cfg and (cfg := cfg_named_like(Path(path))):
+                why += f"; add {cfg.name if is_bundled(cfg) else cfg} to check it all"
             note(f"only the header of {path} was checked, since {why}")
     return [diagnostic for diagnostic in found if diagnostic.code in codes]
 

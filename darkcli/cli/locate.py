@@ -17,6 +17,7 @@ from darkcli.files import protect, read_limited
 from darkcli.network import Draft, Network, draft_network
 
 _NOUNS = {"cfg": "cfg", "weights": "weights file", "names": "names file", "data": ".data file"}
+_OTHER_MODELS = (".onnx", ".pt", ".pth", ".h5", ".tflite")
 
 
 def sort_files(names: Iterable[str]) -> dict[str, list[str]]:
@@ -52,6 +53,10 @@ class Request:
     ) -> None:
         self.dialect, self.size, self._fallback = dialect, size, fallback
         self.inputs = files["input"]
+        for name in self.inputs:
+            if name.lower().endswith(_OTHER_MODELS):
+                hint = "darkcli reads Darknet's .cfg and .weights; `compare --against` takes ONNX"
+                raise DarkcliError("this is a model of another framework", hint=hint, file=name)
         for kind, names in files.items():
             if names and kind != "cfg" and ("names" if kind == "data" else kind) not in takes:
                 raise _unusable(kind, names[0])
@@ -90,6 +95,9 @@ class Request:
             return find_cfg(name), ", from DARKCLI_CFG"
         here = sorted(n for n in os.listdir() if kind_of(n) == "cfg" and os.path.isfile(n))
         here = [name for name in here if not name.startswith(".")]
+        for name in self.inputs if len(here) > 1 else ():  # it may be the model, misspelt
+            if name != "-" and not os.path.lexists(name):
+                raise DarkcliError("there is no such file", file=name)
         if len(here) > 1:
             raise DarkcliError(f"there are several cfgs here: {', '.join(here)}", hint="name one")
         if here:
@@ -158,6 +166,8 @@ def _unusable(kind: str, name: str) -> DarkcliError:
     if name != "-" and not os.path.lexists(name):
         hint = f"the bundled cfgs are {', '.join(bundled_names())}"
         return DarkcliError("there is no such file", hint=hint, file=name)
+    if os.path.isdir(name):
+        return DarkcliError("this is a folder", hint="name a cfg in it", file=name)
     hint = f"if it is the cfg, give it as --cfg {name}"
     return DarkcliError(
         "this command takes no inputs, and this is not named .cfg", hint=hint, file=name

@@ -58,6 +58,10 @@ def _not_a_picture(head: bytes, name: object) -> DarkcliError:
     if found:
         return DarkcliError(f"this is {found[0]}, not a picture", hint=found[1], file=name)
     hint = "inputs are .npy, JPEG, PNG, WebP, BMP, GIF, TIFF, PNM or TGA"
+    if str(name).lower().endswith((".txt", ".list")):
+        hint = "give class names with --names, and a list of pictures with --list"
+    elif str(name).lower().endswith((".mp4", ".avi", ".mov", ".mkv", ".webm")):
+        hint = "video is not read; `ffmpeg -i VIDEO frames/%06d.png` makes pictures of it"
     return DarkcliError("this is neither a picture nor an array", hint=hint, file=name)
 
 

@@ -94,7 +94,8 @@ def anchor_count(cfg: Cfg) -> Findings:
         elif have > need and not any(head.decoding_faults()):
             extra = short(",".join(f"{value:g}" for value in head.anchors[need:]))
             count = f"{have} anchor values" if have % 2 else f"{have // 2} anchors"
-            message = f"{count} are listed but num={head.num}; the last ({extra}) "
+            which = "last" if have - need <= 2 else "excess"
+            message = f"{count} are listed but num={head.num}; the {which} ({extra}) "
             drops = {AB: ("yolo", "region"), HK: ("region",)}.get(cfg.fork, ())
             if head.kind not in drops:
                 yield Finding(line, f"{message}overflows an array in {cfg.title}", hint, ERROR)
