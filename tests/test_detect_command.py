@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFont
 from support import TINY_CLASSIFIER, write_model
 
 from darkcli.tasks.results import COCO_IDS
@@ -152,3 +152,14 @@ def test_no_folder_is_named_like_a_picture(darkcli, detector, name):
 def test_an_input_that_cannot_be_drawn_still_has_one_line(darkcli, detector):
     result = darkcli("detect", "picture.png", "--draw", "missing/out.png", "--json", status=2)
     assert json.loads(result.stdout).keys() == {"input", "error"}
+
+
+def test_accented_labels_are_drawn_as_letters(darkcli, detector):
+    try:
+        ImageFont.truetype("DejaVuSans.ttf")
+    except OSError:
+        pytest.skip("needs the DejaVu fonts")
+    for letter in "\xe9\xfc":  # a font that lacks them draws the same box for both
+        Path("tiny.names").write_bytes(f"{letter}\n{letter}\n".encode())
+        darkcli("detect", "picture.png", "--draw", f"{ord(letter)}.png")
+    assert Path("233.png").read_bytes() != Path("252.png").read_bytes()

@@ -73,6 +73,8 @@ def test_yolov4_in_light_dark_and_narrow(report, detector):
     ]:
         page.emulate_media(color_scheme=scheme)
         assert page.evaluate(red, lighter) - page.evaluate(red, darker) > 180
+    page.set_viewport_size({"width": 1150, "height": 800})
+    assert page.locator("#rows").evaluate("rows => rows.scrollWidth <= rows.clientWidth")
     page.set_viewport_size({"width": 400, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import colorsys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from darkcli.predict.records import Detection
 from darkcli.text import printable
 
 FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".bmp": "BMP"}
+_WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSans.ttf")
 
 
 def picture_format(path: PathLike) -> str:
@@ -46,11 +48,20 @@ def class_colour(class_id: int) -> tuple[int, int, int]:
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
+def _font(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Pillow's own font has little but ASCII, so other letters need one of the system's."""
+    if not text.isascii():
+        for name in _WIDE_FONTS:
+            with suppress(OSError):
+                return ImageFont.truetype(name, size)
+    return ImageFont.load_default(size)
+
+
 def draw_detections(image: Image.Image, detections: Sequence[Detection]) -> Image.Image:
     """A copy with labelled boxes. A label that would hide a better one moves down."""
     image = image.copy()
     pen, unit = ImageDraw.Draw(image), max(1.0, max(image.size) / 400)
-    font = ImageFont.load_default(max(10, round(7.5 * unit)))
+    font = _font("".join(d.name or "" for d in detections), max(10, round(7.5 * unit)))
     boxes = [d for d in detections if np.isfinite(d.xyxy).all()]
     for found in reversed(boxes):
         (x1, x2), (y1, y2) = sorted(found.xyxy[::2]), sorted(found.xyxy[1::2])
