@@ -130,7 +130,7 @@ def command(
     if not lines:
         note("the cfg needed no change")
     _explain(new, classes, carried, placeholders=count is not None)
-    note_written(*files)
+    note_written(*map(str, files))
     if stale := [path for path in usual if path not in files and os.path.exists(path)]:
         warning(f"{listed(stale)} was there before, and may not agree with the new cfg")
 
