@@ -131,6 +131,7 @@ def test_a_full_disk_leaves_nothing_half_written(detector, args):
         "backward picture.png --dump x.npy",
         "forward picture.png --until 0 -o raw.bin",
         "report -o picture.png",
+        "tensor make 2x2 -o tiny.weights",
     ],
 )
 def test_outputs_never_replace_inputs(darkcli, detector, args):

@@ -96,6 +96,9 @@ class Files:
             return note("nothing was saved; -o FILE saves it")
         if path != "-":
             protect(path, ("/dev/stdin" if name == "-" else name for name in self._kinds))
+        if self._format == "npy" and os.path.splitext(path)[1].lower() not in ("", ".npy"):
+            hint = f"end it in .npy, .npz or {_RAW_SUFFIXES[0]}, or give --write-order for raw"
+            raise DarkcliError("the name does not say what to write", hint=hint, file=path)
         if self._format == "npz":
             key = member_name(self._layer or "")
             write_layer(path, key, tensor, self.max_memory)
