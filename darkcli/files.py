@@ -41,6 +41,15 @@ def identify(head: bytes) -> tuple[str, str] | None:
     return next(((what, cure) for sign, what, cure in _SIGNATURES if head.startswith(sign)), None)
 
 
+def is_missing(path: PathLike) -> bool:
+    """Unlike `not exists`, false where the system only refuses to say, so that reading says why."""
+    try:
+        os.lstat(path)
+    except (OSError, ValueError) as error:
+        return not isinstance(error, PermissionError)
+    return False
+
+
 def failure(error: OSError, verb: str, path: object) -> DarkcliError:
     reason = (error.strerror or str(error)).lower()
     return DarkcliError(f"cannot {verb} it: {reason}", file=path)

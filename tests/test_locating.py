@@ -1,6 +1,7 @@
 """Which files a command line means."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -142,3 +143,17 @@ def test_a_newcomers_files_get_advice_that_helps(darkcli, detector, args, says):
     for name in ("classes.txt", "film.mp4", "m.onnx"):
         Path(name).write_text("something")
     assert says in darkcli(*args.split(), status=None).stderr
+
+
+def test_a_cfg_in_a_forbidden_folder_is_not_called_missing(darkcli, monkeypatch):
+    def forbidden(real):
+        def call(path, *args, **options):
+            if "private" in str(path):
+                raise PermissionError(13, "Permission denied")
+            return real(path, *args, **options)
+
+        return call
+
+    monkeypatch.setattr("os.lstat", forbidden(os.lstat))
+    monkeypatch.setattr("builtins.open", forbidden(open))
+    assert "permission denied" in darkcli("summary", "private/m.cfg", status=2).stderr

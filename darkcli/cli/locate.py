@@ -13,7 +13,7 @@ from darkcli.cfg.document import Document, parse_document, read_document
 from darkcli.cli.output import note, warning
 from darkcli.companions import Names, beside, cfg_named_like, class_names, kind_of, names_file
 from darkcli.errors import DarkcliError
-from darkcli.files import protect, read_limited
+from darkcli.files import is_missing, protect, read_limited
 from darkcli.network import Draft, Network, draft_network
 
 _NOUNS = {"cfg": "cfg", "weights": "weights file", "names": "names file", "data": ".data file"}
@@ -79,14 +79,14 @@ class Request:
             return parse_document(path.read_bytes(), path.name, path)
         if why:
             note(f"using {path}{why}")
-        if not os.path.lexists(path):
+        if is_missing(path):
             hint = f"the bundled ones are {', '.join(bundled_names())}" * (path.name == str(path))
             raise DarkcliError("there is no such file", hint=hint, file=path)
         return read_document(path)
 
     def _guess_cfg(self) -> tuple[Path, str]:
         weights = self.given.get("weights")
-        if weights and not os.path.lexists(weights):
+        if weights and is_missing(weights):
             raise DarkcliError("there is no such file", file=weights)
         if weights and (found := cfg_named_like(Path(weights))):
             return found, ", which is named like the weights"
@@ -96,7 +96,7 @@ class Request:
         here = sorted(n for n in os.listdir() if kind_of(n) == "cfg" and os.path.isfile(n))
         here = [name for name in here if not name.startswith(".")]
         for name in self.inputs if len(here) > 1 else ():  # it may be the model, misspelt
-            if name != "-" and not os.path.lexists(name):
+            if name != "-" and is_missing(name):
                 raise DarkcliError("there is no such file", file=name)
         if len(here) > 1:
             raise DarkcliError(f"there are several cfgs here: {', '.join(here)}", hint="name one")
@@ -163,7 +163,7 @@ class Request:
 def _unusable(kind: str, name: str) -> DarkcliError:
     if kind != "input":
         return DarkcliError(f"this command has no use for a {_NOUNS[kind]}", file=name)
-    if name != "-" and not os.path.lexists(name):
+    if name != "-" and is_missing(name):
         hint = f"the bundled cfgs are {', '.join(bundled_names())}"
         return DarkcliError("there is no such file", hint=hint, file=name)
     if os.path.isdir(name):
