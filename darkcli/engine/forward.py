@@ -11,7 +11,7 @@ import numpy as np
 from darkcli.engine.fusion import fuse
 from darkcli.engine.settings import Settings
 from darkcli.engine.steps import Step, prepare
-from darkcli.engine.tuning import tune
+from darkcli.engine.tuning import tune, tune_nodes
 from darkcli.kernels import Array
 from darkcli.kernels.threads import serial_blas, share
 from darkcli.ops import Program
@@ -33,10 +33,11 @@ class NumpyEngine:
     def __init__(self, program: Program, constants: Constants, settings: Settings) -> None:
         self._program = program
         tuning = tune(program, settings)
+        tunings = tune_nodes(program, tuning)
         steps: dict[int, Step] = {}
 
         def build(position: int) -> None:
-            steps[position] = prepare(program.nodes[position], constants, tuning)
+            steps[position] = prepare(program.nodes[position], constants, tunings[position])
 
         with serial_blas():
             share(build, range(len(program.nodes)), tuning.threads if tuning.winograd else 1)
@@ -58,19 +59,28 @@ class NumpyEngine:
         for state in program.states:
             values[state.old.id] = memory.get(state.old.id, np.zeros(state.old.shape, x.dtype))
         self.seconds = [0.0] * len(program.layers)
-        for layer, nodes, done in layers:
-            start = perf_counter()
-            with np.errstate(all="ignore"):  # NaN and infinity are results, reported as such
+        remaining = iter(layers)
+
+        def next_wanted() -> tuple[int, Array] | None:
+            for layer, nodes, done in remaining:
+                start = perf_counter()
                 for position in nodes:
-                    node = program.nodes[position]
-                    values[node.output.id] = steps[position](
-                        *[values[value.id] for value in node.inputs]
-                    )
-            self.seconds[layer] = perf_counter() - start
-            if layer in wanted:
-                yield layer, values[program.layers[layer].id]
-            for value in done:
-                del values[value]
+                    _, inputs, output, _ = program.nodes[position]
+                    values[output.id] = steps[position](*[values[value.id] for value in inputs])
+                self.seconds[layer] = perf_counter() - start
+                found = (layer, values[program.layers[layer].id]) if layer in wanted else None
+                for value in done:
+                    del values[value]
+                if found:
+                    return found
+            return None
+
+        while True:
+            with np.errstate(all="ignore"):  # NaN and infinity are results, reported as such
+                found = next_wanted()
+            if not found:
+                break
+            yield found
         memory.update({state.old.id: values[state.new.id] for state in program.states})
 
 

@@ -12,6 +12,7 @@ from darkcli.kernels.threads import default_threads
 from darkcli.kernels.winograd import Winograd
 from darkcli.shape import Shape, Window
 
+_ONE = Window((1, 1))
 _PAYS_AT_ONCE = 48 * 48  # positions over which rearranging a filter pays within a single run
 
 
@@ -47,6 +48,16 @@ def tune(program: ops.Program, settings: Settings) -> Tuning:
     return Tuning(settings.threads or default_threads(), True, winograd, from_area)
 
 
+def tune_nodes(program: ops.Program, tuning: Tuning) -> list[Tuning]:
+    """A 1x1 convolution writes either layout as quickly, and a head wants its input in planes."""
+    reshaped = {n.inputs[0].id for n in program.nodes if isinstance(n.op, ops.Rearrange)}
+    planar = tuning._replace(channels_last=False)
+    return [
+        planar if n.output.id in reshaped and getattr(n.op, "window", None) == _ONE else tuning
+        for n in program.nodes
+    ]
+
+
 def choose_convolution(
     op: ops.Conv, weights: tuple[int, ...], shape: Shape, tuning: Tuning
 ) -> type[Convolution]:
@@ -55,7 +66,7 @@ def choose_convolution(
         return Depthwise
     if op.groups > 1:
         return Columns
-    if op.window == Window((1, 1)):
+    if op.window == _ONE:
         return Pointwise
     plain_3x3 = op.window == Window((3, 3), pad=op.window.pad)
     # Its transforms cost a fixed amount for each channel, and its filters take longer to read.

@@ -107,6 +107,11 @@ def _from_pixels(pixels: Array, name: str, network: Network, fit: str | None) ->
     return Feed(name, pixels[None], network.input_shape, fit or default_fit(network))
 
 
+def _looks_like_bytes(samples: Array) -> bool:
+    """A few rows settle it for an array from 0 to 1, which is then not read twice."""
+    return bool(samples[:, :, ::8].max() > 16 and samples.max() <= 255 and samples.min() >= 0)
+
+
 def _from_array(
     array: Array, name: str, network: Network, fit: str | None, layout: str | None
 ) -> Feed:
@@ -124,6 +129,6 @@ def _from_array(
         size = f"{found.shape.w}x{found.shape.h}"
         hint = f"--fit stretch resizes the array; --size {size} rebuilds the network for it"
         raise DarkcliError(message, hint=hint, file=name)
-    elif found.layout != "flat" and 16 < array.max() <= 255 and array.min() >= 0:
+    elif found.layout != "flat" and _looks_like_bytes(found.samples):
         warn(f"{name}: values reach {array.max():g}; this looks like 0..255, but 0..1 is expected")
     return Feed(name, originals, wanted, fit or default_fit(network), found.leading, found.layout)

@@ -79,6 +79,7 @@ class Bottleneck:
     def __init__(self, widen: Pointwise, depthwise: Depthwise, narrow: Pointwise, threads: int):
         self.widen, self.depthwise, self.narrow = widen, depthwise, narrow
         self.filters = np.vstack([widen.filters.T, widen.biases[:, 0, 0]])
+        self.narrowing = np.ascontiguousarray(narrow.filters.T)
         cost = widen.cost() + depthwise.cost() + narrow.cost()
         self.threads = useful_threads(cost, threads)
         self.bands = [rows for _, rows in depthwise.divide(self.threads)]
@@ -88,7 +89,7 @@ class Bottleneck:
         self._prepared = threading.local()
 
     def __call__(self, x: Array) -> Array:
-        y = allocate(self.narrow.shape, self.filters.dtype, True)
+        y = allocate(self.narrow.shape, self.filters.dtype, self.narrow.last)
 
         def work(rows: slice) -> None:
             prepared, key = vars(self._prepared), str(rows.start)
@@ -108,7 +109,9 @@ class Bottleneck:
         depthwise, narrow, dtype = self.depthwise, self.narrow, self.filters.dtype
         channels, area = depthwise.shape.c, (rows.stop - rows.start, depthwise.shape.w)
         start, window = band_start(depthwise.op.window, rows)
-        cells = np.zeros((len(self.filters), *window.extent(area)), dtype)
+        depth = len(self.filters)  # few channels are quicker to copy as planes
+        cells = allocate((depth, *window.extent(area)), dtype, channels_last=depth > 16)
+        cells.fill(0)
         (top, left), (height, width) = window.pad, self.widen.shape.area
         inside = cells[:, top : top + max(height - start, 0), left : left + width]
         inside[-1] = 1
@@ -128,7 +131,7 @@ class Bottleneck:
                 activate(wide, self.widen.op.activation)
                 _accumulate(windows, filters, total, first=not i)
             activate(np.add(total, biases, out=total), depthwise.op.activation)
-            np.matmul(middle, narrow.filters.T, out=out.reshape(len(out), -1).T)
+            np.matmul(middle, self.narrowing, out=out.reshape(len(out), -1).T)
             narrow.finish((slice(None), rows), out)
 
         return run

@@ -101,6 +101,8 @@ def _helpers(count: int, process: int) -> SimpleQueue[Callable[[], None]]:
 def share(work: Callable[[T], object], tasks: Sequence[T], threads: int) -> None:
     """Do every task, on up to `threads` threads of which the caller's is one."""
     job = _Job(work, tasks)
+    if threads == 1 or len(tasks) == 1:
+        return job.drain()
     locks = [threading.Lock() for _ in range(min(threads, len(tasks)) - 1)]
     for busy in locks:
         _helpers(threads - 1, os.getpid()).put(partial(job.assist, busy))
@@ -113,6 +115,7 @@ def share(work: Callable[[T], object], tasks: Sequence[T], threads: int) -> None
                 pass
     if job.failure:
         raise job.failure
+    return None
 
 
 def scratch(slot: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
