@@ -108,6 +108,8 @@ _TABLE = [
     ("B006", f"{NET} ![history]", "cannot be used for inference"),
     ("B007", f"{NET} {CONV} !dontload=1 {CONV} dontload=1", "misread"),
     ("B008", f"{NET} ![maxpool] size=5 stride=1", "AVX", "alexeyab"),
+    ("B009", f"{NET} [maxpool] maxpool_depth=1 !antialiasing=1", "blurs nothing"),
+    ("B009", f"{NET} [conv] size=3 pad=1 xnor=1 !dilation=2 !groups=3", "ignored with xnor"),
     ("F001", f"{NET} ![l2norm]", "AlexeyAB's refuses the file"),
     ("F002", f"{NET} ![l2norm]", "only to pjreddie's fork", "alexeyab"),
     ("F003", f"{NET} !decay=5e-4 !;hue=1 ;note {CONV}", "write decay=0.0005", "hank-ai"),

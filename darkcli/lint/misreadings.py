@@ -24,6 +24,7 @@ _RULES = (
     bugs.wrong_sampling,
     bugs.reads_wrong_buffer,
     bugs.broken_xnor,
+    bugs.option_not_applied,
 )
 
 

@@ -225,3 +225,25 @@ def inexact_arithmetic(cfg: Cfg) -> Findings:
             if pool.strides == (1, 1) and pool.padding > 1 and pool.x.w > 8 + pool.size:
                 message = "AVX builds get the left edge of a stride-1 [maxpool] wrong on the CPU"
                 yield Finding(pool.line, message, "GPU builds and builds without AVX are right")
+
+
+@rule("B009", WARNING)
+def option_not_applied(cfg: Cfg) -> Findings:
+    """Darknet reads an option, but another one keeps it from being applied. darkcli does the same.
+
+    With AlexeyAB's `xnor`, or with `maxpool_depth`, `antialiasing` changes the output's size but
+    nothing is blurred: the next layer gets the start of the unblurred values. That `xnor` also
+    ignores `dilation` and `groups`.
+    """
+    pools = [(pool, "maxpool_depth") for pool in cfg.sound(MaxPool) if pool.maxpool_depth]
+    packed = [conv for conv in cfg.sound(Convolutional) if conv.packed]
+    for layer, cause in [*pools, *((conv, "xnor") for conv in packed)]:
+        if layer.value("antialiasing"):
+            message = f"antialiasing blurs nothing with {cause}; it only cuts the output short"
+            yield Finding(layer.line_of("antialiasing"), message, "delete it", misleads=True)
+    for conv in packed:
+        dilated = conv.size > 1 and conv.unit().xnor
+        for key in ("groups", "dilation") if dilated else ("groups",):
+            if conv.value(key) > 1:
+                message = f"{key}={conv.value(key)} is ignored with xnor"
+                yield Finding(conv.line_of(key), message, "delete one of them", misleads=True)
