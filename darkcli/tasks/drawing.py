@@ -46,7 +46,7 @@ def class_colour(class_id: int) -> tuple[int, int, int]:
     """Light enough for black text. The golden angle keeps neighbouring classes apart, and
     three strengths part those to which it gives nearly the same hue.
     """
-    strength = (0.6, 0.3, 0.85)[class_id % 3]
+    strength = (0.7, 0.3, 1.0)[class_id // 13 % 3]
     red, green, blue = colorsys.hsv_to_rgb(class_id * 0.618034 % 1, strength, 1)
     return round(255 * red), round(255 * green), round(255 * blue)
 
