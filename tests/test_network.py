@@ -26,6 +26,8 @@ def build(short, **options):
     [
         ("[conv] filters=2", 1, "first section must be"),
         ("[net] width=4 channels=3 [avgpool]", 1, "no height="),
+        ("[net] WIDTH=4 height=4 channels=3 [avgpool]", 1, "line 2 must be width=N"),
+        ('[net] width="4" height=4 channels=3 [avgpool]', 2, "digits only"),
         (NET, 1, "no layers"),
         (NET + "[convolutinal]", 5, r"did you mean \[convolutional\]"),
         (NET + "[conv] stride=0", 6, "must be at least 1"),

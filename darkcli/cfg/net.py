@@ -116,6 +116,10 @@ class Net(Options):
         has = (f"{key}={self.value(key)}" if self.entry(key) else f"no {key}=" for key in missing)
         message = f"[net] has {' and '.join(has)}; width, height and channels are all needed"
         hint = "set each to 1 or more, or give inputs=N for a flat network"
+        for key, text, line in self.section.entries:
+            if key.lower() in missing and (key not in missing or not (text or "x")[0].isdigit()):
+                hint = f"line {line} must be {key.lower()}=N: lower case, and digits only"
+                break
         raise FaultError(self.fault("no-input-size", missing[0], message, hint))
 
     @property
