@@ -1,5 +1,7 @@
 """Every way of running a convolution gives what the loops give."""
 
+import threading
+
 import loops
 import numpy as np
 import pytest
@@ -114,6 +116,15 @@ def test_a_failure_on_any_thread_reaches_the_caller():
     for bad in range(6):
         with pytest.raises(ZeroDivisionError):
             share(lambda n, bad=bad: 1 // (n - bad), range(6), 3)
+
+
+def test_jobs_of_every_width_share_one_pool():
+    before = threading.active_count()
+    for threads in range(2, 13):
+        done = []
+        share(done.append, range(20), threads)
+        assert sorted(done) == list(range(20))
+    assert threading.active_count() - before <= 11
 
 
 @pytest.mark.parametrize("offset, scale", [(0, 1), (1000, 0.01), (0, 1e30), (0, 1e-30)])

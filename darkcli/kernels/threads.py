@@ -84,18 +84,28 @@ class _Job:
                 self.failure = error
 
 
-@cache
-def _helpers(count: int, process: int) -> SimpleQueue[Callable[[], None]]:
-    """`process` is in the key because a forked child inherits the queue but not its threads."""
-    inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+class _Pool:
+    """Helper threads, as many as the widest job so far has needed."""
 
-    def serve() -> None:
+    def __init__(self) -> None:
+        self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+
+    def grow(self, count: int) -> None:
+        while len(self._threads) < count:
+            thread = threading.Thread(target=self._serve, name="darkcli", daemon=True)
+            thread.start()
+            self._threads.append(thread)
+
+    def _serve(self) -> None:
         while True:
-            inbox.get()()
+            self.inbox.get()()
 
-    for _ in range(count):
-        threading.Thread(target=serve, name="darkcli", daemon=True).start()
-    return inbox
+
+@cache
+def _pool(process: int) -> _Pool:
+    """`process` is the key because a forked child inherits the pool but not its threads."""
+    return _Pool()
 
 
 def share(work: Callable[[T], object], tasks: Sequence[T], threads: int) -> None:
@@ -104,8 +114,10 @@ def share(work: Callable[[T], object], tasks: Sequence[T], threads: int) -> None
     if threads == 1 or len(tasks) == 1:
         return job.drain()
     locks = [threading.Lock() for _ in range(min(threads, len(tasks)) - 1)]
+    pool = _pool(os.getpid())
+    pool.grow(len(locks))
     for busy in locks:
-        _helpers(threads - 1, os.getpid()).put(partial(job.assist, busy))
+        pool.inbox.put(partial(job.assist, busy))
     try:
         job.drain()
     finally:
