@@ -57,7 +57,7 @@ class Runner:
 
     def run(self, x: Array, wanted: Collection[int]) -> Iterator[tuple[int, Array]]:
         """One sample's outputs as they are computed. Recurrent layers remember it."""
-        return self.engine.run(x, frozenset(wanted), self.memory)
+        return self.engine.run(x, wanted, self.memory)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "engine"}

@@ -109,7 +109,7 @@ def test_slopes_stay_finite_far_from_zero(name):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_work_in_blocks_and_on_threads(here, rng, monkeypatch, threads):
-    for name, value in {"_CACHED": 100, "_FEWEST_ROWS": 9, "_WORTH_A_THREAD": 1}.items():
+    for name, value in {"CACHED": 100, "_FEWEST_ROWS": 9, "_WORTH_A_THREAD": 1}.items():
         monkeypatch.setattr(adjoints, name, value)
     monkeypatch.setattr("darkcli.kernels.derivatives._BLOCK", 50)
     short = """[net] width=23 height=18 channels=3

@@ -86,21 +86,20 @@ class NumpyEngine:
 
 def schedule(program: Program, wanted: Collection[int]) -> Schedule:
     """For each layer with work: the nodes to run, by position, and the values then done with."""
+    positions: list[list[int]] = [[] for _ in program.layers]
+    for position, node in enumerate(program.nodes):
+        positions[node.layer].append(position)
     needed = {state.new.id for state in program.states}
-    position = len(program.nodes) - 1
     plan = []
-    for layer in reversed(range(len(program.layers))):
-        nodes, before = [], []
-        uses = [program.layers[layer].id] if layer in wanted else []
-        while True:
-            before += [value for value in dict.fromkeys(uses) if value not in needed]
-            needed.update(uses)
-            if position < 0 or program.nodes[position].layer != layer:
-                break
+    for layer in reversed(range(len(program.layers))):  # so that a value's first use is its last
+        uses = {program.layers[layer].id} if layer in wanted else set()
+        nodes = []
+        for position in reversed(positions[layer]):
             node = program.nodes[position]
-            uses = [value.id for value in node.inputs] if node.output.id in needed else []
-            nodes += [position] if node.output.id in needed else []
-            position -= 1
+            if node.output.id in needed or node.output.id in uses:
+                nodes.append(position)
+                uses.update(value.id for value in node.inputs)
         if nodes or layer in wanted:
-            plan.append((layer, nodes[::-1], before))
+            plan.append((layer, nodes[::-1], list(uses - needed)))
+        needed |= uses
     return plan[::-1]

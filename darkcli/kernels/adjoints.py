@@ -8,11 +8,11 @@ import numpy as np
 
 from darkcli.kernels import Array
 from darkcli.kernels.columns import padded, scatter, taps
+from darkcli.kernels.convolution import CACHED
 from darkcli.kernels.pooling import LOWEST, cells_inside, max_pool, over_runs
 from darkcli.kernels.threads import share, split
 from darkcli.shape import Pair, Shape, Window
 
-_CACHED = 1 << 17  # floats that one core works on at a time
 _FEWEST_ROWS = 128
 _WORTH_A_THREAD = 8_000_000  # multiply-adds
 
@@ -63,7 +63,7 @@ def convolve_back(
         columns = transposed * deltas[run] if len(weights) == groups else transposed @ deltas[run]
         return image(columns, len(columns) * x.c // groups)
 
-    blocks = x.c * size * out[0] * out[1] // _CACHED
+    blocks = x.c * size * out[0] * out[1] // CACHED
     if groups > 1:
         return _in_blocks(of_groups, groups, blocks, x, delta, threads)
     # Each block reads all of the delta, so a product must not have too few rows.
@@ -96,7 +96,7 @@ def max_pool_back(delta: Array, x: Array, y: Array, window: Window, threads: int
         to_rows = _to_first_match(delta[run], rows, y[run], down)
         return _to_first_match(to_rows, x[run], rows, across)
 
-    blocks = x.size * kw // sw // _CACHED
+    blocks = x.size * kw // sw // CACHED
     return _in_blocks(of_channels, len(x), blocks, Shape(*x.shape), delta, threads)
 
 
