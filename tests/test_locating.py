@@ -145,7 +145,8 @@ def test_a_newcomers_files_get_advice_that_helps(darkcli, detector, args, says):
     assert says in darkcli(*args.split(), status=None).stderr
 
 
-def test_a_cfg_in_a_forbidden_folder_is_not_called_missing(darkcli, monkeypatch):
+@pytest.mark.parametrize("command", ["summary", "check"])
+def test_a_cfg_in_a_forbidden_folder_is_not_called_missing(darkcli, monkeypatch, command):
     def forbidden(real):
         def call(path, *args, **options):
             if "private" in str(path):
@@ -156,4 +157,4 @@ def test_a_cfg_in_a_forbidden_folder_is_not_called_missing(darkcli, monkeypatch)
 
     monkeypatch.setattr("os.lstat", forbidden(os.lstat))
     monkeypatch.setattr("builtins.open", forbidden(open))
-    assert "permission denied" in darkcli("summary", "private/m.cfg", status=2).stderr
+    assert "permission denied" in darkcli(command, "private/m.cfg", status=2).stderr

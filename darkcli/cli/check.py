@@ -16,7 +16,7 @@ from darkcli.companions import cfg_named_like, kind_of
 from darkcli.diagnostics import Diagnostic, Severity
 from darkcli.dialect import FORK_NAMES
 from darkcli.errors import DarkcliError
-from darkcli.files import writing
+from darkcli.files import is_missing, writing
 from darkcli.lint import Setting
 from darkcli.lint.registry import chosen_codes, codes_of, rules
 from darkcli.tasks.bundles import COMPANIONS, Bundle, bundles_of
@@ -114,7 +114,7 @@ def _bundles(files: Sequence[str], named: dict[str, str | None]) -> list[Bundle]
     kinds = {kind: [*filter(None, [named.get(kind)])] for kind in ("cfg", *COMPANIONS)}
     folders = [name for name in files if os.path.isdir(name)]
     for name in files:
-        if name != "-" and not os.path.lexists(name):
+        if name != "-" and is_missing(name):
             raise DarkcliError("there is no such file", file=name)
         if name not in folders:
             if kind_of(name) not in kinds:

@@ -11,6 +11,7 @@ import numpy as np
 from darkcli.engine.settings import Settings
 from darkcli.errors import DarkcliError
 from darkcli.export import require_extra
+from darkcli.files import is_missing
 from darkcli.inputs.feed import Feed
 from darkcli.kernels import Array
 from darkcli.memory import planned_bytes, require_memory
@@ -84,7 +85,7 @@ def compare(
 def _read_port(path: str, samples: Array, settings: Settings) -> Port:
     if os.path.isdir(path) or path.lower().endswith(".npz"):
         return read_dump(path, settings.max_memory)
-    if not os.path.lexists(path):
+    if is_missing(path):
         raise DarkcliError("there is no such file or folder", file=path)
     if not path.lower().endswith(".onnx"):
         hint = "give an .onnx file, an .npz, or a folder of .npy files"
