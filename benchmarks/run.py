@@ -23,8 +23,8 @@ from threadpoolctl import threadpool_limits
 from timing import medians
 
 import darkcli
-from darkcli.bundled import find_cfg
-from darkcli.weights.initial import random_weights
+from darkcli.darknet.bundled import find_cfg
+from darkcli.runtime.weights.initial import random_weights
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "conformance"
 

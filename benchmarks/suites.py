@@ -17,12 +17,12 @@ from PIL import Image
 from timing import Row, medians, peak_megabytes, process
 
 import darkcli
-from darkcli.engine.settings import Settings
-from darkcli.inputs.fitting import fit_pixels
 from darkcli.predict.decoding import decode
 from darkcli.predict.nms import suppress
-from darkcli.tasks.backward import plan, trace
-from darkcli.weights.file import read_weights
+from darkcli.runtime.inputs.fitting import fit_pixels
+from darkcli.runtime.settings import Settings
+from darkcli.runtime.weights.file import read_weights
+from darkcli.tools.explain.backward import plan, trace
 
 DARKCLI = Path(sys.executable).with_name("darkcli")
 TARGETS = {"yolov3": 0.9, "yolov4": 0.85, "yolov4-tiny": 1.1, "yolo-fastest": 1.6}

@@ -8,11 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from darkcli.darknet.network import Network, read_network
     from darkcli.errors import DarkcliError, DarkcliWarning
-    from darkcli.kernels.columns import col2im, im2col
     from darkcli.model import Model, load
-    from darkcli.network import Network, read_network
     from darkcli.predict.records import Detection, Prediction
+    from darkcli.runtime.kernels.columns import col2im, im2col
     from darkcli.tensor import Tensor
 
 __version__ = "0.1.0"
@@ -35,13 +35,13 @@ _HOMES = {
     "DarkcliWarning": "errors",
     "Detection": "predict.records",
     "Model": "model",
-    "Network": "network",
+    "Network": "darknet.network",
     "Prediction": "predict.records",
     "Tensor": "tensor",
-    "col2im": "kernels.columns",
-    "im2col": "kernels.columns",
+    "col2im": "runtime.kernels.columns",
+    "im2col": "runtime.kernels.columns",
     "load": "model",
-    "read_network": "network",
+    "read_network": "darknet.network",
 }
 
 if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name

@@ -6,19 +6,19 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from darkcli.companions import Names, beside, class_names, names_file
-from darkcli.engine.settings import Settings
+from darkcli.common.files import PathLike
+from darkcli.darknet.companions import Names, beside, class_names, names_file
+from darkcli.darknet.misreadings import misreadings
+from darkcli.darknet.network import Network, read_network
+from darkcli.darknet.selection import layer_index
 from darkcli.errors import DarkcliError, warn
-from darkcli.files import PathLike
-from darkcli.inputs.feed import Source, read_feed
-from darkcli.lint.misreadings import misreadings
-from darkcli.network import Network, read_network
 from darkcli.predict.classify import classify, require_classifier
 from darkcli.predict.decoding import require_detector
 from darkcli.predict.detect import detect
 from darkcli.predict.records import NMS, THRESH, Detection, Prediction
-from darkcli.runner import Runner, open_runner
-from darkcli.selection import layer_index
+from darkcli.runtime.inputs.feed import Source, read_feed
+from darkcli.runtime.runner import Runner, open_runner
+from darkcli.runtime.settings import Settings
 from darkcli.tensor import Tensor
 
 

@@ -8,11 +8,11 @@ from math import prod
 from typing import Any, Literal, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from darkcli.kernels import Array
-from darkcli.shape import dims
+from darkcli.darknet.shape import dims
 
+Array = NDArray[Any]
 Order = Literal["row", "column"]
 ShapeLike = int | Sequence[int]
 

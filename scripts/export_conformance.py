@@ -22,11 +22,11 @@ from click.testing import CliRunner
 
 from darkcli import DarkcliError, read_network
 from darkcli.cli import main as darkcli
-from darkcli.inputs.feed import read_feed
-from darkcli.network import lower
+from darkcli.darknet.network import lower
 from darkcli.predict.detect import on_picture
 from darkcli.predict.nms import suppress
 from darkcli.predict.records import NMS
+from darkcli.runtime.inputs.feed import read_feed
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))

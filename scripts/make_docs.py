@@ -10,13 +10,13 @@ from textwrap import fill
 
 import click
 
-from darkcli.cfg.net import POLICIES, Net
-from darkcli.cfg.options import FLT_MAX, Choice, Option, Options
 from darkcli.cli import SECTIONS, main
-from darkcli.dialect import EVERY_FORK, FORK_NAMES, Fork
-from darkcli.layers import Layer, layer_types
-from darkcli.layers.base import ACTIVATIONS
-from darkcli.lint.registry import GROUPS, rules
+from darkcli.darknet.cfg.net import POLICIES, Net
+from darkcli.darknet.cfg.options import FLT_MAX, Choice, Option, Options
+from darkcli.darknet.dialects import EVERY_FORK, FORK_NAMES, Fork
+from darkcli.darknet.layers import Layer, layer_types
+from darkcli.darknet.layers.base import ACTIVATIONS
+from darkcli.tools.check.registry import GROUPS, rules
 
 
 def wrapped(text: str) -> str:

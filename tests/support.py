@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from darkcli import read_network
-from darkcli.weights.initial import random_weights
+from darkcli.runtime.weights.initial import random_weights
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared" / "conformance"

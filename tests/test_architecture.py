@@ -7,26 +7,17 @@ from support import ROOT
 
 # A module imports only from its own entry and from the rows above it.
 WITHOUT_NUMPY = [
-    "errors shape units wording diagnostics",
-    "files dialect",
-    "text bundled weights_header",
-    "cfg",
-    "ops",
-    "layers",
-    "network",
-    "companions memory selection",
-    "lint analysis",
+    "errors",
+    "common",
+    "darknet",
 ]
 WITH_NUMPY = [
-    "kernels",
-    "tensor weights arrays",
-    "inputs",
-    "engine",
-    "export",
-    "runner",
+    "tensor",
+    "runtime",
     "predict",
-    "model tasks",
-    "report",
+    "draw",
+    "model",
+    "tools",
     "cli __init__",
     "__main__",
 ]

@@ -4,23 +4,24 @@ import numpy as np
 import pytest
 from support import RECORDED, cfg_text, write_cfg
 
-from darkcli import ops, read_network
-from darkcli.engine.backward import Tape, unfused
-from darkcli.engine.gradients import RULES
-from darkcli.engine.steps import prepare
-from darkcli.inputs.fitting import Placement
-from darkcli.kernels import adjoints
-from darkcli.kernels.activations import FUNCTIONS, activate
-from darkcli.kernels.derivatives import READ_OFF_RESULT, SLOPES, through
-from darkcli.layers import INPUT
-from darkcli.network import lower
+from darkcli import read_network
+from darkcli.darknet import ops
+from darkcli.darknet.layers import INPUT
+from darkcli.darknet.network import lower
+from darkcli.darknet.shape import Shape, Window
 from darkcli.predict.classify import class_scores
 from darkcli.predict.decoding import decode
-from darkcli.runner import Runner
-from darkcli.shape import Shape, Window
-from darkcli.tasks.targets import prediction_target
-from darkcli.weights.constants import evaluate
-from darkcli.weights.initial import random_weights
+from darkcli.runtime.inputs.fitting import Placement
+from darkcli.runtime.kernels import adjoints
+from darkcli.runtime.kernels.activations import FUNCTIONS, activate
+from darkcli.runtime.kernels.derivatives import READ_OFF_RESULT, SLOPES, through
+from darkcli.runtime.numpy.backward import Tape, unfused
+from darkcli.runtime.numpy.gradients import RULES
+from darkcli.runtime.numpy.steps import prepare
+from darkcli.runtime.runner import Runner
+from darkcli.runtime.weights.constants import evaluate
+from darkcli.runtime.weights.initial import random_weights
+from darkcli.tools.explain.targets import prediction_target
 
 STEP = 1e-6
 
@@ -111,7 +112,7 @@ def test_slopes_stay_finite_far_from_zero(name):
 def test_work_in_blocks_and_on_threads(here, rng, monkeypatch, threads):
     for name, value in {"CACHED": 100, "_FEWEST_ROWS": 9, "_WORTH_A_THREAD": 1}.items():
         monkeypatch.setattr(adjoints, name, value)
-    monkeypatch.setattr("darkcli.kernels.derivatives._BLOCK", 50)
+    monkeypatch.setattr("darkcli.runtime.kernels.derivatives._BLOCK", 50)
     short = """[net] width=23 height=18 channels=3
     [convolutional] filters=10 size=3 pad=1 activation=mish
     [convolutional] filters=10 groups=10 size=5 pad=1 activation=leaky

@@ -8,10 +8,10 @@ from PIL import Image
 from support import TINY_CLASSIFIER, TINY_DETECTOR, write_cfg, write_model
 
 from darkcli import load, read_network
-from darkcli.engine.backward import Tape
-from darkcli.network import lower
-from darkcli.tasks.saliency import Heatmap
-from darkcli.weights.initial import random_weights
+from darkcli.darknet.network import lower
+from darkcli.runtime.numpy.backward import Tape
+from darkcli.runtime.weights.initial import random_weights
+from darkcli.tools.explain.saliency import Heatmap
 
 
 def backward(darkcli, *args):

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from support import TINY_DETECTOR, cfg_text
 
 from darkcli import DarkcliError
-from darkcli.cfg.document import parse_document
-from darkcli.cfg.edit import Edit, apply_edits, set_option
-from darkcli.cfg.options import atof, atoi
-from darkcli.cfg.sidecars import read_data, read_names, read_tree
-from darkcli.network import network_of
+from darkcli.darknet.cfg.document import parse_document
+from darkcli.darknet.cfg.edit import Edit, apply_edits, set_option
+from darkcli.darknet.cfg.options import atof, atoi
+from darkcli.darknet.cfg.sidecars import read_data, read_names, read_tree
+from darkcli.darknet.network import network_of
 
 CLEAN = cfg_text(TINY_DETECTOR)
 NET = "[net]\nwidth=8\nheight=8\nchannels=4\n"

@@ -6,13 +6,13 @@ from rule_examples import CONV, DETECTOR, EXAMPLES, NET, bytes_of, lines_of
 from support import ROOT
 
 from darkcli import read_network
-from darkcli.bundled import FOLDER
-from darkcli.cfg.document import parse_document, read_document
-from darkcli.dialect import FORK_NAMES
-from darkcli.lint import Setting, check_document
-from darkcli.lint.misreadings import misreadings
-from darkcli.lint.registry import rules
-from darkcli.network import network_of
+from darkcli.darknet.bundled import FOLDER
+from darkcli.darknet.cfg.document import parse_document, read_document
+from darkcli.darknet.dialects import FORK_NAMES
+from darkcli.darknet.misreadings import misreadings
+from darkcli.darknet.network import network_of
+from darkcli.tools.check import Setting, check_document
+from darkcli.tools.check.registry import rules
 
 FAULTS = ROOT / "tests" / "faults"
 FORKS = {name: fork for fork, name in FORK_NAMES.items()}

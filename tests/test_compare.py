@@ -10,7 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from support import TINY_DETECTOR, write_cfg, write_model
 
-from darkcli.tasks.departure import departure
+from darkcli.runtime.relative_error import departure
 
 NETWORK = """
 [net] width=16 height=16 channels=3

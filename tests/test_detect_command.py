@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageFont
 from support import TINY_CLASSIFIER, write_model
 
-from darkcli.tasks.results import COCO_IDS
+from darkcli.predict.formats import COCO_IDS
 
 
 def lines(result):

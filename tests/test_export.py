@@ -12,10 +12,11 @@ import onnxruntime
 import pytest
 from support import TINY_CLASSIFIER, TINY_DETECTOR, write_cfg, write_model
 
-from darkcli import load, ops
-from darkcli.export import activations, graph, rules
-from darkcli.tasks.export import boxes
-from darkcli.tasks.export import model as building
+from darkcli import load
+from darkcli.darknet import ops
+from darkcli.runtime.onnx import activations, graph, rules
+from darkcli.tools.export import boxes
+from darkcli.tools.export import model as building
 
 
 def run_onnx(path, **inputs):
@@ -135,7 +136,7 @@ def test_values_that_rounding_flips_before_an_xnor_layer_are_no_difference(darkc
     args = "export", write_model("x", XNOR), "--tol", "5e-3", "-o", "m.onnx", "--json"
 
     assert json.loads(darkcli(*args).stdout)["verified"]["fed_from"] == 1
-    monkeypatch.setattr("darkcli.tasks.export.verify.DISCONTINUOUS", ())
+    monkeypatch.setattr("darkcli.tools.export.verify.DISCONTINUOUS", ())
     assert json.loads(darkcli(*args, status=1).stdout)["difference"]["layer"] == 1
 
 

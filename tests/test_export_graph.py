@@ -9,15 +9,16 @@ import pytest
 import synthetic
 from support import RECORDED, write_cfg
 
-from darkcli import ops, read_network
-from darkcli.engine.settings import Settings
-from darkcli.export import activations, rules
-from darkcli.export.graph import Graph
-from darkcli.export.session import Session
-from darkcli.kernels import activations as numpy_activations
-from darkcli.runner import open_runner
-from darkcli.tasks.export.model import build_model
-from darkcli.tasks.export.verify import verify
+from darkcli import read_network
+from darkcli.darknet import ops
+from darkcli.runtime.kernels import activations as numpy_activations
+from darkcli.runtime.onnx import activations, rules
+from darkcli.runtime.onnx.graph import Graph
+from darkcli.runtime.onnx.session import Session
+from darkcli.runtime.runner import open_runner
+from darkcli.runtime.settings import Settings
+from darkcli.tools.export.model import build_model
+from darkcli.tools.export.verify import verify
 
 RUN = [cfg for cfg in RECORDED if '"forward"' in cfg.with_suffix(".json").read_text()]
 NET = "[net] width=7 height=5 channels=3 "

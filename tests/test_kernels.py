@@ -11,15 +11,15 @@ from support import write_model
 from test_columns import pairs
 
 import darkcli
-from darkcli import ops
-from darkcli.engine.fusion import fuse
-from darkcli.engine.steps import RULES, prepare
-from darkcli.engine.tuning import Tuning, choose_convolution
-from darkcli.kernels import convolution, depthwise, winograd
-from darkcli.kernels.activations import activate
-from darkcli.kernels.statistics import Statistics
-from darkcli.kernels.threads import share
-from darkcli.shape import Shape, Window
+from darkcli.darknet import ops
+from darkcli.darknet.shape import Shape, Window
+from darkcli.runtime.kernels import convolution, depthwise, winograd
+from darkcli.runtime.kernels.activations import activate
+from darkcli.runtime.kernels.statistics import Statistics
+from darkcli.runtime.kernels.threads import share
+from darkcli.runtime.numpy.fusion import fuse
+from darkcli.runtime.numpy.steps import RULES, prepare
+from darkcli.runtime.numpy.tuning import Tuning, choose_convolution
 
 W, B = ops.Stored(0, "weights"), ops.Stored(0, "biases")
 

@@ -5,7 +5,7 @@ import pytest
 from support import write_cfg, write_model
 
 import darkcli
-from darkcli.weights.file import read_weights
+from darkcli.runtime.weights.file import read_weights
 
 NET = "[net] width=3 height=2 channels=4 "
 PASSED_ON = {"cost": (24, 1, 1), "contrastive": (24, 1, 1), "empty": (4, 2, 3)}

@@ -6,12 +6,12 @@ import pytest
 from support import ROOT, TINY_DETECTOR, cfg_text, write_cfg
 
 from darkcli import DarkcliError, read_network
-from darkcli.analysis.summary import summarize
-from darkcli.bundled import bundled_names
-from darkcli.cfg.document import parse_document
-from darkcli.layers.base import Layer, layer
-from darkcli.network import draft_network, network_of
-from darkcli.selection import select_layers
+from darkcli.darknet.bundled import bundled_names
+from darkcli.darknet.cfg.document import parse_document
+from darkcli.darknet.layers.base import Layer, layer
+from darkcli.darknet.network import draft_network, network_of
+from darkcli.darknet.selection import select_layers
+from darkcli.tools.summary.figures import summarize
 
 NET = "[net] width=16 height=12 channels=4 "
 UNEQUAL = "[conv] [conv] stride=2 [shortcut] from=0 "

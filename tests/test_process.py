@@ -85,7 +85,7 @@ def test_ctrl_c_while_writing_keeps_the_old_file(darkcli, detector, monkeypatch)
 
     Path("d.npz").write_text("old")
     before = sorted(os.listdir())
-    monkeypatch.setattr("darkcli.kernels.statistics.Statistics.add", interrupt)
+    monkeypatch.setattr("darkcli.runtime.kernels.statistics.Statistics.add", interrupt)
     darkcli("forward", "picture.png", "--dump", "d.npz", status=130)
     assert sorted(os.listdir()) == before and Path("d.npz").read_text() == "old"
 

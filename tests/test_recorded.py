@@ -9,7 +9,7 @@ import synthetic
 from support import RECORDED
 
 import darkcli
-from darkcli.layers import layer_types
+from darkcli.darknet.layers import layer_types
 
 CASES = {f"{cfg.parent.name}/{cfg.stem}": cfg for cfg in RECORDED}
 RECORDINGS = {name: json.loads(cfg.with_suffix(".json").read_text()) for name, cfg in CASES.items()}

@@ -10,8 +10,8 @@ from PIL import Image
 from support import ROOT
 
 import darkcli
-from darkcli.layers import layer_types
-from darkcli.layers.head import Head
+from darkcli.darknet.layers import layer_types
+from darkcli.darknet.layers.head import Head
 
 FOLDER = ROOT / "tests" / "recorded_boxes"
 CASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}

@@ -8,9 +8,9 @@ import pytest
 from support import TINY_DETECTOR, write_cfg, write_model
 
 from darkcli import read_network
-from darkcli.analysis.schedule import learning_rate, schedule
-from darkcli.report import picture
-from darkcli.weights.file import read_weights
+from darkcli.runtime.weights.file import read_weights
+from darkcli.tools.report import picture
+from darkcli.tools.report.schedule import learning_rate, schedule
 
 
 def report(darkcli, *args):

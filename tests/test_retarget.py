@@ -8,7 +8,7 @@ import pytest
 from support import TINY_CLASSIFIER, TINY_DETECTOR, cfg_text, write_cfg, write_model
 
 import darkcli as library
-from darkcli.weights.file import Weights, read_weights
+from darkcli.runtime.weights.file import Weights, read_weights
 
 TRUNK = "[net] width=8 height=8 channels=3 [convolutional] filters=6 size=3 stride=2 pad=1 "
 YOLO = "[yolo] classes=4 num=2 anchors=2,3,4,5"

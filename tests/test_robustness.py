@@ -10,19 +10,19 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import TINY_DETECTOR, cfg_text, write_cfg
 
-from darkcli.arrays.npy import write_npy_header
-from darkcli.cfg.document import parse_document
-from darkcli.cfg.net import Net
-from darkcli.dialect import FORK_NAMES
+from darkcli.darknet.cfg.document import parse_document
+from darkcli.darknet.cfg.net import Net
+from darkcli.darknet.dialects import FORK_NAMES
+from darkcli.darknet.layers import layer_types
+from darkcli.darknet.misreadings import misreadings
+from darkcli.darknet.network import draft_network
+from darkcli.darknet.weights.header import Header
+from darkcli.darknet.weights.misfit import explain_misfit, payload_of
 from darkcli.errors import DarkcliError
-from darkcli.layers import layer_types
-from darkcli.lint import Setting, check_document
-from darkcli.lint.fit import explain_misfit, payload_of
-from darkcli.lint.fix import fix_document
-from darkcli.lint.misreadings import misreadings
-from darkcli.lint.registry import chosen_codes
-from darkcli.network import draft_network
-from darkcli.weights_header import Header
+from darkcli.runtime.arrays.npy import write_npy_header
+from darkcli.tools.check import Setting, check_document
+from darkcli.tools.check.fix import fix_document
+from darkcli.tools.check.registry import chosen_codes
 
 in_one_folder = settings(
     max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture]

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from support import ROOT
 
-from darkcli.layers.base import ACTIVATIONS
+from darkcli.darknet.layers.base import ACTIVATIONS
 
 STORED = ROOT / "tests" / "stored" / "dump-format-1.npz"
 RAMP = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -175,7 +175,7 @@ def test_show_names_nan_and_infinity(darkcli):
 
 def test_a_stored_dump_of_format_1_opens_whole(tensor):
     """`forward --dump` wrote it for an upsample at half scale, a 4x4 maxpool and an avgpool."""
-    from darkcli.arrays.archive import Archive
+    from darkcli.runtime.arrays.archive import Archive
 
     x = np.arange(16).reshape(2, 2, 4) / 16
     pooled = x[:, 1:, 1::2] / 2

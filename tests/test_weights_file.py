@@ -7,9 +7,9 @@ import pytest
 from support import write_cfg
 
 import darkcli
-from darkcli.weights.constants import evaluate
-from darkcli.weights.file import read_weights
-from darkcli.weights.initial import random_weights
+from darkcli.runtime.weights.constants import evaluate
+from darkcli.runtime.weights.file import read_weights
+from darkcli.runtime.weights.initial import random_weights
 
 DENSE = "[net] inputs=3 [connected] output=2 activation=linear"
 BIASES, MATRIX = np.array([10, 20], "<f4"), np.array([[1, 2, 3], [4, 5, 6]], "<f4")
@@ -44,7 +44,7 @@ def test_a_file_of_the_wrong_size_is_refused(detector, change):
 
 def test_batch_norm_is_folded_inside_the_one_buffer_only_on_request(detector):
     network = darkcli.read_network(detector)
-    program, weights = darkcli.network.lower(network), read_weights("tiny.weights", network)
+    program, weights = darkcli.darknet.network.lower(network), read_weights("tiny.weights", network)
     filters, before = program.nodes[0].op.weights, weights.buffer.copy()
 
     copied = evaluate(program, weights)[filters]

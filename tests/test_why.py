@@ -6,7 +6,7 @@ import pytest
 from support import write_cfg
 
 from darkcli import read_network
-from darkcli.weights.initial import random_weights
+from darkcli.runtime.weights.initial import random_weights
 
 # The input is the head's own, so each box can be set by hand: x, y, w, h, object, cat, dog.
 HEAD = "[net] width=8 height=4 channels=14 [yolo] mask=2,1 anchors=1,1,2,2,2,2 num=3 classes=2"

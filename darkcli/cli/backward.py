@@ -33,14 +33,14 @@ from darkcli.cli.output import (
 )
 from darkcli.cli.running import Run, run_options
 from darkcli.cli.table import echo_table
+from darkcli.common.units import plural
+from darkcli.darknet.layers import INPUT
+from darkcli.darknet.network import Network
+from darkcli.darknet.selection import layer_index, select_layers
 from darkcli.errors import DarkcliError
-from darkcli.layers import INPUT
-from darkcli.network import Network
-from darkcli.selection import layer_index, select_layers
-from darkcli.units import plural
 
 if TYPE_CHECKING:
-    from darkcli.kernels import Array
+    from darkcli.tensor import Array
 
 _BAR = 10  # characters for the largest norm, and one fewer for each factor of ten below it
 
@@ -91,12 +91,13 @@ def command(
     The target is the top prediction, unless --class or --layer chooses another. Without weights,
     it shows what random ones give.
     """
-    from darkcli.arrays.dump import dumping, layer_key
-    from darkcli.arrays.npy import write_npy
-    from darkcli.runner import get_weights
-    from darkcli.tasks import backward, drawing, targets
-    from darkcli.tasks.classes import find_class
-    from darkcli.tasks.saliency import Heatmap
+    from darkcli.draw import boxes as drawing
+    from darkcli.predict.classes import find_class
+    from darkcli.runtime.arrays.dump import dumping, layer_key
+    from darkcli.runtime.arrays.npy import write_npy
+    from darkcli.runtime.runner import get_weights
+    from darkcli.tools.explain import backward, targets
+    from darkcli.tools.explain.saliency import Heatmap
 
     if output == "-" and form == "json":
         raise click.UsageError("-o - and --json both want standard output; give one.")

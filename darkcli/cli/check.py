@@ -6,22 +6,23 @@ from pathlib import Path
 
 import click
 
-from darkcli.bundled import is_bundled
 from darkcli.cli.findings import echo_diagnostics, echo_diff, say_totals
 from darkcli.cli.group import FAILED, FOUND
 from darkcli.cli.locate import read_cfg
 from darkcli.cli.options import PATH, dialect_option, examples, file_option, format_option
 from darkcli.cli.output import echo, note, say, show_error
-from darkcli.companions import cfg_named_like, kind_of
-from darkcli.diagnostics import Diagnostic, Severity
-from darkcli.dialect import FORK_NAMES
+from darkcli.common.files import is_missing, writing
+from darkcli.common.units import plural
+from darkcli.darknet.bundled import is_bundled
+from darkcli.darknet.companions import cfg_named_like, kind_of
+from darkcli.darknet.dialects import FORK_NAMES
+from darkcli.darknet.findings import Severity
 from darkcli.errors import DarkcliError
-from darkcli.files import is_missing, writing
-from darkcli.lint import Setting
-from darkcli.lint.registry import chosen_codes, codes_of, rules
-from darkcli.tasks.bundles import COMPANIONS, Bundle, bundles_of
-from darkcli.tasks.check import ModelCheck
-from darkcli.units import plural
+from darkcli.tools.check import Setting
+from darkcli.tools.check.bundles import COMPANIONS, Bundle, bundles_of
+from darkcli.tools.check.model import ModelCheck
+from darkcli.tools.check.records import Diagnostic
+from darkcli.tools.check.registry import chosen_codes, codes_of, rules
 
 _FORKS = {name: fork for fork, name in FORK_NAMES.items()}
 

@@ -12,7 +12,7 @@ from darkcli.cli.running import Run, run_options
 from darkcli.cli.table import echo_table
 
 if TYPE_CHECKING:
-    from darkcli.inputs.feed import Feed
+    from darkcli.runtime.inputs.feed import Feed
 
 
 @click.command(

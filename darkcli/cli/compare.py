@@ -22,10 +22,10 @@ from darkcli.cli.output import Record, echo, echo_json, layer_text, say, short_t
 from darkcli.cli.running import Run, run_options
 from darkcli.cli.table import echo_table
 from darkcli.cli.tolerance import error_text, tol_option
-from darkcli.network import Network
-from darkcli.selection import layer_index
-from darkcli.shape import dims
-from darkcli.units import plural
+from darkcli.common.units import plural
+from darkcli.darknet.network import Network
+from darkcli.darknet.selection import layer_index
+from darkcli.darknet.shape import dims
 
 _NAMES_SHOWN = 8
 _ROUNDING = 1e-2
@@ -69,7 +69,7 @@ def command(
     """
     from threadpoolctl import threadpool_limits
 
-    from darkcli.tasks.compare.report import compare
+    from darkcli.tools.compare.report import compare
 
     network = request.network
     last = None if until is None else layer_index(network, until)

@@ -20,12 +20,12 @@ from darkcli.cli.options import (
 )
 from darkcli.cli.output import echo_json, note_written
 from darkcli.cli.running import Run, run_options
+from darkcli.common.files import make_folder
 from darkcli.errors import DarkcliError
-from darkcli.files import make_folder
 from darkcli.predict.records import NMS, THRESH
 
 if TYPE_CHECKING:
-    from darkcli.inputs.feed import Feed
+    from darkcli.runtime.inputs.feed import Feed
 
 
 @click.command(
@@ -86,10 +86,10 @@ def command(
     """
     from darkcli.cli.detections import detections_record, reporter
     from darkcli.cli.why import echo_why
+    from darkcli.predict.classes import find_class
     from darkcli.predict.decoding import require_detector
     from darkcli.predict.detect import detections_in
-    from darkcli.tasks.classes import find_class
-    from darkcli.tasks.why import explain
+    from darkcli.tools.explain.why import explain
 
     if (form == "yolo") != bool(output):
         raise click.UsageError(
@@ -112,7 +112,7 @@ def command(
             outputs = dict(runner.run(x, runner.outputs))
             detections = detections_in(runner, outputs, placed, names, thresh, nms)
             if drawings:  # first, so that an input has a result or an error, never both
-                from darkcli.tasks.drawing import draw_detections, original_picture, save_picture
+                from darkcli.draw.boxes import draw_detections, original_picture, save_picture
 
                 picture = draw_detections(original_picture(feed), detections)
                 save_picture(picture, drawings.path_for(feed.name))
@@ -136,7 +136,7 @@ class _Drawings:
     """Where each annotated picture goes: never onto an input, nor onto another of this run."""
 
     def __init__(self, target: str, request: Request, inputs: Inputs) -> None:
-        from darkcli.tasks.drawing import FORMATS, picture_format
+        from darkcli.draw.boxes import FORMATS, picture_format
 
         self._target = target
         self._folder = inputs.many or os.path.isdir(target) or target.endswith(("/", os.sep))

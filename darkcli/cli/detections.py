@@ -12,12 +12,12 @@ from pathlib import Path
 from darkcli.cli.locate import Request
 from darkcli.cli.output import echo, echo_csv, echo_json, json_text, note, say
 from darkcli.cli.table import echo_table
+from darkcli.common.files import make_folder, writing
+from darkcli.common.units import plural
+from darkcli.darknet.shape import Pair
 from darkcli.errors import DarkcliError
-from darkcli.files import make_folder, writing
+from darkcli.predict.formats import coco_results, darknet_frame, is_coco, yolo_labels
 from darkcli.predict.records import Detection
-from darkcli.shape import Pair
-from darkcli.tasks.results import coco_results, darknet_frame, is_coco, yolo_labels
-from darkcli.units import plural
 
 Report = Callable[[str, Pair, Sequence[Detection]], None]  # input, its size, what was found
 

@@ -11,8 +11,8 @@ from darkcli.cli.locate import Request, sort_files
 from darkcli.cli.options import PATH, dialect_option, examples, format_option, size_option
 from darkcli.cli.output import Record, echo_json
 from darkcli.cli.running import max_memory_option
+from darkcli.darknet.memory import require_memory
 from darkcli.errors import DarkcliError
-from darkcli.memory import require_memory
 
 Size = tuple[int, int] | None
 
@@ -72,15 +72,15 @@ def _request(cfgs: list[str], weights: list[str], dialect: str, size: Size) -> R
 
 
 def _cfgs(requests: Sequence[Request]) -> Record:
-    from darkcli.analysis.cfg_diff import diff_networks, totals
+    from darkcli.tools.diff.cfgs import diff_networks, totals
 
     a, b = ({**request.about(), **totals(request.network)} for request in requests)
     return {"kind": "cfgs", "a": a, "b": b, **diff_networks(*(r.network for r in requests))}
 
 
 def _checkpoints(request: Request, pair: Sequence[str], max_memory: int | None) -> Record:
-    from darkcli.tasks.checkpoint_diff import diff_checkpoints, progress
-    from darkcli.weights.available import read_available
+    from darkcli.runtime.weights.available import read_available
+    from darkcli.tools.diff.checkpoints import diff_checkpoints, progress
 
     network = request.network
     require_memory(2 * network.weights_bytes, max_memory, "comparing them", network.document.file)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from math import isfinite
 
-from darkcli.analysis.cfg_diff import REFERENCES
 from darkcli.cli.output import Record, echo, folded, number, percent, say, short_type, styled
 from darkcli.cli.table import echo_table
-from darkcli.text import printable
-from darkcli.units import plural
-from darkcli.wording import layer_span
+from darkcli.common.text import printable
+from darkcli.common.units import plural
+from darkcli.common.wording import layer_span
+from darkcli.tools.diff.cfgs import REFERENCES
 
 _TOTALS = {
     "input_shape": "Input CxHxW",

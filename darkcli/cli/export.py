@@ -23,12 +23,12 @@ from darkcli.cli.options import (
 from darkcli.cli.output import Record, echo_json, note, say
 from darkcli.cli.running import Run, run_options
 from darkcli.cli.tolerance import tol_option
-from darkcli.companions import kind_of
+from darkcli.common.units import bytes_text, plural
+from darkcli.darknet.companions import kind_of
+from darkcli.darknet.memory import require_memory
+from darkcli.darknet.network import Network
+from darkcli.darknet.selection import layer_index
 from darkcli.errors import DarkcliError
-from darkcli.memory import require_memory
-from darkcli.network import Network
-from darkcli.selection import layer_index
-from darkcli.units import bytes_text, plural
 
 _ONLY_FOR = {
     ".onnx": ("outputs", "batch", "no_verify", "tol", "fit", "layout"),
@@ -153,8 +153,8 @@ def _parameters(
     kind: str,
     clear_seen: bool,
 ) -> tuple[Record, list[str]]:
-    from darkcli.runner import get_weights
-    from darkcli.tasks.export.parameters import write_arrays, write_weights
+    from darkcli.runtime.runner import get_weights
+    from darkcli.tools.export.parameters import write_arrays, write_weights
 
     network = request.network
     request.protect(output)

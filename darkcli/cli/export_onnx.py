@@ -11,14 +11,14 @@ from darkcli.cli.many import single_feed
 from darkcli.cli.output import Record, layer_text
 from darkcli.cli.running import Run
 from darkcli.cli.tolerance import error_text
+from darkcli.common.files import writing
+from darkcli.common.units import plural
+from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError
-from darkcli.export import require_extra
-from darkcli.files import writing
-from darkcli.network import Network
-from darkcli.units import plural
+from darkcli.runtime.onnx import require_extra
 
 if TYPE_CHECKING:
-    from darkcli.tasks.export.verify import Verdict
+    from darkcli.tools.export.verify import Verdict
 
 
 def write_onnx(
@@ -37,10 +37,10 @@ def write_onnx(
 ) -> tuple[Record, list[str]]:
     """The JSON's fields and the lines for people. A model that differs is not written."""
     require_extra("exporting to ONNX")
-    from darkcli.export.graph import OPSET
-    from darkcli.inputs.fitting import default_fit
-    from darkcli.tasks.export.model import build_model, describe, require_boxes
-    from darkcli.tasks.export.verify import verify
+    from darkcli.runtime.inputs.fitting import default_fit
+    from darkcli.runtime.onnx.graph import OPSET
+    from darkcli.tools.export.model import build_model, describe, require_boxes
+    from darkcli.tools.export.verify import verify
 
     network = request.network
     whole = last == len(network.layers) - 1

@@ -6,12 +6,13 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 
-from darkcli.cfg.document import Document
 from darkcli.cli.output import echo, echo_json, folded, note, quoted, say, styled
-from darkcli.diagnostics import Diagnostic, Severity
-from darkcli.text import printable, split_lines
-from darkcli.units import plural
-from darkcli.wording import numbered
+from darkcli.common.text import printable, split_lines
+from darkcli.common.units import plural
+from darkcli.common.wording import numbered
+from darkcli.darknet.cfg.document import Document
+from darkcli.darknet.findings import Severity
+from darkcli.tools.check.records import Diagnostic
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
 

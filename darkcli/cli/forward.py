@@ -35,15 +35,15 @@ from darkcli.cli.output import (
 )
 from darkcli.cli.running import Run, run_options
 from darkcli.cli.table import echo_table
+from darkcli.common.units import plural
+from darkcli.darknet.layers import INPUT
+from darkcli.darknet.network import Network
+from darkcli.darknet.selection import layer_index, select_layers
 from darkcli.errors import DarkcliError
-from darkcli.layers import INPUT
-from darkcli.network import Network
-from darkcli.selection import layer_index, select_layers
-from darkcli.units import plural
 
 if TYPE_CHECKING:
-    from darkcli.inputs.feed import Feed
-    from darkcli.kernels import Array
+    from darkcli.runtime.inputs.feed import Feed
+    from darkcli.tensor import Array
 
 
 @click.command(
@@ -90,9 +90,9 @@ def command(
     """
     import numpy as np
 
-    from darkcli.arrays.dump import dumping, layer_key
-    from darkcli.arrays.npy import write_npy
-    from darkcli.tasks.forward import measure
+    from darkcli.runtime.arrays.dump import dumping, layer_key
+    from darkcli.runtime.arrays.npy import write_npy
+    from darkcli.tools.explain.forward import measure
 
     if output == "-" and form == "json":
         raise click.UsageError("-o - and --json both want standard output; give one.")

@@ -17,8 +17,8 @@ from typing import Any
 import click
 
 from darkcli.cli.output import show_error, warning
+from darkcli.common.wording import closest
 from darkcli.errors import DarkcliError, DarkcliWarning
-from darkcli.wording import closest
 
 FOUND, FAILED, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 

@@ -8,13 +8,20 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from darkcli.bundled import DEFAULT_CFG, bundled_cfg, bundled_names, find_cfg, is_bundled
-from darkcli.cfg.document import Document, parse_document, read_document
 from darkcli.cli.output import note, warning
-from darkcli.companions import Names, beside, cfg_named_like, class_names, kind_of, names_file
+from darkcli.common.files import is_missing, protect, read_limited
+from darkcli.darknet.bundled import DEFAULT_CFG, bundled_cfg, bundled_names, find_cfg, is_bundled
+from darkcli.darknet.cfg.document import Document, parse_document, read_document
+from darkcli.darknet.companions import (
+    Names,
+    beside,
+    cfg_named_like,
+    class_names,
+    kind_of,
+    names_file,
+)
+from darkcli.darknet.network import Draft, Network, draft_network
 from darkcli.errors import DarkcliError
-from darkcli.files import is_missing, protect, read_limited
-from darkcli.network import Draft, Network, draft_network
 
 _NOUNS = {"cfg": "cfg", "weights": "weights file", "names": "names file", "data": ".data file"}
 _OTHER_MODELS = (".onnx", ".pt", ".pth", ".h5", ".tflite")
@@ -117,7 +124,7 @@ class Request:
 
     @cached_property
     def network(self) -> Network:
-        from darkcli.lint.misreadings import misreadings
+        from darkcli.darknet.misreadings import misreadings
 
         network = self.draft.network()
         for message in misreadings(network):

@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from darkcli.cfg.sidecars import find_beside
 from darkcli.cli.group import FAILED
 from darkcli.cli.locate import Request
 from darkcli.cli.options import PATH
 from darkcli.cli.output import echo_json, note, show_error
+from darkcli.common.files import failure, reading
+from darkcli.common.text import as_path, decode, refuse_non_text, split_lines
+from darkcli.darknet.cfg.sidecars import find_beside
 from darkcli.errors import DarkcliError
-from darkcli.files import failure, reading
-from darkcli.text import as_path, decode, refuse_non_text, split_lines
 
 if TYPE_CHECKING:
-    from darkcli.inputs.feed import Feed
-    from darkcli.runner import Runner
+    from darkcli.runtime.inputs.feed import Feed
+    from darkcli.runtime.runner import Runner
 
 SUFFIXES = (
     ".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff",
@@ -78,7 +78,7 @@ class Inputs:
             note("this network is recurrent, so each input is a frame that follows the one before")
 
     def read(self, name: str) -> Feed:
-        from darkcli.inputs.feed import read_feed
+        from darkcli.runtime.inputs.feed import read_feed
 
         source = sys.stdin.buffer.read() if name == "-" else name
         feed = read_feed(

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from darkcli.arrays.dump import layer_key
 from darkcli.cli.locate import Request
 from darkcli.cli.output import note
-from darkcli.files import make_folder
-from darkcli.kernels import Array
-from darkcli.tasks.drawing import picture_format, save_picture
-from darkcli.tasks.sheets import feature_maps, first_filters, kernels
-from darkcli.units import plural
-from darkcli.weights.file import read_weights
+from darkcli.common.files import make_folder
+from darkcli.common.units import plural
+from darkcli.draw.boxes import picture_format, save_picture
+from darkcli.draw.sheets import feature_maps, first_filters, kernels
+from darkcli.runtime.arrays.dump import layer_key
+from darkcli.runtime.weights.file import read_weights
+from darkcli.tensor import Array
 
 
 def save_filters(path: str, request: Request, weights: Path, layers: Sequence[int]) -> None:

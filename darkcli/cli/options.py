@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from darkcli.cli.locate import Request, sort_files
-from darkcli.dialect import DIALECTS
+from darkcli.darknet.dialects import DIALECTS
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]

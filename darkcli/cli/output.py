@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
+from darkcli.common.files import writing
+from darkcli.common.text import printable, respelled
+from darkcli.common.wording import listed
 from darkcli.errors import DarkcliError
-from darkcli.files import writing
-from darkcli.text import printable, respelled
-from darkcli.wording import listed
 
 if TYPE_CHECKING:
-    from darkcli.network import Network
+    from darkcli.darknet.network import Network
 
 Record = dict[str, Any]  # a JSON document, or a part of one
 _LONGEST_SOURCE = 200

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import click
 
-from darkcli.analysis.sections import section_records
-from darkcli.cfg.options import Options
 from darkcli.cli.group import FAILED
 from darkcli.cli.locate import Request
 from darkcli.cli.options import examples, format_option, layers_option, model_options
 from darkcli.cli.output import Record, echo, echo_json, folded, show_error, styled
+from darkcli.darknet.cfg.options import Options
+from darkcli.darknet.selection import select_layers
 from darkcli.errors import DarkcliError
-from darkcli.selection import select_layers
+from darkcli.tools.parse import section_records
 
 _RARE = ("dontload", "dontloadscales", "numload")  # so their defaults are not worth listing
 

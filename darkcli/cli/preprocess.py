@@ -7,8 +7,8 @@ from darkcli.cli.many import single_feed
 from darkcli.cli.options import NPY, examples, fit_option, layout_option, model_options
 from darkcli.cli.output import binary_output, note
 from darkcli.cli.running import max_memory_option
-from darkcli.memory import require_memory
-from darkcli.shape import dims
+from darkcli.darknet.memory import require_memory
+from darkcli.darknet.shape import dims
 
 
 @click.command(
@@ -34,7 +34,7 @@ def command(
     """
     import numpy as np
 
-    from darkcli.arrays.npy import write_npy
+    from darkcli.runtime.arrays.npy import write_npy
 
     feed = single_feed(request, "preprocess", fit, layout)
     request.protect(output, inputs=[feed.name])

@@ -10,9 +10,9 @@ from darkcli.cli.many import single_feed
 from darkcli.cli.options import HTML, examples, fit_option, layout_option, model_options
 from darkcli.cli.output import binary_output, note, warning
 from darkcli.cli.running import Run, run_options
-from darkcli.companions import names_file
-from darkcli.diagnostics import Diagnostic
-from darkcli.units import bytes_text
+from darkcli.common.units import bytes_text
+from darkcli.darknet.companions import names_file
+from darkcli.tools.check.records import Diagnostic
 
 _LARGE = 5_000_000  # bytes
 
@@ -36,12 +36,12 @@ def command(request: Request, output: str, fit: str | None, layout: str | None, 
     anchors. With a picture, also its predictions, a heatmap and feature maps. Without weights, it
     shows what random ones give.
     """
-    from darkcli.memory import require_memory
-    from darkcli.report.facts import cfg_facts, distributions, file_name, network_facts
-    from darkcli.report.page import render
-    from darkcli.report.picture import picture_facts
-    from darkcli.runner import get_weights
-    from darkcli.tasks.backward import plan, trace
+    from darkcli.darknet.memory import require_memory
+    from darkcli.runtime.runner import get_weights
+    from darkcli.tools.explain.backward import plan, trace
+    from darkcli.tools.report.facts import cfg_facts, distributions, file_name, network_facts
+    from darkcli.tools.report.page import render
+    from darkcli.tools.report.picture import picture_facts
 
     network, names, limit = request.network, request.names, run.settings.max_memory
     feed = single_feed(request, "report", fit, layout) if request.inputs else None
@@ -74,9 +74,9 @@ def command(request: Request, output: str, fit: str | None, layout: str | None, 
 
 def _findings(request: Request, weights: Path | int) -> list[Diagnostic]:
     """What `darkcli check` says of the same files."""
-    from darkcli.lint import Setting
-    from darkcli.tasks.bundles import Bundle
-    from darkcli.tasks.check import ModelCheck
+    from darkcli.tools.check import Setting
+    from darkcli.tools.check.bundles import Bundle
+    from darkcli.tools.check.model import ModelCheck
 
     data = request.given.get("data")
     names = names_file(request.network, request.given.get("names") or data)

@@ -12,17 +12,17 @@ from darkcli.cli.locate import Request
 from darkcli.cli.options import FILE, FOLDER, examples, format_option, model_options
 from darkcli.cli.output import echo, echo_json, note, note_written, styled, warning
 from darkcli.cli.running import max_memory_option
+from darkcli.common.files import read_small
+from darkcli.common.units import plural
+from darkcli.common.wording import layer_span, listed, numbered
+from darkcli.darknet.memory import require_memory
+from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError
-from darkcli.files import read_small
-from darkcli.memory import require_memory
-from darkcli.network import Network
-from darkcli.tasks.retarget.classes import Classes, counted, kept, label, named
-from darkcli.tasks.retarget.files import Content, trees_beside, write_together
-from darkcli.units import plural
-from darkcli.wording import layer_span, listed, numbered
+from darkcli.tools.retarget.classes import Classes, counted, kept, label, named
+from darkcli.tools.retarget.files import Content, trees_beside, write_together
 
 if TYPE_CHECKING:
-    from darkcli.tasks.retarget.weights import Carried
+    from darkcli.tools.retarget.weights import Carried
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -75,7 +75,7 @@ def command(
     once. With --to or --classes it is ready to be trained, from all the weights that still apply.
     It prints what changed in the cfg.
     """
-    from darkcli.tasks.retarget.cfg import edit_network
+    from darkcli.tools.retarget.cfg import edit_network
 
     size, request.size = request.size, None  # an edit here, so the old network keeps its own
     ways = [f for f, v in (("--keep", keep), ("--to", to), ("--classes", count)) if v is not None]
@@ -149,8 +149,8 @@ def _classes(
 def _carried(
     source: Path, old: Network, new: Network, classes: Classes | None, max_memory: int | None
 ) -> Carried:
-    from darkcli.tasks.retarget.weights import carry
-    from darkcli.weights.available import read_available
+    from darkcli.runtime.weights.available import read_available
+    from darkcli.tools.retarget.weights import carry
 
     needed = old.weights_bytes + 2 * new.weights_bytes
     require_memory(needed, max_memory, "carrying the weights over", old.document.file)
@@ -177,7 +177,7 @@ def _diff_lines(old: Network, new: Network, name: str) -> Iterator[str]:
 def _explain(
     new: Network, classes: Classes | None, carried: Carried | None, placeholders: bool
 ) -> None:
-    from darkcli.analysis.class_layers import class_layers, normalizes_classes
+    from darkcli.tools.retarget.class_layers import class_layers, normalizes_classes
 
     if placeholders:
         note("the classes are called class_0 and so on; --to takes their real names")
@@ -185,7 +185,7 @@ def _explain(
         note("a classifier has no usual schedule, so max_batches is as it was")
     if not carried:
         return note("no weights were read, so none are written")
-    from darkcli.weights.available import last_layer
+    from darkcli.runtime.weights.available import last_layer
 
     if carried.reshaped:
         layers = numbered("layer", carried.reshaped)

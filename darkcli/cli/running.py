@@ -11,12 +11,12 @@ import click
 from darkcli.cli.locate import Request
 from darkcli.cli.options import Command, Decorator, stacked
 from darkcli.cli.output import note
-from darkcli.engine.settings import Settings
+from darkcli.common.units import parse_bytes
 from darkcli.errors import DarkcliError
-from darkcli.units import parse_bytes
+from darkcli.runtime.settings import Settings
 
 if TYPE_CHECKING:
-    from darkcli.runner import Runner
+    from darkcli.runtime.runner import Runner
 
 
 class Run(NamedTuple):
@@ -51,7 +51,7 @@ class Run(NamedTuple):
         until: int | None = None,
     ) -> Runner:
         """`reuse` says that there are many inputs."""
-        from darkcli.runner import open_runner
+        from darkcli.runtime.runner import open_runner
 
         settings = self.settings._replace(reuse=reuse)
         return open_runner(request.network, weights, settings, until=until)

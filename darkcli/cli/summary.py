@@ -5,7 +5,6 @@ from math import prod
 
 import click
 
-from darkcli.analysis.summary import summarize
 from darkcli.cli.locate import Request
 from darkcli.cli.options import examples, format_option, layers_option, model_options
 from darkcli.cli.output import (
@@ -20,10 +19,11 @@ from darkcli.cli.output import (
     warning,
 )
 from darkcli.cli.table import echo_table
-from darkcli.files import reading
-from darkcli.network import Network
-from darkcli.selection import select_layers
-from darkcli.units import bytes_text, plural
+from darkcli.common.files import reading
+from darkcli.common.units import bytes_text, plural
+from darkcli.darknet.network import Network
+from darkcli.darknet.selection import select_layers
+from darkcli.tools.summary.figures import summarize
 
 _SORTS = {
     "index": lambda layer: layer["index"],
@@ -75,7 +75,7 @@ def command(
     elif form == "csv":
         _echo_csv(rows)
     elif form == "dot":
-        from darkcli.analysis.dot import dot_lines
+        from darkcli.tools.summary.dot import dot_lines
 
         echo(*dot_lines(summary, rows))
     else:
@@ -90,8 +90,8 @@ def command(
 
 
 def _compare_size(network: Network, path: str) -> None:
-    from darkcli.lint.fit import explain_misfit
-    from darkcli.weights_header import read_header
+    from darkcli.darknet.weights.header import read_header
+    from darkcli.darknet.weights.misfit import explain_misfit
 
     with reading(path) as file:
         misfit = explain_misfit(network, *read_header(file, path, network.dialect))

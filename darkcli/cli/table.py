@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from darkcli.cli.output import echo, styled, width
-from darkcli.text import printable
+from darkcli.common.text import printable
 
 _NARROWEST = 8  # of a column that may fold
 

@@ -18,7 +18,7 @@ from darkcli.cli.tensor_options import (
     source_argument,
     window_options,
 )
-from darkcli.layers.base import ACTIVATIONS
+from darkcli.darknet.layers.base import ACTIVATIONS
 
 if TYPE_CHECKING:
     from darkcli.tensor import Order, Tensor
@@ -61,8 +61,8 @@ def _subcommand(name: str, *shown: str, negatives: bool = False) -> Decorator:
 def show(files: Files, source: str, part: str | None, form: str) -> None:
     """Show a tensor's shape, dtype, statistics and values."""
     from darkcli.cli.tensor_show import echo_array
-    from darkcli.kernels.statistics import Statistics
-    from darkcli.tasks.tensor_ops import sliced
+    from darkcli.runtime.kernels.statistics import Statistics
+    from darkcli.tools.tensor.operations import sliced
 
     whole = files.array(source)
     files.refuse_idle_options()
@@ -117,8 +117,8 @@ def make(
 @file_options()
 def convert(files: Files, source: str, part: str | None) -> Tensor:
     """Copy a tensor, or a slice of it, to another kind of file."""
-    from darkcli.tasks.tensor_files import as_tensor
-    from darkcli.tasks.tensor_ops import sliced
+    from darkcli.tools.tensor.files import as_tensor
+    from darkcli.tools.tensor.operations import sliced
 
     array = files.array(source)
     return as_tensor(array if part is None else sliced(array, part)[0], source)
@@ -187,7 +187,7 @@ def mul(files: Files, source: str, other: str) -> Tensor:
 @file_options()
 def apply(files: Files, source: str, activation: str) -> Tensor:
     """Apply an activation, by the name that a cfg gives it."""
-    from darkcli.tasks.tensor_ops import activated
+    from darkcli.tools.tensor.operations import activated
 
     return activated(files.tensor(source), activation, files.max_memory)
 
@@ -201,9 +201,9 @@ def im2col(files: Files, source: str, **window: Any) -> Tensor:
 
     The rows run over channel, kernel row and kernel column, as in Darknet.
     """
-    from darkcli.kernels import columns
-    from darkcli.tasks.tensor_ops import window_values
+    from darkcli.runtime.kernels import columns
     from darkcli.tensor import Tensor
+    from darkcli.tools.tensor.operations import window_values
 
     tensor = files.tensor(source)
     files.plan(window_values(tensor.shape, **window))
@@ -225,9 +225,9 @@ def col2im(
     """
     import numpy as np
 
-    from darkcli.kernels import columns
-    from darkcli.tasks.tensor_ops import window_values
+    from darkcli.runtime.kernels import columns
     from darkcli.tensor import Tensor
+    from darkcli.tools.tensor.operations import window_values
 
     cols, start = files.tensor(source), None
     if add_to is not None:

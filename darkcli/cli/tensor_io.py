@@ -15,14 +15,13 @@ from darkcli.cli.options import PATH, Command, Decorator, stacked
 from darkcli.cli.output import binary_output, note
 from darkcli.cli.running import max_memory_option
 from darkcli.cli.tensor_options import ORDER, SHAPE
+from darkcli.common.files import protect, reading
+from darkcli.darknet.memory import require_memory
+from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError
-from darkcli.files import protect, reading
-from darkcli.memory import require_memory
-from darkcli.shape import dims
 
 if TYPE_CHECKING:
-    from darkcli.kernels import Array
-    from darkcli.tensor import Order, Tensor
+    from darkcli.tensor import Array, Order, Tensor
 
 _RAW_SUFFIXES = (".bin", ".raw", ".f32")
 
@@ -52,7 +51,7 @@ class Files:
             raise click.UsageError("Writing to a dump needs --layer, with a number or input.")
 
     def array(self, name: str) -> Array:
-        from darkcli.tasks.tensor_files import Reading, read_array
+        from darkcli.tools.tensor.files import Reading, read_array
 
         if name == "-" and name in self._kinds:
             raise DarkcliError("standard input can be read only once")
@@ -66,7 +65,7 @@ class Files:
         return array if array.ndim else array.reshape(1)
 
     def tensor(self, name: str) -> Tensor:
-        from darkcli.tasks.tensor_files import as_tensor
+        from darkcli.tools.tensor.files import as_tensor
 
         return as_tensor(self.array(name), _label(name))
 
@@ -84,10 +83,10 @@ class Files:
     def write(self, tensor: Tensor) -> None:
         import numpy as np
 
-        from darkcli.arrays.archive import member_name
-        from darkcli.arrays.npy import write_npy
         from darkcli.cli.tensor_show import echo_array
-        from darkcli.tasks.tensor_files import write_layer, write_raw
+        from darkcli.runtime.arrays.archive import member_name
+        from darkcli.runtime.arrays.npy import write_npy
+        from darkcli.tools.tensor.files import write_layer, write_raw
 
         self.refuse_idle_options()
         array, path = np.asarray(tensor).reshape(tensor.raw_shape), self._output or "-"

@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from darkcli.cli.options import PATH, Command, stacked
+from darkcli.common.files import read_limited
+from darkcli.common.text import decode
+from darkcli.common.wording import short
 from darkcli.errors import DarkcliError
-from darkcli.files import read_limited
-from darkcli.text import decode
-from darkcli.wording import short
 
 
 class Sizes(click.ParamType):  # type: ignore[type-arg,unused-ignore]

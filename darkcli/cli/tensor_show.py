@@ -10,10 +10,10 @@ import numpy as np
 
 from darkcli.cli.output import echo, number, percent, say, width
 from darkcli.cli.table import echo_table
-from darkcli.kernels import Array
-from darkcli.kernels.statistics import Statistics
-from darkcli.shape import dims
-from darkcli.units import plural
+from darkcli.common.units import plural
+from darkcli.darknet.shape import dims
+from darkcli.runtime.kernels.statistics import Statistics
+from darkcli.tensor import Array
 
 _AXES = {1: "", 2: " (HxW)", 3: " (CxHxW)", 4: " (NxCxHxW)"}
 _PLANES, _ROWS, _COLUMNS = 4, 12, 40  # the most that are shown unasked

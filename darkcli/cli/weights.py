@@ -26,14 +26,14 @@ from darkcli.cli.output import (
     warning,
 )
 from darkcli.cli.table import echo_table
-from darkcli.dialect import ALEXEYAB, DIALECTS
+from darkcli.common.files import reading
+from darkcli.common.units import bytes_text, plural
+from darkcli.darknet.dialects import ALEXEYAB, DIALECTS
+from darkcli.darknet.network import Network
+from darkcli.darknet.selection import select_layers
+from darkcli.darknet.weights.header import read_header
+from darkcli.darknet.weights.misfit import explain_misfit
 from darkcli.errors import DarkcliError
-from darkcli.files import reading
-from darkcli.lint.fit import explain_misfit
-from darkcli.network import Network
-from darkcli.selection import select_layers
-from darkcli.units import bytes_text, plural
-from darkcli.weights_header import read_header
 
 _FIGURES = ("min", "max", "mean", "std")
 _TALLIES = ("nan", "inf", "dead_filters", "small_scales")
@@ -81,7 +81,7 @@ def command(
         header, payload = read_header(file, path, dialect)
         misfit = explain_misfit(network, header, payload) if network else None
         if network:
-            from darkcli.weights.statistics import layer_statistics  # loads NumPy
+            from darkcli.runtime.weights.statistics import layer_statistics  # loads NumPy
 
             chosen = {i for i in select_layers(network, layers) if not misfit or i < misfit.usable}
             rows = list(layer_statistics(file, header, network, chosen, small))

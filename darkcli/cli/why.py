@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from darkcli.cli.output import Record, echo, say
 from darkcli.cli.table import echo_table
-from darkcli.tasks.classes import class_label
+from darkcli.predict.classes import class_label
 
 
 def echo_why(why: Record) -> None:

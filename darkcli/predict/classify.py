@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from darkcli.companions import Names, name_of
-from darkcli.kernels import Array
-from darkcli.network import Network
+from darkcli.darknet.companions import Names, name_of
+from darkcli.darknet.network import Network
 from darkcli.predict.records import Prediction
 from darkcli.predict.trees import multiplied_down
-from darkcli.runner import Runner
+from darkcli.runtime.runner import Runner
+from darkcli.tensor import Array
 
 
 def require_classifier(network: Network) -> None:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.cfg.sidecars import Tree
-from darkcli.kernels import Array
-from darkcli.layers.detection import Detection
-from darkcli.layers.head import AnchorHead, Head
-from darkcli.layers.region import Region
-from darkcli.layers.yolo import GaussianYolo, Yolo
-from darkcli.network import Network
+from darkcli.darknet.cfg.sidecars import Tree
+from darkcli.darknet.layers.detection import Detection
+from darkcli.darknet.layers.head import AnchorHead, Head
+from darkcli.darknet.layers.region import Region
+from darkcli.darknet.layers.yolo import GaussianYolo, Yolo
+from darkcli.darknet.network import Network
+from darkcli.darknet.shape import Shape
 from darkcli.predict.trees import most_specific
-from darkcli.shape import Shape
+from darkcli.tensor import Array
 
 CORNER_SHIFT = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}  # of the size, to the centre
 

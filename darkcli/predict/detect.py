@@ -6,13 +6,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from darkcli.companions import Names, name_of
-from darkcli.inputs.fitting import Placement
-from darkcli.kernels import Array
+from darkcli.darknet.companions import Names, name_of
 from darkcli.predict.decoding import Candidates, decode
 from darkcli.predict.nms import suppress
 from darkcli.predict.records import Detection
-from darkcli.runner import Runner
+from darkcli.runtime.inputs.fitting import Placement
+from darkcli.runtime.runner import Runner
+from darkcli.tensor import Array
 
 
 def find_candidates(

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.cfg.sidecars import Tree
-from darkcli.kernels import Array
-from darkcli.layers.detection import Detection
-from darkcli.layers.head import AnchorHead, Head
-from darkcli.layers.region import Region
-from darkcli.layers.yolo import GaussianYolo
+from darkcli.darknet.cfg.sidecars import Tree
+from darkcli.darknet.layers.detection import Detection
+from darkcli.darknet.layers.head import AnchorHead, Head
+from darkcli.darknet.layers.region import Region
+from darkcli.darknet.layers.yolo import GaussianYolo
+from darkcli.tensor import Array
 
 
 class Factor(NamedTuple):

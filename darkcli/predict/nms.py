@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from darkcli.kernels import Array
+from darkcli.tensor import Array
 
 _BLOCK = 1 << 16  # pairs of boxes compared at a time
 

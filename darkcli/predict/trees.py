@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from darkcli.cfg.sidecars import Tree
-from darkcli.dialect import Dialect
-from darkcli.kernels import Array
+from darkcli.darknet.cfg.sidecars import Tree
+from darkcli.darknet.dialects import Dialect
+from darkcli.tensor import Array
 
 TREE_THRESH = 0.5
 

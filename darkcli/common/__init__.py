@@ -1,0 +1,1 @@
+"""Files, text and wording. Nothing here knows of Darknet."""

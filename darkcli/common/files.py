@@ -1,0 +1,133 @@
+"""Reading inputs within a limit, and writing outputs whole or not at all."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from darkcli.common.units import bytes_text
+from darkcli.errors import DarkcliError
+
+PathLike = str | os.PathLike[str]
+MAX_TEXT_BYTES = 16 * 2**20
+
+_SIGNATURES = (
+    (b"version https://git-lfs", "a Git LFS pointer", "run `git lfs pull` to get the real file"),
+    (b"PK\x03\x04", "a zip archive", "unpack it first"),
+    (b"\x1f\x8b\x08", "a gzip archive", "unpack it first"),
+    (b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive", "unpack it first"),
+    (b"Rar!\x1a\x07", "a RAR archive", "unpack it first"),
+    (b"\x80\x02\x8a\x0a", "a PyTorch checkpoint", "darkcli reads Darknet's own files only"),
+    (b"\x89HDF", "an HDF5 (Keras) file", "darkcli reads Darknet's own files only"),
+    (b"\x93NUMPY", "a NumPy array", "check the file's name"),
+    (b"\x89PNG", "a PNG picture", "check the file's name"),
+    (b"\xff\xd8\xff", "a JPEG picture", "check the file's name"),
+    (b"{\\rtf", "a rich-text (RTF) document", "save it as plain text"),
+)
+
+
+def identify(head: bytes) -> tuple[str, str] | None:
+    """What a file that starts with `head` really is, and what to do, if it is a known stranger."""
+    if head.startswith(b"PK\x03\x04") and b"data.pkl" in head:
+        return "a PyTorch checkpoint", "darkcli reads Darknet's own files only"
+    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()[:16].lower()
+    if start.startswith((b"<!doctype", b"<html", b"<head", b"<body", b"<?xml", b"<!--", b"<meta")):
+        return "an HTML page", "download the raw file, not the page that shows it"
+    return next(((what, cure) for sign, what, cure in _SIGNATURES if head.startswith(sign)), None)
+
+
+def is_missing(path: PathLike) -> bool:
+    """Unlike `not exists`, false where the system only refuses to say, so that reading says why."""
+    try:
+        os.lstat(path)
+    except (OSError, ValueError) as error:
+        return not isinstance(error, PermissionError)
+    return False
+
+
+def failure(error: OSError, verb: str, path: object) -> DarkcliError:
+    reason = (error.strerror or str(error)).lower()
+    return DarkcliError(f"cannot {verb} it: {reason}", file=path)
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a file, turning the system's refusals into a `DarkcliError` that names it."""
+    if "\0" in os.fspath(path):
+        raise DarkcliError("the path holds a NUL byte", file=path)
+    try:
+        with open(path, "rb") as file:
+            yield file
+    except OSError as error:
+        raise failure(error, "read", path) from None
+
+
+def read_limited(stream: BinaryIO, name: object) -> bytes:
+    """All of a text file, which is refused unread if it is larger than any real one."""
+    data = stream.read(MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        limit = f"16 MiB ({bytes_text(MAX_TEXT_BYTES)})"
+        raise DarkcliError(f"it is over the limit of {limit} for a text file", file=name)
+    return data
+
+
+def read_small(path: PathLike) -> bytes:
+    with reading(path) as file:
+        return read_limited(file, path)
+
+
+def protect(output: PathLike, inputs: Iterable[PathLike | None]) -> None:
+    """Refuse an output that is one of the inputs, under whatever name."""
+    for path in inputs:
+        with suppress(OSError, ValueError):
+            if path is not None and os.path.samefile(output, path):
+                message = "it is also an input, and inputs are never overwritten"
+                raise DarkcliError(message, hint="choose another name", file=output)
+
+
+def make_folder(path: PathLike) -> Path:
+    try:
+        os.makedirs(path, exist_ok=True)
+    except FileExistsError:
+        raise DarkcliError("it is a file, and a folder is needed", file=path) from None
+    except OSError as error:
+        raise failure(error, "create", path) from None
+    return Path(path)
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[BinaryIO]:
+    """Write to a temporary file, which takes the place of `path` only if the block succeeds.
+
+    Devices and pipes cannot be replaced, so they are written directly.
+    """
+    try:
+        old = os.stat(path) if os.path.exists(path) else None
+        if old and not stat.S_ISREG(old.st_mode):
+            with open(path, "wb") as file:
+                yield file
+            return
+        if old and not os.access(path, os.W_OK):  # renaming alone would not heed it
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        target = Path(os.path.realpath(path))
+        temporary = target.with_name(f".darkcli-{os.urandom(6).hex()}.tmp")
+        try:
+            with open(temporary, "xb") as file:
+                yield file
+            if old:
+                with suppress(OSError, AttributeError):  # only root may, and Windows cannot
+                    os.chown(temporary, old.st_uid, old.st_gid)
+                temporary.chmod(stat.S_IMODE(old.st_mode))
+            temporary.replace(target)
+        finally:
+            with suppress(OSError):
+                temporary.unlink()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise failure(error, "write", path) from None

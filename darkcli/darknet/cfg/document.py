@@ -1,0 +1,95 @@
+"""A cfg as text: sections and entries that know their lines, and every byte of the original."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from darkcli.common.files import PathLike, read_small
+from darkcli.common.text import Encoding, decode, split_lines
+from darkcli.errors import DarkcliError
+
+MAX_SECTIONS = 100_000
+
+# Darknet deletes blanks anywhere in a line. Those that it does not know (a no-break space from a
+# web page, a byte-order mark where two files were joined) were meant as blanks too.
+_BLANKS = re.compile(r"[\s\x00\x1a\u200b-\u200d\u2060\ufeff]+")
+_NAME = re.compile(r"\[+([^\]#;]*)")
+
+
+class Entry(NamedTuple):
+    """One `key=text` line, without its blanks. `text` is None if the line has no `=`."""
+
+    key: str
+    text: str | None
+    line: int
+
+
+class Section(NamedTuple):
+    """`header` is the whole line as Darknet compares it; `name` is what the brackets hold."""
+
+    name: str
+    header: str
+    line: int
+    entries: tuple[Entry, ...]
+
+
+@dataclass(frozen=True)
+class Document:
+    """`bytes(document)` is the file that it was parsed from. Lines count from 1."""
+
+    file: str  # as messages name it
+    path: Path | None  # None if it came from a stream
+    encoding: Encoding
+    lines: tuple[str, ...]  # with their endings
+    preamble: tuple[Entry, ...]  # entries above the first section
+    sections: tuple[Section, ...]
+
+    @property
+    def text(self) -> str:
+        return "".join(self.lines)
+
+    def __bytes__(self) -> bytes:
+        return self.encoding.encode(self.text)
+
+    def source(self, line: int | None) -> str:
+        """One line as it was written, for quoting."""
+        return self.lines[line - 1].rstrip("\r\n") if line and line <= len(self.lines) else ""
+
+    def error(self, line: int | None, message: str, hint: str = "") -> DarkcliError:
+        return DarkcliError(message, hint=hint, file=self.file, line=line, source=self.source(line))
+
+
+def parse_document(data: bytes, file: str = "<cfg>", path: Path | None = None) -> Document:
+    """Split any bytes into sections. Whether they make a network is for the builder to say."""
+    text, encoding = decode(data)
+    lines = tuple(split_lines(text))
+    preamble, sections = _lex(lines, file)
+    return Document(file, path, encoding, lines, preamble, sections)
+
+
+def read_document(path: PathLike) -> Document:
+    return parse_document(read_small(path), str(path), Path(path))
+
+
+def _lex(lines: Iterable[str], file: str) -> tuple[tuple[Entry, ...], tuple[Section, ...]]:
+    headers: list[tuple[str, str, int]] = []
+    bodies: list[list[Entry]] = [[]]
+    for number, raw in enumerate(lines, start=1):
+        line = _BLANKS.sub("", raw)
+        if not line or line[0] in "#;":
+            continue
+        if found := _NAME.match(line):
+            if len(headers) == MAX_SECTIONS:
+                message = f"it is over the limit of {MAX_SECTIONS:,} sections"
+                raise DarkcliError(message, file=file, line=number)
+            headers.append((found[1], line, number))
+            bodies.append([])
+        else:
+            key, equals, text = line.partition("=")
+            bodies[-1].append(Entry(key, text if equals else None, number))
+    sections = (Section(*header, tuple(body)) for header, body in zip(headers, bodies[1:]))
+    return tuple(bodies[0]), tuple(sections)

@@ -1,0 +1,65 @@
+"""Changing some lines of a document while every other byte stays as it was."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from darkcli.darknet.cfg.document import Document, Section, parse_document
+
+_ASSIGNMENT = re.compile(r"([^=]*=\s*)([^#;]*)(.*)", re.DOTALL)
+
+
+class Edit(NamedTuple):
+    """Put `texts` in the place of one line. None at all deletes it; several insert lines."""
+
+    line: int
+    texts: tuple[str, ...]
+    keep: bool = False  # leave the line, and put the texts after it
+
+
+def with_value(line: str, text: str) -> str:
+    """A `key = value  # comment` line with another value, and its spacing and comment intact."""
+    found = _ASSIGNMENT.fullmatch(line)
+    if not found:
+        return f"{line.rstrip()}={text}"
+    before, old, after = found.groups()
+    return before + text + old[len(old.rstrip()) :] + after
+
+
+def set_option(document: Document, section: Section, key: str, text: str) -> Edit:
+    """Change the entry that Darknet reads for `key`, or add one at the end of the section."""
+    entry = next((e for e in section.entries if e.key == key and e.text != ""), None)
+    if entry:
+        return Edit(entry.line, (with_value(document.source(entry.line), text),))
+    last = section.entries[-1].line if section.entries else section.line
+    return Edit(last, (f"{key}={text}",), keep=True)
+
+
+def apply_edits(document: Document, edits: Iterable[Edit]) -> Document:
+    """The edited document, in the same encoding. Of two that replace one line, the last wins."""
+    replaced: dict[int, tuple[str, ...]] = {}
+    added: dict[int, tuple[str, ...]] = {}
+    for edit in edits:
+        if edit.keep:
+            added[edit.line] = added.get(edit.line, ()) + edit.texts
+        else:
+            replaced[edit.line] = edit.texts
+    lines = list(document.lines)
+    usual = (_ending(lines[0]) if lines else "") or "\n"
+    for number in replaced.keys() | added.keys():
+        texts = replaced.get(number, (document.source(number),)) + added.get(number, ())
+        ending = _ending(lines[number - 1])
+        lines[number - 1] = (ending or usual).join(texts) + ending if texts else ""
+    try:
+        data = document.encoding.encode("".join(lines))
+    except UnicodeEncodeError as error:
+        letters = error.object[error.start : error.end]
+        message = f"{letters!r} cannot be written in its encoding, {document.encoding.codec}"
+        raise document.error(None, message, "save it as UTF-8 first") from None
+    return parse_document(data, document.file, document.path)
+
+
+def _ending(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]

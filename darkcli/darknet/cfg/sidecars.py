@@ -1,0 +1,97 @@
+"""The small files that go with a cfg: class names, `.data` settings and class trees."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from darkcli.common.files import PathLike
+from darkcli.common.text import as_path, read_lines, refuse_non_text
+from darkcli.darknet.cfg.document import Entry, read_document
+from darkcli.errors import DarkcliError
+
+
+def read_names(path: PathLike) -> tuple[str, ...]:
+    """Line i names class i. Empty lines count, as in Darknet, except at the end of the file."""
+    names = read_lines(path, "a names file")
+    while names and not names[-1]:
+        names.pop()
+    return tuple(names)
+
+
+def find_beside(name: str, owner: Path | None) -> Path | None:
+    """A file that another names: in the working directory as Darknet has it, else beside `owner`.
+
+    Models are often handed over in one folder, so the bare file name is tried there as well.
+    """
+    name = as_path(name)
+    path = Path(name.replace("\\", "/"))
+    places = [Path(name), path]
+    if owner:
+        places += [owner.parent / path, owner.parent / path.name]
+    return next((place for place in places if os.path.exists(place)), None)
+
+
+class DataFile(NamedTuple):
+    """A `.data` file. Its values keep their inner blanks, though Darknet would drop them."""
+
+    path: Path
+    entries: dict[str, Entry]
+
+    def names_path(self) -> Path | None:
+        """The names file that it points to, which must exist if it is named."""
+        entry = self.entries.get("names") or self.entries.get("labels")
+        if entry is None:
+            return None
+        if found := self.locate(entry):
+            return found
+        hint = "mend the path, or give the names file yourself"
+        message = f"{entry.key}={entry.text} is not in the working directory or beside this file"
+        raise DarkcliError(message, hint=hint, file=self.path, line=entry.line)
+
+    def locate(self, entry: Entry) -> Path | None:
+        text = entry.text or ""
+        spellings = (text, "".join(text.split()), text.partition("#")[0].strip().strip("\"'"))
+        return next(filter(None, (find_beside(s, self.path) for s in spellings if s)), None)
+
+
+def read_data(path: PathLike) -> DataFile:
+    document = read_document(path)
+    refuse_non_text(bytes(document), document.text, "a .data file", path)
+    entries: dict[str, Entry] = {}
+    for entry in (*document.preamble, *(e for s in document.sections for e in s.entries)):
+        if entry.text:
+            text = document.source(entry.line).partition("=")[2].strip()
+            entries.setdefault(entry.key, entry._replace(text=text))
+    return DataFile(Path(path), entries)
+
+
+class Tree(NamedTuple):
+    """Classes in a hierarchy. Each run of classes with one parent shares a softmax."""
+
+    parents: tuple[int, ...]  # -1 for a root; always below the class's own index
+    group_sizes: tuple[int, ...]
+
+
+def read_tree(path: PathLike) -> Tree:
+    parents: list[int] = []
+    sizes: list[int] = []
+    for number, line in enumerate(read_lines(path, "a tree file"), start=1):
+        if not line:
+            continue
+        words = [*line.split(), "-1"]  # Darknet takes a name alone for a root
+        try:
+            parent = max(int(words[1]), -1)
+        except ValueError:
+            parent = len(parents)
+        if parent >= len(parents):
+            message = "the parent must be -1 or the number of an earlier class"
+            hint = "write each line as `name parent`, counting classes from 0"
+            raise DarkcliError(message, hint=hint, file=path, line=number, source=line)
+        if parents and parents[-1] == parent:
+            sizes[-1] += 1
+        else:
+            sizes.append(1)
+        parents.append(parent)
+    return Tree(tuple(parents), tuple(sizes))

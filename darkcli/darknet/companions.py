@@ -1,0 +1,74 @@
+"""Telling a model's files apart by name, and finding those that go with a cfg."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from darkcli.common.files import PathLike
+from darkcli.common.units import plural
+from darkcli.darknet.bundled import COCO_NAMES, bundled_cfg, is_bundled
+from darkcli.darknet.cfg.sidecars import read_data, read_names
+from darkcli.darknet.network import Network
+from darkcli.errors import warn
+
+Names = tuple[str | None, ...]  # by class; it may be shorter than the number of classes
+
+_WEIGHTS = re.compile(r"\.(weights|backup|conv\.\d+)$", re.IGNORECASE)
+_CHECKPOINT = re.compile(r"_(last|best|final|\d+)$")
+
+
+def kind_of(name: PathLike) -> str:
+    """cfg, weights, names, data or input."""
+    text = os.fspath(name).lower()
+    if _WEIGHTS.search(text):
+        return "weights"
+    return next((kind for kind in ("cfg", "names", "data") if text.endswith(f".{kind}")), "input")
+
+
+def model_stems(path: Path) -> tuple[str, str]:
+    """A file's name without its ending, and also without `_last`, `_1000` or the like."""
+    stem = _WEIGHTS.sub("", path.name) if kind_of(path) == "weights" else path.stem
+    return stem, _CHECKPOINT.sub("", stem)
+
+
+def cfg_named_like(weights: Path) -> Path | None:
+    """Beside the weights, in the working directory, or bundled."""
+    names = [f"{stem}.cfg" for stem in model_stems(weights)]
+    places = [folder / name for name in names for folder in (weights.parent, Path())]
+    return (
+        next(filter(os.path.isfile, places), None) or bundled_cfg(names[0]) or bundled_cfg(names[1])
+    )
+
+
+def beside(cfg: Path | None, suffix: str) -> Path | None:
+    """The file named like the cfg; for a bundled cfg, in the working directory."""
+    if cfg is None:
+        return None
+    path = (Path() if is_bundled(cfg) else cfg.parent) / (cfg.stem + suffix)
+    return path if os.path.isfile(path) else None
+
+
+def names_file(network: Network, given: PathLike | None = None) -> Path | None:
+    """`given` is a names file, or a .data file that may point to one."""
+    path = None if given is None else Path(given)
+    if path and kind_of(path) == "data":
+        path = read_data(path).names_path()
+    cfg = network.document.path
+    coco = COCO_NAMES if is_bundled(cfg) and network.heads else None
+    return path or beside(cfg, ".names") or coco
+
+
+def class_names(network: Network, path: Path | None) -> Names:
+    if path is None:
+        return ()
+    names = read_names(path)
+    if network.classes is not None and len(names) != network.classes:
+        classes = plural(network.classes, "class", "classes")
+        warn(f"{path} has {plural(len(names), 'name')}, but the network has {classes}")
+    return tuple(name or None for name in names)
+
+
+def name_of(names: Names, class_id: int) -> str | None:
+    return names[class_id] if class_id < len(names) else None

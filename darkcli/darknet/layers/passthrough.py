@@ -1,0 +1,66 @@
+"""Layers that do their work in training, and at inference pass their input on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from darkcli.darknet.cfg.options import FLT_MAX, Choice, Float, Int, words
+from darkcli.darknet.dialects import AB, EVERY_FORK, NOT_PJ, PJ
+from darkcli.darknet.layers.base import Layer, layer
+from darkcli.darknet.layers.builder import Builder
+from darkcli.darknet.ops import Value
+from darkcli.darknet.shape import Shape
+
+_COSTS = {**words(EVERY_FORK, "sse", "masked", "smooth"), **words(PJ, "L1", "seg", "wgan")}
+
+
+class Identity(Layer):
+    def lower(self, g: Builder, xs: Sequence[Value]) -> Value:
+        return g.reshape(xs[0], self.shape)
+
+
+class Loss(Identity):
+    takes_flat = only_trains = sets_area = True
+
+    def out_shape(self) -> Shape:
+        return Shape(self.x.size)
+
+
+@layer("dropout")
+class Dropout(Identity):
+    """Passes its input on."""
+
+    takes_flat = True
+
+    probability = Float(0.2, pjreddie_default=0.5)
+    dropblock = Int(forks=NOT_PJ)
+    dropblock_size_rel = Float(0.0, forks=NOT_PJ)
+    dropblock_size_abs = Int(forks=NOT_PJ)
+
+
+@layer("empty", "silence", forks=AB)
+class Empty(Identity):
+    """Passes its input on."""
+
+
+@layer("cost")
+class Cost(Loss):
+    """Passes its input on, flat. Darknet's own buffer stays zero."""
+
+    type_ = Choice(_COSTS, "sse", unknown="sse", key="type")
+    scale = Float(1.0)
+    ratio = Float(0.0)
+    noobj = Float(1.0, forks=PJ)
+    thresh = Float(0.0, forks=PJ)
+
+
+@layer("contrastive", forks=NOT_PJ)
+class Contrastive(Loss):
+    """Passes its input on, flat. Darknet's own buffer stays zero."""
+
+    yolo_layer = Int()
+    classes = Int(1000)
+    temperature = Float(1.0)
+    cls_normalizer = Float(1.0)
+    max_delta = Float(FLT_MAX)
+    contrastive_neg_max = Int(3)

@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from darkcli.darknet.cfg.options import FileName, Float, Int
+from darkcli.darknet.faults import Fault
+from darkcli.darknet.layers.base import Layer, layer
+from darkcli.darknet.layers.builder import Builder
+from darkcli.darknet.ops import Value
+from darkcli.darknet.shape import Shape
+
+
+@layer("softmax", "soft")
+class Softmax(Layer):
+    """Turns the flattened input into probabilities, in equal runs or in a tree's groups."""
+
+    takes_flat = sets_area = True
+
+    groups = Int(1, "number of equal runs, each with its own softmax", minimum=1)
+    temperature = Float(1.0, "divides the input first")
+    tree = FileName(None, "a class hierarchy, with one softmax per set of siblings")
+    spatial = Int()
+    noloss = Int()
+
+    def out_shape(self) -> Shape:
+        return Shape(self.x.size)
+
+    def faults(self) -> Iterator[Fault]:
+        if self.x.size % self.groups:
+            message = f"groups={self.groups} must divide the {self.x.size} inputs"
+            yield self.fault("groups", "groups", message, "use groups=1 for one softmax over all")
+        if not self.temperature:
+            message = "the input is divided by the temperature, so it must not be 0"
+            yield self.fault("bad-value", "temperature", message, "the default is 1")
+
+    def lower(self, g: Builder, xs: Sequence[Value]) -> Value:
+        runs = tree_runs(self, g, self.x.size) if self.tree else ()
+        groups = 1 if self.tree else self.groups
+        x = g.reshape(g.affine(xs[0], 1 / self.temperature), Shape(groups, self.x.size // groups))
+        return g.reshape(g.softmax(x, runs), self.shape)
+
+
+def tree_runs(owner: Layer, g: Builder, classes: int) -> tuple[int, ...]:
+    """The lengths of the softmax groups of the layer's tree, which must have `classes` lines."""
+    tree = g.tree()
+    if len(tree.parents) != classes:
+        message = f"the tree has {len(tree.parents)} classes, but this layer has {classes}"
+        raise owner.refuse("tree", "tree", message, "use the tree that the model was trained with")
+    return tree.group_sizes

@@ -1,0 +1,137 @@
+"""Entries that Darknet ignores, or reads as something other than they say."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from darkcli.common.units import plural
+from darkcli.common.wording import listed, short
+from darkcli.darknet.cfg.document import Entry
+from darkcli.darknet.cfg.edit import Edit
+from darkcli.darknet.cfg.options import Choice, FileName, Options
+from darkcli.darknet.dialects import HK, LEFT_OVER_KEYS, Fork
+from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
+from darkcli.darknet.layers import layer_types
+from darkcli.darknet.layers.convolutional import Convolutional
+from darkcli.darknet.misreadings.entries import (
+    affects_output,
+    header_of,
+    read_entries,
+    unread_values,
+)
+from darkcli.darknet.misreadings.spelling import REAL, number_hint, stranger_hint, word_hint
+from darkcli.darknet.misreadings.view import ForkView, fork_titles
+
+
+def unknown_key(cfg: ForkView) -> Findings:
+    """A key is not one that its section has in any fork."""
+    unknown = ((options, e) for options, e in unread_values(cfg) if e.key not in options.declared)
+    for options, pairs in groupby(unknown, lambda pair: pair[0]):
+        entries = [entry for _, entry in pairs]
+        keys = {entry.key for entry in entries}
+        kinds = [f"[{kind.kind}]" for kind in layer_types() if keys <= kind.declared.keys()]
+        links = {"from", "layers"}
+        if kinds and (len(keys) > 2 or (keys & links and not links & options.declared.keys())):
+            message = f"{header_of(options)} ignores {listed([e.key for e in entries], limit=3)}"
+            hint = f"is a header such as {kinds[-1]} missing above this line?"
+            yield cfg.strictly(Finding(entries[0].line, message, hint, misleads=True))
+        else:
+            yield from map(cfg.strictly, _strangers(options, entries))
+
+
+def repeated_key(cfg: ForkView) -> Findings:
+    """A key is set twice in one section."""
+    for options, (key, text, line) in unread_values(cfg):
+        if key not in options.declared or not options.declared[key].is_read(options):
+            continue
+        first = options.entry(key)
+        used = f"the first ({short(first.text)})" if first else "its default"
+        same = first is not None and first.text == text
+        effect = (
+            "the repeat is ignored" if same else f"Darknet uses {used} and ignores {short(text)}"
+        )
+        message = f"{key} is set twice; {effect}, and the hank-ai fork refuses the file"
+        hint = f"line {first.line} already sets it; keep one" if first else "keep one"
+        fix = (Edit(line, ()),) if same else ()
+        misleads = affects_output(options, key) and not same
+        yield Finding(line, message, hint, cfg.unless_hank(WARNING), fix, misleads)
+
+
+def key_of_another_fork(cfg: ForkView) -> Findings:
+    """A key belongs to another fork than the one that the cfg is checked for."""
+    for options in cfg.sections:
+        if cfg.fork not in getattr(options, "forks", cfg.fork):
+            continue
+        for key, text, line in options.section.entries:
+            option = options.declared.get(key)
+            if not (text and option) or cfg.fork in option.forks:
+                continue
+            value = text if isinstance(option, Choice) else option.parse(text, options.dialect)
+            idle = value == option.fallback(options)
+            matters = bool(option.about) and not idle and key not in LEFT_OVER_KEYS
+            message = f"{key} is ignored by {cfg.title}"
+            if cfg.fork is HK:
+                message = f"{key} is unknown to {cfg.title}, which refuses the file"
+            hint = f"it is read only by {fork_titles(option.forks)}"
+            severity = cfg.unless_hank(WARNING if matters else NOTE)
+            yield Finding(line, message, hint, severity, misleads=matters)
+
+
+def unknown_word(cfg: ForkView) -> Findings:
+    """An activation, policy or other word is not one that the fork knows."""
+    for options, (key, _, line), option, text in read_entries(cfg):
+        word = text.partition("#")[0] if cfg.fork is HK else text
+        if not isinstance(option, Choice) or cfg.fork in option.choices.get(word, Fork(0)):
+            continue
+        if option.objection(options.value(key)):
+            continue  # no network can be built, which is reported as that
+        who, hint = "Darknet", word_hint(option, word)
+        if word in option.choices:
+            who, hint = cfg.title, f"it is known only to {fork_titles(option.choices[word])}"
+        refused = cfg.fork is HK or option.unknown is None
+        effect = "refuses the file" if refused else f"uses {option.unknown} instead"
+        message = f'{who} has no {key} "{short(word)}" and {effect}'
+        severity = ERROR if refused else WARNING
+        yield Finding(line, message, hint, severity, misleads=bool(option.about) and not refused)
+
+
+def misread_number(cfg: ForkView) -> Findings:
+    """Darknet reads a number, or a list of them, as something other than it seems to say."""
+    for options, (key, _, line), option, text in read_entries(cfg):
+        if isinstance(option, Choice | FileName):
+            continue
+        value = options.value(key)
+        written = cfg.document.source(line).partition("=")[2].partition("#")[0].strip()
+        if not (hint := number_hint(cfg, option, text, written)) or option.objection(value):
+            continue
+        values = value if isinstance(value, tuple) else (value,)
+        read = ",".join(f"{v:g}" if isinstance(v, float) else str(v) for v in values)
+        message = f"{key}={short(written)} is read as {read}"
+        if read != short(read):
+            pairs = zip(written.split(","), read.split(","))
+            odd = next(((a, b) for a, b in pairs if not REAL.fullmatch(a.strip())), None)
+            message = f"{key} is read as {plural(len(values), 'value')}"
+            message += f', with "{short(odd[0].strip())}" as {odd[1]}' if odd else ""
+        # What follows the last anchor or scale that is needed does no harm.
+        harmless = key in ("anchors", "scales") and hint.endswith(("last comma", "own line"))
+        severity = NOTE if harmless else WARNING
+        yield Finding(line, message, hint, severity, misleads=bool(option.about) and not harmless)
+
+
+def pad_is_a_flag(cfg: ForkView) -> Findings:
+    """A convolution's `pad` is used as a number of cells, or overrides its `padding`."""
+    for conv in cfg.every(Convolutional):
+        if conv.pad not in (0, 1, conv.margin):
+            message = f"pad={conv.pad} is only a flag, and pads by size // 2 = {conv.margin}"
+            hint = f"to pad by {conv.pad}, write padding={conv.pad} in its place"
+            yield Finding(conv.line_of("pad"), message, hint, misleads=True)
+        elif conv.pad and conv.entry("padding") and conv.padding != conv.margin:
+            message = f"padding={conv.padding} is ignored, because pad pads by {conv.margin}"
+            yield Finding(conv.line_of("padding"), message, "keep one of them", misleads=True)
+
+
+def _strangers(options: Options, entries: list[Entry]) -> Findings:
+    for key, _, line in entries:
+        hint, misleads = stranger_hint(options, key)
+        message = f'"{short(key)}" is not a key of {header_of(options)} and is ignored'
+        yield Finding(line, message, hint, misleads=misleads)

@@ -1,0 +1,100 @@
+"""What a key, a word or a number that Darknet does not take was probably meant to be."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from darkcli.common.wording import closest, listed
+from darkcli.darknet.cfg.net import Net
+from darkcli.darknet.cfg.options import Choice, Float, Floats, ListOption, Option, Options
+from darkcli.darknet.dialects import HK
+from darkcli.darknet.layers import layer_types
+from darkcli.darknet.layers.head import Head
+from darkcli.darknet.misreadings.entries import affects_output
+from darkcli.darknet.misreadings.view import ForkView
+
+_WHOLE = re.compile(r"[+-]?[0-9]+(\.0*)?")
+REAL = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?f?", re.I)
+_SPLIT_DIGITS = re.compile(r"[0-9.][ \t]+[0-9.]")
+_OTHER_WORDS = {
+    "silu": "swish", "sigmoid": "logistic", "none": "linear", "identity": "linear",
+    "leaky_relu": "leaky", "leakyrelu": "leaky", "lrelu": "leaky", "hardtanh": "hardtan",
+    "hardmish": "hard_mish", "cosine": "sgdr",
+}  # fmt: skip
+_OTHER_KEYS = {
+    "lr": "learning_rate", "weight_decay": "decay", "batch_size": "batch", "kernel": "size",
+    "kernel_size": "size", "bn": "batch_normalize", "batch_norm": "batch_normalize",
+    "batchnorm": "batch_normalize", "num_classes": "classes", "from": "layers", "layers": "from",
+    "pad": "padding", "outputs": "output", "stridew": "stride_x", "strideh": "stride_y",
+}  # fmt: skip
+_FIXED_IN_CODE = {
+    "epsilon": "the batch-norm epsilon is fixed in Darknet's code",
+    "eps": "the batch-norm epsilon is fixed in Darknet's code",
+    "slope": "the slope of leaky is fixed at 0.1 in Darknet's code",
+    "epochs": "Darknet counts iterations: set max_batches",
+}
+
+
+def stranger_hint(options: Options, key: str) -> tuple[str, bool]:
+    """What to do with a key that the section lacks, and whether it seems to change the numbers."""
+    homes = [f"[{kind.kind}]" for kind in layer_types() if key in kind.declared]
+    homes = ["[net]"] * (key in Net.declared) + homes
+    meant = _OTHER_KEYS.get(key.lower(), "")
+    if meant not in options.declared:
+        meant = next(iter(closest(key, options.declared, 0.9 if homes else 0.75)), "")
+    hint = "delete it, or start the line with #"
+    if key in _FIXED_IN_CODE:
+        hint = _FIXED_IN_CODE[key]
+    elif meant:
+        hint = f"did you mean {meant}?"
+    elif homes:
+        hint = f"it is a key of {listed(homes, limit=3)}"
+    elsewhere = any(key in k.declared and k.declared[key].about for k in layer_types())
+    unplaced = not (isinstance(options, Net | Head) or meant) and (elsewhere or not homes)
+    return hint, affects_output(options, meant) or unplaced
+
+
+def word_hint(option: Choice, word: str) -> str:
+    """How to mend a word that no fork knows."""
+    bare = re.split("[#;]|//", word)[0].strip("\"',")
+    if bare in option.choices:
+        commented = word.startswith((f"{bare}#", f"{bare};", f"{bare}//"))
+        return "move the comment to its own line" if commented else f"write {option.key}={bare}"
+    if _OTHER_WORDS.get(bare.lower()) in option.choices:
+        return f"Darknet's name for this function is {_OTHER_WORDS[bare.lower()]}"
+    if close := closest(bare, option.choices):
+        return f"did you mean {close[0]}?"
+    return f"use one of {listed(list(option.choices), 'or', 30)}"
+
+
+def number_hint(cfg: ForkView, option: Option[Any], text: str, written: str) -> str:
+    """How to mend the text of a number or list; empty if it is read as it seems."""
+    pattern = REAL if isinstance(option, Float | Floats) else _WHOLE
+    code = re.split("[#;]|//", text)[0]
+    items = [code]
+    if isinstance(option, ListOption):
+        if cfg.fork is HK:  # any other character separates its items
+            return ""
+        items = code.split(",")
+        if len(option.items(text, cfg.draft.dialect)) > len(items):
+            return "commas in the comment count: move it to its own line"
+        if len(items) > 1 and not items[-1]:
+            return "delete the last comma"
+    if all(map(pattern.fullmatch, items)) and not _SPLIT_DIGITS.search(written.partition(";")[0]):
+        return ""
+    if not code.isascii():
+        return "type it again with plain digits, commas and minus signs"
+    if isinstance(option, ListOption):
+        return (
+            f"write {'whole' if pattern is _WHOLE else 'plain'} numbers with one comma between them"
+        )
+    if code.lower() in ("true", "yes", "on", "false", "no", "off"):
+        return "write 1 for on and 0 for off"
+    return "write one number, with a point for decimals" if pattern is REAL else _whole(code)
+
+
+def _whole(code: str) -> str:
+    if REAL.fullmatch(code) and (number := float(code.rstrip("fF"))).is_integer():
+        return f"write {number:.0f}" if "e" in code.lower() else "write one whole number"
+    return "write one whole number"

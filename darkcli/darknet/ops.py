@@ -1,0 +1,269 @@
+"""The few operations to which every layer is lowered, and the program that they make up.
+
+The NumPy engine, its gradients and the ONNX exporter each implement every op once. All values
+are C x H x W, and a node's output shape is given, never inferred. Nothing here holds an array:
+a `Const` is a recipe that `darkcli.runtime.weights.constants` evaluates.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from darkcli.darknet.cfg.sidecars import Tree
+from darkcli.darknet.shape import Pair, Shape, Window
+
+
+class _Record:
+    """Equality and text by fields, written once: generating them for each class slows start-up."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{tuple(vars(self).values())}"
+
+
+class Const(_Record):
+    """An array that does not depend on the input."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stored(Const):
+    """A parameter as the weights file has it."""
+
+    layer: int
+    name: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Literal(Const):
+    """Fixed values, repeated until they fill the shape."""
+
+    shape: tuple[int, ...]
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NormGain(Const):
+    """Batch norm's factor: `scales / (sqrt(variance + epsilon[0]) + epsilon[1])`."""
+
+    scales: Const
+    variance: Const
+    epsilon: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NormShift(Const):
+    """Batch norm's offset: `biases - gain * mean`."""
+
+    biases: Const
+    mean: Const
+    gain: Const
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scaled(Const):
+    """Weights with each filter, along `axis`, multiplied by its gain."""
+
+    weights: Const
+    gain: Const
+    axis: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Binarized(Const):
+    """Each weight as plus or minus the mean magnitude of its filter."""
+
+    weights: Const
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Share(Const):
+    """One row of a weighted shortcut's weights, normalised across the rows."""
+
+    weights: Const
+    row: int
+    normalization: str  # none, relu or softmax
+
+
+class Activation(NamedTuple):
+    """An element-wise function. `a` is leaky's slope, clip's limit or power's exponent."""
+
+    name: str = "linear"
+    a: float = 0.0
+
+
+LINEAR = Activation()
+DISCONTINUOUS = frozenset({"sign", "stair"})  # they turn a rounding error into a whole step
+
+
+class Op(_Record):
+    """One step of a program."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Conv(Op):
+    """`activation(weights * x + biases)`. Weights are (filters, C / groups, kh, kw)."""
+
+    weights: Const
+    biases: Const
+    window: Window
+    groups: int = 1
+    pad_value: float = 0.0
+    activation: Activation = LINEAR
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Deconv(Op):
+    """The adjoint of a convolution, plus biases. Weights are (C, filters, kh, kw)."""
+
+    weights: Const
+    biases: Const
+    window: Window
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Local(Op):
+    """A convolution with its own filters at each position.
+
+    Weights are (positions, filters, C, kh, kw); biases have the output's shape.
+    """
+
+    weights: Const
+    biases: Const
+    window: Window
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dense(Op):
+    """`weights @ x.ravel() + biases`, as N x 1 x 1."""
+
+    weights: Const
+    biases: Const
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MaxPool(Op):
+    """The largest cell of each window that lies inside the input, or -FLT_MAX if none does."""
+
+    window: Window
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AvgPool(Op):
+    """The mean of the cells of each window that lie inside the input."""
+
+    window: Window
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Upsample(Op):
+    """Each cell repeated `stride` times down and across."""
+
+    stride: Pair
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Activate(Op):
+    activation: Activation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Affine(Op):
+    """`x * gain + shift`; each has one value, or one per channel."""
+
+    gain: Const
+    shift: Const
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Add(Op):
+    """The sum of two inputs. The first has the output's shape, and the second broadcasts."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Mul(Op):
+    """The product of two inputs. The first has the output's shape, and the second broadcasts."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Concat(Op):
+    axis: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Slice(Op):
+    """`x[start::step]` on each axis, for as many cells as the output has."""
+
+    start: tuple[int, int, int]
+    step: tuple[int, int, int] = (1, 1, 1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Embed(Op):
+    """The input set at every `step`-th cell of a larger output, from its corner; `fill` between."""
+
+    step: tuple[int, int, int] = (1, 1, 1)
+    fill: float = 0.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rearrange(Op):
+    """`x.reshape(view).transpose(axes).reshape(output)`. Without a view, a plain reshape."""
+
+    view: tuple[int, ...] = ()
+    axes: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Softmax(Op):
+    """A softmax along axis 1, separately in consecutive runs of the given lengths."""
+
+    runs: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Constant(Op):
+    """Takes no input."""
+
+    value: Const
+
+
+class Value(NamedTuple):
+    """An activation of a program. Each is computed by one node, or is the input or a state."""
+
+    id: int
+    shape: Shape
+
+
+class Node(NamedTuple):
+    op: Op
+    inputs: tuple[Value, ...]
+    output: Value
+    layer: int
+
+
+class State(NamedTuple):
+    """What a recurrent layer remembers: `old` starts at zero, then is the last step's `new`."""
+
+    layer: int
+    name: str
+    old: Value
+    new: Value
+
+
+class Program(NamedTuple):
+    input: Value
+    nodes: tuple[Node, ...]  # in running order, which is also the layers' order
+    layers: tuple[Value, ...]  # each layer's output; one that passes its input on shares its value
+    states: tuple[State, ...]
+    trees: dict[int, Tree]  # by layer
+
+
+def constants_of(owner: Op | Const) -> list[Const]:
+    """The constants that an op or a recipe uses directly."""
+    return [field for field in vars(owner).values() if isinstance(field, Const)]

@@ -1,0 +1,1 @@
+"""A weights file as far as its header and its size tell."""

@@ -1,0 +1,1 @@
+"""Boxes, heat and sheets as pictures."""

@@ -1,0 +1,31 @@
+"""Numbers as colours."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from darkcli.tensor import Array
+
+# From black through violet and orange to pale yellow. It only gets lighter, so it survives grey.
+_STOPS = np.array([(8, 6, 24), (70, 20, 120), (170, 45, 110), (245, 120, 50), (255, 245, 160)])
+_RAMP = np.stack(
+    [np.interp(np.linspace(0, 4, 256), range(5), channel) for channel in _STOPS.T], axis=1
+).astype(np.uint8)
+NOT_FINITE = (0, 230, 255)
+
+
+def coloured(shares: Array) -> Array:
+    """Values from 0 to 1 as RGB bytes, along a new last axis."""
+    finite = np.isfinite(shares)
+    pixels: Array = _RAMP[
+        np.rint(255 * np.clip(np.where(finite, shares, 0), 0, 1)).astype(np.uint8)
+    ]
+    pixels[~finite] = NOT_FINITE
+    return pixels
+
+
+def stretched(values: Array) -> Array:
+    """From 0 at the least finite value to 1 at the greatest; all 0 if they are equal."""
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    return (values.astype(np.float64) - low) / (high - low or 1)

@@ -1,0 +1,38 @@
+"""What an exported detector's `boxes` and `confs` should be, by NumPy's decoding of its heads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from darkcli.darknet.cfg.sidecars import Tree
+from darkcli.darknet.network import Network
+from darkcli.predict.decoding import decode
+from darkcli.runtime.relative_error import departure
+from darkcli.tensor import Array
+
+BOXES, CONFS = "boxes", "confs"
+BOX_RANGE = -1, 2  # a few boxes of e^t are huge, and would hide every error in the others
+SCORE_FLOOR = 0.01  # a sigmoid may be off by 1e-7, which is much where nothing is detected
+
+
+def decoded(
+    network: Network, trees: Mapping[int, Tree], layers: Mapping[int, Array]
+) -> tuple[dict[str, Array], Array]:
+    """From the heads' outputs for N samples: the two tensors, and the head of each box."""
+    boxes, confs = [], []
+    for sample in zip(*(layers[index] for index in network.outputs)):
+        found = decode(network, dict(zip(network.outputs, sample)), trees, None)
+        centre, half = found.boxes[:, :2], found.boxes[:, 2:] / 2
+        with np.errstate(all="ignore"):
+            boxes.append(np.hstack([centre - half, centre + half])[:, None])
+        confs.append(found.scores)
+    return {BOXES: np.stack(boxes), CONFS: np.stack(confs)}, found.origins[:, 0]
+
+
+def departure_of(name: str, found: Array, reference: Array) -> float:
+    """Boxes count only as far as one picture's width beyond its edges, and scores have a floor."""
+    if name == BOXES:
+        return departure(np.clip(found, *BOX_RANGE), np.clip(reference, *BOX_RANGE))
+    return departure(found, reference, SCORE_FLOOR if name == CONFS else 0)

@@ -1,0 +1,62 @@
+"""Detections in the formats of other tools."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+
+from darkcli.darknet.companions import Names
+from darkcli.predict.records import Detection
+
+_UNUSED_COCO_IDS = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
+COCO_IDS = tuple(i for i in range(1, 91) if i not in _UNUSED_COCO_IDS)
+
+
+def is_coco(classes: int | None, names: Names) -> bool:
+    """80 classes, unless their names show them to be others."""
+    return classes == 80 and names[:3] in ((), ("person", "bicycle", "car"))
+
+
+def coco_results(path: str, detections: Sequence[Detection], coco: bool) -> list[dict[str, Any]]:
+    """The image's id is the number that its name is or ends in after `_`, or else that name."""
+    stem = PurePath(path).stem
+    number = re.fullmatch(r"(?:.*_)?([0-9]{1,18})", stem)
+    return [
+        {
+            "image_id": int(number[1]) if number else stem,
+            "category_id": COCO_IDS[found.class_id] if coco else found.class_id + 1,
+            "bbox": [round(n, 3) for n in (x1, y1, x2 - x1, y2 - y1)],
+            "score": round(found.confidence, 6),
+        }
+        for found in detections
+        for x1, y1, x2, y2 in [found.xyxy]
+    ]
+
+
+def darknet_frame(number: int, path: str, detections: Sequence[Detection]) -> dict[str, Any]:
+    """One entry of Darknet's result.json, which leaves out classes named `dont_show...`."""
+    keys = ("center_x", "center_y", "width", "height")
+    objects = [
+        {
+            "class_id": found.class_id,
+            "name": found.name,
+            "relative_coordinates": {key: round(n, 6) for key, n in zip(keys, found.xywhn)},
+            "confidence": round(found.confidence, 6),
+        }
+        for found in detections
+        if not (found.name or "").startswith("dont_show")
+    ]
+    return {"frame_id": number, "filename": path, "objects": objects}
+
+
+def yolo_labels(detections: Sequence[Detection], width: int, height: int) -> str:
+    """`class x y w h` lines. Boxes are clipped, since training refuses any outside the picture."""
+    lines = []
+    for found in detections:
+        x1, y1, x2, y2 = (n / size for n, size in zip(found.xyxy, (width, height) * 2))
+        if x2 > x1 and y2 > y1:
+            box = ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1)
+            lines.append(f"{found.class_id} {' '.join(f'{n:.6f}' for n in box)}\n")
+    return "".join(lines)

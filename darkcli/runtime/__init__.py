@@ -1,0 +1,1 @@
+"""How a model runs: its weights, its inputs, the kernels and the two engines."""

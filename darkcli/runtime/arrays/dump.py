@@ -1,0 +1,66 @@
+"""The archive of `--dump`, written as the layers are computed.
+
+Format 1 is an .npz of float32 arrays, `input` and `layer_000`, `layer_001`, ..., each C x H x W
+after the input's leading axis if it had one; and `meta`, a JSON string.
+"""
+
+from __future__ import annotations
+
+import json
+import tempfile
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import IO
+
+import numpy as np
+
+from darkcli.common.files import PathLike, writing
+from darkcli.runtime.arrays.npy import write_npy, write_npy_header
+from darkcli.tensor import Array
+
+FORMAT = 1
+
+
+def layer_key(index: int) -> str:
+    return f"layer_{index:03}"
+
+
+class Dump:
+    """Takes arrays one at a time. Those of a batch wait on disk until every sample has come."""
+
+    def __init__(self, archive: zipfile.ZipFile, spool: IO[bytes] | None) -> None:
+        self._archive, self._spool = archive, spool
+        self._waiting: dict[str, tuple[tuple[int, ...], list[int]]] = {}
+
+    def add(self, key: str, array: Array) -> None:
+        values = np.ascontiguousarray(array, "<f4")
+        if self._spool:
+            self._waiting.setdefault(key, (values.shape, []))[1].append(self._spool.tell())
+            self._spool.write(values.data)
+        else:
+            with self._member(key) as member:
+                write_npy(member, values)
+
+    def _member(self, key: str) -> IO[bytes]:
+        return self._archive.open(f"{key}.npy", "w", force_zip64=True)
+
+    def _finish(self, meta: Mapping[str, object]) -> None:
+        for key, (shape, offsets) in self._waiting.items():
+            assert self._spool
+            with self._member(key) as member:
+                write_npy_header(member, (len(offsets), *shape), "<f4")
+                for offset in offsets:
+                    self._spool.seek(offset)
+                    member.write(self._spool.read(4 * int(np.prod(shape))))
+        with self._member("meta") as member:
+            write_npy(member, np.array(json.dumps({"format": FORMAT, **meta})))
+
+
+@contextmanager
+def dumping(path: PathLike, meta: Mapping[str, object], leading: bool = False) -> Iterator[Dump]:
+    with ExitStack() as stack:
+        archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(writing(path)), "w"))
+        dump = Dump(archive, stack.enter_context(tempfile.TemporaryFile()) if leading else None)
+        yield dump
+        dump._finish(meta)

@@ -1,0 +1,105 @@
+"""The NumPy engine: runs the nodes that the wanted layers need, and frees each value after use."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from time import perf_counter
+from typing import Protocol
+
+import numpy as np
+
+from darkcli.darknet.ops import Program
+from darkcli.runtime.kernels.threads import serial_blas, share
+from darkcli.runtime.numpy.fusion import fuse
+from darkcli.runtime.numpy.steps import Step, prepare
+from darkcli.runtime.numpy.tuning import tune, tune_nodes
+from darkcli.runtime.settings import Settings
+from darkcli.runtime.weights.constants import Constants
+from darkcli.tensor import Array
+
+Memory = dict[int, Array]  # what recurrent layers remember, by the id of each `State.old`
+Schedule = list[tuple[int, list[int], list[int]]]
+
+
+class Engine(Protocol):
+    def run(self, x: Array, wanted: Collection[int], memory: Memory) -> Iterator[tuple[int, Array]]:
+        """Each wanted layer's number and output, in order. The arrays must not be changed.
+
+        A state that `memory` lacks is zero. `memory` is updated when the iterator is used up.
+        """
+
+
+class NumpyEngine:
+    def __init__(self, program: Program, constants: Constants, settings: Settings) -> None:
+        self._program = program
+        tuning = tune(program, settings)
+        tunings = tune_nodes(program, tuning)
+        steps: dict[int, Step] = {}
+
+        def build(position: int) -> None:
+            steps[position] = prepare(program.nodes[position], constants, tunings[position])
+
+        with serial_blas():
+            share(build, range(len(program.nodes)), tuning.threads if tuning.winograd else 1)
+        self._steps, self._threads = [steps[i] for i in range(len(steps))], tuning.threads
+        self._plans: dict[frozenset[int], tuple[Program, list[Step], Schedule]] = {}
+        self.seconds = [0.0] * len(program.layers)  # that each layer took in the last run
+
+    def run(self, x: Array, wanted: Collection[int], memory: Memory) -> Iterator[tuple[int, Array]]:
+        with serial_blas():
+            yield from self._run(x, frozenset(wanted), memory)
+
+    def _run(self, x: Array, wanted: frozenset[int], memory: Memory) -> Iterator[tuple[int, Array]]:
+        if (plan := self._plans.get(wanted)) is None:
+            program, steps = fuse(self._program, self._steps, wanted, self._threads)
+            plan = program, steps, schedule(program, wanted)
+            self._plans = {wanted: plan}  # callers seldom change what they want
+        program, steps, layers = plan
+        values = {program.input.id: x}
+        for state in program.states:
+            values[state.old.id] = memory.get(state.old.id, np.zeros(state.old.shape, x.dtype))
+        self.seconds = [0.0] * len(program.layers)
+        remaining = iter(layers)
+
+        def next_wanted() -> tuple[int, Array] | None:
+            for layer, nodes, done in remaining:
+                start = perf_counter()
+                for position in nodes:
+                    _, inputs, output, _ = program.nodes[position]
+                    values[output.id] = steps[position](*[values[value.id] for value in inputs])
+                self.seconds[layer] = perf_counter() - start
+                found = (layer, values[program.layers[layer].id]) if layer in wanted else None
+                for value in done:
+                    del values[value]
+                if found:
+                    return found
+            return None
+
+        while True:
+            with np.errstate(all="ignore"):  # NaN and infinity are results, reported as such
+                found = next_wanted()
+            if not found:
+                break
+            yield found
+        memory.update({state.old.id: values[state.new.id] for state in program.states})
+
+
+def schedule(program: Program, wanted: Collection[int]) -> Schedule:
+    """For each layer with work: the nodes to run, by position, and the values then done with."""
+    positions: list[list[int]] = [[] for _ in program.layers]
+    for position, node in enumerate(program.nodes):
+        positions[node.layer].append(position)
+    needed = {state.new.id for state in program.states}
+    plan = []
+    for layer in reversed(range(len(program.layers))):  # so that a value's first use is its last
+        uses = {program.layers[layer].id} if layer in wanted else set()
+        nodes = []
+        for position in reversed(positions[layer]):
+            node = program.nodes[position]
+            if node.output.id in needed or node.output.id in uses:
+                nodes.append(position)
+                uses.update(value.id for value in node.inputs)
+        if nodes or layer in wanted:
+            plan.append((layer, nodes[::-1], list(uses - needed)))
+        needed |= uses
+    return plan[::-1]

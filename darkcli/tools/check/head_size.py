@@ -1,0 +1,122 @@
+"""When a head and the layer before it disagree: whether `filters` or `classes` is wrong."""
+
+from __future__ import annotations
+
+from darkcli.common.units import plural
+from darkcli.darknet.cfg.edit import Edit, apply_edits, set_option
+from darkcli.darknet.findings import Finding, Findings
+from darkcli.darknet.layers.head import AnchorHead, Head
+from darkcli.darknet.network import draft_network
+from darkcli.darknet.weights.misfit import payload_of
+from darkcli.tools.check.subject import Cfg
+
+_STALENESS = {80: 2, 20: 1}  # COCO's and VOC's class counts
+_WEIGHTS, _OTHER_HEAD = "the weights", "another head"
+
+
+def implied_classes(head: Head) -> int | None:
+    """The class count for which the layer before the head would be right."""
+    count, rest = divmod(head.given - head.needed(0), head.needed(1) - head.needed(0))
+    return count if count > 0 and not rest else None
+
+
+def _is_leftover(classes: int | None, other: int | None) -> bool:
+    """Whether `classes` is likelier than `other` to be left from the cfg that was copied."""
+    if classes is None or other is None:
+        return False
+    return _STALENESS.get(classes, 0) > _STALENESS.get(other, 0)
+
+
+def was_edited(head: Head, count: int) -> bool:
+    """Whether `classes` looks newer than `count`, so that the rest has yet to follow it."""
+    return bool(head.entry("classes")) and head.classes > 0 and _is_leftover(count, head.classes)
+
+
+def head_size_findings(cfg: Cfg) -> Findings:
+    reported = set(cfg.draft.run_faults)
+    faults = {head: fault for head in cfg.heads for fault in head.faults() if fault in reported}
+    if not faults:
+        return
+    count, witness = _witnessed_count(cfg, list(faults))
+    unanimous = len({head.classes for head in cfg.heads}) == 1
+    for head, fault in faults.items():
+        implied, key = implied_classes(head), head.count_key
+        message, hint = fault.message + _origin(head), fault.hint
+        safe = not cfg.setting.unseen_weights and not head.unread()
+        if (boxes := _other_anchor_count(head)) and (count, witness) != (head.classes, _WEIGHTS):
+            setting = "mask" if "mask" in head.declared else "num"
+            hint = f"{setting} (line {head.line_of(setting)}) should probably give {boxes} anchors"
+            safe = False
+        elif count is None:
+            doubtful = not head.entry("classes") or _is_leftover(head.classes, implied)
+            safe = safe and unanimous and not witness and not doubtful
+        elif count == implied and witness == _OTHER_HEAD and was_edited(head, count):
+            safe = False
+        elif count == implied:
+            stated = f"classes={head.classes}" + " (the default)" * (not head.entry("classes"))
+            message = (
+                f"this [{head.kind}] has {stated}, but {key}={head.given} before it "
+                f"and {witness} imply classes={count}"
+            )
+            hint = f"set classes={count}, or retrain with {key}={head.needed(head.classes)}"
+            edit = set_option(cfg.document, head.section, "classes", str(count))
+            yield Finding(head.line_of("classes"), message, hint, fix=(edit,) * safe)
+            continue
+        elif count != head.classes:
+            hint = f"to suit {witness}, set classes={count} and {key}={head.needed(count)}"
+            safe = False
+        if cfg.setting.unseen_weights:
+            hint += f"; give {cfg.setting.unseen_weights} too, to see which"
+        yield Finding(fault.line, message, hint, fix=tuple(_filter_edits(cfg, [head])) * safe)
+
+
+def _witnessed_count(cfg: Cfg, faulty: list[Head]) -> tuple[int | None, str]:
+    """The class count that other evidence supports, and whose it is.
+
+    No count but a witness means that the weights fit neither reading.
+    """
+    network, payloads = cfg.network, set(cfg.setting.payloads)
+    if network:
+        before_heads = 4 * network.floats_through(faulty[0].index - 2)
+        payloads = {payload for payload in payloads if payload > before_heads}
+    if payloads:
+        counts: set[int | None] = set()
+        if network and payloads == {payload_of(network)}:
+            counts = {implied_classes(head) for head in cfg.heads}
+        elif network:
+            edited = apply_edits(cfg.document, _filter_edits(cfg, faulty))
+            draft = draft_network(edited, cfg.draft.dialect)
+            if not draft.shape_faults and payloads == {payload_of(draft.network())}:
+                counts = {head.classes for head in cfg.heads}
+        return counts.pop() if len(counts) == 1 else None, _WEIGHTS
+    if cfg.setting.names:
+        return cfg.setting.names, "the class names"
+    agreed = {head.classes for head in cfg.heads if head.well_fed}
+    return (agreed.pop(), _OTHER_HEAD) if len(agreed) == 1 else (None, "")
+
+
+def _filter_edits(cfg: Cfg, heads: list[Head]) -> list[Edit]:
+    return [
+        set_option(cfg.document, h.feeder.section, h.count_key, str(h.needed(h.classes)))
+        for h in heads
+        if h.feeder and h.feeder.entry(h.count_key) and not any(h.decoding_faults())
+    ]
+
+
+def _other_anchor_count(head: Head) -> int | None:
+    """The number of anchors for which the size is right, if `mask` or `num` may be at fault."""
+    if not isinstance(head, AnchorHead) or _is_leftover(implied_classes(head), head.classes):
+        return None
+    boxes, rest = divmod(head.given, head.classes + head.box_entries)
+    plausible = boxes != head.num and boxes <= max(head.num, len(head.anchors) // 2)
+    return boxes if plausible and not rest else None
+
+
+def _origin(head: Head) -> str:
+    """Where the wrong number probably came from."""
+    if boxes := _other_anchor_count(head):
+        return f" ({head.given} is the value for {plural(boxes, 'anchor')})"
+    if isinstance(head, AnchorHead) and head.given == (head.classes + head.box_entries) * head.num:
+        return f"; multiply by the {head.boxes_per_cell} entries of mask, not by num={head.num}"
+    implied = implied_classes(head)
+    return f" ({head.given} is the {implied}-class value)" if implied else ""

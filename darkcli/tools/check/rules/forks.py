@@ -1,0 +1,108 @@
+"""What one fork of Darknet refuses or misreads, although another takes it."""
+
+from __future__ import annotations
+
+import re
+
+from darkcli.common.wording import listed, short
+from darkcli.darknet.cfg.edit import Edit, with_value
+from darkcli.darknet.cfg.options import Choice, FileName, ListOption
+from darkcli.darknet.dialects import AB, HK, PJ
+from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
+from darkcli.darknet.layers.shortcut import Shortcut
+from darkcli.darknet.misreadings.entries import read_entries
+from darkcli.darknet.misreadings.view import fork_titles
+from darkcli.tools.check.input_size import multiples_around
+from darkcli.tools.check.registry import rule
+from darkcli.tools.check.subject import Cfg
+
+_PLAIN = re.compile(r"[-.0-9]*")
+_SCIENTIFIC = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]{1,2})?", re.I)
+
+
+@rule("F001", WARNING)
+def pjreddie_only(cfg: Cfg) -> Findings:
+    """The cfg has something that only pjreddie's fork knows, so it is read in that dialect.
+
+    AlexeyAB's fork, which most people use, refuses the file or ignores those keys. Give
+    `--target pjreddie` if that is the fork you run, or `--target alexeyab` to see what to change.
+    """
+    if cfg.draft.evidence:
+        what, line = cfg.draft.evidence
+        effect = "ignores it" if what.endswith("=") else "refuses the file"
+        message = f"only pjreddie's fork accepts {what}; AlexeyAB's {effect}"
+        yield Finding(line, message, "give --target pjreddie if that is the fork you run")
+
+
+@rule("F002", ERROR)
+def layer_of_another_fork(cfg: Cfg) -> Findings:
+    """The fork does not have this layer type, or this form of it."""
+    for layer in cfg.layers:
+        if layer.forks and cfg.fork not in layer.forks:
+            message = f"{cfg.title} has no [{layer.kind}]"
+            yield Finding(layer.line, message, f"it is known only to {fork_titles(layer.forks)}")
+    for layer in cfg.every(Shortcut):
+        if cfg.fork is PJ and len(layer.from_) > 1:
+            message = f"{cfg.title} adds only the first layer of from="
+            yield Finding(layer.line_of("from"), message, "use one shortcut for each", WARNING)
+
+
+@rule("F003", ERROR)
+def refused_by_hank_ai(cfg: Cfg) -> Findings:
+    """With `--target hank-ai`: its stricter reader refuses something that the others take.
+
+    Numbers may hold only digits, a point and a minus sign, `;` does not start a comment, and a
+    detector's size must be a multiple of 32. `--fix` writes out exponents and turns `;` into `#`.
+    """
+    if cfg.fork is not HK:
+        return
+    for line, text in enumerate(cfg.document.lines, start=1):
+        if re.match(r"\s*;[^\s#=]*\s*=\s*[^\s#]", text):
+            edit = Edit(line, (cfg.document.source(line).replace(";", "#", 1),))
+            message = f"{cfg.title} takes this comment for an unknown key, and refuses the file"
+            yield Finding(line, message, "start it with #", fix=(edit,))
+    for _, (key, _, line), option, text in read_entries(cfg):
+        items = text.partition("#")[0].split(",")
+        if isinstance(option, Choice | FileName) or all(map(_PLAIN.fullmatch, items)):
+            continue
+        message = f"{cfg.title} cannot read {key}={short(','.join(items))}"
+        hint, source = "write plain digits, without an exponent", cfg.document.source(line)
+        if isinstance(option, ListOption) and not re.search("[0-9.][eE]", ",".join(items)):
+            continue  # any other character separates its items
+        if option.type_name.startswith("float") and all(map(_SCIENTIFIC.fullmatch, items)):
+            plain = ",".join(map(_without_exponent, items))
+            fix = (Edit(line, (with_value(source, plain),)),)
+            yield Finding(line, message, f"write {key}={short(plain)}", fix=fix)
+        else:
+            yield Finding(line, message, hint)
+    if cfg.layers and cfg.layers[-1].kind in ("yolo", "region"):
+        for key in ("width", "height"):
+            if (size := cfg.net.value(key)) % 32:
+                message = f"{cfg.title} refuses {key}={size}, which is not a multiple of 32"
+                hint = f"use {listed(multiples_around(size, 32), 'or')}"
+                yield Finding(cfg.net.line_of(key), message, hint)
+
+
+def _without_exponent(number: str) -> str:
+    from decimal import Decimal
+
+    return f"{Decimal(number):f}"
+
+
+@rule("F004", ERROR)
+def never_decoded(cfg: Cfg) -> Findings:
+    """With `--target`: the fork runs this head, but its detector reports no boxes from it.
+
+    The hank-ai fork decodes only `[yolo]`, and has no command for classifiers. AlexeyAB's decodes
+    `[detection]` only in `darknet yolo test`, which is a note.
+    """
+    for head in cfg.heads:
+        if cfg.setting.target is HK and head.kind in ("region", "Gaussian_yolo"):
+            message = f"{cfg.title} never reports boxes from [{head.kind}]"
+            yield Finding(head.line, message, "use AlexeyAB's fork, or retrain with [yolo]")
+        elif cfg.setting.target is AB and head.kind == "detection":
+            message = "`darknet detector test` reports nothing for [detection]"
+            yield Finding(head.line, message, "use `darknet yolo test`", NOTE)
+    if cfg.setting.target is HK and cfg.network and not cfg.heads:
+        message = f"{cfg.title} has commands only for detectors, and this network has no head"
+        yield Finding(cfg.layers[-1].line, message, "use AlexeyAB's fork", NOTE)

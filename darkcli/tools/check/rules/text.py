@@ -1,0 +1,177 @@
+"""Whether Darknet can split the file into sections and entries as it was meant."""
+
+from __future__ import annotations
+
+import re
+
+from darkcli.common.wording import closest, short
+from darkcli.darknet.cfg.document import Document, parse_document
+from darkcli.darknet.cfg.edit import Edit
+from darkcli.darknet.cfg.net import NET_NAMES
+from darkcli.darknet.dialects import HK, PJ
+from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
+from darkcli.darknet.layers import REGISTRY, Layer
+from darkcli.darknet.misreadings import lines
+from darkcli.darknet.misreadings.entries import is_marker
+from darkcli.darknet.misreadings.lines import INVISIBLE
+from darkcli.tools.check.registry import rule
+from darkcli.tools.check.subject import Cfg, NotCfg
+
+_YOLOR = "YOLOR's PyTorch code"
+_OTHER_PORTS = {
+    **dict.fromkeys(("implicit_add", "implicit_mul", "implicit_cat"), _YOLOR),
+    **dict.fromkeys(("shift_channels", "control_channels", "alternate_channels"), _YOLOR),
+    **dict.fromkeys(("select_channels", "shift_channels_2d", "control_channels_2d"), _YOLOR),
+    **dict.fromkeys(("route2", "route3", "route_lhalf", "jde", "dwt"), _YOLOR),
+    **dict.fromkeys(("channel_shuffle", "channel_slice"), "gmayday1997's ShuffleNet fork"),
+    **dict.fromkeys(("depthwise_convolutional", "depthwise"), "the MobileNet forks"),
+    **dict.fromkeys(("batchnorm2d", "inception", "se", "eca", "cbam"), "PyTorch ports"),
+    **dict.fromkeys(("focus", "spp", "sppf", "c3", "bottleneck", "detect"), "YOLOv5 ports"),
+    **dict.fromkeys(("detect_v8", "detect_x", "c2f"), "DeepStream-Yolo"),
+}
+_INSTEAD = {
+    "depthwise_convolutional": "use [convolutional] with groups and filters equal to the channels",
+    "channel_slice": "[route] with groups= and group_id= takes a part of the channels",
+    "route_lhalf": "[route] with groups=2 and group_id= takes half of the channels",
+}
+
+
+@rule("T001", ERROR)
+def not_a_cfg(subject: NotCfg) -> Findings:
+    """The file is not a Darknet cfg.
+
+    It is empty, has no sections, or is something else under that name: most often the web page
+    that shows a cfg, saved in place of the raw file.
+    """
+    yield Finding(subject.error.line, subject.error.message, subject.error.hint)
+
+
+@rule("T101", ERROR)
+def encoding(cfg: Cfg) -> Findings:
+    """The file has a byte-order mark, is UTF-16, or has line endings that Darknet cannot read.
+
+    Darknet reads bytes, and crashes on these. pjreddie's fork also refuses Windows line endings,
+    except on Windows; that is reported with `--target pjreddie`. `--fix` saves the file as plain
+    UTF-8, or with LF endings.
+    """
+    document, first = cfg.document, cfg.document.lines[0]
+    wide, mark = document.encoding.wide, document.encoding.mark
+    hint = "save it as ASCII or UTF-8 without a BOM"
+    if wide:
+        message = f"the file is {wide}, which Darknet cannot read"
+        yield Finding(1, message, hint, fix=_as_plain_bytes)
+    elif mark:
+        lost = cfg.fork is HK and cfg.net.line > 1
+        effect = "so its first line is lost" if cfg.fork is HK else "which crashes Darknet"
+        message = f"the file starts with a UTF-8 byte-order mark, {effect}"
+        yield Finding(1, message, hint, NOTE if lost else ERROR, _as_plain_bytes)
+    if first.endswith("\r"):
+        message = "lines end in CR alone, so Darknet sees the file as one line"
+        yield Finding(1, message, "save it with LF line endings", fix=_with_lf)
+    elif cfg.setting.target is PJ:
+        ends = (s.line for s in document.sections if document.lines[s.line - 1].endswith("\r\n"))
+        if line := next(ends, None):
+            message = f"lines end in CRLF, which {cfg.title} refuses except on Windows"
+            yield Finding(line, message, "save it with LF line endings", fix=_with_lf)
+
+
+def _as_plain_bytes(document: Document) -> Document:
+    codec = document.encoding.codec
+    data = document.text.encode("utf-8" if codec.startswith("utf") else codec)
+    return parse_document(data, document.file, document.path)
+
+
+def _with_lf(document: Document) -> Document:
+    text = "".join(re.sub(r"\r\n?\Z", "\n", line) for line in document.lines)
+    return parse_document(document.encoding.encode(text), document.file, document.path)
+
+
+@rule("T102", ERROR)
+def malformed_header(cfg: Cfg) -> Findings:
+    """A section's header has a comment, the wrong letter case or a stray character.
+
+    Darknet compares the whole line with the names that it knows, so `[yolo] # small` and `[YOLO]`
+    are unknown layers to it. darkcli reads them as they were meant. `--fix` spells the name
+    properly and moves a comment to its own line.
+    """
+    for options in cfg.sections:
+        name, header, line, _ = options.section
+        names = options.names if isinstance(options, Layer) else NET_NAMES
+        right = f"[{next(n for n in names if n.lower() == name.lower())}]"
+        source = cfg.document.source(line)
+        code, comment = re.split(r"(?=[#;])|$", source, maxsplit=1)
+        if cfg.fork is HK:
+            header = source.strip(" \t")[: source.strip(" \t").rfind("]") + 1]
+        elif hidden := INVISIBLE.search(code):
+            header = re.sub(r"[ \t]", "", code).replace(hidden[0], ascii(hidden[0])[1:-1])
+        if header == right:
+            continue
+        rest = INVISIBLE.sub("", code).partition("]")[2].strip("] \t")
+        hint = "move the comment to its own line" if comment else f"write {right}"
+        if rest:
+            hint = f"put {right} on a line of its own"
+        texts = (comment, right) if comment else (right,)
+        message = f'Darknet reads this header as "{short(header or source)}", an unknown layer'
+        yield Finding(line, message, hint, fix=() if rest else (Edit(line, texts),))
+
+
+@rule("T103", ERROR)
+def unknown_section(cfg: Cfg) -> Findings:
+    """A section is not a layer type in any fork of Darknet.
+
+    It is misspelt, or belongs to a port that borrowed the cfg format; the best-known of those are
+    named. `--fix` mends a slip that only one layer type is close to.
+    """
+    sections = {section.line: section for section in cfg.document.sections}
+    for finding in cfg.faults("unknown-section"):
+        name, _, line, _ = sections[finding.line or 0]
+        if port := _OTHER_PORTS.get(name.lower()):
+            hint = _INSTEAD.get(name.lower(), "only that program can run this file")
+            yield Finding(line, f"[{name}] belongs to {port}, not to Darknet", hint)
+            continue
+        close, source = closest(name, REGISTRY, 0.9), cfg.document.source(line)
+        if len(close) == 1 and name in source:
+            right = source.replace(name, REGISTRY[close[0]].kind, 1)
+            finding = finding._replace(fix=(Edit(line, (right,)),))
+        yield finding._replace(message=f"[{short(name)}] is not a layer type")
+
+
+@rule("T104", ERROR)
+def misplaced_net(cfg: Cfg) -> Findings:
+    """The file does not consist of one `[net]` section followed by layers.
+
+    Only comments may come before `[net]`. Darknet crashes on anything else there.
+    """
+    yield from cfg.faults("no-net", "second-net", "no-layers")
+    if stray := [entry for entry in cfg.document.preamble if not is_marker(cfg, entry)]:
+        message = "this line comes before the first section, which crashes Darknet"
+        yield Finding(stray[0].line, message, "move it below [net], or start it with #")
+
+
+@rule("T105", WARNING)
+def line_without_value(cfg: Cfg) -> Findings:
+    """A line has no `=`, or nothing after it.
+
+    Darknet ignores the line and uses the key's default. `batch_normalize 1` thus gives a layer
+    without batch norm, and every later array of the weights file is read from the wrong place.
+    """
+    yield from lines.line_without_value(cfg)
+
+
+@rule("T106", WARNING)
+def invisible_character(cfg: Cfg) -> Findings:
+    """A line holds a character that looks like a blank, such as a no-break space.
+
+    They come from copying a cfg out of a web page or a document. Darknet takes them for part of
+    the key or value, and so ignores or misreads the line. darkcli reads it as it was meant.
+    """
+    yield from lines.invisible_character(cfg)
+
+
+@rule("T107", ERROR)
+def conflict_marker(cfg: Cfg) -> Findings:
+    """The cfg holds an unresolved merge conflict.
+
+    Darknet skips the markers and reads both sides, which gives a network that neither side meant.
+    """
+    yield from lines.conflict_marker(cfg)

@@ -1,0 +1,218 @@
+"""Settings that spoil a training run."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from darkcli.common.units import plural
+from darkcli.common.wording import listed, numbered, short
+from darkcli.darknet.dialects import HK, PJ
+from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
+from darkcli.darknet.layers.yolo import MaskedHead
+from darkcli.tools.check.input_size import CLASHES, fault_lines, has_size, strides
+from darkcli.tools.check.registry import rule
+from darkcli.tools.check.subject import Cfg
+
+_PJREDDIE_RESIZES = {
+    "convolutional", "crop", "maxpool", "region", "yolo", "route", "shortcut", "upsample", "reorg",
+    "avgpool", "normalization", "cost",
+}  # fmt: skip
+_OTHERS_RESIZE = _PJREDDIE_RESIZES | {
+    "crnn", "conv_lstm", "local_avgpool", "batchnorm", "Gaussian_yolo", "scale_channels", "sam",
+    "dropout", "reorg3d",
+}  # fmt: skip
+
+
+@rule("L001", WARNING)
+def uneven_batch(cfg: Cfg) -> Findings:
+    """`subdivisions` does not divide `batch`.
+
+    Darknet takes `subdivisions` mini-batches of `batch // subdivisions` pictures, so the real batch
+    is not the one written. `subdivisions=0` crashes it while loading, and is an error.
+    """
+    batch, parts, line = cfg.net.batch, cfg.net.subdivisions, cfg.net.line_of("subdivisions")
+    if parts == 0:
+        message = "subdivisions=0 crashes Darknet, which divides the batch by it"
+        yield Finding(line, message, "use 1 or more", ERROR)
+    elif min(batch, parts) < 1:
+        key = "batch" if batch < 1 else "subdivisions"
+        message = f"{key}={cfg.net.value(key)} leaves training with no pictures"
+        yield Finding(cfg.net.line_of(key), message, "use 1 or more")
+    elif parts > batch:
+        message = (
+            f"subdivisions={parts} exceeds batch={batch}; AlexeyAB's fork really trains with a "
+            f"batch of {parts}, and pjreddie's divides by zero"
+        )
+        yield Finding(line, message, f"use subdivisions={batch} or less, or a larger batch")
+    elif batch % parts:
+        message = (
+            f"batch={batch} is not a multiple of subdivisions={parts}; "
+            f"training really uses a batch of {batch - batch % parts}"
+        )
+        even = [n for n in range(1, min(batch, 1024) + 1) if not batch % n]
+        near = [n for n in even if n < parts][-1:] + [n for n in even if n > parts][:1]
+        yield Finding(line, message, f"use subdivisions={listed(near, 'or')}")
+
+
+@rule("L002", ERROR)
+def steps_without_scales(cfg: Cfg) -> Findings:
+    """`policy=steps` lacks `steps`, or does not have one of `scales` for each of them.
+
+    Darknet reads these even for inference, and crashes if there are too few scales. The hank-ai
+    fork makes the missing ones 0, which stops the learning. Surplus scales are a warning.
+    """
+    net = cfg.net
+    missing = [key for key in ("steps", "scales") if not net.entry(key)]
+    if net.policy == "steps" and missing:
+        message = f"policy=steps needs {listed(missing)}; Darknet stops while loading"
+        yield Finding(
+            net.line_of("policy"), message, "for example steps=4800,5400 and scales=.1,.1"
+        )
+    elif not missing and len(net.scales) != len(net.steps):
+        message = f"steps has {plural(len(net.steps), 'value')} and scales has {len(net.scales)}"
+        line, hint = net.line_of("scales"), "give one scale for each step"
+        if len(net.scales) > len(net.steps):
+            if any(net.scales[len(net.steps) :]):
+                yield Finding(line, f"{message}; the surplus is ignored", hint, WARNING)
+        elif cfg.fork is HK:
+            yield Finding(line, f"{message}; the learning rate then drops to 0", hint, WARNING)
+        else:
+            yield Finding(line, f"{message}; Darknet crashes while loading", hint)
+
+
+@rule("L003", WARNING)
+def steps_out_of_order(cfg: Cfg) -> Findings:
+    """`steps` does not increase.
+
+    Darknet stops at the first step that is still to come, so a smaller one after it has to wait.
+    """
+    steps = cfg.net.steps if cfg.net.policy == "steps" else ()
+    for before, step in pairwise(steps):
+        if step < before:
+            message = (
+                f"steps must increase; as written nothing happens at {step}, "
+                f"and both changes come at {before}"
+            )
+            hint = f"write steps={short(','.join(map(str, sorted(steps))))}"
+            yield Finding(cfg.net.line_of("steps"), message, hint)
+            return
+
+
+@rule("L004", WARNING)
+def schedule_never_reached(cfg: Cfg) -> Findings:
+    """Training ends before the first of `steps` or the end of `burn_in`, or has no learning rate.
+
+    Usually `max_batches` was lowered for a small data set and the rest was left. If only later
+    steps are out of reach, it is a note.
+    """
+    net, end = cfg.net, cfg.net.max_batches
+    if net.entry("learning_rate") and not net.learning_rate > 0:
+        message = f"with learning_rate={net.learning_rate:g} nothing is learnt"
+        yield Finding(net.line_of("learning_rate"), message, "0.001 is usual")
+    if end < 1:
+        return
+    if net.burn_in >= end:
+        message = f"burn_in={net.burn_in} outlasts max_batches={end}, so the rate is never reached"
+        yield Finding(net.line_of("burn_in"), message, "lower burn_in, or raise max_batches")
+    if net.policy == "steps" and (late := [step for step in net.steps if step >= end]):
+        message = f"training ends at max_batches={end}, before {numbered('step', late)}"
+        hint = f"80% and 90% of max_batches are usual: steps={end * 8 // 10},{end * 9 // 10}"
+        yield Finding(
+            net.line_of("steps"), message, hint, WARNING if late[0] == net.steps[0] else NOTE
+        )
+
+
+@rule("L005", WARNING)
+def cannot_resize(cfg: Cfg) -> Findings:
+    """`random` in the last head resizes the network in training, and this one cannot be resized.
+
+    Either it has a layer that Darknet cannot resize, or its stride does not divide `resize_step`,
+    so that some of the sizes clash. Inference is not affected.
+    """
+    head = cfg.heads[-1] if cfg.heads else None
+    if head is None or head is not cfg.layers[-1] or not head.random or head.kind == "detection":
+        return
+    line, random = head.line_of("random"), f"random={head.random:g} resizes the network"
+    able = _PJREDDIE_RESIZES if cfg.fork is PJ else _OTHERS_RESIZE
+    if fixed := next((x for x in cfg.layers if x.kind not in able and x.forks), None):
+        message = f"{random}, and [{fixed.kind}] on line {fixed.line} cannot be resized"
+        yield Finding(line, f"{message}, so training aborts", "set random=0 (inference is fine)")
+        return
+    step, stride = cfg.net.resize_step, max(strides(cfg).values())
+    if cfg.network and has_size(cfg) and 1 <= step < stride:
+        size = cfg.net.width + int(step), cfg.net.height + int(step)
+        if fault_lines(cfg, size, *CLASHES):
+            message = f"{random} in steps of {step:g}, but its layers clash at {size[0]}x{size[1]}"
+            cure = f"set resize_step={stride} in [net], or " * (cfg.fork is not PJ)
+            yield Finding(line, message, f"{cure}set random=0 (inference is fine)")
+
+
+@rule("L006", WARNING)
+def unusable_augmentation(cfg: Cfg) -> Findings:
+    """A detector asks for `cutmix`, or for `mosaic` together with `letter_box`.
+
+    Inference is not affected.
+    """
+    net = cfg.net
+    if cfg.heads and net.cutmix:
+        message = (
+            "cutmix works only for classifiers; detector training ignores it, "
+            "and aborts in a build without OpenCV"
+        )
+        yield Finding(net.line_of("cutmix"), message, "delete it; detectors can use mosaic=1")
+    if cfg.heads and net.mosaic and net.letter_box:
+        message = "mosaic=1 with letter_box=1 aborts training in current AlexeyAB and hank-ai"
+        yield Finding(net.line_of("mosaic"), message, "keep one of them (inference is fine)")
+
+
+@rule("L007", WARNING)
+def set_up_for_testing(cfg: Cfg) -> Findings:
+    """The cfg cannot be trained as it is, although its .data file names a training set.
+
+    Published cfgs often come with `batch=1`, which is fine for inference. So this rule, and its
+    note that `mosaic` needs OpenCV, apply only if such a .data file is given.
+    """
+    net = cfg.net
+    if not cfg.setting.training:
+        return
+    if cfg.heads and net.images_per_iteration == 1:
+        message = "batch=1 is for inference; detector training refuses it"
+        yield Finding(net.line_of("batch"), message, "to train, use batch=64 and subdivisions=16")
+    if cfg.heads and net.max_batches < 1:
+        message = "max_batches is not set, so training ends before it starts"
+        yield Finding(net.line_of("max_batches"), message, "2000 for each class is usual")
+    if cfg.heads and net.mosaic:
+        message = "mosaic=1 needs a Darknet that was built with OpenCV"
+        yield Finding(net.line_of("mosaic"), message, "without it, set mosaic=0", NOTE)
+
+
+@rule("L008", ERROR)
+def refused_training_option(cfg: Cfg) -> Findings:
+    """Darknet refuses a training option while it loads the cfg, even for inference.
+
+    `counters_per_class` needs one value for each class, `contrastive=1` a mini-batch of two, and
+    `[contrastive]` a `[yolo]` layer. A convolution may have only one of `sway`, `rotate`,
+    `stretch` and `stretch_sway`, and none at size 1.
+    """
+    net = cfg.net
+    if net.contrastive and net.batch // max(net.subdivisions, 1) < 2:
+        message = "contrastive=1 needs a mini-batch (batch / subdivisions) of at least 2"
+        yield Finding(net.line_of("contrastive"), message, "raise batch, or lower subdivisions")
+    for head in cfg.every(MaskedHead):
+        if (count := len(head.counters_per_class)) not in (0, head.classes):
+            message = f"counters_per_class has {plural(count, 'value')} for {head.classes} classes"
+            yield Finding(head.line_of("counters_per_class"), message, "give one for each class")
+    for layer in cfg.layers:
+        if layer.kind == "convolutional":
+            on = [key for key in ("sway", "rotate", "stretch", "stretch_sway") if layer.value(key)]
+            if len(on) > 1:
+                message = f"{listed(on)} cannot be used together"
+                yield Finding(layer.line_of(on[1]), message, "keep one")
+            elif on and layer.value("size") == 1:
+                yield Finding(layer.line_of(*on), f"{on[0]} needs size=3 or more", "delete it")
+        elif layer.kind == "contrastive":
+            value = layer.value("yolo_layer")
+            index = value + layer.index if value < 0 else value
+            if not 0 < index < layer.index or cfg.layers[index].kind != "yolo":
+                message = "yolo_layer does not name a [yolo] layer before this one"
+                yield Finding(layer.line_of("yolo_layer"), message, "name the head to be tracked")

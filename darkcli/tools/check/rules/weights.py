@@ -1,0 +1,168 @@
+"""A weights file: whether it fits its cfg, and whether its values can be right."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from darkcli.common.units import plural
+from darkcli.common.wording import numbered
+from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
+from darkcli.darknet.network import Network
+from darkcli.darknet.weights.header import Header
+from darkcli.darknet.weights.misfit import PUBLISHED, RIGHT_CFG, Misfit
+from darkcli.darknet.weights.spread import Spread
+from darkcli.errors import DarkcliError
+from darkcli.tools.check.registry import rule
+
+
+class NotWeights(NamedTuple):
+    error: DarkcliError
+    prefixes: tuple[str, ...] = ("W0",)
+
+
+class WeightsFile(NamedTuple):
+    header: Header
+    payload: int
+    network: Network | None = None
+    misfit: Misfit | None = None
+    spreads: Sequence[Spread] = ()  # of the layers that are in place
+    training: bool = False
+    prefixes: tuple[str, ...] = ("W1",)
+
+    @property
+    def negative_variances(self) -> list[Spread]:
+        """Those that outweigh the epsilon. Sound files have some like -7e-44, from rounding."""
+        floor = -self.network.dialect.norm_epsilon[0] if self.network else 0
+        return [s for s in self.spreads if s.slot.param.role == "variance" and s.min < floor]
+
+    @property
+    def out_of_step(self) -> bool:
+        """Whether a file that looks cut short is more likely another network's."""
+        return bool(self.misfit and self.negative_variances)
+
+
+def _layers(spreads: Sequence[Spread]) -> str:
+    return numbered("layer", list(dict.fromkeys(spread.slot.layer for spread in spreads)))
+
+
+@rule("W001", ERROR)
+def not_weights(subject: NotWeights) -> Findings:
+    """The file is not Darknet weights.
+
+    It is empty, or is an HTML page, a Git LFS pointer, an archive or a PyTorch checkpoint under
+    that name. Darknet loads any of these, says "Done!", and detects nothing.
+    """
+    yield Finding(None, subject.error.message, subject.error.hint)
+
+
+@rule("W101", ERROR)
+def weights_do_not_fit(file: WeightsFile) -> Findings:
+    """The file is not as long as the cfg needs.
+
+    Weights carry no shapes, so Darknet reads whatever is there and computes garbage. The message
+    says what would explain the size: where the file was cut, another class count, input size or
+    number of channels, batch norm in some layer, or another header.
+    """
+    if not (file.network and file.misfit):
+        if file.payload % 4 or not file.payload:
+            what = "ends in the middle of a value" if file.payload else "has only a header"
+            yield Finding(None, f"the file {what}", "download or copy it again")
+        return
+    message, hint = file.misfit.message, file.misfit.hint
+    if file.out_of_step:
+        layer = file.negative_variances[0].slot.layer
+        message += (
+            f"; but layer {layer} has negative variances, so it is probably another network's"
+        )
+        hint = RIGHT_CFG
+    elif file.misfit.backbone:
+        return
+    yield Finding(None, f"it does not fit {file.network.document.file}: {message}", hint)
+
+
+@rule("W102", NOTE)
+def backbone_only(file: WeightsFile) -> Findings:
+    """The file ends exactly where a layer does, as `yolov4.conv.137` does.
+
+    That is right for starting a training run. For inference the later layers would be random.
+    """
+    if file.misfit and file.misfit.backbone and not file.out_of_step:
+        yield Finding(None, file.misfit.message, file.misfit.hint)
+
+
+@rule("W103", ERROR)
+def not_finite(file: WeightsFile) -> Findings:
+    """Some weights are NaN or infinite, which spreads to every output. Training has diverged."""
+    hint = "go back to an earlier checkpoint, and train with a lower learning rate"
+    for noun, field in (("NaN", "nan"), ("infinite value", "inf")):
+        bad = [spread for spread in file.spreads if getattr(spread, field)]
+        if bad and not file.out_of_step:
+            count = plural(sum(getattr(spread, field) for spread in bad), noun)
+            message = f"it has {count} in {_layers(bad)}, first among the {bad[0].slot.param.name}"
+            yield Finding(None, message, hint)
+
+
+@rule("W104", ERROR)
+def negative_variance(file: WeightsFile) -> Findings:
+    """A rolling variance is negative, so its square root is NaN.
+
+    No training gives one. Either the file is damaged, or it only happens to have the right size
+    and its arrays are in other places.
+    """
+    if not file.out_of_step and (bad := file.negative_variances):
+        least = min(spread.min for spread in bad)
+        message = f"batch norm has a negative variance in {_layers(bad)} (down to {least:.3g})"
+        hint = "the file is damaged, or was written for another cfg of the same size"
+        yield Finding(None, message, hint)
+
+
+@rule("W105", WARNING)
+def all_zeros(file: WeightsFile) -> Findings:
+    """All of a layer's weights, or all of its batch-norm scales, are zero.
+
+    The layer ignores its input. If it is every layer from some point on, a download or a copy
+    reserved the space and never filled it.
+    """
+    zeros = [s for s in file.spreads if s.min == s.max == 0 and not s.nan + s.inf]
+    weights = [s for s in zeros if s.slot.param.fan_in]
+    named = {spread.slot.layer for spread in weights}
+    scales = [s for s in zeros if s.slot.param.role == "scales" and s.slot.layer not in named]
+    for what, bad in (("weights", weights), ("batch-norm scales", scales)):
+        if bad and not file.out_of_step:
+            hint = "such a layer ignores its input; check the download or the converter"
+            yield Finding(None, f"the {what} of {_layers(bad)} are all zero", hint)
+
+
+@rule("W106", WARNING)
+def already_trained(file: WeightsFile) -> Findings:
+    """The file's count of images seen is at or past `max_batches`.
+
+    Training resumes from that count, so it saves the file and stops at once. Inference is not
+    affected, so with a cfg that is set up for inference (`batch=1`) this is a note.
+    """
+    if not file.network:
+        return
+    net, seen = file.network.net, file.header.seen
+    done = net.iterations(seen)
+    if 0 < net.max_batches <= done and (not file.misfit or file.misfit.usable):
+        message = (
+            f"it has seen {plural(seen, 'image')}, or {plural(done, 'iteration')} of "
+            f"{net.images_per_iteration}, and max_batches={net.max_batches}, "
+            "so training from it stops at once"
+        )
+        hint = "train with -clear, or raise max_batches (inference is fine)"
+        testing = net.entry("batch") and net.batch == 1 and not file.training
+        yield Finding(None, message, hint, NOTE if testing else WARNING)
+
+
+@rule("W107", WARNING)
+def odd_header(file: WeightsFile) -> Findings:
+    """The header has a version that no Darknet writes.
+
+    The format has no signature, so this is the only sign that the file may be something else, or
+    that a converter left the header out.
+    """
+    if not all(0 <= part < 2000 for part in file.header[:3]) and file.payload not in PUBLISHED:
+        message = f"its header gives version {file.header.version}, which no Darknet writes"
+        yield Finding(None, message, "it may not be a weights file, or may lack the header")

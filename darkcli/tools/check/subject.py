@@ -1,0 +1,47 @@
+"""A cfg as the rules see it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from darkcli.darknet.cfg.document import Document
+from darkcli.darknet.dialects import PJ, Fork
+from darkcli.darknet.misreadings.view import ForkView
+from darkcli.darknet.network import Draft, draft_network
+from darkcli.errors import DarkcliError
+
+
+class Setting(NamedTuple):
+    """What is known about a cfg besides its text."""
+
+    dialect: str = "auto"
+    target: Fork | None = None  # the fork that must run it; this overrides the dialect
+    payloads: tuple[int, ...] = ()  # bytes after the header, in each of its weights files
+    unseen_weights: str = ""  # a weights file that lies beside it but was not given
+    names: int | None = None  # how many classes its names or .data file has
+    training: bool = False  # a .data file says that it is about to be trained
+
+
+class NotCfg(NamedTuple):
+    error: DarkcliError
+    prefixes: tuple[str, ...] = ("T0",)
+
+
+class Cfg(ForkView):
+    prefixes = ("T1", "K", "S", "H", "L", "B", "F")
+
+    def __init__(self, draft: Draft, setting: Setting) -> None:
+        super().__init__(draft, setting.target)
+        self.setting = setting
+
+
+def examine(document: Document, setting: Setting) -> Cfg | NotCfg:
+    dialect = setting.dialect
+    if setting.target:
+        dialect = "pjreddie" if setting.target is PJ else "alexeyab"
+    try:
+        return Cfg(draft_network(document, dialect), setting)
+    except DarkcliError as error:
+        if error.file is None:  # about the arguments, not the file
+            raise
+        return NotCfg(error)

@@ -1,0 +1,59 @@
+"""The tensors that a port gave, and reading them from an .npz or a folder of .npy files."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+from darkcli.common.files import failure, reading
+from darkcli.darknet.memory import require_memory
+from darkcli.errors import DarkcliError
+from darkcli.runtime.arrays.archive import Archive
+from darkcli.runtime.arrays.npy import read_npy
+from darkcli.tensor import Array
+
+
+class Port(NamedTuple):
+    tensors: dict[str, Array]
+    results: tuple[str, ...]  # those that ought to match something: not a graph's inner steps
+    is_graph: bool = False  # the tensors are in running order, and most are inner steps
+
+
+def read_dump(path: str, max_memory: int | None) -> Port:
+    tensors = _folder(path, max_memory) if os.path.isdir(path) else _archive(path, max_memory)
+    if not tensors:
+        hint = "save each layer's output with numpy.save, as layer_000.npy and so on"
+        raise DarkcliError("it holds no arrays", hint=hint, file=path)
+    return Port(tensors, tuple(tensors))
+
+
+def _is_tensor(name: str) -> bool:
+    """`meta` is the text in `forward --dump`'s archive."""
+    hidden = os.path.basename(name).startswith(".")
+    return name.lower().endswith(".npy") and name != "meta.npy" and not hidden
+
+
+def _natural(name: str) -> list[str | int]:
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", name))]
+
+
+def _folder(path: str, max_memory: int | None) -> dict[str, Array]:
+    try:
+        names = sorted(filter(_is_tensor, os.listdir(path)), key=_natural)
+        size = sum(os.path.getsize(os.path.join(path, name)) for name in names)
+    except OSError as error:
+        raise failure(error, "read", error.filename) from None
+    require_memory(size, max_memory, "reading it", path)
+    tensors = {}
+    for name in names:
+        with reading(os.path.join(path, name)) as file:
+            tensors[name[:-4]] = read_npy(file, file.name)
+    return tensors
+
+
+def _archive(path: str, max_memory: int | None) -> dict[str, Array]:
+    with reading(path) as file:
+        archive = Archive(file, path, max_memory)
+        require_memory(archive.size, max_memory, "reading it", path)
+        return {key: archive.array(key) for key in archive.keys if _is_tensor(f"{key}.npy")}

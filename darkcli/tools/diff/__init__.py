@@ -1,0 +1,1 @@
+"""How two cfgs, or two checkpoints, differ."""

@@ -1,0 +1,1 @@
+"""Looking inside a run: activations, gradients, and why a box was missed."""

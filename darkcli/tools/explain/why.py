@@ -1,0 +1,111 @@
+"""Why a class was or was not detected: its best boxes, and what became of each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from darkcli.darknet.companions import Names, name_of
+from darkcli.darknet.layers.head import AnchorHead, Head
+from darkcli.predict.decoding import Candidates, decode
+from darkcli.predict.detect import corners, find_candidates
+from darkcli.predict.factors import box_factors, product
+from darkcli.predict.nms import overlap, suppress
+from darkcli.runtime.inputs.fitting import Placement
+from darkcli.runtime.runner import Runner
+from darkcli.tensor import Array
+
+SHOWN = {"kept": 10, "nms": 5, "threshold": 5}  # the most boxes that are listed with each verdict
+
+
+def origin_record(head: Head, origin: Sequence[int]) -> dict[str, Any]:
+    """Where a box comes from. The anchor has the number by which `mask=` knows it."""
+    _, place, row, col = origin
+    anchor = head.anchor_ids[place] if isinstance(head, AnchorHead) else place
+    return {"head": head.index, "anchor": anchor, "cell": [row, col]}
+
+
+def explain(
+    runner: Runner,
+    outputs: Mapping[int, Array],
+    placed: Placement,
+    names: Names,
+    class_id: int,
+    thresh: float,
+    nms: float,
+) -> dict[str, Any]:
+    """The `why` of `detect --json`, from the outputs of the heads."""
+    network, trees = runner.network, runner.program.trees
+    heads, penalty = {head.index: head for head in network.heads}, network.heads[-1].overlap()
+    found = find_candidates(runner, outputs, placed, None)
+    scores = found.scores[:, class_id]
+    passes = _among(found, decode(network, outputs, trees, thresh)) & (scores > thresh)
+    kept = suppress(found.boxes, np.where(passes, scores, 0)[:, None], thresh, nms, penalty)[0]
+    order = np.argsort(-scores, kind="stable")
+    groups = {"kept": kept, "nms": order[passes[order] & ~np.isin(order, kept)]}
+    groups["threshold"] = order[~passes[order] & np.isfinite(scores[order])]
+    counts = {verdict: len(boxes) for verdict, boxes in groups.items()}
+    if nms:
+        groups["threshold"] = _elsewhere(found.boxes, groups["threshold"], kept, nms, penalty)
+    verdicts = {int(i): key for key, boxes in groups.items() for i in boxes[: SHOWN[key]]}
+    winners = {
+        i: _winner(found.boxes, i, kept, nms, penalty) for i in verdicts if verdicts[i] == "nms"
+    }
+    verdicts |= {winner: "kept" for winner, _ in winners.values()}
+    listed = [i for i in order.tolist() if i in verdicts]
+
+    def record(i: int) -> dict[str, Any]:
+        origin, best = found.origins[i].tolist(), int(found.scores[i].argmax())
+        head, (winner, common) = heads[origin[0]], winners.get(i, (None, None))
+        classes = box_factors(head, origin, class_id, trees.get(head.index)).classes
+        return {
+            **origin_record(head, origin),
+            "confidence": float(scores[i]),
+            "objectness": float(found.objectness[i]),
+            "class_score": product(classes, outputs[head.index]),
+            "xyxy": corners(found.boxes[i, None], placed)[0].tolist(),
+            "verdict": verdicts[i],
+            "suppressed_by": None if winner is None else listed.index(winner),
+            "overlap": common,
+            "best_class": {
+                "class_id": best,
+                "name": name_of(names, best),
+                "confidence": float(found.scores[i, best]),
+            },
+        }
+
+    about = {"class_id": class_id, "name": name_of(names, class_id), "thresh": thresh, "nms": nms}
+    return {**about, "counts": counts, "candidates": list(map(record, listed))}
+
+
+def _among(every: Candidates, some: Candidates) -> Array:
+    """Which boxes are left once Darknet has held their objectness against the threshold."""
+    left = set(map(tuple, some.origins.tolist()))
+    return np.array([tuple(origin) in left for origin in every.origins.tolist()], bool)
+
+
+def _overlaps(boxes: Array, one: int, others: Array, penalty: float | None) -> Array:
+    with np.errstate(all="ignore"):
+        return overlap(boxes[one][:, None], boxes[others].T, penalty)
+
+
+def _winner(
+    boxes: Array, loser: int, kept: Array, nms: float, penalty: float | None
+) -> tuple[int, float]:
+    """The best kept box that overlaps a suppressed one too much, and by how much."""
+    common = _overlaps(boxes, loser, kept, penalty)
+    first = int((common > nms).argmax())
+    return int(kept[first]), float(common[first])
+
+
+def _elsewhere(boxes: Array, low: Array, kept: Array, nms: float, penalty: float | None) -> Array:
+    """The best of the `low` boxes that a lower threshold would add: the rest repeat better ones."""
+    chosen = kept.tolist()
+    for i in low.tolist():
+        if not (_overlaps(boxes, i, np.array(chosen, int), penalty) > nms).any():
+            chosen.append(i)
+        if len(chosen) == len(kept) + SHOWN["threshold"]:
+            break
+    return np.array(chosen[len(kept) :], int)

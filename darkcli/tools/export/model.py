@@ -1,0 +1,51 @@
+"""The ONNX model that `export` writes: its outputs, and what its metadata says."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+
+from darkcli.common.text import printable
+from darkcli.darknet.companions import Names
+from darkcli.darknet.memory import require_memory
+from darkcli.darknet.network import Network
+from darkcli.predict.decoding import require_detector
+from darkcli.runtime.onnx.engine import COPIES
+from darkcli.runtime.onnx.translate import outputs_of, translate
+from darkcli.runtime.runner import Runner
+from darkcli.tools.export.boxes import add_decoding
+
+
+def require_boxes(network: Network) -> None:
+    require_detector(network)
+    if not network.classes:
+        message = "this detector has no classes, so it has no scores"
+        line = network.heads[0].line_of("classes")
+        raise network.document.error(line, message, "use --outputs raw")
+
+
+def build_model(
+    runner: Runner, batch: int | None, boxes: bool, metadata: Mapping[str, str] | None = None
+) -> tuple[bytes, dict[str, Sequence[int]]]:
+    """The file's bytes, and the shapes of its outputs. A `batch` of None is dynamic."""
+    needed = COPIES * sum(array.nbytes for array in runner.constants.values())
+    require_memory(needed, runner.settings.max_memory, "exporting it", runner.network.document.file)
+    program = runner.program
+    g = translate(program, runner.constants, batch)
+    outputs = add_decoding(g, runner.network, program.trees) if boxes else {}
+    outputs |= outputs_of(program, () if boxes else runner.outputs)
+    return g.finish(outputs, metadata), outputs
+
+
+def describe(network: Network, names: Names, fit: str, seed: int | None) -> dict[str, str]:
+    """What a program needs to know to use the model. Files are named without their folders."""
+    colour = {1: "grey", 3: "RGB", 4: "RGBA"}.get(network.input_shape.c)
+    preprocessing = {"layout": "NCHW", "color": colour, "range": [0, 1], "fit": fit}
+    return {
+        "cfg": printable(os.path.basename(network.document.file)),
+        "dialect": network.dialect.name,
+        "names": json.dumps(names),
+        "preprocessing": json.dumps(preprocessing | ({"fill": 0.5} if fit == "letterbox" else {})),
+        **({} if seed is None else {"random_weights_seed": str(seed)}),
+    }

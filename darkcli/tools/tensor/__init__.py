@@ -1,0 +1,1 @@
+"""What `darkcli tensor` does beyond the methods of `Tensor`."""
