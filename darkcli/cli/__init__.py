@@ -6,7 +6,7 @@ The other modules have what commands share, or the longer parts of their output.
 import click
 
 from darkcli import __version__
-from darkcli.cli.group import Darkcli
+from darkcli.cli.app import Darkcli
 
 SECTIONS = {
     "Inspect": ("parse", "summary", "check", "weights", "diff", "report"),

@@ -1,0 +1,147 @@
+"""The root command: loads subcommands on demand, and turns every failure into an exit status."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import click
+
+from darkcli.cli.render.output import show_error, warning
+from darkcli.common.wording import closest
+from darkcli.errors import DarkcliError, DarkcliWarning
+
+FOUND, FAILED, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
+
+
+class Darkcli(click.Group):
+    def __init__(self, *args: Any, sections: Mapping[str, Sequence[str]], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.sections = sections
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in self.sections.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = _imported(f"darkcli.cli.commands.{cmd_name}").command
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.list_commands(ctx) and not ctx.resilient_parsing:
+            close = closest(args[0], self.list_commands(ctx), 0.6)[:1]
+            ctx.fail(
+                f"No such command {args[0]!r}." + "".join(f" Did you mean {c}?" for c in close)
+            )
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in self.sections.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [
+                        (name.ljust(10), c.get_short_help_str(200))
+                        for name, c in commands.items()
+                        if c
+                    ]
+                )
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _open_closed_streams()
+        with _exit_statuses():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # for locales that lack a name's letters
+                stream.reconfigure(errors="backslashreplace")
+        with _exit_statuses(), _tidy_termination(), warnings.catch_warnings():
+            warnings.simplefilter("always", DarkcliWarning)
+            warnings.showwarning = lambda message, *_, **__: warning(str(message))
+            return super().invoke(ctx)
+
+
+def _open_closed_streams() -> None:
+    """After `2>&-` or the like, Python has None for the stream."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 - it lasts until exit
+
+
+def _imported(name: str) -> ModuleType:
+    """Modules last until exit, so the garbage collector need not search them, now or then."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
+    return sys.modules[name]
+
+
+@contextmanager
+def _exit_statuses() -> Iterator[None]:
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except click.exceptions.Exit:
+        raise
+    except click.ClickException as error:
+        error.show()
+        raise SystemExit(FAILED) from None
+    except (KeyboardInterrupt, click.Abort):
+        raise SystemExit(INTERRUPTED) from None
+    except BrokenPipeError:
+        _abandon_stdout()
+        raise SystemExit(CLOSED_PIPE) from None
+    except Exception as error:
+        expected = isinstance(error, DarkcliError | MemoryError | OSError)
+        if not expected and os.environ.get("DARKCLI_DEBUG"):
+            raise
+        show_error(_explained(error))
+        if isinstance(error, OSError):
+            _abandon_stdout()
+        raise SystemExit(FAILED) from None
+
+
+@contextmanager
+def _tidy_termination() -> Iterator[None]:
+    """Make SIGTERM unwind the stack as Ctrl-C does, so that temporary files are removed."""
+    with ExitStack() as stack:
+        with suppress(ValueError):  # only the main thread may set handlers
+            old = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, old)
+        yield
+
+
+def _explained(error: Exception) -> DarkcliError:
+    if isinstance(error, DarkcliError):
+        return error
+    if isinstance(error, MemoryError):
+        return DarkcliError("the machine ran out of memory", hint="try a smaller size")
+    if isinstance(error, OSError):
+        return DarkcliError((error.strerror or str(error)).lower(), file=error.filename)
+    hint = "this is a bug in darkcli; DARKCLI_DEBUG=1 shows where"
+    return DarkcliError(f"unexpected {type(error).__name__}: {error}", hint=hint)
+
+
+def _abandon_stdout() -> None:
+    """Or Python would try to flush it again on exit, and complain."""
+    with suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

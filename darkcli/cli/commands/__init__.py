@@ -1,0 +1,1 @@
+"""One module for each command. Its `command` parses options, calls the library and renders."""

@@ -1,0 +1,236 @@
+from __future__ import annotations
+
+import os
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from darkcli.cli.options.shared import PATH, Command, Decorator, examples, format_option, stacked
+from darkcli.cli.options.tensor import (
+    SHAPE,
+    Sizes,
+    order_option,
+    read_numbers,
+    slice_option,
+    source_argument,
+    window_options,
+)
+from darkcli.cli.options.tensor_files import Files, file_options
+from darkcli.cli.render.output import echo_json
+from darkcli.darknet.layers.base import ACTIVATIONS
+
+if TYPE_CHECKING:
+    from darkcli.tensor import Order, Tensor
+
+_JSON_VALUES = 1000  # the most that JSON has without --slice
+
+
+@click.group(
+    "tensor",
+    epilog=examples(
+        "tensor make 3x416x416 --random -o image.npy",
+        "tensor show layers.npz --layer 12 --slice 0,:4,:4",
+        "tensor pad x.npy 1 | darkcli tensor im2col - --kernel 3 -o y.npy",
+    ),
+)
+def command() -> None:
+    """Show, make and reshape tensors; im2col and col2im.
+
+    A SOURCE is an .npy file, one --layer of a dump, a file of --raw float32, or - for standard
+    input. Without -o the result goes down the pipe as .npy, or is shown on a terminal.
+
+    Column order is Armadillo's: down the columns inside each channel, channel after channel.
+    """
+
+
+def _subcommand(name: str, *shown: str, negatives: bool = False) -> Decorator:
+    """With `negatives`, an argument may start with a minus."""
+    return command.command(
+        name,
+        epilog=examples(*(f"tensor {name} {line}" for line in shown)),
+        context_settings={"ignore_unknown_options": negatives},
+    )
+
+
+@_subcommand("show", "image.npy", "out.bin --raw 16x8x8 --read-order column --slice 3")
+@source_argument
+@slice_option
+@file_options(writes=False)
+@format_option()
+def show(files: Files, source: str, part: str | None, form: str) -> None:
+    """Show a tensor's shape, dtype, statistics and values."""
+    from darkcli.cli.render.tensor import echo_array
+    from darkcli.runtime.kernels.statistics import Statistics
+    from darkcli.tools.tensor.operations import sliced
+
+    whole = files.array(source)
+    files.refuse_idle_options()
+    array, ranges = (whole, None) if part is None else sliced(whole, part)
+    if form != "json":
+        return echo_array(source + f"[{part}]" * bool(part), array, ranges)
+    about = {"input": source, "slice": part, "shape": array.shape, "dtype": array.dtype.name}
+    plain = array.astype(float) if array.dtype.kind == "f" and array.itemsize > 8 else array
+    values = plain.tolist() if part or array.size <= _JSON_VALUES else None
+    return echo_json({**about, **Statistics(array).record(), "values": values})
+
+
+@_subcommand("make", "3x416x416 -o image.npy", "2x3 --values 1,2,3,4,5,6 --order column")
+@click.argument("shape", type=SHAPE)
+@click.option("--zeros", is_flag=True, help="Every value is 0. This is the default.")
+@click.option("--ones", is_flag=True, help="Every value is 1.")
+@click.option("--value", type=float, metavar="X", help="Every value is X.")
+@click.option("--random", is_flag=True, help="Uniform on 0..1; for uint8, on 0..255.")
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="For --random. Default: 0.")
+@click.option("--values", metavar="X,Y,...", help="All the values; - reads standard input.")
+@order_option
+@click.option(
+    "--dtype", type=click.Choice(["float32", "uint8"]), default="float32", help="Default: float32."
+)
+@file_options(reads=False)
+def make(
+    files: Files, shape: tuple[int, ...], seed: int | None, order: Order, dtype: str, **fills: Any
+) -> Tensor:
+    """Make a tensor of zeros, ones, a value, random or given values."""
+    import numpy as np
+
+    from darkcli.tensor import Tensor
+
+    chosen = [f"--{key}" for key, fill in fills.items() if fill is not None and fill is not False]
+    if len(chosen) > 1:
+        raise click.UsageError(f"{chosen[0]} contradicts {chosen[1]}.")
+    if seed is not None and not fills["random"]:
+        raise click.UsageError("--seed is for --random.")
+    files.plan(prod(shape))
+    if fills["random"]:
+        uniform = Tensor.random(shape, seed or 0)
+        whole = dtype == "uint8"
+        return Tensor(uniform.transform(lambda x: np.floor(256 * x)), dtype) if whole else uniform
+    fill = float(fills["ones"]) if fills["value"] is None else fills["value"]
+    values = fill if fills["values"] is None else read_numbers(fills["values"])
+    return Tensor.zeros(shape, dtype).fill(values, order)
+
+
+@_subcommand("convert", "layers.npz --layer 12 -o out.bin", "out.bin --raw 16x8x8 -o out.npy")
+@source_argument
+@slice_option
+@file_options()
+def convert(files: Files, source: str, part: str | None) -> Tensor:
+    """Copy a tensor, or a slice of it, to another kind of file."""
+    from darkcli.tools.tensor.files import as_tensor
+    from darkcli.tools.tensor.operations import sliced
+
+    array = files.array(source)
+    return as_tensor(array if part is None else sliced(array, part)[0], source)
+
+
+@_subcommand("reshape", "x.npy 4x-1 --order column -o y.npy", negatives=True)
+@source_argument
+@click.argument("shape", type=Sizes("CxHxW, HxW or N, such as 3x-1x8", 1, 2, 3, free=True))
+@order_option
+@file_options()
+def reshape(files: Files, source: str, shape: tuple[int, ...], order: Order) -> Tensor:
+    """Give the values another shape. One size may be -1."""
+    return files.tensor(source).reshape(shape, order)
+
+
+@_subcommand("flatten", "x.npy --order column -o flat.npy")
+@source_argument
+@order_option
+@file_options()
+def flatten(files: Files, source: str, order: Order) -> Tensor:
+    """Put all the values on one axis."""
+    return files.tensor(source).flatten(order)
+
+
+@_subcommand("pad", "x.npy 1 -o y.npy", "x.npy 0,1,0,1 --value 0.5 -o y.npy")
+@source_argument
+@click.argument("margins", type=Sizes("N or UP,BOTTOM,LEFT,RIGHT, none negative", 1, 4, least=0))
+@click.option("--value", type=float, default=0.0, metavar="X", help="Default: 0.")
+@file_options()
+def pad(files: Files, source: str, margins: tuple[int, ...], value: float) -> Tensor:
+    """Pad each channel by N, or by UP,BOTTOM,LEFT,RIGHT."""
+    tensor, (up, bottom, left, right) = files.tensor(source), (margins * 4)[:4]
+    files.plan(tensor.channels * (tensor.rows + up + bottom) * (tensor.cols + left + right))
+    return tensor.pad((up, bottom, left, right), value)
+
+
+def operand_options(function: Command) -> Command:
+    return stacked(function, [source_argument, click.argument("other", type=PATH), file_options()])
+
+
+def _operand(files: Files, text: str) -> Tensor | float:
+    """A number, unless a file has that name."""
+    try:
+        return float("" if os.path.lexists(text) else text)
+    except ValueError:
+        return files.tensor(text)
+
+
+@_subcommand("add", "x.npy y.npy -o sum.npy", "x.npy -0.5 -o centred.npy", negatives=True)
+@operand_options
+def add(files: Files, source: str, other: str) -> Tensor:
+    """Add a number, a tensor of the same shape, or a Cx1x1 one."""
+    return files.tensor(source).add(_operand(files, other))
+
+
+@_subcommand("mul", "x.npy gains.npy -o y.npy", "x.npy 255 -o y.npy", negatives=True)
+@operand_options
+def mul(files: Files, source: str, other: str) -> Tensor:
+    """Multiply by a number, a tensor of the same shape, or a Cx1x1 one."""
+    return files.tensor(source).multiply(_operand(files, other))
+
+
+@_subcommand("apply", "x.npy leaky -o y.npy")
+@source_argument
+@click.argument("activation", type=click.Choice(sorted(ACTIVATIONS)), metavar="ACTIVATION")
+@file_options()
+def apply(files: Files, source: str, activation: str) -> Tensor:
+    """Apply an activation, by the name that a cfg gives it."""
+    from darkcli.tools.tensor.operations import activated
+
+    return activated(files.tensor(source), activation, files.max_memory)
+
+
+@_subcommand("im2col", "x.npy --kernel 3 --stride 2 --pad 1 -o cols.npy")
+@source_argument
+@window_options
+@file_options()
+def im2col(files: Files, source: str, **window: Any) -> Tensor:
+    """Make each window of an image one column of a matrix.
+
+    The rows run over channel, kernel row and kernel column, as in Darknet.
+    """
+    from darkcli.runtime.kernels import columns
+    from darkcli.tensor import Tensor
+    from darkcli.tools.tensor.operations import window_values
+
+    tensor = files.tensor(source)
+    files.plan(window_values(tensor.shape, **window))
+    return Tensor(columns.im2col(tensor, **window))
+
+
+@_subcommand("col2im", "cols.npy 3x8x8 --kernel 3 --stride 2 --pad 1 -o x.npy")
+@source_argument
+@click.argument("shape", type=Sizes("CxHxW or HxW, each at least 1", 2, 3))
+@window_options
+@click.option("--add-to", type=PATH, metavar="SOURCE", help="Start from this image, not zeros.")
+@file_options()
+def col2im(
+    files: Files, source: str, shape: tuple[int, ...], add_to: str | None, **window: Any
+) -> Tensor:
+    """Sum columns back into an image of the given shape.
+
+    This is the adjoint of im2col: overlaps add up, and the padding is dropped.
+    """
+    import numpy as np
+
+    from darkcli.runtime.kernels import columns
+    from darkcli.tensor import Tensor
+    from darkcli.tools.tensor.operations import window_values
+
+    cols, start = files.tensor(source), None
+    if add_to is not None:
+        start = np.asarray(files.tensor(add_to), np.float32)
+    files.plan(window_values((1, *shape)[-3:], **window))
+    return Tensor(columns.col2im(cols, shape, add_to=start, **window).reshape(shape))

@@ -1,0 +1,1 @@
+"""Arguments and options that mean the same in every command that has them."""

@@ -1,0 +1,147 @@
+"""Options that mean the same in every command that has them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from functools import wraps
+from os.path import splitext
+from typing import Any
+
+import click
+
+from darkcli.cli.options.model import Request, sort_files
+from darkcli.darknet.dialects import DIALECTS
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+
+class _Path(click.Path):
+    """For completion; we explain bad paths ourselves. An empty one is mostly an unset variable."""
+
+    def __init__(self, needs: str = "", endings: Sequence[str] = ()) -> None:
+        super().__init__(allow_dash=True, readable=False)
+        self.needs, self.endings = needs, endings
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("the path is empty", param, ctx)
+        if value == "-" and self.needs:
+            self.fail(f"it takes a {self.needs}, and - is a stream", param, ctx)
+        if self.endings and splitext(value)[1].lower() not in ("", *self.endings):
+            self.fail(f"it writes {self.endings[0]}, which {value!r} is not", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+PATH, FILE, FOLDER = _Path(), _Path("file"), _Path("folder")  # only the first may be `-`
+# Outputs of one kind. A name without an ending will do too, for devices.
+NPY, NPZ, HTML = _Path("", [".npy"]), _Path("file", [".npz"]), _Path("", [".html", ".htm"])
+
+
+def examples(*lines: str) -> str:
+    """An epilog that click does not rewrap."""
+    return "\b\nExamples:\n" + "\n".join(f"  darkcli {line}" for line in lines)
+
+
+def stacked(function: Command, decorators: Sequence[Decorator]) -> Command:
+    for decorator in reversed(decorators):
+        function = decorator(function)
+    return function
+
+
+class Share(click.FloatRange):
+    """0 to 1. click's own range lets NaN through."""
+
+    def __init__(self) -> None:
+        super().__init__(0, 1)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        share = super().convert(value, param, ctx)
+        return share if share == share else self.fail("it must be from 0 to 1", param, ctx)
+
+
+def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"0*([1-9][0-9]{0,8})(?:[xX\u00d7]0*([1-9][0-9]{0,8}))?", text.strip())
+    if not found:
+        raise click.BadParameter(f"{text!r} is not WxH or N, such as 608x352 or 416")
+    return int(found[1]), int(found[2] or found[1])
+
+
+dialect_option = click.option(
+    "--dialect",
+    type=click.Choice(["auto", *DIALECTS]),
+    default="auto",
+    help="Whose Darknet to follow. auto is alexeyab unless the cfg shows otherwise.",
+)
+size_option = click.option(
+    "--size", metavar="WxH", callback=_size, help="Rebuild the network at this input size."
+)
+layers_option = click.option(
+    "--layers", metavar="LAYERS", help="Only these, such as 58,50-60,-1,convolutional."
+)
+until_option = click.option("--until", type=int, metavar="N", help="Stop after layer N.")
+fit_option = click.option(
+    "--fit",
+    type=click.Choice(["stretch", "letterbox", "crop"]),
+    help="How a picture meets the input size. Default: as Darknet would.",
+)
+layout_option = click.option(
+    "--layout",
+    type=click.Choice(["chw", "hwc", "hw"], case_sensitive=False),
+    help="An array's axes, where its shape is ambiguous.",
+)
+
+
+def file_option(kind: str) -> Decorator:
+    helps = {
+        "cfg": "The cfg, under any name; - is standard input.",
+        "weights": "The weights, under any name.",
+        "names": "The class names, under any name.",
+    }
+    path = PATH if kind == "cfg" else FILE
+    return click.option(f"--{kind}", type=path, metavar="FILE", help=helps[kind])
+
+
+def model_options(*takes: str, fallback: bool = False, size: bool = True) -> Decorator:
+    """FILES, --cfg, --dialect and so on, passed as `request`. See `Request` for the arguments."""
+    named = ["cfg", *(kind for kind in ("weights", "names") if kind in takes)]
+
+    def decorate(function: Command) -> Command:
+        @wraps(function)
+        def command(files: Sequence[str], dialect: str, **others: Any) -> Any:
+            found = sort_files(files)
+            for kind in named:
+                found[kind] += filter(None, [others.pop(kind)])
+            request = Request(found, takes, dialect, others.pop("size", None), fallback)
+            return function(request=request, **others)
+
+        flags = map(file_option, named)
+        files = click.argument("files", nargs=-1, type=PATH)
+        return stacked(command, [files, *flags, dialect_option, *[size_option] * size])
+
+    return decorate
+
+
+def format_option(*others: str) -> Decorator:
+    """--format table|json|... and its short form --json, passed as `form`."""
+
+    def decorate(function: Command) -> Command:
+        @wraps(function)
+        def command(form: str | None, as_json: bool, **rest: Any) -> Any:
+            if as_json and form not in (None, "json"):
+                raise click.UsageError(f"--json contradicts --format {form}.")
+            return function(form="json" if as_json else form or "table", **rest)
+
+        choices = click.Choice(["table", "json", *others])
+        return stacked(
+            command,
+            [
+                click.option("--format", "form", type=choices, help="Default: table."),
+                click.option("--json", "as_json", is_flag=True, help="Short for --format json."),
+            ],
+        )
+
+    return decorate

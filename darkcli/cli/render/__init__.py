@@ -1,0 +1,1 @@
+"""Records as text for people and for programs. Nothing else in darkcli prints."""
