@@ -30,7 +30,7 @@ from darkcli.runtime.inputs.feed import read_feed
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
-import synthetic  # noqa: E402
+from support import synthetic  # noqa: E402
 
 Case = tuple[str, Callable[[Path], None]]
 

@@ -2,13 +2,12 @@
 
 import threading
 
-import loops
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import write_model
-from test_columns import pairs
+from runtime.test_columns import pairs
+from support import loops, write_model
 
 import darkcli
 from darkcli.darknet import ops

@@ -2,8 +2,8 @@ import json
 import re
 
 import pytest
-from rule_examples import CONV, DETECTOR, EXAMPLES, NET, bytes_of, lines_of
 from support import ROOT
+from support.rule_examples import CONV, DETECTOR, EXAMPLES, NET, bytes_of, lines_of
 
 from darkcli import read_network
 from darkcli.darknet.bundled import FOLDER
@@ -14,7 +14,7 @@ from darkcli.darknet.network import network_of
 from darkcli.tools.check import Setting, check_document
 from darkcli.tools.check.registry import rules
 
-FAULTS = ROOT / "tests" / "faults"
+FAULTS = ROOT / "tests" / "data" / "faults"
 FORKS = {name: fork for fork, name in FORK_NAMES.items()}
 
 
@@ -33,7 +33,7 @@ def test_rule_fires_on_exactly_the_marked_lines(example):
 
 
 def test_every_rule_is_tested_and_documented():
-    others = "".join(path.read_text() for path in (ROOT / "tests").glob("test_check_*.py"))
+    others = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_check_*.py"))
     tested = {example.code for example in EXAMPLES} | set(re.findall(r'"([A-Z]\d{3})"', others))
 
     assert [rule.code for rule in rules() if rule.code not in tested] == []

@@ -1,9 +1,8 @@
 """Decoding, NMS and classification, on networks whose input is their head's."""
 
-import loops
 import numpy as np
 import pytest
-from support import write_model
+from support import loops, write_model
 
 import darkcli
 from darkcli.predict.nms import suppress

@@ -13,7 +13,7 @@ from support import ROOT
 
 from darkcli.darknet.layers.base import ACTIVATIONS
 
-STORED = ROOT / "tests" / "stored" / "dump-format-1.npz"
+STORED = ROOT / "tests" / "data" / "stored" / "dump-format-1.npz"
 RAMP = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 
 

@@ -5,11 +5,10 @@ import struct
 import zlib
 from pathlib import Path
 
-import loops
 import numpy as np
 import pytest
 from PIL import Image
-from support import write_cfg
+from support import loops, write_cfg
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from loops import window_cells
+from support.loops import window_cells
 
 from darkcli import Tensor, col2im, im2col
 

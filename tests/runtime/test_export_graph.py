@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-import synthetic
-from support import RECORDED, write_cfg
+from support import RECORDED, synthetic, write_cfg
 
 from darkcli import read_network
 from darkcli.darknet import ops

@@ -5,8 +5,7 @@ from math import prod
 
 import numpy as np
 import pytest
-import synthetic
-from support import RECORDED
+from support import RECORDED, synthetic
 
 import darkcli
 from darkcli.darknet.layers import layer_types
@@ -47,7 +46,7 @@ def test_outputs(name, reuse, tmp_path):
 
 
 def test_every_layer_type_has_a_case():
-    from test_layers import PASSED_ON, REFUSED
+    from darknet.test_layers import PASSED_ON, REFUSED
 
     cfgs = [(CASES[name], RECORDINGS[name]["dialect"]) for name in RUNNABLE]
     seen = {n.kind for cfg, d in cfgs for n in darkcli.read_network(cfg, dialect=d).layers}

@@ -1,10 +1,10 @@
 from pathlib import Path
 
 import pytest
-from rule_examples import CONV, EXAMPLES, NET, bytes_of
 from support import ROOT, TINY_DETECTOR, cfg_text, write_model
+from support.rule_examples import CONV, EXAMPLES, NET, bytes_of
 
-FAULTS = ROOT / "tests" / "faults"
+FAULTS = ROOT / "tests" / "data" / "faults"
 MENDED = {
     "filters-before-yolo.cfg": (b"filters=255", b"filters=21"),
     "filters-before-region.cfg": (b"filters=75", b"filters=21"),

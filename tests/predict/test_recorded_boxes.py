@@ -5,15 +5,14 @@ from math import prod
 
 import numpy as np
 import pytest
-import synthetic
 from PIL import Image
-from support import ROOT
+from support import ROOT, synthetic
 
 import darkcli
 from darkcli.darknet.layers import layer_types
 from darkcli.darknet.layers.head import Head
 
-FOLDER = ROOT / "tests" / "recorded_boxes"
+FOLDER = ROOT / "tests" / "data" / "recorded_boxes"
 CASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
 DETECTORS = [name for name, case in CASES.items() if "boxes" in case]
 CLASSIFIERS = [name for name, case in CASES.items() if "scores" in case]

@@ -8,11 +8,11 @@ import pytest
 from darkcli import read_network
 from darkcli.runtime.weights.initial import random_weights
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared" / "conformance"
 HAS_ONNX = all(map(find_spec, ("onnx", "onnxruntime")))
 needs_onnx = pytest.mark.skipif(not HAS_ONNX, reason="needs the onnx extra")
-RECORDED = sorted((ROOT / "tests" / "recorded").glob("*/*.cfg"))
+RECORDED = sorted((ROOT / "tests" / "data" / "recorded").glob("*/*.cfg"))
 
 
 def cfg_text(short):
