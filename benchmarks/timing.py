@@ -29,7 +29,9 @@ class Row(NamedTuple):
         return self.target is not None and self.ratio > self.target
 
     def __str__(self) -> str:
-        target = "" if self.target is None else f"{self.target:.3g}" + " MISSED" * self.missed
+        target = "" if self.target is None else f"{self.target:.3g}"
+        if self.missed:
+            target += " MISSED"
         figures = f"{self.ours:,.1f} {self.unit} | {self.theirs:,.1f} {self.unit}"
         return f"| {self.work} | {self.against} | {figures} | {self.ratio:.2f} | {target} |"
 

@@ -23,7 +23,7 @@ from click.testing import CliRunner
 from darkcli import DarkcliError, read_network
 from darkcli.cli import main as darkcli
 from darkcli.darknet.network import lower
-from darkcli.predict.detect import on_picture
+from darkcli.predict.boxes import on_picture, to_centres
 from darkcli.predict.nms import suppress
 from darkcli.predict.records import NMS
 from darkcli.runtime.inputs.feed import read_feed
@@ -68,8 +68,7 @@ def check_boxes(cfg: Path, picture: Path, case: dict, keep: Path | None, folder:
 
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     corners, confs = session.run(["boxes", "confs"], {"input": x[None]})
-    low, high = corners[0, :, 0, :2], corners[0, :, 0, 2:]
-    boxes = on_picture(np.hstack([(low + high) / 2, high - low]), placed)
+    boxes = on_picture(to_centres(corners[0, :, 0]), placed)
     kept = suppress(boxes, confs[0], case["thresh"], NMS, network.heads[-1].overlap())
     rows = [[cls, confs[0, box, cls], *boxes[box]] for box, cls in zip(*kept)]
     if len(rows) != len(case["boxes"]):
@@ -99,9 +98,9 @@ def cases(root: Path, max_mb: float, keep: Path | None) -> Iterator[Case]:
     print(f"left out, with weights over {max_mb:g} MB: {large} networks")
     for path in sorted(root.glob("trained/*/detections.json")):
         for case in json.loads(path.read_text()):
-            name = (
-                f"trained/{path.parent.name}/{case['picture']}" + "/letterbox" * case["letterbox"]
-            )
+            name = f"trained/{path.parent.name}/{case['picture']}"
+            if case["letterbox"]:
+                name += "/letterbox"
             picture = root / "pictures" / case["picture"]
             yield name, partial(check_boxes, path.parent / case["cfg"], picture, case, keep)
 

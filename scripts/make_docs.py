@@ -75,7 +75,7 @@ def layers() -> Iterator[str]:
     for cls in layer_types():
         yield f"## [{cls.kind}]"
         others = "".join(f" Also written `[{name}]`." for name in cls.names[1:])
-        only = f" Only in {forks(cls.forks)}." * (cls.forks != EVERY_FORK)
+        only = "" if cls.forks == EVERY_FORK else f" Only in {forks(cls.forks)}."
         yield wrapped(cls.__doc__ + others + only)
         yield from keys(cls, cls.forks)
 
@@ -89,7 +89,9 @@ def words(choices: dict[str, Fork], every: Fork) -> str:
     groups: dict[Fork, list[str]] = {every: []}
     for word, known in choices.items():
         groups.setdefault(known, []).append(f"`{word}`")
-    parts = (f"in {forks(k)} " * (k != every) + ", ".join(g) for k, g in groups.items() if g)
+    parts = (
+        ("" if k == every else f"in {forks(k)} ") + ", ".join(g) for k, g in groups.items() if g
+    )
     return "; ".join(parts)
 
 

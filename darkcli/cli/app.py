@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import io
 import os
 import signal
@@ -11,12 +10,12 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import click
 
 from darkcli.cli.render.output import show_error, warning
+from darkcli.common.hints import in_shell
 from darkcli.common.wording import closest
 from darkcli.errors import DarkcliError, DarkcliWarning
 
@@ -34,7 +33,7 @@ class Darkcli(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = _imported(f"darkcli.cli.commands.{cmd_name}").command
+        command: click.Command = import_module(f"darkcli.cli.commands.{cmd_name}").command
         return command
 
     def resolve_command(
@@ -68,7 +67,7 @@ class Darkcli(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):  # for locales that lack a name's letters
                 stream.reconfigure(errors="backslashreplace")
-        with _exit_statuses(), _tidy_termination(), warnings.catch_warnings():
+        with in_shell(), _exit_statuses(), _tidy_termination(), warnings.catch_warnings():
             warnings.simplefilter("always", DarkcliWarning)
             warnings.showwarning = lambda message, *_, **__: warning(str(message))
             return super().invoke(ctx)
@@ -79,18 +78,6 @@ def _open_closed_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 - it lasts until exit
-
-
-def _imported(name: str) -> ModuleType:
-    """Modules last until exit, so the garbage collector need not search them, now or then."""
-    if name not in sys.modules:
-        gc.disable()
-        try:
-            import_module(name)
-        finally:
-            gc.freeze()
-            gc.enable()
-    return sys.modules[name]
 
 
 @contextmanager

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from itertools import groupby
 
-_LONGEST = 48
 
-
-def short(text: str | None) -> str:
+def short(text: str | None, longest: int = 48) -> str:
     """Text from a file, cut to a length that suits a message."""
     text = text or ""
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
+    return text if len(text) <= longest else text[: longest - 3] + "..."
 
 
 def listed(items: Sequence[object], last: str = "and", limit: int = 6) -> str:
@@ -23,7 +23,9 @@ def listed(items: Sequence[object], last: str = "and", limit: int = 6) -> str:
 
 def numbered(noun: str, numbers: Sequence[object], last: str = "and") -> str:
     """`layer 3`, `layers 3 and 5`."""
-    return f"{noun}{'s' * (len(numbers) > 1 and last == 'and')} {listed(numbers, last)}"
+    if len(numbers) > 1 and last == "and":
+        noun += "s"
+    return f"{noun} {listed(numbers, last)}"
 
 
 def layer_span(first: int, last: int) -> str:
@@ -32,7 +34,11 @@ def layer_span(first: int, last: int) -> str:
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.75) -> list[str]:
     """The known words that `word` may be a misspelling of, the likeliest first."""
-    from difflib import get_close_matches
-
     by_lower = {name.lower(): name for name in known}
     return [by_lower[m] for m in get_close_matches(word.lower()[:40], by_lower, 2, cutoff)]
+
+
+def ranges(numbers: Sequence[int]) -> str:
+    """`1-3, 7` for 1, 2, 3 and 7."""
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0]))
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

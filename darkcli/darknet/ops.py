@@ -14,24 +14,11 @@ from darkcli.darknet.cfg.sidecars import Tree
 from darkcli.darknet.shape import Pair, Shape, Window
 
 
-class _Record:
-    """Equality and text by fields, written once: generating them for each class slows start-up."""
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
-
-    def __hash__(self) -> int:
-        return hash(tuple(vars(self).values()))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}{tuple(vars(self).values())}"
-
-
-class Const(_Record):
+class Const:
     """An array that does not depend on the input."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Stored(Const):
     """A parameter as the weights file has it."""
 
@@ -39,7 +26,7 @@ class Stored(Const):
     name: str
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Literal(Const):
     """Fixed values, repeated until they fill the shape."""
 
@@ -47,7 +34,7 @@ class Literal(Const):
     values: tuple[float, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class NormGain(Const):
     """Batch norm's factor: `scales / (sqrt(variance + epsilon[0]) + epsilon[1])`."""
 
@@ -56,7 +43,7 @@ class NormGain(Const):
     epsilon: tuple[float, float]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class NormShift(Const):
     """Batch norm's offset: `biases - gain * mean`."""
 
@@ -65,7 +52,7 @@ class NormShift(Const):
     gain: Const
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Scaled(Const):
     """Weights with each filter, along `axis`, multiplied by its gain."""
 
@@ -74,15 +61,15 @@ class Scaled(Const):
     axis: int = 0
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Binarized(Const):
     """Each weight as plus or minus the mean magnitude of its filter."""
 
     weights: Const
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Share(Const):
+@dataclass(frozen=True)
+class MixingWeight(Const):
     """One row of a weighted shortcut's weights, normalised across the rows."""
 
     weights: Const
@@ -101,11 +88,11 @@ LINEAR = Activation()
 DISCONTINUOUS = frozenset({"sign", "stair"})  # they turn a rounding error into a whole step
 
 
-class Op(_Record):
+class Op:
     """One step of a program."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Conv(Op):
     """`activation(weights * x + biases)`. Weights are (filters, C / groups, kh, kw)."""
 
@@ -117,7 +104,7 @@ class Conv(Op):
     activation: Activation = LINEAR
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Deconv(Op):
     """The adjoint of a convolution, plus biases. Weights are (C, filters, kh, kw)."""
 
@@ -126,7 +113,7 @@ class Deconv(Op):
     window: Window
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Local(Op):
     """A convolution with its own filters at each position.
 
@@ -138,7 +125,7 @@ class Local(Op):
     window: Window
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Dense(Op):
     """`weights @ x.ravel() + biases`, as N x 1 x 1."""
 
@@ -146,33 +133,33 @@ class Dense(Op):
     biases: Const
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class MaxPool(Op):
     """The largest cell of each window that lies inside the input, or -FLT_MAX if none does."""
 
     window: Window
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class AvgPool(Op):
     """The mean of the cells of each window that lie inside the input."""
 
     window: Window
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Upsample(Op):
     """Each cell repeated `stride` times down and across."""
 
     stride: Pair
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Activate(Op):
     activation: Activation
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Affine(Op):
     """`x * gain + shift`; each has one value, or one per channel."""
 
@@ -180,22 +167,22 @@ class Affine(Op):
     shift: Const
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Add(Op):
     """The sum of two inputs. The first has the output's shape, and the second broadcasts."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Mul(Op):
     """The product of two inputs. The first has the output's shape, and the second broadcasts."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Concat(Op):
     axis: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Slice(Op):
     """`x[start::step]` on each axis, for as many cells as the output has."""
 
@@ -203,7 +190,7 @@ class Slice(Op):
     step: tuple[int, int, int] = (1, 1, 1)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Embed(Op):
     """The input set at every `step`-th cell of a larger output, from its corner; `fill` between."""
 
@@ -211,7 +198,7 @@ class Embed(Op):
     fill: float = 0.0
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Rearrange(Op):
     """`x.reshape(view).transpose(axes).reshape(output)`. Without a view, a plain reshape."""
 
@@ -219,14 +206,14 @@ class Rearrange(Op):
     axes: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Softmax(Op):
     """A softmax along axis 1, separately in consecutive runs of the given lengths."""
 
     runs: tuple[int, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Constant(Op):
     """Takes no input."""
 

@@ -14,11 +14,11 @@ _RAMP = np.stack(
 NOT_FINITE = (0, 230, 255)
 
 
-def coloured(shares: Array) -> Array:
+def coloured(fractions: Array) -> Array:
     """Values from 0 to 1 as RGB bytes, along a new last axis."""
-    finite = np.isfinite(shares)
+    finite = np.isfinite(fractions)
     pixels: Array = _RAMP[
-        np.rint(255 * np.clip(np.where(finite, shares, 0), 0, 1)).astype(np.uint8)
+        np.rint(255 * np.clip(np.where(finite, fractions, 0), 0, 1)).astype(np.uint8)
     ]
     pixels[~finite] = NOT_FINITE
     return pixels

@@ -44,7 +44,8 @@ def feature_maps(layer: Layer, output: Array) -> Image.Image:
         side = min(max(1600 // ceil(sqrt(count)), 56), 320)
         tiles = [tile(coloured(stretched(plane)), side) for plane in output[:MOST_TILES]]
         labels, legend = list(map(str, range(count))), f"{legend}, within each channel"
-    legend += "; cyan is NaN or infinite" * bool(found["nan"] or found["inf"])
+    if found["nan"] or found["inf"]:
+        legend += "; cyan is NaN or infinite"
     return _sheet(tiles, labels, title, legend)
 
 
@@ -75,7 +76,9 @@ def kernels(layer: Layer, weights: Array) -> Image.Image:
             strip.paste(part, (i * (part.width + 1), 0))
         tiles.append(strip)
     title = f"layer {layer.index} [{layer.kind}], {count} filters of {depth}x{rows}x{cols}"
-    legend = "grey is 0; each filter on its own scale" + f"; first {most} planes" * (depth > most)
+    legend = "grey is 0; each filter on its own scale"
+    if depth > most:
+        legend += f"; first {most} planes"
     return _sheet(tiles, list(map(str, range(count))), title, legend)
 
 
@@ -83,7 +86,8 @@ def _sheet(
     tiles: Sequence[Image.Image], labels: Sequence[str], title: str, legend: str
 ) -> Image.Image:
     small, medium, large = (ImageFont.load_default(size) for size in (10, 13, 16))
-    legend += f"; the first {len(tiles):,} of {len(labels):,} tiles" * (len(tiles) < len(labels))
+    if len(tiles) < len(labels):
+        legend += f"; the first {len(tiles):,} of {len(labels):,} tiles"
     across = max(tiles[0].width, ceil(small.getlength(labels[-1]))) + _GAP
     down = tiles[0].height + _LABEL + _GAP
     columns = min(ceil(sqrt(len(tiles) * down / across)), len(tiles))

@@ -24,7 +24,7 @@ class Candidates(NamedTuple):
     """Boxes before any threshold on their scores and before NMS, one row each."""
 
     origins: Array  # the head's layer, the anchor's place in that head, row, column
-    boxes: Array  # centre and size, as shares of the network's input
+    boxes: Array  # centre and size, as fractions of the network's input
     objectness: Array
     scores: Array  # by class
 
@@ -82,7 +82,7 @@ def _decode_head(
         entries = entries[:, 0:8:2]
     squared = isinstance(head, Yolo) and head.new_coords
     size = 4 * entries[:, 2:4] ** 2 if squared else np.exp(entries[:, 2:4])
-    size *= anchor_shares(head, canvas)[anchor]
+    size *= anchor_fractions(head, canvas)[anchor]
     centre = (entries[:, :2] + np.stack([col, row], axis=1)) / (head.x.w, head.x.h)
     if isinstance(head, GaussianYolo) and CORNER_SHIFT[head.yolo_point]:
         centre += CORNER_SHIFT[head.yolo_point] * size
@@ -90,8 +90,8 @@ def _decode_head(
     return Candidates(origins, np.hstack([centre, size], dtype=np.float32), objectness, scores)
 
 
-def anchor_shares(head: AnchorHead, canvas: Shape) -> Array:
-    """Width and height of the head's anchors, as shares of the network's input."""
+def anchor_fractions(head: AnchorHead, canvas: Shape) -> Array:
+    """Width and height of the head's anchors, as fractions of the network's input."""
     unit = head.x if head.anchors_in_cells else canvas
     return np.asarray(np.array(head.anchor_sizes()) / (unit.w, unit.h), np.float32)
 

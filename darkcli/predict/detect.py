@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from darkcli.darknet.companions import Names, name_of
+from darkcli.predict.boxes import in_pixels, on_picture
 from darkcli.predict.decoding import Candidates, decode
 from darkcli.predict.nms import suppress
 from darkcli.predict.records import Detection
@@ -23,26 +22,11 @@ def find_candidates(
     return found._replace(boxes=on_picture(found.boxes, placed))
 
 
-def on_picture(boxes: Array, placed: Placement) -> Array:
-    """Undo the letterbox or crop. Like Darknet, this does not round an odd margin."""
-    share = (np.array(placed.scaled) / placed.canvas)[::-1].astype(np.float32)
-    with np.errstate(all="ignore"):
-        return np.hstack([(boxes[:, :2] - (1 - share) / 2) / share, boxes[:, 2:] / share])
-
-
-def corners(boxes: Array, placed: Placement) -> Array:
-    """x1, y1, x2, y2 in pixels, clipped to the picture."""
-    centre, half = boxes[:, :2].astype(np.float64), boxes[:, 2:] / 2
-    with np.errstate(all="ignore"):
-        shares = np.clip(np.hstack([centre - half, centre + half]), 0, 1)
-    return np.asarray(shares * (placed.original[::-1] * 2))
-
-
 def select(
     found: Candidates, placed: Placement, names: Names, box: Array, cls: Array
 ) -> list[Detection]:
     boxes = found.boxes[box]
-    columns = (cls, found.scores[box, cls], corners(boxes, placed), boxes)
+    columns = (cls, found.scores[box, cls], in_pixels(boxes, placed.original), boxes)
     return [
         Detection(c, name_of(names, c), score, tuple(xyxy), tuple(xywhn))
         for c, score, xyxy, xywhn in zip(*(column.tolist() for column in columns))

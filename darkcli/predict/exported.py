@@ -8,8 +8,9 @@ import numpy as np
 
 from darkcli.darknet.cfg.sidecars import Tree
 from darkcli.darknet.network import Network
+from darkcli.predict.boxes import to_corners
 from darkcli.predict.decoding import decode
-from darkcli.runtime.relative_error import departure
+from darkcli.runtime.relative_error import relative_error
 from darkcli.tensor import Array
 
 BOXES, CONFS = "boxes", "confs"
@@ -24,15 +25,13 @@ def decoded(
     boxes, confs = [], []
     for sample in zip(*(layers[index] for index in network.outputs)):
         found = decode(network, dict(zip(network.outputs, sample)), trees, None)
-        centre, half = found.boxes[:, :2], found.boxes[:, 2:] / 2
-        with np.errstate(all="ignore"):
-            boxes.append(np.hstack([centre - half, centre + half])[:, None])
+        boxes.append(to_corners(found.boxes)[:, None])
         confs.append(found.scores)
     return {BOXES: np.stack(boxes), CONFS: np.stack(confs)}, found.origins[:, 0]
 
 
-def departure_of(name: str, found: Array, reference: Array) -> float:
+def output_error(name: str, found: Array, reference: Array) -> float:
     """Boxes count only as far as one picture's width beyond its edges, and scores have a floor."""
     if name == BOXES:
-        return departure(np.clip(found, *BOX_RANGE), np.clip(reference, *BOX_RANGE))
-    return departure(found, reference, SCORE_FLOOR if name == CONFS else 0)
+        return relative_error(np.clip(found, *BOX_RANGE), np.clip(reference, *BOX_RANGE))
+    return relative_error(found, reference, SCORE_FLOOR if name == CONFS else 0)

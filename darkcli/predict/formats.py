@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
+
 from darkcli.darknet.companions import Names
+from darkcli.predict.boxes import in_fractions, to_coco
 from darkcli.predict.records import Detection
 
 _UNUSED_COCO_IDS = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
@@ -27,11 +30,10 @@ def coco_results(path: str, detections: Sequence[Detection], coco: bool) -> list
         {
             "image_id": int(number[1]) if number else stem,
             "category_id": COCO_IDS[found.class_id] if coco else found.class_id + 1,
-            "bbox": [round(n, 3) for n in (x1, y1, x2 - x1, y2 - y1)],
+            "bbox": [round(n, 3) for n in to_coco(np.array(found.xyxy)).tolist()],
             "score": round(found.confidence, 6),
         }
         for found in detections
-        for x1, y1, x2, y2 in [found.xyxy]
     ]
 
 
@@ -55,8 +57,7 @@ def yolo_labels(detections: Sequence[Detection], width: int, height: int) -> str
     """`class x y w h` lines. Boxes are clipped, since training refuses any outside the picture."""
     lines = []
     for found in detections:
-        x1, y1, x2, y2 = (n / size for n, size in zip(found.xyxy, (width, height) * 2))
-        if x2 > x1 and y2 > y1:
-            box = ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1)
+        box = in_fractions(np.array(found.xyxy), (height, width))
+        if box[2] > 0 and box[3] > 0:
             lines.append(f"{found.class_id} {' '.join(f'{n:.6f}' for n in box)}\n")
     return "".join(lines)

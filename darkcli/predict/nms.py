@@ -4,28 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from darkcli.predict.boxes import overlap
 from darkcli.tensor import Array
 
 _BLOCK = 1 << 16  # pairs of boxes compared at a time
-
-
-def overlap(a: Array, b: Array, penalty: float | None) -> Array:
-    """IoU of boxes given as (x, y, w, h) along the first axis; the other axes broadcast.
-
-    With a `penalty`, less (squared distance of centres / squared enclosing diagonal) ** penalty.
-    """
-    (low_a, high_a), (low_b, high_b) = ((v[:2] - v[2:] / 2, v[:2] + v[2:] / 2) for v in (a, b))
-    sides = np.minimum(high_a, high_b)
-    sides -= np.maximum(low_a, low_b)
-    np.maximum(sides, 0, out=sides)
-    common = sides[0] * sides[1]
-    union = a[2] * a[3] + b[2] * b[3] - common
-    iou: Array = np.divide(common, union, out=np.zeros_like(common), where=union != 0)
-    if penalty is not None:
-        diagonal = np.square(np.maximum(high_a, high_b) - np.minimum(low_a, low_b)).sum(axis=0)
-        distance = np.square(a[:2] - b[:2]).sum(axis=0)
-        iou -= np.where(diagonal == 0, 0, (distance / diagonal) ** penalty)
-    return iou
 
 
 def _rivals(boxes: Array, thresh: float, penalty: float | None) -> list[int]:

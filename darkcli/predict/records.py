@@ -16,7 +16,7 @@ class Detection:
     name: str | None
     confidence: float
     xyxy: Box  # corners in pixels, clipped to the picture
-    xywhn: Box  # centre and size as shares of the picture, not clipped
+    xywhn: Box  # centre and size as fractions of the picture, not clipped
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from darkcli.tensor import Array
 
 
-def departure(found: Array, reference: Array, floor: float = 0) -> float:
+def relative_error(found: Array, reference: Array, floor: float = 0) -> float:
     """`max|found - reference| / max|reference|`; the plain difference if the reference is zero.
 
     The divisor is at least `floor`. NaN or infinity must be in the same places in both, or the

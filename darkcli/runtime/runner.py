@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from darkcli.common.files import PathLike
-from darkcli.darknet.memory import fits, planned_bytes, require_memory
+from darkcli.common.memory import fits, require_memory
+from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.ops import Program
 from darkcli.errors import DarkcliError

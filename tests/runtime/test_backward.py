@@ -72,7 +72,7 @@ def assert_gradients(runner, rng, threads=1):
 
 
 def test_every_op_and_activation_has_a_rule():
-    assert set(RULES) == set(ops.Op.__subclasses__())
+    assert set(RULES) == {op for op in ops.Op.__subclasses__() if op.__module__ == ops.__name__}
     assert set(SLOPES) == set(FUNCTIONS)
 
 

@@ -15,7 +15,7 @@ from darkcli.darknet.shape import Shape, Window
 from darkcli.runtime.kernels import convolution, depthwise, winograd
 from darkcli.runtime.kernels.activations import activate
 from darkcli.runtime.kernels.statistics import Statistics
-from darkcli.runtime.kernels.threads import share
+from darkcli.runtime.kernels.threads import run_parallel
 from darkcli.runtime.numpy.fusion import fuse
 from darkcli.runtime.numpy.steps import RULES, prepare
 from darkcli.runtime.numpy.tuning import Tuning, choose_convolution
@@ -114,14 +114,14 @@ def test_smooth_rectifiers_survive_extreme_values(name):
 def test_a_failure_on_any_thread_reaches_the_caller():
     for bad in range(6):
         with pytest.raises(ZeroDivisionError):
-            share(lambda n, bad=bad: 1 // (n - bad), range(6), 3)
+            run_parallel(lambda n, bad=bad: 1 // (n - bad), range(6), 3)
 
 
 def test_jobs_of_every_width_share_one_pool():
     before = threading.active_count()
     for threads in range(2, 13):
         done = []
-        share(done.append, range(20), threads)
+        run_parallel(done.append, range(20), threads)
         assert sorted(done) == list(range(20))
     assert threading.active_count() - before <= 11
 

@@ -10,7 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from support import TINY_DETECTOR, write_cfg, write_model
 
-from darkcli.runtime.relative_error import departure
+from darkcli.runtime.relative_error import relative_error
 
 NETWORK = """
 [net] width=16 height=16 channels=3
@@ -326,7 +326,7 @@ def test_a_port_that_cannot_be_used_is_explained(darkcli, net, args, says):
     ],
 )
 def test_the_error_is_the_largest_difference_over_the_largest_value(found, reference, expected):
-    assert departure(np.array(found, float), np.array(reference, float)) == expected
+    assert relative_error(np.array(found, float), np.array(reference, float)) == expected
 
 
 def test_a_layer_that_nothing_reads_may_be_missing_from_a_graph(darkcli, rng):

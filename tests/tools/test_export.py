@@ -110,8 +110,8 @@ def bilinear(g, op, node, x):
 
 
 def test_wrong_decoding_is_caught_in_the_files_own_outputs(darkcli, detector, monkeypatch):
-    right = boxes.anchor_shares
-    monkeypatch.setattr(boxes, "anchor_shares", lambda *args: right(*args)[::-1])
+    right = boxes.anchor_fractions
+    monkeypatch.setattr(boxes, "anchor_fractions", lambda *args: right(*args)[::-1])
 
     record = json.loads(darkcli("export", detector, "-o", "m.onnx", "--json", status=1).stdout)
 

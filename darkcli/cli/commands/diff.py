@@ -11,7 +11,7 @@ from darkcli.cli.options.running import max_memory_option
 from darkcli.cli.options.shared import PATH, dialect_option, examples, format_option, size_option
 from darkcli.cli.render.diff import echo_cfg_diff, echo_checkpoint_diff
 from darkcli.cli.render.output import Record, echo_json
-from darkcli.darknet.memory import require_memory
+from darkcli.common.memory import require_memory
 from darkcli.errors import DarkcliError
 
 Size = tuple[int, int] | None

@@ -23,9 +23,9 @@ from darkcli.cli.options.shared import (
 )
 from darkcli.cli.options.tolerance import tol_option
 from darkcli.cli.render.output import Record, echo_json, note, say
+from darkcli.common.memory import require_memory
 from darkcli.common.units import bytes_text, plural
 from darkcli.darknet.companions import kind_of
-from darkcli.darknet.memory import require_memory
 from darkcli.darknet.network import Network
 from darkcli.darknet.selection import layer_index
 from darkcli.errors import DarkcliError

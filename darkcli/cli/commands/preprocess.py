@@ -7,7 +7,7 @@ from darkcli.cli.options.model import Request
 from darkcli.cli.options.running import max_memory_option
 from darkcli.cli.options.shared import NPY, examples, fit_option, layout_option, model_options
 from darkcli.cli.render.output import binary_output, note
-from darkcli.darknet.memory import require_memory
+from darkcli.common.memory import require_memory
 from darkcli.darknet.shape import dims
 
 

@@ -36,7 +36,7 @@ def command(request: Request, output: str, fit: str | None, layout: str | None, 
     anchors. With a picture, also its predictions, a heatmap and feature maps. Without weights, it
     shows what random ones give.
     """
-    from darkcli.darknet.memory import require_memory
+    from darkcli.common.memory import require_memory
     from darkcli.runtime.runner import get_weights
     from darkcli.tools.explain.backward import plan, trace
     from darkcli.tools.report.facts import cfg_facts, distributions, file_name, network_facts

@@ -13,9 +13,9 @@ from darkcli.cli.options.running import max_memory_option
 from darkcli.cli.options.shared import FILE, FOLDER, examples, format_option, model_options
 from darkcli.cli.render.output import echo, echo_json, note, note_written, styled, warning
 from darkcli.common.files import read_small
+from darkcli.common.memory import require_memory
 from darkcli.common.units import plural
 from darkcli.common.wording import layer_span, listed, numbered
-from darkcli.darknet.memory import require_memory
 from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError
 from darkcli.tools.retarget.classes import Classes, counted, kept, label, named

@@ -16,7 +16,7 @@ from darkcli.cli.options.shared import PATH, Command, Decorator, stacked
 from darkcli.cli.options.tensor import ORDER, SHAPE
 from darkcli.cli.render.output import binary_output, note
 from darkcli.common.files import protect, reading
-from darkcli.darknet.memory import require_memory
+from darkcli.common.memory import require_memory
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError
 

@@ -51,9 +51,9 @@ def _diagnosis(place: int, box: Record, why: Record) -> str:
     """Of the best box that the threshold removed."""
     text, rival = f"Threshold: #{place} comes closest", box["best_class"]
     if box["objectness"] < box["class_score"]:
-        text += "; the network doubts that there is any object"
+        text += "; the network guesses that there is any object"
     else:
-        text += "; the network doubts the class"
+        text += "; the network guesses the class"
     if rival["class_id"] != why["class_id"] and rival["confidence"] > box["confidence"]:
         label = class_label(rival["class_id"], rival["name"])
         text += f", and prefers {label} at {_score(rival['confidence'])}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from darkcli.darknet.cfg.options import Int
 from darkcli.darknet.layers.base import Param, activation_option, layer
 from darkcli.darknet.layers.builder import Builder
-from darkcli.darknet.layers.units import Affinity, DenseUnit, NormalizedLayer
+from darkcli.darknet.layers.units import BiasAndNorm, DenseUnit, NormalizedLayer
 from darkcli.darknet.ops import Value
 from darkcli.darknet.shape import Shape
 
@@ -21,7 +21,7 @@ class Connected(NormalizedLayer):
     activation = activation_option("logistic")
 
     def unit(self) -> DenseUnit:
-        tail = Affinity(self, "", self.output, bool(self.batch_normalize))
+        tail = BiasAndNorm(self, "", self.output, bool(self.batch_normalize))
         return DenseUnit(tail, self.x.size, self.activation)
 
     def out_shape(self) -> Shape:

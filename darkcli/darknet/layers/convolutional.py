@@ -15,7 +15,7 @@ from darkcli.darknet.layers.geometry import (
     window_reach,
     window_text,
 )
-from darkcli.darknet.layers.units import Affinity, ConvUnit, NormalizedLayer
+from darkcli.darknet.layers.units import BiasAndNorm, ConvUnit, NormalizedLayer
 from darkcli.darknet.ops import Value
 from darkcli.darknet.shape import Pair, Shape, Window
 
@@ -108,7 +108,7 @@ class Convolutional(NormalizedLayer):
         area = positions(self, self.x.area, self.size, stride, 2 * self.margin)
         owner = self.shared or self
         return ConvUnit(
-            Affinity(owner, "", self.filters, owner.normalized),
+            BiasAndNorm(owner, "", self.filters, owner.normalized),
             self.x.c,
             Shape(self.filters, *area),
             window,
@@ -150,9 +150,12 @@ class Convolutional(NormalizedLayer):
         return window_reach(self.unit().window, self.blur)
 
     def detail(self) -> str:
-        d, groups = self.unit().window.dilation[0], self.group_count
-        kind = " dw" if groups == self.x.c else f" g{groups}"
-        return window_text(self.size, self.strides) + f" d{d}" * (d > 1) + kind * (groups > 1)
+        text = window_text(self.size, self.strides)
+        if (dilation := self.unit().window.dilation[0]) > 1:
+            text += f" d{dilation}"
+        if self.group_count > 1:
+            text += " dw" if self.group_count == self.x.c else f" g{self.group_count}"
+        return text
 
     def lower(self, g: Builder, xs: Sequence[Value]) -> Value:
         y = self.unit().lower(g, xs[0])

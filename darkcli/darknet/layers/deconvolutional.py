@@ -8,7 +8,7 @@ from darkcli.darknet.dialects import PJ
 from darkcli.darknet.layers.base import Param, Reach, activation_option, layer
 from darkcli.darknet.layers.builder import Builder
 from darkcli.darknet.layers.geometry import window_text
-from darkcli.darknet.layers.units import Affinity, NormalizedLayer
+from darkcli.darknet.layers.units import BiasAndNorm, NormalizedLayer
 from darkcli.darknet.ops import Value
 from darkcli.darknet.shape import Shape, Window
 
@@ -33,8 +33,8 @@ class Deconvolutional(NormalizedLayer):
         return Window((self.size, self.size), (self.stride, self.stride), (margin, margin))
 
     @property
-    def tail(self) -> Affinity:
-        return Affinity(self, "", self.filters, bool(self.batch_normalize))
+    def tail(self) -> BiasAndNorm:
+        return BiasAndNorm(self, "", self.filters, bool(self.batch_normalize))
 
     def out_shape(self) -> Shape:
         rows, cols = (n - 2 * self.window.pad[0] for n in self.window.extent(self.x.area))

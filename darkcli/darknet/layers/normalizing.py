@@ -8,7 +8,7 @@ from darkcli.darknet.dialects import NOT_HK, PJ
 from darkcli.darknet.faults import Fault
 from darkcli.darknet.layers.base import Layer, Param, layer
 from darkcli.darknet.layers.builder import Builder, scalar
-from darkcli.darknet.layers.units import Affinity
+from darkcli.darknet.layers.units import BiasAndNorm
 from darkcli.darknet.ops import Activation, Value
 from darkcli.darknet.shape import Shape, Window
 
@@ -18,8 +18,8 @@ class BatchNorm(Layer):
     """Batch norm on its own. In pjreddie's fork it has no bias."""
 
     @property
-    def tail(self) -> Affinity:
-        return Affinity(self, "", self.x.c, normalized=True)
+    def tail(self) -> BiasAndNorm:
+        return BiasAndNorm(self, "", self.x.c, normalized=True)
 
     def params(self) -> list[Param]:
         biases = [self.tail.bias_param()] if self.dialect.batchnorm_has_bias else []

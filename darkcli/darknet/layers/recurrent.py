@@ -10,7 +10,7 @@ from darkcli.darknet.faults import Fault
 from darkcli.darknet.layers.base import ACTIVATIONS, Layer, Param, Reach, activation_option, layer
 from darkcli.darknet.layers.builder import Builder
 from darkcli.darknet.layers.geometry import positions, window_text
-from darkcli.darknet.layers.units import Affinity, ConvUnit, DenseUnit
+from darkcli.darknet.layers.units import BiasAndNorm, ConvUnit, DenseUnit
 from darkcli.darknet.ops import Activation, Value
 from darkcli.darknet.shape import Shape, Window
 
@@ -27,8 +27,8 @@ class Recurrent(Layer):
         """In the order of the weights file."""
         raise NotImplementedError
 
-    def tail(self, name: str, count: int) -> Affinity:
-        return Affinity(self, f"{name}.", count, bool(self.batch_normalize))
+    def tail(self, name: str, count: int) -> BiasAndNorm:
+        return BiasAndNorm(self, f"{name}.", count, bool(self.batch_normalize))
 
     def params(self) -> list[Param]:
         return [param for unit in self.units().values() for param in unit.params()]
@@ -90,7 +90,8 @@ class ConvRecurrent(Recurrent):
 
 def _lower_rnn(g: Builder, units: Units, x: Value, shortcut: int) -> Value:
     old = g.fresh(units["self"].shape)
-    new = g.add(units["input"].lower(g, x), units["self"].lower(g, old), *[old] * bool(shortcut))
+    terms = [units["input"].lower(g, x), units["self"].lower(g, old)]
+    new = g.add(*terms, old) if shortcut else g.add(*terms)
     g.remember("h", old, new)
     return units["output"].lower(g, new)
 

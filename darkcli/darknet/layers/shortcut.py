@@ -82,7 +82,7 @@ class Shortcut(Layer):
         if self.weighted:
             stored = ops.Stored(self.index, "weights")
             how = self.weights_normalization.removeprefix("avg_")
-            terms = [g.affine(x, ops.Share(stored, row, how)) for row, x in enumerate(terms)]
+            terms = [g.affine(x, ops.MixingWeight(stored, row, how)) for row, x in enumerate(terms)]
         elif self.resamples:
             terms = [g.affine(terms[0], self.alpha), g.affine(terms[1], self.beta)]
         return g.activate(g.add(*terms), self.activation)

@@ -15,7 +15,7 @@ from darkcli.darknet.shape import Shape, Window
 NORM_ROLES = ("scales", "mean", "variance")
 
 
-class Affinity(NamedTuple):
+class BiasAndNorm(NamedTuple):
     """The biases and optional batch norm of some filters, stored by `owner` under `prefix`."""
 
     owner: Layer
@@ -49,7 +49,7 @@ class Affinity(NamedTuple):
 
 
 class DenseUnit(NamedTuple):
-    tail: Affinity
+    tail: BiasAndNorm
     inputs: int
     activation: str
 
@@ -75,7 +75,7 @@ class DenseUnit(NamedTuple):
 
 
 class ConvUnit(NamedTuple):
-    tail: Affinity
+    tail: BiasAndNorm
     channels: int
     shape: Shape
     window: Window

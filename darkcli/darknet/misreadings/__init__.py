@@ -7,7 +7,7 @@ from darkcli.darknet.findings import Finding
 from darkcli.darknet.misreadings import bugs, keys, lines
 from darkcli.darknet.misreadings.view import ForkView
 from darkcli.darknet.network import Draft, Network
-from darkcli.darknet.network.records import Doubt
+from darkcli.darknet.network.records import Guessed
 
 _MOST = 10
 _RULES = (
@@ -30,9 +30,9 @@ _RULES = (
 
 def misreadings(network: Network) -> list[str]:
     """One `file:line: message` for each way in which the text misleads about the numbers."""
-    n, doubts = network, (Doubt(),) * len(network.layers)
+    n, guesses = network, (Guessed(),) * len(network.layers)
     draft = Draft(
-        n.document, n.dialect, n.net, n.input_shape, n.layers, frozenset(), doubts, (), ()
+        n.document, n.dialect, n.net, n.input_shape, n.layers, frozenset(), guesses, (), ()
     )
     cfg = ForkView(draft)
     found = [finding for check in _RULES for finding in check(cfg) if finding.misleads]

@@ -39,7 +39,8 @@ _FIXED_IN_CODE = {
 def stranger_hint(options: Options, key: str) -> tuple[str, bool]:
     """What to do with a key that the section lacks, and whether it seems to change the numbers."""
     homes = [f"[{kind.kind}]" for kind in layer_types() if key in kind.declared]
-    homes = ["[net]"] * (key in Net.declared) + homes
+    if key in Net.declared:
+        homes.insert(0, "[net]")
     meant = _OTHER_KEYS.get(key.lower(), "")
     if meant not in options.declared:
         meant = next(iter(closest(key, options.declared, 0.9 if homes else 0.75)), "")

@@ -15,7 +15,7 @@ from darkcli.darknet.findings import ERROR, Finding, Findings, Severity
 from darkcli.darknet.layers import Layer
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Draft, Network, UnknownLayer
-from darkcli.darknet.network.records import Doubt
+from darkcli.darknet.network.records import Guessed
 
 L = TypeVar("L", bound=Layer)
 
@@ -57,10 +57,10 @@ class ForkView:
 
     def sound(self, kind: type[L]) -> Iterator[L]:
         """Those of them whose inputs' shapes are not guesses."""
-        doubts, sure = self.draft.doubts, Doubt()
+        guesses, sure = self.draft.guesses, Guessed()
         unsized = any(fault.kind == "no-input-size" for fault in self.draft.shape_faults)
         for layer in self.every(kind):
-            if all(doubts[i] == sure if i >= 0 else not unsized for i in layer.sources):
+            if all(guesses[i] == sure if i >= 0 else not unsized for i in layer.sources):
                 yield layer
 
     def faults(self, *kinds: str) -> Findings:

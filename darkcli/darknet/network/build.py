@@ -15,7 +15,7 @@ from darkcli.darknet.dialects import ALEXEYAB, PJREDDIE, Dialect, dialect_named
 from darkcli.darknet.faults import Fault, FaultError
 from darkcli.darknet.layers import INPUT, REGISTRY, Layer
 from darkcli.darknet.network.evidence import pjreddie_evidence
-from darkcli.darknet.network.records import Doubt, Draft, Network, UnknownLayer
+from darkcli.darknet.network.records import Draft, Guessed, Network, UnknownLayer
 from darkcli.darknet.shape import Shape
 
 Size = int | tuple[int, int] | None  # width, height
@@ -87,7 +87,7 @@ class _Drafter:
         for index, layer in enumerate(self.layers):
             layer.index = index
         self.input_shape = self._input_shape(size)
-        self.doubts = {INPUT: Doubt(INPUT, INPUT) if self.shape_faults else Doubt()}
+        self.guesses = {INPUT: Guessed(INPUT, INPUT) if self.shape_faults else Guessed()}
 
     def _input_shape(self, size: Size) -> Shape:
         if size is not None:
@@ -119,7 +119,7 @@ class _Drafter:
             self.input_shape,
             tuple(self.layers),
             frozenset(self.broken),
-            tuple(self.doubts[layer.index] for layer in self.layers),
+            tuple(self.guesses[layer.index] for layer in self.layers),
             tuple(self.shape_faults),
             tuple(self.run_faults),
         )
@@ -133,21 +133,21 @@ class _Drafter:
                 layer.shape = _within_limits(layer, layer.out_shape())
         except FaultError as error:
             faults.append(error.fault)
-        before = [self.doubts[source] for source in layer.sources]
-        doubt = Doubt(_latest(d.channels for d in before), _latest(d.area for d in before))
+        before = [self.guesses[source] for source in layer.sources]
+        guessed = Guessed(_latest(d.channels for d in before), _latest(d.area for d in before))
         if faults:
             self.shape_faults += (f for f in faults if not _follows(f, layer, before))
             self.broken.add(layer.index)
             layer.shape = layer.x if layer.inputs else self.input_shape
-            doubt = Doubt(layer.index, layer.index)
+            guessed = Guessed(layer.index, layer.index)
         else:
             self.run_faults += (f for f in layer.faults() if not _follows(f, layer, before))
             flattens = layer.sets_area and layer.takes_flat and not layer.sets_channels
-            channels = _latest(doubt) if flattens else doubt.channels
-            doubt = Doubt(
-                None if layer.sets_channels else channels, None if layer.sets_area else doubt.area
+            channels = _latest(guessed) if flattens else guessed.channels
+            guessed = Guessed(
+                None if layer.sets_channels else channels, None if layer.sets_area else guessed.area
             )
-        self.doubts[layer.index] = doubt
+        self.guesses[layer.index] = guessed
 
     def _connect(self, layer: Layer, sources: tuple[int, ...]) -> None:
         layer.sources = sources
@@ -158,15 +158,16 @@ def _latest(origins: Iterable[int | None]) -> int | None:
     return max((origin for origin in origins if origin is not None), default=None)
 
 
-def _follows(fault: Fault, layer: Layer, before: Sequence[Doubt]) -> bool:
+def _follows(fault: Fault, layer: Layer, before: Sequence[Guessed]) -> bool:
     """Whether a fault may be no more than the echo of an earlier one."""
     if fault.kind == "sizes-differ":  # branches that parted after the same guess can be compared
-        return len({doubt.area for doubt in before}) > 1
+        return len({guessed.area for guessed in before}) > 1
     about_channels = fault.kind in _ABOUT_CHANNELS
     about_area = fault.kind in _ABOUT_AREA or (about_channels and layer.takes_flat)
     return any(
-        (about_area and doubt.area is not None) or (about_channels and doubt.channels is not None)
-        for doubt in before
+        (about_area and guessed.area is not None)
+        or (about_channels and guessed.channels is not None)
+        for guessed in before
     )
 
 

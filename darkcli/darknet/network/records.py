@@ -105,8 +105,11 @@ class Evidence(NamedTuple):
     line: int
 
 
-class Doubt(NamedTuple):
-    """The last broken layer that a layer's channels, and its height and width, depend on."""
+class Guessed(NamedTuple):
+    """Which parts of a shape are guesses, because a layer before it is broken.
+
+    Each field is the last such layer, or None where the size is sure.
+    """
 
     channels: int | None = None
     area: int | None = None
@@ -126,7 +129,7 @@ class Draft:
     input_shape: Shape
     layers: tuple[Layer, ...]
     broken: frozenset[int]
-    doubts: tuple[Doubt, ...]  # about each layer's output
+    guesses: tuple[Guessed, ...]  # about each layer's output
     shape_faults: tuple[Fault, ...]  # with any of these there is no network
     run_faults: tuple[Fault, ...]  # these stop only the layer that has them
     evidence: Evidence | None = None  # why `auto` chose pjreddie's dialect, if it did

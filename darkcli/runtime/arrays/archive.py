@@ -10,8 +10,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from darkcli.common.memory import require_memory
 from darkcli.common.wording import listed
-from darkcli.darknet.memory import require_memory
 from darkcli.errors import DarkcliError
 from darkcli.runtime.arrays.dump import FORMAT, layer_key
 from darkcli.runtime.arrays.npy import read_npy

@@ -87,15 +87,15 @@ def resize(pixels: Array, size: Pair, rows: Array, cols: Array) -> Array:
     return result
 
 
-def _blend(first: Array, second: Array, share: Array) -> Array:
+def _blend(first: Array, second: Array, fraction: Array) -> Array:
     second -= first
-    second *= share
+    second *= fraction
     second += first
     return second
 
 
 def _neighbours(old: int, new: int, wanted: Array) -> tuple[Array, Array, Array]:
-    """For each wanted cell, the two source cells about it and the second's share, in float32."""
+    """For each wanted cell, the two source cells about it and the second's fraction, in float32."""
     position = wanted.astype(np.float32) * (np.float32(old - 1) / np.float32(max(new - 1, 1)))
     position[wanted == new - 1] = old - 1
     first = np.minimum(position.astype(np.intp), old - 1)

@@ -10,7 +10,7 @@ from darkcli.darknet.shape import Pair, Shape, Window
 from darkcli.runtime.kernels.columns import padded, scatter, taps
 from darkcli.runtime.kernels.convolution import CACHED
 from darkcli.runtime.kernels.pooling import LOWEST, cells_inside, max_pool, over_runs
-from darkcli.runtime.kernels.threads import share, split
+from darkcli.runtime.kernels.threads import run_parallel, split
 from darkcli.tensor import Array
 
 _FEWEST_ROWS = 128
@@ -33,7 +33,7 @@ def _in_blocks(
     def work(run: slice) -> None:
         result[run.start * depth : run.stop * depth] = part(run)
 
-    share(work, split(units, -(-parts // threads) * threads), threads)
+    run_parallel(work, split(units, -(-parts // threads) * threads), threads)
     return result
 
 
@@ -103,20 +103,20 @@ def max_pool_back(delta: Array, x: Array, y: Array, window: Window, threads: int
 def _to_first_match(delta: Array, x: Array, y: Array, window: Window) -> Array:
     out = _area(y)
     cells = taps(padded(x, window, out, LOWEST), window, out)
-    shares, found = np.empty(cells.shape, delta.dtype), np.zeros(y.shape, bool)
+    parts, found = np.empty(cells.shape, delta.dtype), np.zeros(y.shape, bool)
     for u, v in np.ndindex(*window.kernel):
         first = (cells[:, u, v] == y) > found
         found |= first
-        np.multiply(delta, first, out=shares[:, u, v])
-    return scatter(shares, x.shape, window, out)
+        np.multiply(delta, first, out=parts[:, u, v])
+    return scatter(parts, x.shape, window, out)
 
 
 def average_pool_back(delta: Array, window: Window, x: Shape) -> Array:
     out = _area(delta)
-    shares = delta / cells_inside(x.area, window, out)
+    parts = delta / cells_inside(x.area, window, out)
     if out == (1, 1) and window.kernel == x.area and window.pad == (0, 0):
-        return np.broadcast_to(shares, x)
-    every_tap = np.broadcast_to(shares[:, None, None], (x.c, *window.kernel, *out))
+        return np.broadcast_to(parts, x)
+    every_tap = np.broadcast_to(parts[:, None, None], (x.c, *window.kernel, *out))
     return scatter(every_tap, x, window, out)
 
 

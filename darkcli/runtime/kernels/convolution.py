@@ -9,7 +9,7 @@ from darkcli.darknet.shape import Shape
 from darkcli.runtime.kernels.activations import activate
 from darkcli.runtime.kernels.columns import band, padded, taps
 from darkcli.runtime.kernels.layout import allocate
-from darkcli.runtime.kernels.threads import share, split
+from darkcli.runtime.kernels.threads import run_parallel, split
 from darkcli.tensor import Array
 
 CACHED = 1 << 17  # floats that one core works on at a time
@@ -76,7 +76,7 @@ class Convolution:
             self.sums(x, block, out)
             self.finish(block, out)
 
-        share(work, self.blocks, self.threads)
+        run_parallel(work, self.blocks, self.threads)
         return y
 
     def cells(self, x: Array, rows: slice, last: bool | None = None) -> Array:

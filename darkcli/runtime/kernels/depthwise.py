@@ -19,7 +19,7 @@ from darkcli.runtime.kernels.convolution import (
     useful_threads,
 )
 from darkcli.runtime.kernels.layout import allocate
-from darkcli.runtime.kernels.threads import scratch, share
+from darkcli.runtime.kernels.threads import run_parallel, scratch
 from darkcli.tensor import Array
 
 _HEAD_START = 1_000_000  # in the units of `Convolution.cost`
@@ -103,7 +103,7 @@ class Bottleneck:
                 prepared[key] = self._prepare(rows)
             prepared[key](x, y[:, rows])
 
-        share(work, self.bands, self.threads)
+        run_parallel(work, self.bands, self.threads)
         return y
 
     def _prepare(self, rows: slice) -> Callable[[Array, Array], None]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from darkcli.darknet.ops import Activation
-from darkcli.runtime.kernels.threads import share, split
+from darkcli.runtime.kernels.threads import run_parallel, split
 from darkcli.tensor import Array
 
 _BLOCK = 1 << 16  # values whose temporaries stay in the cache
@@ -26,7 +26,7 @@ def through(x: Array, activation: Activation, delta: Array, threads: int = 1) ->
     def work(part: slice) -> None:
         np.multiply(deltas[part], slope(values[part], activation.a), out=results[part])
 
-    share(work, split(x.size, x.size // _BLOCK), min(threads, x.size // (4 * _BLOCK) + 1))
+    run_parallel(work, split(x.size, x.size // _BLOCK), min(threads, x.size // (4 * _BLOCK) + 1))
     return result
 
 

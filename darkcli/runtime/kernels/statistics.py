@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.runtime.kernels.threads import share
+from darkcli.runtime.kernels.threads import run_parallel
 from darkcli.tensor import Array
 
 _BLOCK = 1 << 17
@@ -79,7 +79,7 @@ class Statistics:
         def measure(start: int) -> None:
             found[start] = _moments(flat[start : start + _BLOCK])
 
-        share(measure, starts, threads if len(starts) > 2 else 1)
+        run_parallel(measure, starts, threads if len(starts) > 2 else 1)
         for start in starts:  # in order, so that the rounding is the same every time
             self._total = self._total.joined(found[start])
 

@@ -1,4 +1,4 @@
-"""Sharing work among threads.
+"""Spreading work over threads.
 
 NumPy copies and computes element-wise on one core, and its BLAS threads spin between products,
 which would starve any others. So BLAS is held to one thread, and ours each take whole blocks.
@@ -108,7 +108,7 @@ def _pool(process: int) -> _Pool:
     return _Pool()
 
 
-def share(work: Callable[[T], object], tasks: Sequence[T], threads: int) -> None:
+def run_parallel(work: Callable[[T], object], tasks: Sequence[T], threads: int) -> None:
     """Do every task, on up to `threads` threads of which the caller's is one."""
     job = _Job(work, tasks)
     if threads == 1 or len(tasks) == 1:

@@ -83,6 +83,6 @@ class Tape:
         seen = Seen(
             self._inputs(node), self._values[node.output.id], self._constants, self._threads
         )
-        shares = RULES[type(node.op)](node.op, deltas.pop(node.output.id), seen)
-        for value, share in zip(node.inputs, shares, strict=True):
-            deltas[value.id] = deltas[value.id] + share if value.id in deltas else share
+        parts = RULES[type(node.op)](node.op, deltas.pop(node.output.id), seen)
+        for value, part in zip(node.inputs, parts, strict=True):
+            deltas[value.id] = deltas[value.id] + part if value.id in deltas else part

@@ -8,8 +8,9 @@ from typing import Protocol
 
 import numpy as np
 
+from darkcli.darknet.liveness import last_uses
 from darkcli.darknet.ops import Program
-from darkcli.runtime.kernels.threads import serial_blas, share
+from darkcli.runtime.kernels.threads import run_parallel, serial_blas
 from darkcli.runtime.numpy.fusion import fuse
 from darkcli.runtime.numpy.steps import Step, prepare
 from darkcli.runtime.numpy.tuning import tune, tune_nodes
@@ -40,7 +41,7 @@ class NumpyEngine:
             steps[position] = prepare(program.nodes[position], constants, tunings[position])
 
         with serial_blas():
-            share(build, range(len(program.nodes)), tuning.threads if tuning.winograd else 1)
+            run_parallel(build, range(len(program.nodes)), tuning.threads if tuning.winograd else 1)
         self._steps, self._threads = [steps[i] for i in range(len(steps))], tuning.threads
         self._plans: dict[frozenset[int], tuple[Program, list[Step], Schedule]] = {}
         self.seconds = [0.0] * len(program.layers)  # that each layer took in the last run
@@ -86,20 +87,16 @@ class NumpyEngine:
 
 def schedule(program: Program, wanted: Collection[int]) -> Schedule:
     """For each layer with work: the nodes to run, by position, and the values then done with."""
-    positions: list[list[int]] = [[] for _ in program.layers]
-    for position, node in enumerate(program.nodes):
-        positions[node.layer].append(position)
-    needed = {state.new.id for state in program.states}
-    plan = []
-    for layer in reversed(range(len(program.layers))):  # so that a value's first use is its last
-        uses = {program.layers[layer].id} if layer in wanted else set()
-        nodes = []
-        for position in reversed(positions[layer]):
-            node = program.nodes[position]
-            if node.output.id in needed or node.output.id in uses:
-                nodes.append(position)
-                uses.update(value.id for value in node.inputs)
-        if nodes or layer in wanted:
-            plan.append((layer, nodes[::-1], list(uses - needed)))
-        needed |= uses
-    return plan[::-1]
+    remembered = {state.new.id for state in program.states}
+    uses = {layer: {program.layers[layer].id} for layer in wanted}
+    needed = remembered.union(*uses.values())
+    positions: dict[int, list[int]] = {}
+    for position, node in reversed(list(enumerate(program.nodes))):
+        if node.output.id in needed:
+            inputs = {value.id for value in node.inputs}
+            needed |= inputs
+            uses.setdefault(node.layer, set()).update(inputs)
+            positions.setdefault(node.layer, []).insert(0, position)
+    layers = sorted(uses)
+    ending = last_uses([uses[layer] for layer in layers], kept=remembered)
+    return [(layer, positions.get(layer, []), done) for layer, done in zip(layers, ending)]

@@ -13,7 +13,7 @@ from darkcli.runtime.kernels.activations import activate
 from darkcli.runtime.kernels.columns import band, gather, scatter
 from darkcli.runtime.kernels.layout import allocate, is_channels_last
 from darkcli.runtime.kernels.pooling import average_pool, max_pool, softmax
-from darkcli.runtime.kernels.threads import share, split
+from darkcli.runtime.kernels.threads import run_parallel, split
 from darkcli.runtime.numpy.tuning import PLAIN, Tuning, choose_convolution
 from darkcli.runtime.weights.constants import Constants
 from darkcli.tensor import Array
@@ -46,7 +46,7 @@ def _banded(fill: Callable[..., object], shape: Shape, tuning: Tuning) -> Step:
 
     def step(*xs: Array) -> Array:
         y = allocate(shape, xs[0].dtype, is_channels_last(xs[0]))
-        share(lambda rows: fill(y[:, rows], rows, *xs), bands, tuning.threads)
+        run_parallel(lambda rows: fill(y[:, rows], rows, *xs), bands, tuning.threads)
         return y
 
     return step

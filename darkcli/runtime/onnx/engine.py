@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from darkcli.darknet.memory import require_memory
+from darkcli.common.memory import require_memory
 from darkcli.darknet.ops import Program
 from darkcli.runtime.arrays.dump import layer_key
 from darkcli.runtime.numpy.forward import Memory

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from darkcli.darknet import ops
 from darkcli.errors import warn
-from darkcli.runtime.kernels.threads import share
+from darkcli.runtime.kernels.threads import run_parallel
 from darkcli.runtime.weights.file import Weights
 from darkcli.runtime.weights.initial import as_built
 from darkcli.tensor import Array
@@ -36,7 +36,7 @@ def evaluate(
         folds = [
             c for c in needed if isinstance(c, ops.Scaled) and isinstance(c.weights, ops.Stored)
         ]
-        share(evaluator.get, folds, threads)  # most of the work; no two have common arrays
+        run_parallel(evaluator.get, folds, threads)  # most of the work; no two have common arrays
         return {const: np.ascontiguousarray(evaluator.get(const), dtype) for const in needed}
 
 
@@ -77,7 +77,7 @@ class _Evaluator:
                 raw = self.get(weights)
                 magnitude = np.abs(raw).mean(axis=(1, 2, 3), keepdims=True)
                 result = np.where(raw > 0, magnitude, -magnitude)
-            case ops.Share(weights, row, normalization):
+            case ops.MixingWeight(weights, row, normalization):
                 result = _normalized(self._wide(weights), normalization)[row]
             case _:
                 raise NotImplementedError(f"no recipe for {type(const).__name__}")
@@ -95,5 +95,7 @@ class _Evaluator:
 def _normalized(weights: Array, how: str) -> Array:
     if how == "none":
         return weights
-    shares = np.maximum(weights, 0.001) if how == "relu" else np.exp(weights - weights.max(axis=0))
-    return np.asarray(shares / (1e-4 + shares.sum(axis=0)))
+    positive = (
+        np.maximum(weights, 0.001) if how == "relu" else np.exp(weights - weights.max(axis=0))
+    )
+    return np.asarray(positive / (1e-4 + positive.sum(axis=0)))

@@ -13,7 +13,7 @@ from darkcli.darknet.network import Network, Slot
 from darkcli.darknet.weights.header import Header, read_header
 from darkcli.darknet.weights.misfit import explain_misfit
 from darkcli.errors import DarkcliError, warn
-from darkcli.runtime.kernels.threads import share, split
+from darkcli.runtime.kernels.threads import run_parallel, split
 from darkcli.tensor import Array
 
 FLOAT = np.dtype("<f4")
@@ -78,7 +78,7 @@ def read_floats(file: BinaryIO, count: int, name: object, threads: int = 1) -> A
         if done != target.nbytes:
             raise DarkcliError("the file shrank while it was being read", file=name)
 
-    share(read, split(count, count // _PART + 1), threads if hasattr(os, "preadv") else 1)
+    run_parallel(read, split(count, count // _PART + 1), threads if hasattr(os, "preadv") else 1)
     file.seek(start + buffer.nbytes)
     return buffer
 

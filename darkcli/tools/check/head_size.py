@@ -53,21 +53,24 @@ def head_size_findings(cfg: Cfg) -> Findings:
         elif count == implied and witness == _OTHER_HEAD and was_edited(head, count):
             safe = False
         elif count == implied:
-            stated = f"classes={head.classes}" + " (the default)" * (not head.entry("classes"))
+            stated = f"classes={head.classes}"
+            if not head.entry("classes"):
+                stated += " (the default)"
             message = (
                 f"this [{head.kind}] has {stated}, but {key}={head.given} before it "
                 f"and {witness} imply classes={count}"
             )
             hint = f"set classes={count}, or retrain with {key}={head.needed(head.classes)}"
             edit = set_option(cfg.document, head.section, "classes", str(count))
-            yield Finding(head.line_of("classes"), message, hint, fix=(edit,) * safe)
+            yield Finding(head.line_of("classes"), message, hint, fix=(edit,) if safe else ())
             continue
         elif count != head.classes:
             hint = f"to suit {witness}, set classes={count} and {key}={head.needed(count)}"
             safe = False
         if cfg.setting.unseen_weights:
             hint += f"; give {cfg.setting.unseen_weights} too, to see which"
-        yield Finding(fault.line, message, hint, fix=tuple(_filter_edits(cfg, [head])) * safe)
+        fix = tuple(_filter_edits(cfg, [head])) if safe else ()
+        yield Finding(fault.line, message, hint, fix=fix)
 
 
 def _witnessed_count(cfg: Cfg, faulty: list[Head]) -> tuple[int | None, str]:

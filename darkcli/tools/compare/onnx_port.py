@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from darkcli.common.files import identify, reading
-from darkcli.darknet.memory import require_memory
+from darkcli.common.memory import require_memory
 from darkcli.darknet.shape import Shape, dims
 from darkcli.errors import DarkcliError
 from darkcli.runtime.onnx.engine import COPIES

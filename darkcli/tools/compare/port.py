@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from darkcli.common.files import failure, reading
-from darkcli.darknet.memory import require_memory
+from darkcli.common.memory import require_memory
 from darkcli.errors import DarkcliError
 from darkcli.runtime.arrays.archive import Archive
 from darkcli.runtime.arrays.npy import read_npy

@@ -15,7 +15,7 @@ from darkcli.tensor import Array
 from darkcli.tools.compare.mistakes import Foreign, Mistake
 
 
-class Planted(NamedTuple):
+class Trial(NamedTuple):
     mistake: Mistake
     start: int = 0  # the first layer that makes it
 
@@ -30,13 +30,13 @@ class Replay(NamedTuple):
         nodes = (node for node in self.program.nodes if node.layer <= last)
         return sorted({node.layer for node in nodes if mistake.on_node(node) != node.op})
 
-    def run(self, planted: Sequence[Planted] = (), last: int | None = None) -> list[Array]:
+    def run(self, trials: Sequence[Trial] = (), last: int | None = None) -> list[Array]:
         """The outputs of layers 0 to `last`, each as N x C x H x W."""
         program, samples = self.program, self.samples
         layers = program.layers[: None if last is None else last + 1]
         nodes = [node for node in program.nodes if node.layer < len(layers)]
         states = [state for state in program.states if state.layer < len(layers)]
-        for mistake, start in planted:
+        for mistake, start in trials:
             samples = np.ascontiguousarray(mistake.on_input(samples), np.float32)
             nodes = [n._replace(op=mistake.on_node(n)) if n.layer >= start else n for n in nodes]
         constants = evaluate(program._replace(nodes=tuple(nodes)), self.weights)

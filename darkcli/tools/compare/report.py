@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from darkcli.common.files import is_missing
-from darkcli.darknet.memory import planned_bytes, require_memory
+from darkcli.common.memory import require_memory
+from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.selection import upstream
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError
-from darkcli.predict.exported import BOXES, CONFS, decoded, departure_of
+from darkcli.predict.exported import BOXES, CONFS, decoded, output_error
 from darkcli.runtime.inputs.feed import Feed
 from darkcli.runtime.onnx import require_extra
 from darkcli.runtime.runner import WeightsSource, get_weights
@@ -146,11 +147,11 @@ def _decoded_output(
 ) -> Record:
     shape = (len(expected), len(origins), -1)
     found, wanted = tensors[name].reshape(shape), expected.reshape(shape)
-    error = departure_of(name, found, wanted)
+    error = output_error(name, found, wanted)
     if error > tol:  # the port may list the same boxes in another order
-        error = min(error, departure_of(name, np.sort(found, axis=1), np.sort(wanted, axis=1)))
+        error = min(error, output_error(name, np.sort(found, axis=1), np.sort(wanted, axis=1)))
     heads = np.unique(origins).tolist()
-    errors = [departure_of(name, found[:, origins == h], wanted[:, origins == h]) for h in heads]
+    errors = [output_error(name, found[:, origins == h], wanted[:, origins == h]) for h in heads]
     guilty = next((h for h, e in zip(heads, errors) if e > tol), heads[int(np.argmax(errors))])
     return {"name": name, "error": error, "layer": guilty if error > tol else None}
 

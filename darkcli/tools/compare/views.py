@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.runtime.relative_error import departure
+from darkcli.runtime.relative_error import relative_error
 from darkcli.tensor import Array
 
 _PROBES = 2048  # values that stand for a whole tensor while many pairs are tried
@@ -22,7 +22,7 @@ class View(NamedTuple):
     probes: Array
 
     def error(self, reference: Array) -> float:
-        return departure(self.values, reference)
+        return relative_error(self.values, reference)
 
 
 @lru_cache(64)
@@ -59,18 +59,20 @@ class Views:
     def named(self, name: str, reference: Array, tol: float) -> View | None:
         """The likeliest reading of a tensor that is known to stand for the reference."""
 
-        def doubt(view: View) -> tuple[bool, bool, float]:
+        def rank(view: View) -> tuple[bool, bool, float]:
             alike = likeness(view.probes, probe(reference))
             return view.error(reference) > tol, not view.shaped, -alike
 
-        return min(self.like(reference, name), key=doubt, default=None)
+        return min(self.like(reference, name), key=rank, default=None)
 
     def _read(self, shape: tuple[int, ...]) -> Iterator[View]:
         n, c, h, w = shape
+        readings = {"chw": (shape, (0, 1, 2, 3))}
+        if c > 1 and h * w > 1:  # or else both are the same
+            readings["hwc"] = ((n, h, w, c), (0, 3, 1, 2))
         for name, array in self._tensors.items():
             if array.size == n * c * h * w:
-                readings = {"chw": (shape, (0, 1, 2, 3)), "hwc": ((n, h, w, c), (0, 3, 1, 2))}
-                for layout, (own, axes) in list(readings.items())[: 1 + (c > 1 and h * w > 1)]:
+                for layout, (own, axes) in readings.items():
                     shaped = _axes(array.shape) in (_axes(own), _axes((n, c * h * w)))
                     values = array.reshape(own).transpose(axes)
                     yield View(name, layout, values, shaped, probe(values))

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from darkcli.common.memory import require_memory
 from darkcli.darknet.layers import INPUT
-from darkcli.darknet.memory import planned_bytes, require_memory
+from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.ops import Conv, Program
 from darkcli.predict.decoding import require_detector

@@ -86,9 +86,9 @@ class Heatmap:
             heat = _peaking_at_1(np.asarray(blurred, np.float32) ** 1.25)
         shown = _plane(on_original(heat, placed)).resize(picture.size, Image.Resampling.BILINEAR)
         # Two tables on one grey plane, so that a huge picture needs no floats beyond that plane.
-        levels, shares = shown.point(lambda v: 255 * v + 0.5).convert("L"), np.linspace(0, 1, 256)
-        opacity = levels.point(np.rint(255 * (0.4 + 0.35 * shares)).astype(int).tolist())
-        levels.putpalette(coloured(shares).tobytes())
+        levels, ramp = shown.point(lambda v: 255 * v + 0.5).convert("L"), np.linspace(0, 1, 256)
+        opacity = levels.point(np.rint(255 * (0.4 + 0.35 * ramp)).astype(int).tolist())
+        levels.putpalette(coloured(ramp).tobytes())
         return Image.composite(levels.convert("RGB"), picture, opacity)
 
 

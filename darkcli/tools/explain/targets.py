@@ -8,9 +8,10 @@ import numpy as np
 
 from darkcli.darknet.companions import Names, name_of
 from darkcli.errors import DarkcliError
+from darkcli.predict.boxes import in_pixels
 from darkcli.predict.classes import class_label
 from darkcli.predict.classify import class_scores
-from darkcli.predict.detect import corners, find_candidates
+from darkcli.predict.detect import find_candidates
 from darkcli.predict.factors import Factor, box_factors, lineage, product, product_gradient
 from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.numpy.backward import Tape
@@ -54,7 +55,7 @@ def prediction_target(
         head = next(head for head in network.heads if head.index == origin[0])
         layer, kind = head.index, "box"
         factors = box_factors(head, origin, class_id, trees.get(layer)).score
-        xyxy = corners(found.boxes[box, None], placed)[0].tolist()
+        xyxy = in_pixels(found.boxes[box], placed.original).tolist()
         where = {**origin_record(head, origin), "xyxy": xyxy}
     else:
         scores = class_scores(runner, tape.output(layer))

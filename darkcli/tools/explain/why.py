@@ -9,10 +9,11 @@ import numpy as np
 
 from darkcli.darknet.companions import Names, name_of
 from darkcli.darknet.layers.head import AnchorHead, Head
+from darkcli.predict.boxes import in_pixels, overlap
 from darkcli.predict.decoding import Candidates, decode
-from darkcli.predict.detect import corners, find_candidates
+from darkcli.predict.detect import find_candidates
 from darkcli.predict.factors import box_factors, product
-from darkcli.predict.nms import overlap, suppress
+from darkcli.predict.nms import suppress
 from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
@@ -65,7 +66,7 @@ def explain(
             "confidence": float(scores[i]),
             "objectness": float(found.objectness[i]),
             "class_score": product(classes, outputs[head.index]),
-            "xyxy": corners(found.boxes[i, None], placed)[0].tolist(),
+            "xyxy": in_pixels(found.boxes[i], placed.original).tolist(),
             "verdict": verdicts[i],
             "suppressed_by": None if winner is None else listed.index(winner),
             "overlap": common,

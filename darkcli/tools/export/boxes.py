@@ -15,7 +15,7 @@ from darkcli.darknet.layers.region import Region
 from darkcli.darknet.layers.yolo import GaussianYolo, Yolo
 from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Pair, Shape
-from darkcli.predict.decoding import CORNER_SHIFT, anchor_shares
+from darkcli.predict.decoding import CORNER_SHIFT, anchor_fractions
 from darkcli.predict.exported import BOXES, CONFS
 from darkcli.predict.trees import TREE_THRESH
 from darkcli.runtime.arrays.dump import layer_key
@@ -70,14 +70,17 @@ def _anchored(g: Graph, head: AnchorHead, canvas: Shape, tree: Tree | None) -> D
         likely = g.op("Where", g.op("Greater", scores, TREE_THRESH), _numbers(tree), -1)
         scores = _only(g, g.op("ReduceMax", likely, axes=[2]), scores, tree)
     if isinstance(head, GaussianYolo):
-        doubt = g.op("ReduceMean", g.take(rows, 1, 1, 4, step=2), axes=[2])
-        scores = g.op("Mul", scores, g.op("Sub", 1, doubt))
+        uncertainty = g.op("ReduceMean", g.take(rows, 1, 1, 4, step=2), axes=[2])
+        scores = g.op("Mul", scores, g.op("Sub", 1, uncertainty))
         rows = g.take(rows, 1, 0, 4, step=2)
-    size, shares = g.take(rows, 1, 2, 2), anchor_shares(head, canvas).repeat(cells, axis=0)[None]
+    size, anchors_wh = (
+        g.take(rows, 1, 2, 2),
+        anchor_fractions(head, canvas).repeat(cells, axis=0)[None],
+    )
     if isinstance(head, Yolo) and head.new_coords:
-        size = g.op("Mul", g.op("Mul", size, size), 4 * shares)
+        size = g.op("Mul", g.op("Mul", size, size), 4 * anchors_wh)
     else:
-        size = g.op("Mul", g.op("Exp", size), shares)
+        size = g.op("Mul", g.op("Exp", size), anchors_wh)
     centre = _centres(g, g.take(rows, 1, 0, 2), np.tile(np.arange(cells), anchors), head.grid)
     if isinstance(head, GaussianYolo) and CORNER_SHIFT[head.yolo_point]:
         centre = g.op("Add", centre, g.op("Mul", size, CORNER_SHIFT[head.yolo_point]))
@@ -136,7 +139,9 @@ def _walk_down(g: Graph, absolute: str, tree: Tree) -> str:
 
     node, product = best_child(-1)
     for _ in range(_depth(tree) - 1):
-        best, share = best_child(node)
-        product = g.op("Mul", product, share)  # it only falls, so a walk that ended stays ended
+        best, probability = best_child(node)
+        product = g.op(
+            "Mul", product, probability
+        )  # it only falls, so a walk that ended stays ended
         node = g.op("Where", g.op("Greater", product, TREE_THRESH), best, node)
     return node

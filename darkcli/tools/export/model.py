@@ -6,9 +6,9 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 
+from darkcli.common.memory import require_memory
 from darkcli.common.text import printable
 from darkcli.darknet.companions import Names
-from darkcli.darknet.memory import require_memory
 from darkcli.darknet.network import Network
 from darkcli.predict.decoding import require_detector
 from darkcli.runtime.onnx.engine import COPIES

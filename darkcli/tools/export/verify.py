@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.darknet.memory import planned_bytes, require_memory
+from darkcli.common.memory import require_memory
+from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network
 from darkcli.darknet.ops import DISCONTINUOUS, LINEAR, Program
 from darkcli.errors import DarkcliError
-from darkcli.predict.exported import decoded, departure_of
+from darkcli.predict.exported import decoded, output_error
 from darkcli.runtime.arrays.dump import layer_key
 from darkcli.runtime.numpy.forward import Memory
 from darkcli.runtime.onnx.graph import INPUT
@@ -70,7 +71,7 @@ def verify(
         return copy.run(reference | {fed_key(i): reference[layer_key(i)] for i in every})
 
     def checks(found: Tensors, expected: Tensors) -> list[Check]:
-        return [Check(k, owners.get(k), departure_of(k, found[k], expected[k])) for k in found]
+        return [Check(k, owners.get(k), output_error(k, found[k], expected[k])) for k in found]
 
     layers = checks(run_copy(every, fed_from, True), reference)
     layers.sort(key=lambda check: check.layer or 0)

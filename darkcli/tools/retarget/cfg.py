@@ -88,7 +88,7 @@ def _parse_settings(old: Network, settings: Sequence[str], size: tuple[int, int]
             if key not in options.declared and (text or not _lines(options, key)):
                 close = listed(closest(key, options.declared), "or")
                 message = f"{_title(options, index)} has no option {short(key)}"
-                raise DarkcliError(message, hint=f"did you mean {close}?" * bool(close))
+                raise DarkcliError(message, hint=f"did you mean {close}?" if close else "")
             if text and (needed := _objection(options.declared[key], text)):
                 raise DarkcliError(f"--set {short(setting)}: {key} must be {needed}")
             if size and index == NET and key in ("width", "height"):

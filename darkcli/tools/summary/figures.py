@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from darkcli.darknet.layers import INPUT
 from darkcli.darknet.layers.head import AnchorHead, Head
+from darkcli.darknet.memory import activation_bytes
 from darkcli.darknet.network import Network
 
 
@@ -32,20 +33,6 @@ def fields(network: Network) -> dict[int, Field]:
             stride = network.input_shape.area
         found[layer.index] = Field(stride, size)
     return found
-
-
-def activation_bytes(network: Network) -> tuple[int, int]:
-    """Of all layers' outputs together, and the most that are needed at once."""
-    sizes = {INPUT: network.input_shape.size} | {n.index: n.shape.size for n in network.layers}
-    last_use = {source: layer.index for layer in network.layers for source in layer.sources}
-    outputs = set(network.outputs)
-    live = peak = sizes[INPUT]
-    for layer in network.layers:
-        live += layer.shape.size
-        peak = max(peak, live)
-        for index in {*layer.sources, layer.index} - outputs:
-            live -= sizes[index] * (last_use.get(index, index) == layer.index)
-    return 4 * (sum(sizes.values()) - sizes[INPUT]), 4 * peak
 
 
 def summarize(network: Network) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from darkcli.common.files import identify, reading
+from darkcli.common.memory import require_memory
 from darkcli.common.units import plural
-from darkcli.darknet.memory import require_memory
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError
 from darkcli.runtime.arrays import npy

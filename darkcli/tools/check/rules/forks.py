@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from decimal import Decimal
 
 from darkcli.common.wording import listed, short
 from darkcli.darknet.cfg.edit import Edit, with_value
@@ -84,8 +85,6 @@ def refused_by_hank_ai(cfg: Cfg) -> Findings:
 
 
 def _without_exponent(number: str) -> str:
-    from decimal import Decimal
-
     return f"{Decimal(number):f}"
 
 

@@ -162,7 +162,9 @@ def activation_before_head(cfg: Cfg) -> Findings:
             hint = "use activation=logistic, or delete new_coords=1"
         elif conv.activation == "logistic":
             message = "the sigmoid is applied twice, so every objectness is 0.5 to 0.73"
-            hint = "use activation=linear" + ", or add new_coords=1" * isinstance(head, Yolo)
+            hint = "use activation=linear"
+            if isinstance(head, Yolo):
+                hint += ", or add new_coords=1"
         yield Finding(conv.line_of("activation"), message, hint)
 
 
@@ -198,7 +200,7 @@ def anchor_units(cfg: Cfg) -> Findings:
 
 @rule("H008", WARNING)
 def anchors_differ(cfg: Cfg) -> Findings:
-    """Heads that share out one list of anchors by `mask` have different lists.
+    """Heads that each pick their anchors from one list, by `mask`, have different lists.
 
     Training gives each object to the best anchor of the whole list, so the heads must agree on it.
     Usually new anchors were pasted into one head only.

@@ -153,7 +153,7 @@ def unused_layer(cfg: Cfg) -> Findings:
     """Nothing reads a layer's output.
 
     A `[route]` ignores the layer before it, so a wrong number there cuts off a branch, which still
-    costs time and takes its share of the weights file. In a detector, layers after the last head
+    costs time and takes up room in the weights file. In a detector, layers after the last head
     are unused too.
     """
     layers = cfg.layers

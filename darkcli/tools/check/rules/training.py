@@ -143,8 +143,10 @@ def cannot_resize(cfg: Cfg) -> Findings:
         size = cfg.net.width + int(step), cfg.net.height + int(step)
         if fault_lines(cfg, size, *CLASHES):
             message = f"{random} in steps of {step:g}, but its layers clash at {size[0]}x{size[1]}"
-            cure = f"set resize_step={stride} in [net], or " * (cfg.fork is not PJ)
-            yield Finding(line, message, f"{cure}set random=0 (inference is fine)")
+            hint = "set random=0 (inference is fine)"
+            if cfg.fork is not PJ:
+                hint = f"set resize_step={stride} in [net], or {hint}"
+            yield Finding(line, message, hint)
 
 
 @rule("L006", WARNING)

@@ -35,7 +35,7 @@ function table(headings, rows) {
       html("tr", attributes, cells.map((cell, i) => html("td", side(i), cell))))));
 }
 
-const meter = (share) => html("span", { class: "meter", style: `width:${100 * share || 0}%` });
+const meter = (fraction) => html("span", { class: "meter", style: `width:${100 * fraction || 0}%` });
 const whole = (n) => n.toLocaleString("en-US");
 const short = (n) => (n === null ? "-" : String(Number(n.toPrecision(3))));
 const percent = (part, total) => `${total ? ((100 * part) / total).toFixed(1) : "0.0"}%`;

@@ -1,0 +1,41 @@
+"""Naming an option as the caller knows it: as a parameter in Python, and as a flag in the shell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_IN_SHELL = ContextVar("in_shell", default=False)
+_FUNCTIONS = {
+    "summary": "summarize",
+    "weights": "inspect_weights",
+    "preprocess": "Model.preprocess",
+}
+
+
+@contextmanager
+def in_shell() -> Iterator[None]:
+    """Within this, messages name flags and commands."""
+    token = _IN_SHELL.set(True)
+    try:
+        yield
+    finally:
+        _IN_SHELL.reset(token)
+
+
+def either(*, shell: str, python: str) -> str:
+    return shell if _IN_SHELL.get() else python
+
+
+def option(name: str, value: object = None, *, flag: str = "") -> str:
+    """`--fit crop` or `fit='crop'`. `flag` is for one that is not named like its parameter."""
+    flag = flag or "--" + name.replace("_", "-")
+    if value is None:
+        return either(shell=flag, python=f"{name}=")
+    return either(shell=flag if value is True else f"{flag} {value}", python=f"{name}={value!r}")
+
+
+def command(name: str) -> str:
+    """A command, or the function that does its work."""
+    return either(shell=f"`darkcli {name}`", python=f"darkcli.{_FUNCTIONS.get(name, name)}()")

@@ -1,0 +1,42 @@
+"""Refusing work that would not fit in memory, before any of it is allocated."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from darkcli.common.hints import option
+from darkcli.common.units import bytes_text
+from darkcli.errors import DarkcliError
+
+
+def free_memory() -> int | None:
+    """Bytes that this process could still take, as far as the system tells."""
+    known = []
+    with suppress(OSError, ValueError, IndexError):
+        text = Path("/proc/meminfo").read_text()
+        known.append(1024 * int(text.partition("MemAvailable:")[2].split()[0]))
+    with suppress(OSError, ValueError):  # a container's limit
+        known.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    with suppress(OSError, ValueError, AttributeError):
+        known.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    return min(known, default=None)
+
+
+def fits(needed: int, limit: int | None) -> bool:
+    available = free_memory() if limit is None else limit
+    return available is None or needed <= available
+
+
+def require_memory(needed: int, limit: int | None, what: str, file: object = None) -> None:
+    """Without a `limit`, it is what the machine has free."""
+    if not fits(needed, limit):
+        available = (free_memory() or 0) if limit is None else limit
+        source = "the machine has free" if limit is None else f"{option('max_memory')} allows"
+        message = (
+            f"{what} needs about {bytes_text(needed)} of memory, "
+            f"more than the {bytes_text(available)} that {source}"
+        )
+        hint = f"check the sizes, or raise {option('max_memory')}"
+        raise DarkcliError(message, hint=hint, file=file)

@@ -1,0 +1,74 @@
+"""Boxes: every conversion between their forms, and their overlap.
+
+The last axis of an array holds one box, either as centre and size (x, y, w, h), which is
+Darknet's form, or as corners (x1, y1, x2, y2).
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from darkcli.darknet.shape import Pair
+from darkcli.runtime.inputs.fitting import Placement
+from darkcli.tensor import Array
+
+
+def _ends(centre: Array, size: Array) -> tuple[Array, Array]:
+    half = size / 2
+    return centre - half, centre + half
+
+
+def to_corners(boxes: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return np.concatenate(_ends(boxes[..., :2], boxes[..., 2:]), axis=-1)
+
+
+def to_centres(corners: Array) -> Array:
+    low, high = corners[..., :2], corners[..., 2:]
+    return np.concatenate([(low + high) / 2, high - low], axis=-1)
+
+
+def to_coco(corners: Array) -> Array:
+    """COCO's form: the top left corner, and the size."""
+    return np.concatenate([corners[..., :2], to_centres(corners)[..., 2:]], axis=-1)
+
+
+def in_pixels(boxes: Array, picture: Pair) -> Array:
+    """Centres and sizes from 0 to 1, as corners in pixels, clipped to the picture."""
+    return np.asarray(np.clip(to_corners(boxes.astype(np.float64)), 0, 1) * _sides(picture))
+
+
+def in_fractions(corners: Array, picture: Pair) -> Array:
+    """Corners in pixels, as centres and sizes from 0 to 1."""
+    return to_centres(corners / _sides(picture))
+
+
+def _sides(picture: Pair) -> Array:
+    height, width = picture
+    return np.array([width, height, width, height])
+
+
+def on_picture(boxes: Array, placed: Placement) -> Array:
+    """Undo the letterbox or crop. Like Darknet, this does not round an odd margin."""
+    covered = (np.array(placed.scaled) / placed.canvas)[::-1].astype(np.float32)
+    with np.errstate(all="ignore"):
+        return np.hstack([(boxes[:, :2] - (1 - covered) / 2) / covered, boxes[:, 2:] / covered])
+
+
+def overlap(a: Array, b: Array, penalty: float | None) -> Array:
+    """IoU of boxes given as (x, y, w, h) along the first axis, which is quicker for many pairs.
+
+    With a `penalty`, less (squared distance of centres / squared enclosing diagonal) ** penalty.
+    """
+    (low_a, high_a), (low_b, high_b) = _ends(a[:2], a[2:]), _ends(b[:2], b[2:])
+    sides = np.minimum(high_a, high_b)
+    sides -= np.maximum(low_a, low_b)
+    np.maximum(sides, 0, out=sides)
+    common = sides[0] * sides[1]
+    union = a[2] * a[3] + b[2] * b[3] - common
+    iou: Array = np.divide(common, union, out=np.zeros_like(common), where=union != 0)
+    if penalty is not None:
+        diagonal = np.square(np.maximum(high_a, high_b) - np.minimum(low_a, low_b)).sum(axis=0)
+        distance = np.square(a[:2] - b[:2]).sum(axis=0)
+        iou -= np.where(diagonal == 0, 0, (distance / diagonal) ** penalty)
+    return iou
