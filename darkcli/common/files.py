@@ -58,13 +58,21 @@ def failure(error: OSError, verb: str, path: object) -> DarkcliError:
 @contextmanager
 def reading(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file, turning the system's refusals into a `DarkcliError` that names it."""
-    if "\0" in os.fspath(path):
-        raise DarkcliError("the path holds a NUL byte", file=path)
     try:
-        with open(path, "rb") as file:
+        with _opened(path) as file:
             yield file
     except OSError as error:
         raise failure(error, "read", path) from None
+
+
+def _opened(path: PathLike) -> BinaryIO:
+    try:
+        return open(path, "rb")
+    except UnicodeEncodeError:
+        message = "the locale's encoding lacks letters of this path"
+        raise DarkcliError(message, hint="use a UTF-8 locale", file=path) from None
+    except ValueError:
+        raise DarkcliError("the path holds a NUL byte", file=path) from None
 
 
 def read_limited(stream: BinaryIO, name: object) -> bytes:

@@ -1,56 +1,72 @@
-"""Text files as editors really save them, decoded so that the same bytes can be written back."""
+"""Text files as editors really save them."""
 
 from __future__ import annotations
 
-import codecs
-import os
 import re
-from contextlib import suppress
+from codecs import BOM_UTF8
 from typing import NamedTuple
 
-from darkcli.common.files import PathLike, identify, read_small
-from darkcli.errors import DarkcliError
+import chardet
 
-_MARKS = (  # UTF-32 first: its little-endian mark starts with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+from darkcli.common.files import PathLike, identify, read_small
+from darkcli.errors import DarkcliError, warn
+
+UNREADABLE = "\ufffd"  # stands for bytes that are no letter of the encoding
+
+# With more code pages than these, even Cyrillic, chardet misreads short Windows-1252 files.
+_CODE_PAGES = {
+    "cp1252": "Windows-1252 (Western)",
+    "gb18030": "GB18030 (simplified Chinese)",
+    "big5hkscs": "Big5 (traditional Chinese)",
+    "cp932": "Shift JIS (Japanese)",
+    "cp949": "Windows-949 (Korean)",
+}
+_UNICODE = (
+    "ascii", "utf-8", "utf-8-sig",
+    "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be",
+)  # fmt: skip
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Encoding(NamedTuple):
+    """How text is turned back into the bytes of its file."""
+
     codec: str = "utf-8"
-    mark: bytes = b""
+    mark: bytes = b""  # the byte-order mark that the file starts with
 
     @property
     def wide(self) -> str:
         """`UTF-16` or `UTF-32`; empty if a plain letter is one byte, as Darknet needs."""
         return self.codec[:6].upper() if self.codec.startswith(("utf-16", "utf-32")) else ""
 
-    def encode(self, text: str) -> bytes:
-        return self.mark + text.encode(self.codec)
+    def decode(self, data: bytes) -> str:
+        return data.removeprefix(self.mark).decode(self.codec, "replace")
 
 
-def decode(data: bytes) -> tuple[str, Encoding]:
-    """The text of any bytes, and the encoding that turns it back into exactly those bytes."""
-    mark, codec = next(((m, c) for m, c in _MARKS if data.startswith(m)), (b"", ""))
-    body = data[len(mark) :]
-    for candidate in (codec or _unmarked_codec(body), "cp1252"):
-        with suppress(UnicodeDecodeError):
-            return body.decode(candidate), Encoding(candidate, mark)
-    return body.decode("latin-1"), Encoding("latin-1", mark)
+def encoding_of(data: bytes) -> Encoding:
+    # chardet would call a file binary for starting with "BMW", or for ending in DOS's Ctrl-Z.
+    sample = data[:1].lower() + data[1:].removesuffix(b"\x1a")
+    found = chardet.detect(
+        sample,
+        include_encodings=[*_UNICODE, *_CODE_PAGES],
+        max_bytes=len(data) + 1,
+        compat_names=False,
+    )
+    codec = found["encoding"]
+    if codec in ("utf-16", "utf-32"):  # with a mark, whose order an edited line has to follow
+        mark = data[: len("".encode(codec))]
+        return Encoding(f"{codec}-{'le' if mark[0] == 0xFF else 'be'}", mark)
+    codec = "utf-8" if codec in (None, "ascii", "utf-8-sig") else codec
+    return Encoding(codec, BOM_UTF8 if data.startswith(BOM_UTF8) else b"")
 
 
-def _unmarked_codec(data: bytes) -> str:
-    """UTF-16 without a mark shows as a NUL in every other byte of its ASCII letters."""
-    even, odd = data[0:400:2], data[1:400:2]
-    for zeros, letters, codec in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) * 2 > len(zeros) and letters.count(0) * 10 < len(letters):
-            return codec
-    return "utf-8"
+def warn_of_guess(text: str, encoding: Encoding, file: object) -> None:
+    """Say so if the letters of a file may not be the ones that were meant."""
+    hint = "saving it as UTF-8 settles it"
+    if encoding.codec in _CODE_PAGES and not text.isascii():
+        warn(f"{file} is not UTF-8, so {_CODE_PAGES[encoding.codec]} was taken as a guess; {hint}")
+    elif UNREADABLE in text:
+        warn(f"{file} has bytes that are no letters, which are shown as U+FFFD; {hint}")
 
 
 def split_lines(text: str) -> list[str]:
@@ -69,30 +85,19 @@ def refuse_non_text(data: bytes, text: str, what: str, file: object) -> None:
         raise DarkcliError(f"this is a binary file, not {what}", hint=hint, file=file, line=1)
 
 
-def read_lines(path: PathLike, what: str) -> list[str]:
-    """The lines of a small text file, without endings or the blanks around them."""
-    data = read_small(path)
-    text, _ = decode(data)
-    refuse_non_text(data, text, what, path)
+def lines_of(data: bytes, what: str, file: object) -> list[str]:
+    """The lines of a text file, without endings or the blanks around them."""
+    encoding = encoding_of(data)
+    text = encoding.decode(data)
+    refuse_non_text(data, text, what, file)
+    warn_of_guess(text, encoding, file)
     return [line.strip() for line in split_lines(text.rstrip("\0\x1a").replace("\ufeff", ""))]
 
 
-def respelled(text: str) -> str:
-    """A path with the UTF-8 letters restored that an ASCII locale could not decode."""
-    with suppress(UnicodeEncodeError):
-        return text.encode(errors="surrogateescape").decode(errors="surrogateescape")
-    return text
-
-
-def as_path(text: str) -> str:
-    """The reverse: a path from a text file, as its UTF-8 bytes if the locale lacks its letters."""
-    try:
-        os.fsencode(text)
-    except UnicodeEncodeError:
-        return os.fsdecode(text.encode(errors="surrogateescape"))
-    return text
+def read_lines(path: PathLike, what: str) -> list[str]:
+    return lines_of(read_small(path), what, path)
 
 
 def printable(text: str) -> str:
     """Text from a file, with anything that could steer a terminal spelled out as an escape."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], respelled(text))
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

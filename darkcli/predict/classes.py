@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from darkcli.common.text import respelled
 from darkcli.common.wording import closest
 from darkcli.darknet.companions import Names
 from darkcli.darknet.network import Network
@@ -13,7 +12,7 @@ from darkcli.errors import DarkcliError
 
 def find_class(network: Network, names: Names, text: str) -> int:
     """The class with this name; failing that in any case; failing that with this number."""
-    count, text = network.classes, respelled(text)
+    count = network.classes
     if not count:
         raise network.document.error(None, "this network has no classes to choose from")
     known = [name or "" for name in names[:count]]

@@ -18,7 +18,7 @@ from darkcli.cli.options.model import Request
 from darkcli.cli.options.shared import PATH
 from darkcli.cli.render.output import echo_json, note, show_error
 from darkcli.common.files import failure, reading
-from darkcli.common.text import as_path, decode, refuse_non_text, split_lines
+from darkcli.common.text import lines_of
 from darkcli.darknet.cfg.sidecars import find_beside
 from darkcli.errors import DarkcliError
 
@@ -137,9 +137,7 @@ def _listed(listing: str) -> list[str]:
     """Paths count from the working directory, as in Darknet, or else from the list's folder."""
     with reading(listing) as file:
         data = file.read()
-    text, _ = decode(data)
-    refuse_non_text(data, text, "a list of paths", listing)
-    names = filter(None, (as_path(line.strip().strip('"')) for line in split_lines(text)))
+    names = filter(None, (line.strip('"') for line in lines_of(data, "a list of paths", listing)))
     return [n if os.path.lexists(n) else str(find_beside(n, Path(listing)) or n) for n in names]
 
 

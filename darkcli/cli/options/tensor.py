@@ -10,7 +10,7 @@ import click
 
 from darkcli.cli.options.shared import PATH, Command, stacked
 from darkcli.common.files import read_limited
-from darkcli.common.text import decode
+from darkcli.common.text import lines_of
 from darkcli.common.wording import short
 from darkcli.errors import DarkcliError
 
@@ -65,7 +65,8 @@ def window_options(function: Command) -> Command:
 def read_numbers(text: str) -> list[float]:
     """Those of `--values`, where `-` stands for standard input."""
     if text == "-":
-        text, _ = decode(read_limited(sys.stdin.buffer, "<stdin>"))
+        data = read_limited(sys.stdin.buffer, "<stdin>")
+        text = " ".join(lines_of(data, "a list of numbers", "<stdin>"))
     numbers = []
     for word in text.replace(",", " ").split():
         try:

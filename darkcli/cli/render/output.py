@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from darkcli.common.files import writing
-from darkcli.common.text import printable, respelled
+from darkcli.common.text import printable
 from darkcli.common.wording import listed
 from darkcli.errors import DarkcliError
 
@@ -108,8 +108,6 @@ def json_text(document: object) -> str:
 
 
 def _portable(value: object) -> object:
-    if isinstance(value, str):
-        return respelled(value)
     if isinstance(value, dict):
         return {key: _portable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkcli.common.files import PathLike, read_small
-from darkcli.common.text import Encoding, decode, split_lines
+from darkcli.common.text import Encoding, encoding_of, split_lines
 from darkcli.errors import DarkcliError
 
 MAX_SECTIONS = 100_000
@@ -39,10 +39,11 @@ class Section(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
-    """`bytes(document)` is the file that it was parsed from. Lines count from 1."""
+    """Lines count from 1."""
 
     file: str  # as messages name it
     path: Path | None  # None if it came from a stream
+    data: bytes
     encoding: Encoding
     lines: tuple[str, ...]  # with their endings
     preamble: tuple[Entry, ...]  # entries above the first section
@@ -53,7 +54,14 @@ class Document:
         return "".join(self.lines)
 
     def __bytes__(self) -> bytes:
-        return self.encoding.encode(self.text)
+        return self.data
+
+    def raw_lines(self) -> list[bytes]:
+        """The bytes of each line. Encoding the text again would not always give them back."""
+        if self.encoding.wide:
+            return [line.encode(self.encoding.codec) for line in self.lines]
+        body = self.data.removeprefix(self.encoding.mark)
+        return [line.encode("latin-1") for line in split_lines(body.decode("latin-1"))]
 
     def source(self, line: int | None) -> str:
         """One line as it was written, for quoting."""
@@ -63,12 +71,14 @@ class Document:
         return DarkcliError(message, hint=hint, file=self.file, line=line, source=self.source(line))
 
 
-def parse_document(data: bytes, file: str = "<cfg>", path: Path | None = None) -> Document:
+def parse_document(
+    data: bytes, file: str = "<cfg>", path: Path | None = None, encoding: Encoding | None = None
+) -> Document:
     """Split any bytes into sections. Whether they make a network is for the builder to say."""
-    text, encoding = decode(data)
-    lines = tuple(split_lines(text))
+    encoding = encoding or encoding_of(data)
+    lines = tuple(split_lines(encoding.decode(data)))
     preamble, sections = _lex(lines, file)
-    return Document(file, path, encoding, lines, preamble, sections)
+    return Document(file, path, data, encoding, lines, preamble, sections)
 
 
 def read_document(path: PathLike) -> Document:

@@ -46,19 +46,29 @@ def apply_edits(document: Document, edits: Iterable[Edit]) -> Document:
             added[edit.line] = added.get(edit.line, ()) + edit.texts
         else:
             replaced[edit.line] = edit.texts
-    lines = list(document.lines)
-    usual = (_ending(lines[0]) if lines else "") or "\n"
+    lines, encoding = document.raw_lines(), document.encoding
+    usual = (_ending(document.lines[0]) if lines else "") or "\n"
     for number in replaced.keys() | added.keys():
         texts = replaced.get(number, (document.source(number),)) + added.get(number, ())
-        ending = _ending(lines[number - 1])
-        lines[number - 1] = (ending or usual).join(texts) + ending if texts else ""
+        ending = _ending(document.lines[number - 1])
+        parts = [_encoded(text, document, number, lines[number - 1]) for text in texts]
+        joined = (ending or usual).encode(encoding.codec).join(parts)
+        lines[number - 1] = joined + ending.encode(encoding.codec) if texts else b""
+    return parse_document(encoding.mark + b"".join(lines), document.file, document.path, encoding)
+
+
+def _encoded(text: str, document: Document, line: int, old: bytes) -> bytes:
+    """New text for a line whose bytes were `old`. A comment that it keeps has its old bytes."""
+    code, sign, comment = text.partition("#")
+    kept = sign and document.source(line).partition("#")[1:] == (sign, comment)
     try:
-        data = document.encoding.encode("".join(lines))
+        if kept and not document.encoding.wide:
+            return code.encode(document.encoding.codec) + old[old.find(b"#") :].rstrip(b"\r\n")
+        return text.encode(document.encoding.codec)
     except UnicodeEncodeError as error:
         letters = error.object[error.start : error.end]
         message = f"{letters!r} cannot be written in its encoding, {document.encoding.codec}"
         raise document.error(None, message, "save it as UTF-8 first") from None
-    return parse_document(data, document.file, document.path)
 
 
 def _ending(line: str) -> str:

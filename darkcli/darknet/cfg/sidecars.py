@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkcli.common.files import PathLike
-from darkcli.common.text import as_path, read_lines, refuse_non_text
+from darkcli.common.text import read_lines, refuse_non_text, warn_of_guess
 from darkcli.darknet.cfg.document import Entry, read_document
 from darkcli.errors import DarkcliError
 
@@ -25,7 +25,6 @@ def find_beside(name: str, owner: Path | None) -> Path | None:
 
     Models are often handed over in one folder, so the bare file name is tried there as well.
     """
-    name = as_path(name)
     path = Path(name.replace("\\", "/"))
     places = [Path(name), path]
     if owner:
@@ -59,6 +58,7 @@ class DataFile(NamedTuple):
 def read_data(path: PathLike) -> DataFile:
     document = read_document(path)
     refuse_non_text(bytes(document), document.text, "a .data file", path)
+    warn_of_guess(document.text, document.encoding, path)
     entries: dict[str, Entry] = {}
     for entry in (*document.preamble, *(e for s in document.sections for e in s.entries)):
         if entry.text:

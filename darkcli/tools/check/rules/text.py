@@ -76,14 +76,14 @@ def encoding(cfg: Cfg) -> Findings:
 
 
 def _as_plain_bytes(document: Document) -> Document:
-    codec = document.encoding.codec
-    data = document.text.encode("utf-8" if codec.startswith("utf") else codec)
+    data = document.text.encode() if document.encoding.wide else b"".join(document.raw_lines())
     return parse_document(data, document.file, document.path)
 
 
 def _with_lf(document: Document) -> Document:
-    text = "".join(re.sub(r"\r\n?\Z", "\n", line) for line in document.lines)
-    return parse_document(document.encoding.encode(text), document.file, document.path)
+    lines = _as_plain_bytes(document).raw_lines()
+    data = b"".join(re.sub(rb"\r\n?\Z", b"\n", line) for line in lines)
+    return parse_document(data, document.file, document.path)
 
 
 @rule("T102", ERROR)

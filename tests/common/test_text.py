@@ -1,0 +1,79 @@
+"""Bytes become the letters that were meant, and a guess is never silent."""
+
+import warnings
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import TINY_DETECTOR, cfg_text
+
+from darkcli import DarkcliError, DarkcliWarning
+from darkcli.common.text import lines_of
+
+LEGACY = [
+    ("gbk", "GB18030", ["行人", "自行车"]),
+    ("big5", "Big5", ["行人", "腳踏車"]),
+    ("cp932", "Shift JIS", ["歩行者", "自転車"]),
+    ("cp949", "Windows-949", ["사람", "자전거"]),
+    ("cp1252", "Windows-1252", ["Fußgänger", "vélo"]),
+    ("cp1252", "Windows-1252", ["BMW", "Citroën"]),
+]
+
+
+@pytest.mark.parametrize("codec, title, names", LEGACY)
+@pytest.mark.parametrize("ending", [b"", b"\r\n", b"\r\n\x1a"])
+def test_a_code_page_is_read_and_named(codec, title, names, ending):
+    with pytest.warns(DarkcliWarning, match=f"a.names .*{title}.*UTF-8 settles it") as said:
+        assert lines_of("\r\n".join(names).encode(codec) + ending, "names", "a.names") == names
+    assert len(said) == 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("names", [names for _, _, names in LEGACY])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_unicode_is_no_guess(codec, names):
+    assert lines_of(("\ufeff" + "\n".join(names)).encode(codec), "names", "a.names") == names
+
+
+@given(st.sampled_from([b"", b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"]), st.binary())
+def test_any_bytes_give_lines_or_a_message(mark, data):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DarkcliWarning)
+        try:
+            assert all(isinstance(line, str) for line in lines_of(mark + data, "names", "a"))
+        except DarkcliError as error:
+            assert "not names" in error.message
+
+
+@pytest.mark.parametrize("codec, title, names", LEGACY)
+def test_retarget_writes_the_letters_that_were_meant(darkcli, detector, codec, title, names):
+    Path("tiny.names").write_bytes("\n".join(names).encode(codec))
+    result = darkcli("retarget", detector, "--keep", f"{names[1]},0", "-o", "new")
+    assert Path("new/tiny.names").read_text("utf-8").split() == names[::-1]
+    assert result.stderr.count(title) == 1
+
+
+@pytest.mark.parametrize(
+    "mark, comment",
+    [
+        (b"", "类别数量".encode("gbk")),
+        (b"", "学習の設定です".encode("cp932") + b"\x87\x90\xfa\x5b"),  # each has a twin code
+        (b"", b"caf\xe9 \x81\x8d"),  # no letters of any encoding
+        (b"\xef\xbb\xbf", b"gr\xf6\xdfer"),
+    ],
+)
+def test_an_edited_cfg_keeps_every_other_byte(darkcli, here, mark, comment):
+    body = cfg_text(TINY_DETECTOR).encode().replace(b"width=32", b"width=32 # " + comment)
+    data = mark + b"# " + comment + b"\n" + body
+    Path("m.cfg").write_bytes(data)
+    darkcli("retarget", "m.cfg", "--set", "net.width=64", "-o", "new")
+    assert Path("new/m.cfg").read_bytes() == data.replace(b"width=32", b"width=64")
+
+
+def test_a_big_endian_cfg_stays_so_when_edited(darkcli, here):
+    text = "\ufeff" + cfg_text(TINY_DETECTOR)
+    Path("m.cfg").write_bytes(text.encode("utf-16-be"))
+    darkcli("retarget", "m.cfg", "--set", "net.width=64", "-o", "new")
+    wanted = text.replace("width=32", "width=64").encode("utf-16-be")
+    assert Path("new/m.cfg").read_bytes() == wanted
