@@ -17,12 +17,12 @@ from PIL import Image
 from timing import Row, medians, peak_megabytes, process
 
 import darkcli
+from darkcli.model import loader_of
 from darkcli.predict.decoding import decode
 from darkcli.predict.nms import suppress
+from darkcli.runtime.inputs.feed import read_feed
 from darkcli.runtime.inputs.fitting import fit_pixels
-from darkcli.runtime.settings import Settings
-from darkcli.runtime.weights.file import read_weights
-from darkcli.tools.explain.backward import plan, trace
+from darkcli.tools.explain.trace import plan, trace
 
 DARKCLI = Path(sys.executable).with_name("darkcli")
 TARGETS = {"yolov3": 0.9, "yolov4": 0.85, "yolov4-tiny": 1.1, "yolo-fastest": 1.6}
@@ -90,10 +90,10 @@ def cold(bench: Bench) -> Iterator[Row]:
 def startup(bench: Bench) -> Iterator[Row]:
     names = ("summary", "parse", "check")
     jobs = {name: process([DARKCLI, name, bench.cfgs["yolov3"]]) for name in names}
-    jobs["imports"] = process([sys.executable, "-c", "import click, rich.table, rich.console"])
+    jobs["imports"] = process([sys.executable, "-c", "import click, chardet; chardet.detect(b'x')"])
     ms = medians(jobs, bench.rounds, 3)
     for name in names:
-        yield Row(f"`{name}` yolov3.cfg", ms[name], ms["imports"], "importing click and rich", 1.5)
+        yield Row(f"`{name}` yolov3.cfg", ms[name], ms["imports"], "click and chardet", 1.5)
 
 
 def memory(bench: Bench) -> Iterator[Row]:
@@ -143,11 +143,10 @@ def around(bench: Bench) -> Iterator[Row]:
 
 
 def backward(bench: Bench) -> Iterator[Row]:
-    for name, cfg in bench.cfgs.items():
+    for name in bench.cfgs:
         model = bench.load(name, reuse=False)
         network, x = model.network, _input(model)
-        weights = read_weights(cfg.with_suffix(".weights"), network)
-        _, tape = trace(plan(network, None, None), weights, Settings(threads=bench.threads), x)
+        _, tape, _ = trace(loader_of(model), plan(network, None, None), read_feed(x, network))
         walk = partial(tape.backward, network.outputs[-1], np.ones(network.layers[-1].shape, "f"))
         jobs = {
             "forward": partial(model.forward, x),

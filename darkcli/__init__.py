@@ -8,43 +8,80 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from darkcli.darknet.network import Network, read_network
-    from darkcli.errors import DarkcliError, DarkcliWarning
-    from darkcli.model import Model, load
-    from darkcli.predict.records import Detection, Prediction
-    from darkcli.runtime.kernels.columns import col2im, im2col
-    from darkcli.tensor import Tensor
+    from darkcli.darknet.network import Network as Network
+    from darkcli.darknet.network import read_network as read_network
+    from darkcli.draw.boxes import draw_detections as draw_detections
+    from darkcli.errors import DarkcliError as DarkcliError
+    from darkcli.errors import DarkcliWarning as DarkcliWarning
+    from darkcli.errors import InputError as InputError
+    from darkcli.model import Model as Model
+    from darkcli.model import load as load
+    from darkcli.model import read_weights as read_weights
+    from darkcli.predict.records import Detection as Detection
+    from darkcli.predict.records import Prediction as Prediction
+    from darkcli.runtime.kernels.columns import col2im as col2im
+    from darkcli.runtime.kernels.columns import im2col as im2col
+    from darkcli.runtime.weights.arrays import Weights as Weights
+    from darkcli.tensor import Tensor as Tensor
+    from darkcli.tools.check import check as check
+    from darkcli.tools.classify import classify as classify
+    from darkcli.tools.compare import compare as compare
+    from darkcli.tools.detect import detect as detect
+    from darkcli.tools.diff import diff as diff
+    from darkcli.tools.explain.backward import backward as backward
+    from darkcli.tools.explain.forward import forward as forward
+    from darkcli.tools.explain.why import why as why
+    from darkcli.tools.export import export as export
+    from darkcli.tools.parse import parse as parse
+    from darkcli.tools.report import report as report
+    from darkcli.tools.retarget import retarget as retarget
+    from darkcli.tools.summary import summarize as summarize
+    from darkcli.tools.tensor.describe import describe_array as describe_array
+    from darkcli.tools.tensor.files import read_array as read_array
+    from darkcli.tools.tensor.files import write_array as write_array
+    from darkcli.tools.tensor.operations import activate as activate
+    from darkcli.tools.weights import inspect_weights as inspect_weights
 
 __version__ = "0.1.0"
-__all__ = [
-    "DarkcliError",
-    "DarkcliWarning",
-    "Detection",
-    "Model",
-    "Network",
-    "Prediction",
-    "Tensor",
-    "col2im",
-    "im2col",
-    "load",
-    "read_network",
-]
 
 _HOMES = {
     "DarkcliError": "errors",
     "DarkcliWarning": "errors",
     "Detection": "predict.records",
+    "InputError": "errors",
     "Model": "model",
     "Network": "darknet.network",
     "Prediction": "predict.records",
     "Tensor": "tensor",
+    "Weights": "runtime.weights.arrays",
+    "activate": "tools.tensor.operations",
+    "backward": "tools.explain.backward",
+    "check": "tools.check",
+    "classify": "tools.classify",
     "col2im": "runtime.kernels.columns",
+    "compare": "tools.compare",
+    "describe_array": "tools.tensor.describe",
+    "detect": "tools.detect",
+    "diff": "tools.diff",
+    "draw_detections": "draw.boxes",
+    "export": "tools.export",
+    "forward": "tools.explain.forward",
     "im2col": "runtime.kernels.columns",
+    "inspect_weights": "tools.weights",
     "load": "model",
+    "parse": "tools.parse",
+    "read_array": "tools.tensor.files",
     "read_network": "darknet.network",
+    "read_weights": "model",
+    "report": "tools.report",
+    "retarget": "tools.retarget",
+    "summarize": "tools.summary",
+    "why": "tools.explain.why",
+    "write_array": "tools.tensor.files",
 }
 
 if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
@@ -53,4 +90,4 @@ if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_HOMES, "__version__"]

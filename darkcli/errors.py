@@ -1,8 +1,13 @@
-"""The error and the warning through which the library speaks to its callers."""
+"""The errors, warnings and notes through which the library speaks to its callers."""
 
 from __future__ import annotations
 
+import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+LOGGER = logging.getLogger("darkcli")
 
 
 class DarkcliError(Exception):
@@ -34,9 +39,29 @@ class DarkcliError(Exception):
         return f"{self.headline} ({self.hint})" if self.hint else self.headline
 
 
+class InputError(DarkcliError):
+    """One picture or array failed. The model is sound, so others may still be run."""
+
+
+@contextmanager
+def blaming_the_input() -> Iterator[None]:
+    """Around the work on one input, once all that is common to every input has been settled."""
+    try:
+        yield
+    except DarkcliError as error:
+        raise InputError(
+            error.message, hint=error.hint, file=error.file, line=error.line, source=error.source
+        ) from None
+
+
 class DarkcliWarning(UserWarning):
     """The work goes on, but its result may not be what the user expects."""
 
 
 def warn(message: str) -> None:
     warnings.warn(message, DarkcliWarning, stacklevel=3)
+
+
+def note(message: str, topic: str = "") -> None:
+    """Log what was found or written. A command prints only the first note on a `topic`."""
+    LOGGER.info("%s", message, extra={"topic": topic})

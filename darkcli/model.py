@@ -1,92 +1,144 @@
-"""The public face of a loaded network."""
+"""`load`, which is the one way to load a model, and the `Model` that it returns."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from darkcli.common.files import PathLike
-from darkcli.darknet.companions import Names, beside, class_names, names_file
-from darkcli.darknet.misreadings import misreadings
-from darkcli.darknet.network import Network, read_network
+from darkcli.common.arguments import as_list, check_number, check_whole, wrong
+from darkcli.common.files import File, PathLike
+from darkcli.common.hints import option
+from darkcli.common.memory import require_memory
+from darkcli.darknet.companions import Names
+from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.network import Network
+from darkcli.darknet.network.build import Size
+from darkcli.darknet.network.purpose import require_classifier, require_detector
 from darkcli.darknet.selection import layer_index
-from darkcli.errors import DarkcliError, warn
-from darkcli.predict.classify import classify, require_classifier
-from darkcli.predict.decoding import require_detector
+from darkcli.errors import DarkcliError, note
+from darkcli.predict.classify import classify
 from darkcli.predict.detect import detect
 from darkcli.predict.records import NMS, THRESH, Detection, Prediction
-from darkcli.runtime.inputs.feed import Source, read_feed
-from darkcli.runtime.runner import Runner, open_runner
+from darkcli.runtime.inputs.feed import read_feed
+from darkcli.runtime.inputs.sources import Source
+from darkcli.runtime.loader import Loader, random_notice
+from darkcli.runtime.runner import Runner
 from darkcli.runtime.settings import Settings
-from darkcli.tensor import Tensor
+from darkcli.runtime.weights.arrays import Weights
+from darkcli.tensor import Array, Tensor
 
 
 class Model:
     """A network with its weights and class names, as `load` returns it. It can be pickled.
 
-    An input is a path, the bytes of a file, a Pillow image, a Tensor or an array. Pictures and
+    An input is a path, a file or its bytes, a Pillow image, a Tensor or an array. Pictures and
     uint8 arrays are scaled to 0..1 and fitted; `fit` is "stretch", "letterbox" or "crop", by
     default as Darknet would. Other arrays must have the network's size unless `fit` is given.
+    `layout` names an array's axes where they are ambiguous, and `bgr` is for OpenCV's arrays.
     """
 
-    def __init__(self, runner: Runner, names: Names) -> None:
-        self._runner, self._names = runner, names
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
 
     @property
     def network(self) -> Network:
-        return self._runner.network
+        return self._loader.network
 
     @property
     def names(self) -> Names:
         """By class; empty if no names were found."""
-        return self._names
+        return self._loader.files.names
+
+    def preprocess(
+        self,
+        picture: Source,
+        *,
+        fit: str | None = None,
+        layout: str | None = None,
+        bgr: bool = False,
+    ) -> Array:
+        """Exactly what the network would see: float32, C x H x W, RGB, from 0 to 1.
+
+        A batch keeps its leading axis.
+        """
+        feed = read_feed(picture, self.network, fit, layout, bgr)
+        needed, limit = 8 * len(feed) * feed.shape.size, self._loader.settings.max_memory
+        require_memory(needed, limit, f"an input of {feed.shape}", self.network.document.file)
+        samples = np.stack([x for x, _ in feed])
+        return samples if feed.leading else samples[0]
 
     def forward(
-        self, x: Source, keep: Iterable[int] | None = None, *, fit: str | None = None
+        self,
+        x: Source,
+        keep: Iterable[int] | None = None,
+        *,
+        fit: str | None = None,
+        layout: str | None = None,
+        bgr: bool = False,
     ) -> dict[int, Tensor]:
         """The outputs of the layers in `keep`, by number; by default the network's outputs."""
-        sample, _ = read_feed(x, self.network, fit=fit).single()
-        wanted = self._runner.outputs if keep is None else keep
-        results = list(self._runner.run(sample, [layer_index(self.network, i) for i in wanted]))
+        keep = self.network.outputs if keep is None else keep
+        numbers = as_list("keep", keep, "a list of layer numbers, such as [5]")
+        wanted = [layer_index(self.network, number, "each of keep") for number in numbers]
+        runner = self._loader.runner()
+        sample, _ = read_feed(x, self.network, fit, layout, bgr, parameter="x").single()
+        results = list(runner.run(sample, wanted))
         # Layers may share memory with each other or with a state, and tensors can be changed.
         return {index: Tensor._wrap(np.array(array, order="C")) for index, array in results}
 
     def detect(
-        self, picture: Source, *, thresh: float = THRESH, nms: float = NMS, fit: str | None = None
+        self,
+        picture: Source,
+        *,
+        thresh: float = THRESH,
+        nms: float = NMS,
+        fit: str | None = None,
+        layout: str | None = None,
+        bgr: bool = False,
     ) -> list[Detection]:
         """One detection for each box and class, best first. An `nms` of 0 keeps every box."""
-        require_detector(self.network)
-        if not (0 <= thresh <= 1 and 0 <= nms <= 1):
-            raise DarkcliError(f"thresh and nms must be from 0 to 1, not {thresh} and {nms}")
-        x, placed = read_feed(picture, self.network, fit=fit).single()
-        return detect(self._runner, x, placed, self._names, thresh, nms)
+        runner = detector(self._loader, thresh, nms)
+        x, placed = read_feed(picture, self.network, fit, layout, bgr).single()
+        return detect(runner, x, placed, self.names, thresh, nms)
 
     def classify(
-        self, picture: Source, *, top: int = 5, fit: str | None = None
+        self,
+        picture: Source,
+        *,
+        top: int = 5,
+        fit: str | None = None,
+        layout: str | None = None,
+        bgr: bool = False,
     ) -> list[Prediction]:
         """The `top` classes, best first."""
         require_classifier(self.network)
-        if top < 1:
-            raise DarkcliError(f"top must be at least 1, not {top}")
-        x, _ = read_feed(picture, self.network, fit=fit).single()
-        return classify(self._runner, x, self._names, top)
+        check_whole("top", top, 1)
+        runner = self._loader.runner()
+        x, _ = read_feed(picture, self.network, fit, layout, bgr).single()
+        return classify(runner, x, self.names, top)
 
     def reset(self) -> None:
         """Zero the state of recurrent layers, which otherwise lasts from call to call."""
-        self._runner.memory.clear()
+        self._loader.runner().memory.clear()
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._loader.prepare()
+        return vars(self)
 
     def __repr__(self) -> str:
         return f"<Model of {self.network!r}>"
 
 
 def load(
-    cfg: PathLike,
-    weights: PathLike | None = None,
+    cfg: File | Weights | None = None,
+    weights: PathLike | Weights | None = None,
     *,
     names: PathLike | None = None,
     dialect: str = "auto",
-    size: int | tuple[int, int] | None = None,
+    size: Size = None,
     random_weights: bool = False,
     seed: int = 0,
     engine: str = "numpy",
@@ -94,25 +146,74 @@ def load(
     threads: int | None = None,
     reuse: bool = True,
     max_memory: int | None = None,
+    lazy: bool = False,
 ) -> Model:
-    """Load a model. `cfg`, `dialect` and `size` are as for `read_network`.
+    """Load a model from a cfg, from weights, or from both; the other files are found.
 
-    `weights` and `names` (a names or .data file) default to the files named like the cfg.
-    `random_weights` uses seeded random ones instead. `engine` is "numpy" or "onnxruntime", which
-    takes a `provider`. `reuse=False` skips preparation that pays only from the second run on, and
-    the memory that it takes. `max_memory` is in bytes; by default, what the machine has free.
+    `weights` is a weights file, an .npz of parameters, or what `read_weights` returned. `names`
+    is a names or .data file. `dialect` and `size` are as for `read_network`. `random_weights`
+    uses seeded random ones instead. `engine` is "numpy" or "onnxruntime", which takes a
+    `provider`. `reuse=False` skips preparation that pays only from the second run on, and the
+    memory that it takes. `max_memory` is in bytes; by default, what the machine has free. A
+    `lazy` model reads weights only when they are needed, and only as far, so a backbone will do.
     """
-    network = read_network(cfg, dialect=dialect, size=size)
-    for message in misreadings(network):
-        warn(message)
-    if random_weights and weights is not None:
-        raise DarkcliError("give weights or random_weights=True, not both")
-    if threads is not None and threads < 1:
-        raise DarkcliError(f"threads must be at least 1, not {threads}")
-    source = seed if random_weights else weights or beside(network.document.path, ".weights")
-    if source is None:
-        hint = "give their path, or pass random_weights=True"
-        raise network.document.error(None, "there are no weights named like this cfg", hint)
-    labels = class_names(network, names_file(network, names))
     settings = Settings(engine, provider, threads, reuse, max_memory)
-    return Model(open_runner(network, source, settings), labels)
+    settings.check()
+    check_whole("seed", seed, 0)
+    given = None
+    if isinstance(cfg, Weights):
+        if weights is not None:
+            raise wrong("cfg", "a path where weights are given too", cfg)
+        given, network = cfg, cfg.network
+        dialect = network.dialect.name if dialect == "auto" else dialect
+        if size is None and network.net.channels:
+            size = network.input_shape.w, network.input_shape.h
+        files = ModelFiles(network.document, None, names, dialect=dialect, size=size)
+    elif isinstance(weights, Weights):
+        given, files = weights, ModelFiles(cfg, None, names, dialect=dialect, size=size)
+    else:
+        files = ModelFiles(cfg, weights, names, dialect=dialect, size=size)
+    if random_weights and (given is not None or files.given_weights):
+        message = f"{option('random_weights', True)} contradicts the weights"
+        raise DarkcliError(message, file=files.given_weights)
+    if given is not None:  # later edits must not reach the model
+        given = Weights(given.network, given.header, given.buffer.copy())
+    loader = Loader(files, settings, given, random_weights, seed)
+    if random_weights:
+        note(random_notice(seed))
+    if not lazy:
+        loader.prepare()
+    return Model(loader)
+
+
+def read_weights(
+    cfg: File | None = None,
+    weights: PathLike | None = None,
+    *,
+    dialect: str = "auto",
+    size: Size = None,
+    max_memory: int | None = None,
+) -> Weights:
+    """A model's arrays as they are stored, to edit, save or `load`. The files are as for `load`.
+
+    A backbone gives the layers that it has.
+    """
+    model = load(cfg, weights, dialect=dialect, size=size, max_memory=max_memory, lazy=True)
+    return loader_of(model).read(None)
+
+
+def loader_of(model: Model | PathLike) -> Loader:
+    """Where a tool gets the parts of its `model`, which may also be a cfg's or weights' path."""
+    if isinstance(model, str | os.PathLike):
+        model = load(model, reuse=False, lazy=True)
+    if not isinstance(model, Model):
+        raise wrong("model", "what load() returns, or the path of a cfg or of weights", model)
+    return model._loader
+
+
+def detector(loader: Loader, thresh: float, nms: float) -> Runner:
+    """The runner of a model that is about to find boxes with these settings."""
+    require_detector(loader.network)
+    check_number("thresh", thresh, 1)
+    check_number("nms", nms, 1)
+    return loader.runner()

@@ -15,6 +15,7 @@ from darkcli.darknet.shape import dims
 Array = NDArray[Any]
 Order = Literal["row", "column"]
 ShapeLike = int | Sequence[int]
+Index = int | slice | tuple[int | slice, ...]
 
 
 class Tensor:
@@ -104,20 +105,30 @@ class Tensor:
             raise ValueError(f"a {self.dtype} tensor cannot become {dtype} without a copy")
         return self._data.astype(dtype or self.dtype, copy=bool(copy))
 
+    def numpy(self) -> Array:
+        """The values as a channels x rows x columns array. It is a view, not a copy."""
+        return self._data.view()
+
     @overload
-    def __getitem__(self, index: int) -> Tensor: ...
+    def __getitem__(self, index: tuple[int, int, int]) -> float: ...  # type: ignore[overload-overlap]
     @overload
-    def __getitem__(self, index: tuple[int, int, int]) -> float: ...
-    def __getitem__(self, index: int | tuple[int, int, int]) -> Tensor | float:
-        """`t[channel, row, col]` is a number; `t[channel]` is a view of that channel."""
-        found = self._data[_index(index)]
+    def __getitem__(self, index: Index) -> Tensor: ...
+    def __getitem__(self, index: Index) -> Tensor | float:
+        """`t[channel, row, col]` is a number, and `t[channel]` a view of that channel.
+
+        With a slice, as in `t[:, 0, 2:5]`, it is a copy in which every axis stays what it was.
+        """
+        place = _index(index, self.shape)
+        found = self._data[place]
+        if isinstance(place[0], slice):
+            return self._like(found.copy())
         return Tensor._wrap(found) if found.ndim else found.item()
 
-    def __setitem__(self, index: int | tuple[int, int, int], values: ArrayLike) -> None:
-        place: Any = (*_index(index), ...)  # a view, even of one cell
+    def __setitem__(self, index: Index, values: ArrayLike) -> None:
+        place: Any = (*_index(index, self.shape), ...)  # a view, even of one cell
         target = self._data[place]
         array = _cast(np.asarray(values), self.dtype)
-        if array.ndim > 1 and array.shape not in (target.shape, (1, *target.shape)):
+        if array.ndim > 1 and array.squeeze().shape != target.squeeze().shape:
             raise ValueError(f"{dims(array.shape)} values do not fit {dims(target.shape)}")
         target[...] = _counted(array, target.shape) if array.ndim else array
 
@@ -156,11 +167,31 @@ class Tensor:
         """The float32 sum with a number, an equal shape, or C x 1 x 1 on either side."""
         return self._combine(np.add, other)
 
+    def subtract(self, other: ArrayLike) -> Tensor:
+        """The float32 difference; shapes as for `add`."""
+        return self._combine(np.subtract, other)
+
+    def __rsub__(self, other: ArrayLike) -> Tensor:
+        return self.multiply(-1).add(other)
+
     def multiply(self, other: ArrayLike) -> Tensor:
         """The float32 product, value by value; shapes as for `add`."""
         return self._combine(np.multiply, other)
 
+    def matmul(self, other: ArrayLike) -> Tensor:
+        """The float32 matrix product, channel by channel. One matrix serves every channel."""
+        left, right = _plain(self), _plain(Tensor(other))
+        try:
+            return Tensor._wrap(np.matmul(left, right, dtype=np.float32))
+        except ValueError:
+            raise ValueError(
+                f"{dims(left.shape)} cannot be multiplied by {dims(right.shape)}: the first needs "
+                "a column for each row of the second, and as many channels or one"
+            ) from None
+
     __add__ = __radd__ = add
+    __sub__ = subtract
+    __matmul__ = matmul
     __mul__ = __rmul__ = multiply
 
     def _combine(self, function: np.ufunc, other: ArrayLike) -> Tensor:
@@ -245,10 +276,22 @@ def _axes(shape: ShapeLike) -> tuple[int, ...]:
     return axes
 
 
-def _index(index: int | tuple[int, ...]) -> tuple[int, ...]:
+def _index(index: Index, shape: tuple[int, ...]) -> tuple[int | slice, ...]:
+    """Only numbers, or else only slices."""
+    items = index if isinstance(index, tuple) else (index,)
+    if len(items) <= 3 and any(isinstance(item, slice) for item in items):
+        return tuple(map(_as_slice, items, shape))
     if isinstance(index, tuple) and len(index) != 3:
-        raise IndexError("index a tensor by [channel] or by [channel, row, col]")
-    return tuple(map(operator.index, index if isinstance(index, tuple) else [index]))
+        raise IndexError("index a tensor by [channel], by [channel, row, col], or with slices")
+    return tuple(operator.index(item) for item in items if not isinstance(item, slice))
+
+
+def _as_slice(item: int | slice, length: int) -> slice:
+    if isinstance(item, slice):
+        return item
+    if not -length <= operator.index(item) < length:
+        raise IndexError(f"index {item} is outside an axis of {length}")
+    return slice(item % length, item % length + 1)
 
 
 def _ordered(data: Array, order: Order) -> Array:

@@ -10,7 +10,7 @@ from textwrap import fill
 
 import click
 
-from darkcli.cli import SECTIONS, main
+from darkcli.cli.app import SECTIONS, main
 from darkcli.darknet.cfg.net import POLICIES, Net
 from darkcli.darknet.cfg.options import FLT_MAX, Choice, Option, Options
 from darkcli.darknet.dialects import EVERY_FORK, FORK_NAMES, Fork

@@ -5,25 +5,13 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
-from support import HAS_ONNX, SHARED, TINY_DETECTOR, write_model
+from support import SHARED, TINY_DETECTOR, write_model
 
 from darkcli.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test module imports onnxruntime
-
-
-class _WithoutOnnx(pytest.Module):
-    def collect(self):
-        pytest.skip("needs the onnx extra", allow_module_level=True)
-
-
-def pytest_pycollect_makemodule(module_path, parent):
-    needs_extra = module_path.name.startswith(("test_export", "test_compare", "test_onnxruntime"))
-    if needs_extra and not HAS_ONNX:
-        return _WithoutOnnx.from_parent(parent, path=module_path)
-    return None
 
 
 @pytest.hookimpl(tryfirst=True)

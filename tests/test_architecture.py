@@ -1,27 +1,13 @@
-"""Imports point one way, and only the command line prints."""
+"""Imports point one way, commands only wrap the library, and only the command line prints."""
 
 import ast
 
 import pytest
 from support import ROOT
 
-# A module imports only from its own entry and from the rows above it.
-WITHOUT_NUMPY = [
-    "errors",
-    "common",
-    "darknet",
-]
-WITH_NUMPY = [
-    "tensor",
-    "runtime",
-    "predict",
-    "draw",
-    "model",
-    "tools",
-    "cli __init__",
-    "__main__",
-]
-ROW = {name: i for i, row in enumerate(WITHOUT_NUMPY + WITH_NUMPY) for name in row.split()}
+# An entry of the package imports only from itself and from those before it.
+ORDER = ["errors", "common", "darknet", "tensor", "runtime", "predict", "draw", "model", "tools"]
+ORDER += ["__init__", "cli", "__main__"]
 SOURCES = sorted(path.relative_to(ROOT) for path in (ROOT / "darkcli").rglob("*.py"))
 
 
@@ -34,13 +20,41 @@ def imports(tree):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
-@pytest.mark.parametrize("path", SOURCES, ids=str)
-def test_imports_point_one_way(path):
-    entry, tree = path.with_suffix("").parts[1], ast.parse((ROOT / path).read_text("utf-8"))
+def faults(path, source):
+    parts, tree = path.removesuffix(".py").split("/"), ast.parse(source)
+    entry, found = parts[1], []
     for package, *inside in imports(tree):
-        if package == "darkcli" and inside[0] not in (entry, "__version__"):
-            assert ROW[inside[0]] < ROW[entry], f"{entry} imports {inside[0]}"
-        assert package not in ("numpy", "PIL") or ROW[entry] >= len(WITHOUT_NUMPY)
-        assert package not in ("click", "rich") or entry == "cli"
-    names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    assert "print" not in names or entry == "cli"
+        if package == "darkcli" and inside != ["__version__"]:
+            other = inside[0] if inside and inside[0] in ORDER else "__init__"
+            if ORDER.index(other) > ORDER.index(entry):
+                found.append(f"{entry} imports {other}")
+            if parts[1:3] == ["cli", "commands"] and other == "runtime":
+                found.append("a command imports runtime")
+        if package in ("numpy", "PIL") and ORDER.index(entry) <= ORDER.index("darknet"):
+            found.append(f"{entry} imports {package}")
+        if package in ("click", "rich") and entry != "cli":
+            found.append(f"{entry} imports {package}")
+    if entry != "cli" and any(getattr(node, "id", "") == "print" for node in ast.walk(tree)):
+        found.append(f"{entry} prints")
+    return found
+
+
+@pytest.mark.parametrize("path", SOURCES, ids=str)
+def test_a_module_keeps_to_its_place(path):
+    assert faults(path.as_posix(), (ROOT / path).read_text("utf-8")) == []
+
+
+@pytest.mark.parametrize(
+    "path, source, fault",
+    [
+        ("runtime/x.py", "from darkcli.predict import nms", "runtime imports predict"),
+        ("tools/x.py", "import darkcli", "tools imports __init__"),
+        ("tools/x.py", "from darkcli import load", "tools imports __init__"),
+        ("cli/commands/x.py", "import darkcli.runtime.runner", "a command imports runtime"),
+        ("darknet/x.py", "import numpy as np", "darknet imports numpy"),
+        ("model.py", "from rich.text import Text", "model imports rich"),
+        ("draw/x.py", "print(1)", "draw prints"),
+    ],
+)
+def test_a_module_out_of_place_is_noticed(path, source, fault):
+    assert faults(f"darkcli/{path}", source) == [fault]

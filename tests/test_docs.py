@@ -13,7 +13,7 @@ import click
 import pytest
 from support import ROOT, needs_onnx, write_cfg
 
-from darkcli.cli import SECTIONS, main
+from darkcli.cli.app import SECTIONS, main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = [name for names in SECTIONS.values() for name in names]

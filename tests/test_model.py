@@ -7,14 +7,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import write_cfg, write_model
+from support import TINY_DETECTOR, write_cfg, write_model
 
 import darkcli
 
 
 def test_the_public_names_are_these():
-    names = "DarkcliError DarkcliWarning Detection Model Network Prediction Tensor"
-    assert darkcli.__all__ == [*names.split(), "col2im", "im2col", "load", "read_network"]
+    names = """
+    DarkcliError DarkcliWarning Detection InputError Model Network Prediction Tensor Weights
+    activate backward check classify col2im compare describe_array detect diff draw_detections
+    export forward im2col inspect_weights load parse read_array read_network read_weights report
+    retarget summarize why write_array
+    """
+    assert darkcli.__all__ == names.split()
     assert [getattr(darkcli, name).__name__ for name in darkcli.__all__] == darkcli.__all__
 
 
@@ -76,3 +81,67 @@ def test_loading_refuses_or_warns(here):
             darkcli.load(cfg)
         with pytest.raises(darkcli.DarkcliError, match="of memory"):
             darkcli.load(cfg, random_weights=True, max_memory=10_000)
+
+
+def test_weights_alone_find_their_cfg_and_names(detector):
+    expected = darkcli.load("tiny.cfg", "tiny.weights").detect("picture.png")
+    Path("backup").mkdir()
+    Path("tiny.weights").rename("backup/tiny_best.weights")
+    write_cfg("other.cfg", "[net] inputs=1 [softmax]")
+    for files in (["backup/tiny_best.weights"], ["backup/tiny_best.weights", "tiny.cfg"]):
+        assert darkcli.load(*files).detect("picture.png") == expected
+
+
+def test_a_backup_of_a_cfg_is_still_a_cfg(detector):
+    detector.rename("tiny.cfg.backup")
+    assert darkcli.load("tiny.cfg.backup", random_weights=True).network.classes == 2
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_opencvs_arrays(here, rng, channels):
+    short = TINY_DETECTOR.replace("channels=3", f"channels={channels}")
+    model = darkcli.load(write_model("m", short))
+    rgba = rng.integers(0, 256, (40, 60, 4), np.uint8)
+    expected = model.detect(rgba[..., :3])
+    assert model.detect(rgba[..., [2, 1, 0]]) != expected
+    for order in ([2, 1, 0], [2, 1, 0, 3]):
+        assert model.detect(rgba[..., order], bgr=True) == expected
+
+
+def test_preprocess_gives_what_the_network_sees_and_needs_no_weights(here):
+    cfg = write_cfg("m.cfg", "[net] width=3 height=3 channels=1 [conv]")
+    x = darkcli.load(cfg, lazy=True).preprocess(Image.fromarray(np.uint8([[0, 102], [51, 255]])))
+    np.testing.assert_allclose(x, [[[0, 0.2, 0.4], [0.1, 0.4, 0.7], [0.2, 0.6, 1]]], atol=1e-6)
+
+
+def test_a_lazy_model_runs_a_backbone_and_pickles_whole(detector):
+    darkcli.export(detector, "tiny.conv.2")
+    with pytest.raises(darkcli.DarkcliError, match=r"lazy=True.*until=1"):
+        darkcli.load(detector, "tiny.conv.2")
+    with pytest.warns(darkcli.DarkcliWarning, match="backbone"):
+        cut = darkcli.forward(
+            darkcli.load(detector, "tiny.conv.2", lazy=True), "picture.png", until=1
+        )
+    whole = darkcli.forward(detector, "picture.png").layers[:2]
+    assert [row.mean for row in cut.layers] == pytest.approx([row.mean for row in whole])
+    data = pickle.dumps(darkcli.load(detector, lazy=True))
+    Path("tiny.weights").unlink()
+    assert pickle.loads(data).detect("picture.png")
+
+
+def test_a_model_never_turns_into_the_checkpoint_that_replaced_its_file(detector, monkeypatch):
+    model, stored = darkcli.load(detector), Path("tiny.weights").read_bytes()
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    darkcli.export(model, "copy.weights")
+    assert Path("copy.weights").read_bytes() == stored
+    Path("../tiny.weights").write_bytes(stored[:-4])
+    with pytest.raises(darkcli.DarkcliError, match="changed or gone"):
+        darkcli.export(model, "copy.weights")
+
+
+def test_a_tool_leaves_a_recurrent_models_state_alone(here):
+    model, twin = (darkcli.load(write_model("m", "[net] inputs=2 [lstm] output=3")) for _ in "ab")
+    assert model.forward([1, 0]) == twin.forward([1, 0])
+    darkcli.forward(model, [0, 1])
+    assert model.forward([1, 0]) == twin.forward([1, 0])

@@ -136,3 +136,39 @@ def test_mistakes_raise(t, mistake, error):
 def test_show_is_readable_at_any_size():
     assert Tensor([[1, 2.5]]).show() == "Tensor(1x1x2 CxHxW, float32)\nchannel 0\n[[1.  2.5]]"
     assert len(str(Tensor.zeros((512, 100, 100))).splitlines()) < 60
+
+
+def test_numpy_is_a_view_with_three_axes():
+    tensor = Tensor([[1, 2], [3, 4]])
+    tensor.numpy()[0, 1, 0] = 9
+    assert tensor.numpy().tolist() == [[[1, 2], [9, 4]]]
+
+
+def test_subtraction_on_either_side_never_wraps_round():
+    low, high = Tensor([1, 2], np.uint8), Tensor([4, 8], np.uint8)
+    assert (low - high).flat.tolist() == low.subtract(high).flat.tolist() == [-3, -6]
+    assert (10 - low).flat.tolist() == [9, 8]
+    assert np.array([[[5, 5]]]) - low == Tensor([4, 3])
+    with pytest.raises(ValueError, match="do not match"):
+        low - Tensor([1, 2, 3])
+
+
+def test_a_slice_keeps_every_axis_and_is_a_copy():
+    tensor = Tensor(np.arange(12).reshape(2, 2, 3))
+    assert tensor[:, 1].numpy().tolist() == [[[3, 4, 5]], [[9, 10, 11]]]
+    assert tensor[-1, :, ::2].numpy().tolist() == [[[6, 8], [9, 11]]]
+    assert tensor[1:] == tensor[1]
+    tensor[1:].fill(0)
+    assert tensor[1, 0, 0] == 6
+    tensor[:, 0, 1:] = [[-1, -2], [-3, -4]]
+    assert tensor.flat.tolist() == [0, -1, -2, 3, 4, 5, 6, -3, -4, 9, 10, 11]
+    with pytest.raises(IndexError, match="outside an axis of 2"):
+        tensor[:, 2]
+
+
+def test_matmul_goes_channel_by_channel():
+    swap = Tensor([[0, 1], [1, 0]])
+    stack = Tensor(np.arange(8).reshape(2, 2, 2))
+    assert (swap @ stack).numpy().tolist() == [[[2, 3], [0, 1]], [[6, 7], [4, 5]]]
+    assert swap.matmul([5, 7]).flat.tolist() == [7, 5]
+    assert (Tensor([1, 2]) @ Tensor([3, 4])).flat.tolist() == [11]

@@ -6,29 +6,30 @@ import io
 import os
 import signal
 import sys
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
 import click
 
-from darkcli.cli.render.output import show_error, warning
+from darkcli import __version__
+from darkcli.cli.render.remarks import show_error, showing_remarks
 from darkcli.common.hints import in_shell
 from darkcli.common.wording import closest
-from darkcli.errors import DarkcliError, DarkcliWarning
+from darkcli.errors import DarkcliError
 
 FOUND, FAILED, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
+SECTIONS = {
+    "Inspect": ("parse", "summary", "check", "weights", "diff", "report"),
+    "Run": ("forward", "backward", "detect", "classify", "compare"),
+    "Convert": ("export", "retarget", "preprocess", "tensor"),
+}
 
 
 class Darkcli(click.Group):
-    def __init__(self, *args: Any, sections: Mapping[str, Sequence[str]], **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.sections = sections
-
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in self.sections.values() for name in names]
+        return [name for names in SECTIONS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
@@ -47,7 +48,7 @@ class Darkcli(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in self.sections.items():
+        for title, names in SECTIONS.items():
             commands = {name: self.get_command(ctx, name) for name in names}
             with formatter.section(title):
                 formatter.write_dl(
@@ -67,9 +68,7 @@ class Darkcli(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):  # for locales that lack a name's letters
                 stream.reconfigure(errors="backslashreplace")
-        with in_shell(), _exit_statuses(), _tidy_termination(), warnings.catch_warnings():
-            warnings.simplefilter("always", DarkcliWarning)
-            warnings.showwarning = lambda message, *_, **__: warning(str(message))
+        with in_shell(), _exit_statuses(), _tidy_termination(), showing_remarks():
             return super().invoke(ctx)
 
 
@@ -132,3 +131,18 @@ def _abandon_stdout() -> None:
     """Or Python would try to flush it again on exit, and complain."""
     with suppress(OSError, ValueError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@click.command(
+    "darkcli",
+    cls=Darkcli,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 done; 1 a fault or difference was found; 2 could not run.",
+)
+@click.version_option(__version__, "-V", "--version", message="darkcli %(version)s")
+def main() -> None:
+    """Read, check, run and convert Darknet (YOLO) networks.
+
+    Files come in any order and are told apart by name: .cfg, .weights, .names and .data; the rest
+    are inputs. `darkcli COMMAND --help` shows a command's options and examples.
+    """

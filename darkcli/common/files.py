@@ -7,13 +7,17 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from typing import BinaryIO
 
+from darkcli.common.hints import command
 from darkcli.common.units import bytes_text
-from darkcli.errors import DarkcliError
+from darkcli.common.wording import listed
+from darkcli.errors import DarkcliError, note
 
 PathLike = str | os.PathLike[str]
+File = PathLike | BinaryIO  # a path, or a stream that is open already
 MAX_TEXT_BYTES = 16 * 2**20
 
 _SIGNATURES = (
@@ -35,10 +39,24 @@ def identify(head: bytes) -> tuple[str, str] | None:
     """What a file that starts with `head` really is, and what to do, if it is a known stranger."""
     if head.startswith(b"PK\x03\x04") and b"data.pkl" in head:
         return "a PyTorch checkpoint", "darkcli reads Darknet's own files only"
+    if head.startswith(b"PK\x03\x04") and b".npy" in head:
+        return "an .npz archive", f"{command('export')} turns an archive of parameters into weights"
     start = head.removeprefix(b"\xef\xbb\xbf").lstrip()[:16].lower()
     if start.startswith((b"<!doctype", b"<html", b"<head", b"<body", b"<?xml", b"<!--", b"<meta")):
         return "an HTML page", "download the raw file, not the page that shows it"
     return next(((what, cure) for sign, what, cure in _SIGNATURES if head.startswith(sign)), None)
+
+
+def label(file: File) -> str:
+    """What messages and results call a file."""
+    if isinstance(file, str | os.PathLike):
+        return os.fspath(file)
+    return str(getattr(file, "name", "<stream>"))
+
+
+def path_of(file: object) -> str | None:
+    """None for a stream, or for anything else that is no path."""
+    return os.fspath(file) if isinstance(file, str | os.PathLike) else None
 
 
 def is_missing(path: PathLike) -> bool:
@@ -89,13 +107,21 @@ def read_small(path: PathLike) -> bytes:
         return read_limited(file, path)
 
 
-def protect(output: PathLike, inputs: Iterable[PathLike | None]) -> None:
-    """Refuse an output that is one of the inputs, under whatever name."""
-    for path in inputs:
+def protect(outputs: Iterable[File | None], inputs: Iterable[object]) -> None:
+    """Refuse outputs that are among the inputs under whatever name, or that are each other."""
+    written, read = (list(filter(None, map(path_of, files))) for files in (outputs, inputs))
+    for output, path in product(written, read):
         with suppress(OSError, ValueError):
-            if path is not None and os.path.samefile(output, path):
+            if os.path.samefile(output, path):
                 message = "it is also an input, and inputs are never overwritten"
                 raise DarkcliError(message, hint="choose another name", file=output)
+    if len(set(map(os.path.realpath, written))) < len(written):
+        raise DarkcliError("two outputs have the same name", hint="give each its own")
+
+
+def note_written(*outputs: File | None) -> None:
+    if paths := list(filter(None, map(path_of, outputs))):
+        note(f"wrote {listed(paths)}")
 
 
 def make_folder(path: PathLike) -> Path:
@@ -109,11 +135,14 @@ def make_folder(path: PathLike) -> Path:
 
 
 @contextmanager
-def writing(path: PathLike) -> Iterator[BinaryIO]:
+def writing(path: File) -> Iterator[BinaryIO]:
     """Write to a temporary file, which takes the place of `path` only if the block succeeds.
 
-    Devices and pipes cannot be replaced, so they are written directly.
+    Streams, devices and pipes cannot be replaced, so they are written directly.
     """
+    if not isinstance(path, str | os.PathLike):
+        yield path
+        return
     try:
         old = os.stat(path) if os.path.exists(path) else None
         if old and not stat.S_ISREG(old.st_mode):

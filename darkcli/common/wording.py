@@ -42,3 +42,11 @@ def ranges(numbers: Sequence[int]) -> str:
     """`1-3, 7` for 1, 2, 3 and 7."""
     runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0]))
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def layer_ranges(numbers: Sequence[int]) -> str:
+    return f"{'layers' if len(numbers) > 1 else 'layer'} {ranges(numbers)}"
+
+
+def layer_title(index: int, kind: str, line: int) -> str:
+    return f"layer {index} ([{kind}], line {line})"

@@ -19,6 +19,11 @@ _WEIGHTS = re.compile(r"\.(weights|backup|conv\.\d+)$", re.IGNORECASE)
 _CHECKPOINT = re.compile(r"_(last|best|final|\d+)$")
 
 
+def is_archive(name: PathLike) -> bool:
+    """Whether weights of this name are the named arrays of an .npz."""
+    return os.fspath(name).lower().endswith(".npz")
+
+
 def kind_of(name: PathLike) -> str:
     """cfg, weights, names, data or input."""
     text = os.fspath(name).lower()

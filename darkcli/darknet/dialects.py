@@ -8,7 +8,7 @@ from __future__ import annotations
 from enum import Flag
 from typing import NamedTuple
 
-from darkcli.errors import DarkcliError
+from darkcli.common.arguments import wrong
 
 
 class Fork(Flag):
@@ -90,6 +90,6 @@ LEFT_OVER_KEYS = frozenset({"hidden", "logistic", "flip"})
 
 
 def dialect_named(name: str) -> Dialect:
-    if name not in DIALECTS:
-        raise DarkcliError(f"there is no dialect {name!r}", hint="use auto, alexeyab or pjreddie")
+    if name not in list(DIALECTS):
+        raise wrong("dialect", f"'auto' or one of {', '.join(map(repr, DIALECTS))}", name)
     return DIALECTS[name]

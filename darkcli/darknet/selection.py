@@ -5,26 +5,38 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from darkcli.common.arguments import as_list, check_whole
+from darkcli.common.hints import command
 from darkcli.darknet.layers import INPUT, REGISTRY
 from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError
 
+Layers = str | Iterable[int]
+
 _NUMBERS = re.compile(r"(-?[0-9]{1,9})(?:-(-?[0-9]{1,9}))?")
 
 
-def layer_index(network: Network, number: int) -> int:
+def layer_index(network: Network, number: int, name: str = "a layer") -> int:
     """A layer's number from 0. Negative numbers count back from the end."""
+    check_whole(name, number)
     count = len(network.layers)
     if not -count <= number < count:
         message = f"there is no layer {number}; this network has layers 0 to {count - 1}"
-        raise DarkcliError(message, hint="`darkcli summary` lists them")
+        raise DarkcliError(message, hint=f"{command('summary')} lists them")
     return int(number % count)
 
 
-def select_layers(network: Network, text: str | None) -> list[int]:
-    """The chosen layers in order; all of them for None."""
-    if text is None:
+def select_layers(network: Network, layers: Layers | None, name: str = "layers") -> list[int]:
+    """The chosen layers in order; all of them for None. `name` is the parameter's."""
+    if layers is None:
         return list(range(len(network.layers)))
+    if isinstance(layers, str):
+        return _named(network, layers)
+    numbers = as_list(name, layers, "a list of layer numbers, or text such as '0-9,yolo'")
+    return sorted({layer_index(network, number, f"each of {name}") for number in numbers})
+
+
+def _named(network: Network, text: str) -> list[int]:
     chosen: set[int] = set()
     for item in (item.strip() for item in text.split(",")):
         if numbers := _NUMBERS.fullmatch(item):

@@ -1,54 +1,21 @@
-"""Pictures for people: an input as they know it, and detections drawn on it."""
+"""Detections drawn on a picture."""
 
 from __future__ import annotations
 
-import colorsys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from darkcli.common.files import PathLike, writing
+from darkcli.common.arguments import as_list, wrong
 from darkcli.common.text import printable
-from darkcli.errors import DarkcliError
+from darkcli.draw.colours import class_colour
+from darkcli.draw.pictures import open_image
 from darkcli.predict.records import Detection
-from darkcli.runtime.inputs.feed import Feed
+from darkcli.runtime.inputs.sources import Source
 
-FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".bmp": "BMP"}
 _WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSans.ttf")
-
-
-def picture_format(path: PathLike) -> str:
-    if (suffix := Path(path).suffix.lower()) not in FORMATS:
-        hint = f"end its name in one of {', '.join(FORMATS)}"
-        raise DarkcliError("cannot tell what kind of picture to write", hint=hint, file=path)
-    return FORMATS[suffix]
-
-
-def save_picture(image: Image.Image, path: PathLike) -> None:
-    kind = picture_format(path)
-    with writing(path) as file:
-        image.save(file, kind, quality=92)
-
-
-def original_picture(feed: Feed) -> Image.Image:
-    """The first sample at its own size, as RGB. Floats are taken to be 0..1."""
-    pixels = feed.originals[0]
-    if pixels.dtype != np.uint8:
-        pixels = np.rint(255 * np.clip(np.nan_to_num(pixels), 0, 1)).astype(np.uint8)
-    planes = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
-    return Image.fromarray(np.ascontiguousarray(planes)).convert("RGB")
-
-
-def class_colour(class_id: int) -> tuple[int, int, int]:
-    """Light enough for black text. The golden angle keeps neighbouring classes apart, and
-    three strengths part those to which it gives nearly the same hue.
-    """
-    strength = (0.7, 0.3, 1.0)[class_id // 13 % 3]
-    red, green, blue = colorsys.hsv_to_rgb(class_id * 0.618034 % 1, strength, 1)
-    return round(255 * red), round(255 * green), round(255 * blue)
 
 
 def _font(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
@@ -60,9 +27,18 @@ def _font(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
-def draw_detections(image: Image.Image, detections: Sequence[Detection]) -> Image.Image:
-    """A copy with labelled boxes. A label that would hide a better one moves down."""
-    image = image.copy()
+def draw_detections(
+    picture: Source, detections: Iterable[Detection], *, bgr: bool = False
+) -> Image.Image:
+    """A new RGB image of the picture, with labelled boxes. `bgr` is for OpenCV's arrays."""
+    found = as_list("detections", detections, "a list of Detection")
+    if not all(isinstance(item, Detection) for item in found):
+        raise wrong("detections", "a list of Detection", detections)
+    return draw_boxes(open_image(picture, bgr), found)
+
+
+def draw_boxes(image: Image.Image, detections: Sequence[Detection]) -> Image.Image:
+    """Draws on the image itself. A label that would hide a better one moves down."""
     pen, unit = ImageDraw.Draw(image), max(1.0, max(image.size) / 400)
     font = _font("".join(d.name or "" for d in detections), max(10, round(7.5 * unit)))
     boxes = [d for d in detections if np.isfinite(d.xyxy).all()]

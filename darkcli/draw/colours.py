@@ -1,6 +1,8 @@
-"""Numbers as colours."""
+"""Numbers and classes as colours."""
 
 from __future__ import annotations
+
+import colorsys
 
 import numpy as np
 
@@ -29,3 +31,12 @@ def stretched(values: Array) -> Array:
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
     return (values.astype(np.float64) - low) / (high - low or 1)
+
+
+def class_colour(class_id: int) -> tuple[int, int, int]:
+    """Light enough for black text. The golden angle keeps neighbouring classes apart, and
+    three strengths part those to which it gives nearly the same hue.
+    """
+    strength = (0.7, 0.3, 1.0)[class_id // 13 % 3]
+    red, green, blue = colorsys.hsv_to_rgb(class_id * 0.618034 % 1, strength, 1)
+    return round(255 * red), round(255 * green), round(255 * blue)

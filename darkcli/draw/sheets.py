@@ -8,6 +8,7 @@ from math import ceil, sqrt
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from darkcli.common.hints import option
 from darkcli.darknet.layers import Layer
 from darkcli.darknet.network import Network, Slot
 from darkcli.draw.colours import NOT_FINITE, coloured, stretched
@@ -31,9 +32,9 @@ def tile(pixels: Array, side: int) -> Image.Image:
 
 def feature_maps(layer: Layer, output: Array) -> Image.Image:
     """Each channel on its own scale. The values of a flat layer share one, in rows."""
-    found, count = Statistics(output).record(), len(output)
+    found, count = Statistics(output).figures(), len(output)
     title = f"layer {layer.index} [{layer.kind}] {layer.shape}"
-    legend = f"{found['min']:.3g} to {found['max']:.3g}; dark is low"
+    legend = f"{found.min:.3g} to {found.max:.3g}; dark is low"
     if layer.shape.area == (1, 1):
         cells = np.full((ceil(count / _RUN) * _RUN, 3), _PAPER, np.uint8)
         cells[:count] = coloured(stretched(output.ravel()))
@@ -44,7 +45,7 @@ def feature_maps(layer: Layer, output: Array) -> Image.Image:
         side = min(max(1600 // ceil(sqrt(count)), 56), 320)
         tiles = [tile(coloured(stretched(plane)), side) for plane in output[:MOST_TILES]]
         labels, legend = list(map(str, range(count))), f"{legend}, within each channel"
-    if found["nan"] or found["inf"]:
+    if found.nan or found.inf:
         legend += "; cyan is NaN or infinite"
     return _sheet(tiles, labels, title, legend)
 
@@ -54,7 +55,7 @@ def first_filters(network: Network, layers: Sequence[int]) -> Slot:
     for slot in network.slots:
         if slot.layer in layers and slot.param.role == "weights" and len(slot.param.shape) == 4:
             return slot
-    raise DarkcliError("--filters needs a convolution, and none of these layers is one")
+    raise DarkcliError(f"{option('filters')} needs a convolution, and none of these layers is one")
 
 
 def kernels(layer: Layer, weights: Array) -> Image.Image:

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import re
+from numbers import Integral
 
+from darkcli.common.arguments import wrong
 from darkcli.common.wording import closest
 from darkcli.darknet.companions import Names
 from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError
 
 
-def find_class(network: Network, names: Names, text: str) -> int:
-    """The class with this name; failing that in any case; failing that with this number."""
-    count = network.classes
+def find_class(network: Network, names: Names, wanted: str | int, parameter: str = "class_") -> int:
+    """The class with this name; failing that in any case; failing that with this number.
+
+    An `int` is always a number, even where the classes are named with digits.
+    """
+    if isinstance(wanted, bool) or not isinstance(wanted, str | Integral):
+        raise wrong(parameter, "a class's name or number", wanted)
+    count, text = network.classes, str(wanted)
     if not count:
         raise network.document.error(None, "this network has no classes to choose from")
     known = [name or "" for name in names[:count]]
     for spelling in (str, str.casefold):
-        if text and spelling(text) in (spelled := list(map(spelling, known))):
+        spelled = list(map(spelling, known))
+        if isinstance(wanted, str) and text and spelling(text) in spelled:
             return spelled.index(spelling(text))
     if re.fullmatch(r"[0-9]{1,9}", text) and int(text) < count:
         return int(text)
@@ -26,7 +34,7 @@ def find_class(network: Network, names: Names, text: str) -> int:
         hint = f"did you mean {close[0]}?"
     elif not any(known):
         hint = f"the classes have no names; give a .names file, or a number from 0 to {count - 1}"
-    raise DarkcliError(f"there is no class {text!r}", hint=hint)
+    raise DarkcliError(f"there is no class {wanted!r}", hint=hint)
 
 
 def class_label(class_id: int, name: str | None) -> str:

@@ -5,21 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from darkcli.darknet.companions import Names, name_of
-from darkcli.darknet.network import Network
 from darkcli.predict.records import Prediction
 from darkcli.predict.trees import multiplied_down
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
-
-
-def require_classifier(network: Network) -> None:
-    if network.heads:
-        message = "this network is a detector, so it does not classify whole pictures"
-        raise network.document.error(None, message, "use `darkcli detect`")
-    if network.classes is None:
-        shape = network.layers[network.outputs[0]].shape
-        message = f"this network outputs {shape}, not one score for each class"
-        raise network.document.error(None, message, "`darkcli forward` runs any network")
 
 
 def class_scores(runner: Runner, output: Array) -> Array:

@@ -29,21 +29,6 @@ class Candidates(NamedTuple):
     scores: Array  # by class
 
 
-def require_detector(network: Network) -> None:
-    """Raise unless the network's outputs can be decoded into boxes."""
-    if not network.heads:
-        hint = "use `darkcli classify`" if network.classes else "`darkcli forward` runs any network"
-        what = "is a classifier" if network.classes else "has no detection head"
-        raise network.document.error(None, f"this network {what}, so it finds no boxes", hint)
-    first = network.heads[0]
-    for head in network.heads:
-        if fault := next(head.decoding_faults(), None):
-            raise network.error(fault)
-        if head.classes != first.classes:
-            message = f"this head has {head.classes} classes, but the first has {first.classes}"
-            raise network.document.error(head.line_of("classes"), message, "make them equal")
-
-
 def decode(
     network: Network, outputs: Mapping[int, Array], trees: Mapping[int, Tree], thresh: float | None
 ) -> Candidates:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
+from darkcli.common.files import writing
 from darkcli.darknet.companions import Names
+from darkcli.errors import DarkcliError
 from darkcli.predict.boxes import in_fractions, to_coco
 from darkcli.predict.records import Detection
 
@@ -61,3 +64,17 @@ def yolo_labels(detections: Sequence[Detection], width: int, height: int) -> str
         if box[2] > 0 and box[3] > 0:
             lines.append(f"{found.class_id} {' '.join(f'{n:.6f}' for n in box)}\n")
     return "".join(lines)
+
+
+def write_labels(
+    folder: Path, name: str, detections: Sequence[Detection], width: int, height: int
+) -> Path:
+    """The label file of the picture `name`. One that is there already is never replaced."""
+    path = folder / f"{PurePath(name).stem}.txt"
+    if os.path.lexists(path):
+        message = f"it exists already, so the labels of {name} were not written"
+        hint = "labels are never overwritten; use a new folder"
+        raise DarkcliError(message, hint=hint, file=path)
+    with writing(path) as file:
+        file.write(yolo_labels(detections, width, height).encode())
+    return path

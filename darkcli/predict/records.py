@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from darkcli.common.records import Record
+
 THRESH, NMS = 0.25, 0.45  # Darknet's defaults
 Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
-class Detection:
+class Detection(Record):
     """One class in one box."""
 
     class_id: int
@@ -20,7 +22,7 @@ class Detection:
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Prediction(Record):
     """One of a classifier's best classes."""
 
     class_id: int

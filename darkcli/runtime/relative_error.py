@@ -8,6 +8,8 @@ import numpy as np
 
 from darkcli.tensor import Array
 
+TOLERANCE = 1e-4  # by default
+
 
 def relative_error(found: Array, reference: Array, floor: float = 0) -> float:
     """`max|found - reference| / max|reference|`; the plain difference if the reference is zero.

@@ -145,7 +145,7 @@ def test_names_stay_text(darkcli, detector):
 
 @pytest.mark.parametrize("name", ["out.png", "out.webp", "out.BMP"])
 def test_no_folder_is_named_like_a_picture(darkcli, detector, name):
-    assert "takes a folder" in darkcli("detect", ".", "--draw", name, status=2).stderr
+    assert "need a folder" in darkcli("detect", ".", "--draw", name, status=2).stderr
     assert not Path(name).exists()
 
 

@@ -36,7 +36,7 @@ def test_a_leading_axis_is_a_sequence_for_a_recurrent_network(darkcli, rng):
 
 
 def test_one_array_needs_one_layer(darkcli, detector):
-    assert "layers 3, 8" in darkcli("forward", "picture.png", "-o", "y.npy", status=2).stderr
+    assert "layers 3 and 8" in darkcli("forward", "picture.png", "-o", "y.npy", status=2).stderr
     darkcli("forward", "picture.png", "-o", "y.npy", "--layers", "1")
     picture = Path("picture.png").read_bytes()
     piped = darkcli("forward", "-", "-o", "-", "--until", "1", input=picture).stdout_bytes

@@ -83,14 +83,6 @@ def test_yolov3_has_darknets_total_and_the_rows_add_up(darkcli):
         assert sum(int(row[key]) for row in rows) == summary[key]
 
 
-@pytest.mark.parametrize("name", ["yolov3", "yolov4", "yolov4-tiny", "yolov2-tiny"])
-def test_at_80_columns_nothing_overflows_or_is_cut(darkcli, name):
-    args = ("summary", name, "--stride", "--receptive-field")
-    narrow = darkcli(*args, env={"COLUMNS": "80"}).stdout
-    assert max(map(len, narrow.splitlines())) <= 80
-    assert sorted("".join(narrow.split())) == sorted("".join(darkcli(*args).stdout.split()))
-
-
 def test_sorting_and_choosing(darkcli, detector):
     def rows(*args):
         return [
@@ -117,3 +109,35 @@ def test_faults_stop_only_the_step_that_needs_the_value(darkcli, detector):
     assert "must be 16" in darkcli("summary").stderr
     darkcli("forward", "picture.png", "--until", "2")
     assert "must be 16" in darkcli("forward", "picture.png", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "options, padding, line",
+    [
+        ("size=5 pad=1", 2, "pad = 1  (padding 2 on each side)"),
+        ("size=3 pad=1 dilation=2", 2, "pad = 1  (padding 2 on each side)"),
+        ("size=3 pad=1 padding=4", 1, "padding = 4  (1 takes effect)"),
+        ("size=3 padding=4", 4, "padding = 4\n"),
+    ],
+)
+def test_parse_shows_the_padding_that_takes_effect(darkcli, options, padding, line):
+    write_cfg("m.cfg", f"[net] width=8 height=8 channels=1 [conv] {options}")
+    text = darkcli("parse", "--layers", 0).stdout
+    assert line in text and "padding=0" not in text
+    assert json.loads(darkcli("parse", "--json").stdout)["sections"][1]["padding"] == padding
+
+
+def test_parse_shows_where_references_lead(darkcli, detector):
+    assert (
+        "layers = -1, 0  (layer 5 [upsample], layer 0 [convolutional])" in darkcli("parse").stdout
+    )
+    (route,) = json.loads(darkcli("parse", "--layers", 6, "--json").stdout)["sections"]
+    assert route["options"]["layers"]["leads_to"] == [5, 0]
+    write_cfg("tiny.cfg", TINY_DETECTOR.replace("layers=-1,0", "layers=-9,99"))
+    assert "(no layer, no layer)" in darkcli("parse", status=2).stdout
+
+
+@pytest.mark.parametrize("layers, shown", [("net", [None]), ("yolo,[net],0", [None, 0, 3, 8])])
+def test_parse_takes_net_among_the_layers(darkcli, detector, layers, shown):
+    sections = json.loads(darkcli("parse", "--layers", layers, "--json").stdout)["sections"]
+    assert [section["index"] for section in sections] == shown

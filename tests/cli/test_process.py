@@ -37,7 +37,7 @@ def test_usage_errors_are_status_2(darkcli, args):
 
 
 def test_a_bug_is_status_2_without_a_traceback(darkcli, monkeypatch):
-    monkeypatch.setattr("darkcli.cli.commands.summary.summarize", lambda network: 1 / 0)
+    monkeypatch.setattr("darkcli.tools.summary.summary_of", lambda *_: 1 / 0)
     result = darkcli("summary", status=2, env={"DARKCLI_DEBUG": None})
     assert "unexpected ZeroDivisionError" in result.stderr and "Traceback" not in result.stderr
 

@@ -20,9 +20,9 @@ from darkcli.darknet.weights.header import Header
 from darkcli.darknet.weights.misfit import explain_misfit, payload_of
 from darkcli.errors import DarkcliError
 from darkcli.runtime.arrays.npy import write_npy_header
-from darkcli.tools.check import Setting, check_document
 from darkcli.tools.check.fix import fix_document
 from darkcli.tools.check.registry import chosen_codes
+from darkcli.tools.check.subject import Setting, check_document
 
 in_one_folder = settings(
     max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture]

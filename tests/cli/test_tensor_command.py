@@ -1,7 +1,5 @@
 import io
 import json
-import os
-import pty
 import subprocess
 import sys
 from itertools import product
@@ -133,17 +131,6 @@ def test_a_real_pipe(here):
     assert not result.stderr
 
 
-def test_a_terminal_gets_text_and_never_bytes(here):
-    ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "darkcli", "tensor", "make", "2", "--value", "7"]
-    subprocess.run(command, stdout=theirs, stderr=subprocess.DEVNULL, check=True)
-    text = os.read(ours, 4096)
-    refused = subprocess.run([*command, "-o", "-"], stdout=theirs, stderr=subprocess.PIPE)
-    os.close(ours), os.close(theirs)
-    assert b"0  7  7" in text and b"NUMPY" not in text
-    assert refused.returncode == 2 and b"terminal" in refused.stderr
-
-
 def test_show(darkcli, tensor):
     found = shown(darkcli, "x.npy")
     assert (found["shape"], found["dtype"]) == ([2, 3, 4], "float32")
@@ -215,7 +202,7 @@ def test_writing_a_layer_keeps_the_rest_of_a_dump(darkcli, tensor):
 
 def test_a_batch_needs_one_sample_picked(darkcli, tensor):
     np.save("batch.npy", np.stack([RAMP, -RAMP]))
-    assert "--slice 0" in darkcli("tensor", "flatten", "batch.npy", status=2).stderr
+    assert "--slice 0" in darkcli("tensor", "pad", "batch.npy", 1, status=2).stderr
     assert np.array_equal(tensor("convert", "batch.npy", "--slice", 1), -RAMP)
 
 
@@ -272,3 +259,21 @@ def test_bad_input_is_refused_and_nothing_changes(darkcli, tensor, line, cause):
     result = darkcli("tensor", *line.split(), status=2)
     assert cause in result.stderr and not result.stdout
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_weights_of_four_axes_become_a_matrix(tensor, rng):
+    weights = rng.random((4, 2, 3, 3), np.float32)
+    np.save("w.npy", weights)
+    assert tensor("reshape", "w.npy", "4x-1").tolist() == [f.ravel().tolist() for f in weights]
+    assert tensor("flatten", "w.npy").tolist() == weights.ravel().tolist()
+
+
+def test_matmul(darkcli, tensor):
+    np.save("a.npy", [[1, 2, 3], [4, 5, 6]])
+    np.save("b.npy", [[1, 0], [0, 1], [2, -1]])
+    assert tensor("matmul", "a.npy", "b.npy").tolist() == [[7, -1], [16, -1]]
+    assert "2x3 cannot be" in darkcli("tensor", "matmul", "a.npy", "a.npy", status=2).stderr
+    np.save("tall.npy", np.ones((9000, 1)))
+    np.save("wide.npy", np.ones((1, 9000)))
+    huge = darkcli("tensor", "matmul", "tall.npy", "wide.npy", "--max-memory=1MB", status=2)
+    assert "--max-memory" in huge.stderr

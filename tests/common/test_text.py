@@ -77,3 +77,9 @@ def test_a_big_endian_cfg_stays_so_when_edited(darkcli, here):
     darkcli("retarget", "m.cfg", "--set", "net.width=64", "-o", "new")
     wanted = text.replace("width=32", "width=64").encode("utf-16-be")
     assert Path("new/m.cfg").read_bytes() == wanted
+
+
+def test_names_with_unreadable_bytes_are_never_written(darkcli, detector):
+    Path("tiny.names").write_bytes(b"caf\xe9 \x81\ndog\n")
+    assert "no letters" in darkcli("retarget", "--keep", 0, "-o", "new", status=2).stderr
+    assert not Path("new").exists()

@@ -5,7 +5,7 @@ import pytest
 from support import write_cfg, write_model
 
 import darkcli
-from darkcli.runtime.weights.file import read_weights
+from darkcli import read_weights
 
 NET = "[net] width=3 height=2 channels=4 "
 PASSED_ON = {"cost": (24, 1, 1), "contrastive": (24, 1, 1), "empty": (4, 2, 3)}
@@ -100,7 +100,7 @@ def test_region_is_chw_and_activated_in_alexeyabs_dialect(option, rng):
 
 def test_dontloadscales_leaves_darknets_unit_scales_and_zero_variance(x):
     y = run("[conv] batch_normalize=1 dontloadscales=1 activation=linear", x)
-    arrays = read_weights("m.weights", darkcli.read_network("m.cfg")).arrays()
+    arrays = read_weights("m.weights").arrays()
     assert list(arrays) == [(0, "biases"), (0, "weights")]
     expected = (arrays[0, "weights"][0] * x).sum(axis=0) / np.sqrt(1e-5) + arrays[0, "biases"]
     np.testing.assert_allclose(y[0], expected, rtol=1e-4)

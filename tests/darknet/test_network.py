@@ -1,17 +1,17 @@
 """Shapes, references, dialects and the bundled cfgs."""
 
 import runpy
+from io import BytesIO
 
 import pytest
 from support import ROOT, TINY_DETECTOR, cfg_text, write_cfg
 
-from darkcli import DarkcliError, read_network
+from darkcli import DarkcliError, read_network, summarize
 from darkcli.darknet.bundled import bundled_names
 from darkcli.darknet.cfg.document import parse_document
 from darkcli.darknet.layers.base import Layer, layer
 from darkcli.darknet.network import draft_network, network_of
 from darkcli.darknet.selection import select_layers
-from darkcli.tools.summary.figures import summarize
 
 NET = "[net] width=16 height=12 channels=4 "
 UNEQUAL = "[conv] [conv] stride=2 [shortcut] from=0 "
@@ -106,7 +106,9 @@ def test_bad_layer_selection(text):
 
 def test_strides_fields_and_memory_by_hand():
     layers = "[conv] size=3 pad=1 [maxpool] size=2 stride=2 [conv] size=3 pad=1 dilation=2"
-    summary = summarize(build(NET + layers + " [upsample] [route] layers=-1,0"))
+    summary = summarize(
+        BytesIO(cfg_text(NET + layers + " [upsample] [route] layers=-1,0").encode())
+    ).to_dict()
     assert [row["stride"][0] for row in summary["layers"]] == [1, 2, 2, 1, 1]
     assert [row["receptive_field"][0] for row in summary["layers"]] == [3, 4, 12, 12, 12]
     assert summary["activation_bytes"] == 4 * (192 + 48 + 48 + 192 + 384)

@@ -181,11 +181,13 @@ def test_the_target_is_the_score_that_is_predicted(name, class_id, here, rng):
         return (scores if class_id is None else scores[:, class_id]).max()
 
     tape = Tape(runner.program, runner.constants, x)
-    target = prediction_target(runner, tape, Placement((8, 12), (8, 12), (8, 12)), (), class_id)
+    target, seed = prediction_target(
+        runner, tape, Placement((8, 12), (8, 12), (8, 12)), (), class_id
+    )
     gradient, direction = (
-        dict(tape.backward(target.layer, target.seed))[INPUT],
+        dict(tape.backward(target.layer, seed))[INPUT],
         rng.normal(size=x.shape),
     )
 
-    assert target.record["value"] == pytest.approx(best(0))
+    assert target.value == pytest.approx(best(0))
     assert np.vdot(gradient, direction) == pytest.approx(slope(best, direction), rel=1e-5)

@@ -1,20 +1,25 @@
 """The ONNX rules, against Darknet's recordings and the NumPy engine."""
 
+import pytest
+
+pytest.importorskip("onnx")
+pytest.importorskip("onnxruntime")
+
 import json
 from pathlib import Path
 
 import numpy as np
 import onnx
-import pytest
 from support import RECORDED, synthetic, write_cfg
 
 from darkcli import read_network
 from darkcli.darknet import ops
+from darkcli.darknet.locate import ModelFiles
 from darkcli.runtime.kernels import activations as numpy_activations
+from darkcli.runtime.loader import Loader
 from darkcli.runtime.onnx import activations, rules
 from darkcli.runtime.onnx.graph import Graph
 from darkcli.runtime.onnx.session import Session
-from darkcli.runtime.runner import open_runner
 from darkcli.runtime.settings import Settings
 from darkcli.tools.export.model import build_model
 from darkcli.tools.export.verify import verify
@@ -22,6 +27,13 @@ from darkcli.tools.export.verify import verify
 RUN = [cfg for cfg in RECORDED if '"forward"' in cfg.with_suffix(".json").read_text()]
 NET = "[net] width=7 height=5 channels=3 "
 TREE = "a -1\nb -1\nc 0\nd 0\ne 1\nf 0\ng 0\nh 5\ni 5\n"  # a has two runs of children
+
+
+def open_runner(network, weights, settings):
+    """`weights` is a file, or the seed of random ones."""
+    random = isinstance(weights, int)
+    files = ModelFiles(network.document, None if random else weights, dialect=network.dialect.name)
+    return Loader(files, settings, random=random, seed=weights if random else 0).runner()
 
 
 def head(filters, text):

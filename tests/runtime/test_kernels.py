@@ -12,6 +12,7 @@ from support import loops, write_model
 import darkcli
 from darkcli.darknet import ops
 from darkcli.darknet.shape import Shape, Window
+from darkcli.model import loader_of
 from darkcli.runtime.kernels import convolution, depthwise, winograd
 from darkcli.runtime.kernels.activations import activate
 from darkcli.runtime.kernels.statistics import Statistics
@@ -91,7 +92,8 @@ def test_a_fused_bottleneck_equals_its_three_layers(here, rng, middle, first, jo
         f"[conv] filters=12 groups=12 {middle} activation=relu [conv] filters=4 activation=leaky",
     )
     model = darkcli.load(cfg, threads=threads)
-    program, constants = model._runner.program, model._runner.constants
+    runner = loader_of(model).runner()
+    program, constants = runner.program, runner.constants
     steps = [prepare(node, constants, Tuning(1, True)) for node in program.nodes]
     assert len(fuse(program, steps, {2}, threads)[1]) == (1 if joined else 3)
     assert len(fuse(program, steps, {1, 2}, threads)[1]) == 3
@@ -111,10 +113,17 @@ def test_smooth_rectifiers_survive_extreme_values(name):
     np.testing.assert_allclose(y, [0, 0, 0, 200, 1e30], rtol=1e-6)
 
 
-def test_a_failure_on_any_thread_reaches_the_caller():
-    for bad in range(6):
-        with pytest.raises(ZeroDivisionError):
-            run_parallel(lambda n, bad=bad: 1 // (n - bad), range(6), 3)
+@pytest.mark.parametrize("on_caller", [True, False])
+def test_a_failure_on_any_thread_reaches_the_caller(on_caller):
+    caller, both_busy = threading.current_thread(), threading.Barrier(2, timeout=60)
+
+    def work(_):
+        both_busy.wait()  # so that each thread has exactly one of the tasks
+        if (threading.current_thread() is caller) == on_caller:
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        run_parallel(work, range(2), 2)
 
 
 def test_jobs_of_every_width_share_one_pool():
@@ -134,7 +143,7 @@ def test_statistics_equal_numpys_in_float64(rng, offset, scale):
     found = Statistics(values[:7], np.array([np.nan, np.inf, -np.inf], np.float32))
     found.add(values[7:], threads=2)
 
-    record = found.record()
+    record = found.figures().to_dict()
 
     assert (record["min"], record["max"]) == (finite.min(), finite.max())
     assert abs(record["mean"] - finite.mean()) < 1e-5 * scale

@@ -1,12 +1,16 @@
 """`--engine onnxruntime` gives what the NumPy engine gives, on the provider that was asked for."""
 
+import pytest
+
+pytest.importorskip("onnx")
+pytest.importorskip("onnxruntime")
+
 import json
 import os
 import pickle
 
 import numpy as np
 import onnxruntime
-import pytest
 from support import TINY_CLASSIFIER, write_model
 
 from darkcli import DarkcliError, load

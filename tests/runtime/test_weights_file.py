@@ -7,8 +7,8 @@ import pytest
 from support import write_cfg
 
 import darkcli
+from darkcli import read_weights
 from darkcli.runtime.weights.constants import evaluate
-from darkcli.runtime.weights.file import read_weights
 from darkcli.runtime.weights.initial import random_weights
 
 DENSE = "[net] inputs=3 [connected] output=2 activation=linear"
@@ -30,7 +30,7 @@ def test_every_header_is_read_and_written_back(here, header, dialect, matrix):
     model = darkcli.load(write_cfg("m.cfg", DENSE), dialect=dialect)
 
     assert model.forward([1, 0.5, 0])[0].flat.tolist() == [12, 26.5]
-    read_weights("m.weights", model.network).write(copy := io.BytesIO())
+    read_weights("m.weights", dialect=model.network.dialect.name).write(copy := io.BytesIO())
     assert copy.getvalue() == data
 
 
@@ -44,7 +44,7 @@ def test_a_file_of_the_wrong_size_is_refused(detector, change):
 
 def test_batch_norm_is_folded_inside_the_one_buffer_only_on_request(detector):
     network = darkcli.read_network(detector)
-    program, weights = darkcli.darknet.network.lower(network), read_weights("tiny.weights", network)
+    program, weights = darkcli.darknet.network.lower(network), read_weights("tiny.weights")
     filters, before = program.nodes[0].op.weights, weights.buffer.copy()
 
     copied = evaluate(program, weights)[filters]

@@ -10,6 +10,7 @@ from darkcli.runtime.weights.initial import random_weights
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared" / "conformance"
+SHAPES = ROOT / "examples" / "shapes"
 HAS_ONNX = all(map(find_spec, ("onnx", "onnxruntime")))
 needs_onnx = pytest.mark.skipif(not HAS_ONNX, reason="needs the onnx extra")
 RECORDED = sorted((ROOT / "tests" / "data" / "recorded").glob("*/*.cfg"))

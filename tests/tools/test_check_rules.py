@@ -1,18 +1,21 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 from support import ROOT
+from support.file_examples import FILE_EXAMPLES, write_project
 from support.rule_examples import CONV, DETECTOR, EXAMPLES, NET, bytes_of, lines_of
 
+import darkcli
 from darkcli import read_network
 from darkcli.darknet.bundled import FOLDER
 from darkcli.darknet.cfg.document import parse_document, read_document
 from darkcli.darknet.dialects import FORK_NAMES
 from darkcli.darknet.misreadings import misreadings
 from darkcli.darknet.network import network_of
-from darkcli.tools.check import Setting, check_document
 from darkcli.tools.check.registry import rules
+from darkcli.tools.check.subject import Setting, check_document
 
 FAULTS = ROOT / "tests" / "data" / "faults"
 FORKS = {name: fork for fork, name in FORK_NAMES.items()}
@@ -32,11 +35,20 @@ def test_rule_fires_on_exactly_the_marked_lines(example):
     assert any(example.says in f"{d.message} {d.hint}" for d in found), found
 
 
-def test_every_rule_is_tested_and_documented():
-    others = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_check_*.py"))
-    tested = {example.code for example in EXAMPLES} | set(re.findall(r'"([A-Z]\d{3})"', others))
+@pytest.mark.parametrize("example", FILE_EXAMPLES, ids=lambda example: example.code)
+def test_a_rule_about_other_files_fires_once_they_are_spoilt(here, example):
+    files = write_project()
+    assert darkcli.check(*files).diagnostics == []
+    Path(example.file).write_bytes(example.spoil(Path(example.file).read_bytes()))
 
-    assert [rule.code for rule in rules() if rule.code not in tested] == []
+    found = [d for d in darkcli.check(*files).diagnostics if d.code == example.code]
+
+    assert [d.file for d in found] == [example.file]
+    assert example.says in found[0].message
+
+
+def test_every_rule_has_an_example_and_is_documented():
+    assert {rule.code for rule in rules()} == {e.code for e in (*EXAMPLES, *FILE_EXAMPLES)}
     assert all(rule.paragraphs[0].endswith(".") for rule in rules())
 
 

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from support import TINY_DETECTOR, write_cfg, write_model
 
-from darkcli import read_network
-from darkcli.runtime.weights.file import read_weights
+from darkcli import read_network, read_weights
 from darkcli.tools.report import picture
 from darkcli.tools.report.schedule import learning_rate, schedule
 
@@ -36,7 +35,7 @@ def test_it_says_what_the_other_commands_say(darkcli, detector):
 
 
 def test_histograms_are_of_the_weights_as_stored(darkcli, detector):
-    stored = read_weights("tiny.weights", read_network(detector)).arrays()[1, "weights"]
+    stored = read_weights(detector).arrays()[1, "weights"]
     found = report(darkcli, "picture.png")["distributions"]["1"]
     assert found["histogram"] == np.histogram(stored.astype(float), 32)[0].tolist()
     assert found["std"] == pytest.approx(stored.std(), rel=1e-4)

@@ -8,7 +8,7 @@ import pytest
 from support import TINY_CLASSIFIER, TINY_DETECTOR, cfg_text, write_cfg, write_model
 
 import darkcli as library
-from darkcli.runtime.weights.file import Weights, read_weights
+from darkcli import Weights, read_weights
 
 TRUNK = "[net] width=8 height=8 channels=3 [convolutional] filters=6 size=3 stride=2 pad=1 "
 YOLO = "[yolo] classes=4 num=2 anchors=2,3,4,5"
@@ -38,7 +38,7 @@ def output_of(cfg, x):
 
 
 def weights_of(stem):
-    return read_weights(f"{stem}.weights", library.read_network(f"{stem}.cfg"))
+    return read_weights(f"{stem}.cfg")
 
 
 def set_seen(path, seen):
@@ -224,7 +224,7 @@ def test_a_tree_travels_with_its_cfg(darkcli):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("", "Say what to change"),
+        ("", "say what to change"),
         ("--keep dgo", "did you mean dog"),
         ("--keep 2", "0 to 1"),
         ("--keep dog,1", "more than once"),

@@ -47,7 +47,7 @@ def test_the_table_says_what_went_wrong(darkcli, scene):
     assert text.startswith(darkcli("detect", "x.npy").stdout)
     assert "NMS by #0" in text
     assert (
-        "#2 comes closest; the network guesses the class, and prefers cat (class 0) at 0.63" in text
+        "#2 comes closest; the network doubts the class, and prefers cat (class 0) at 0.63" in text
     )
 
 

@@ -1,24 +1,21 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
+import darkcli
 from darkcli.cli.options.inputs import Inputs, list_option
-from darkcli.cli.options.model import Request
-from darkcli.cli.options.running import Run, run_options
+from darkcli.cli.options.model import ModelArguments, model_options
+from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
     examples,
     fit_option,
     format_option,
     layout_option,
-    model_options,
 )
-from darkcli.cli.render.output import echo_csv, echo_json, say
-from darkcli.cli.render.table import echo_table
-
-if TYPE_CHECKING:
-    from darkcli.runtime.inputs.feed import Feed
+from darkcli.cli.render.classify import CSV_HEADING, echo_classes
+from darkcli.cli.render.output import echo_csv
+from darkcli.common.files import File
+from darkcli.darknet.network.purpose import require_classifier
 
 
 @click.command(
@@ -36,38 +33,24 @@ if TYPE_CHECKING:
 @run_options(engines=True)
 @format_option("csv")
 def command(
-    request: Request,
+    given: ModelArguments,
     listing: str | None,
     fit: str | None,
     layout: str | None,
     top: int,
-    run: Run,
     form: str,
 ) -> None:
     """Show the likeliest classes of whole pictures.
 
     As in Darknet, the alexeyab dialect resizes and crops a picture, and pjreddie letterboxes it.
     """
-    from darkcli.predict.classify import classify, require_classifier
-
-    require_classifier(request.network)
-    inputs = Inputs(request, listing, fit, layout)
-    weights, names = run.weights(request), request.names
-    runner = run.open(request, weights, reuse=inputs.reuse)
-    inputs.announce_frames(runner)
+    inputs = Inputs(given, listing)
+    model = given.load(reuse=inputs.reuse, ready_for=require_classifier)
+    inputs.announce_frames(model.network)
     if form == "csv":
-        echo_csv([["input", "class_id", "name", "confidence"]])
+        echo_csv([CSV_HEADING])
 
-    def work(feed: Feed) -> None:
-        best = classify(runner, feed.single()[0], names, top)
-        if form == "json":
-            found = list(map(vars, best))
-            echo_json({"input": feed.name, **request.about(weights), "predictions": found})
-        elif form == "csv":
-            echo_csv([feed.name, p.class_id, p.name, round(p.confidence, 6)] for p in best)
-        else:
-            say(feed.name, bold=True)
-            rows = ([p.class_id, p.name or "-", f"{p.confidence:.4f}"] for p in best)
-            echo_table([">class", "~name", ">confidence"], rows)
+    def work(picture: File) -> None:
+        echo_classes(darkcli.classify(model, picture, top=top, fit=fit, layout=layout), form)
 
     inputs.each(work, form)

@@ -1,31 +1,25 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+import darkcli
 from darkcli.cli.options.inputs import Inputs, list_option
-from darkcli.cli.options.model import Request
-from darkcli.cli.options.running import Run, run_options
+from darkcli.cli.options.model import ModelArguments, model_options
+from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
     FILE,
     FOLDER,
-    Share,
+    Probability,
     examples,
     fit_option,
     format_option,
     layout_option,
-    model_options,
 )
-from darkcli.cli.render.output import echo_json, note_written
-from darkcli.common.files import make_folder
-from darkcli.errors import DarkcliError
+from darkcli.common.files import File, note_written
+from darkcli.darknet.network.purpose import require_detector
 from darkcli.predict.records import NMS, THRESH
-
-if TYPE_CHECKING:
-    from darkcli.runtime.inputs.feed import Feed
 
 
 @click.command(
@@ -44,14 +38,14 @@ if TYPE_CHECKING:
 @layout_option
 @click.option(
     "--thresh",
-    type=Share(),
+    type=Probability(),
     default=THRESH,
     metavar="P",
     help="Keep scores above this. Default: 0.25.",
 )
 @click.option(
     "--nms",
-    type=Share(),
+    type=Probability(),
     default=NMS,
     metavar="IOU",
     help="Drop boxes that overlap a better one by more; 0 keeps all. Default: 0.45.",
@@ -67,7 +61,7 @@ if TYPE_CHECKING:
 @run_options(engines=True)
 @format_option("csv", "darknet", "coco", "yolo")
 def command(
-    request: Request,
+    given: ModelArguments,
     listing: str | None,
     fit: str | None,
     layout: str | None,
@@ -76,7 +70,6 @@ def command(
     draw: str | None,
     output: str | None,
     why: str | None,
-    run: Run,
     form: str,
 ) -> None:
     """Find objects in pictures.
@@ -84,12 +77,8 @@ def command(
     Pictures are resized, decoded and filtered as Darknet does it, with the cfg's kind of NMS.
     There is one detection for each box and class.
     """
-    from darkcli.cli.render.detect import detections_record, reporter
-    from darkcli.cli.render.why import echo_why
-    from darkcli.predict.classes import find_class
-    from darkcli.predict.decoding import require_detector
-    from darkcli.predict.detect import detections_in
-    from darkcli.tools.explain.why import explain
+    from darkcli.cli.render.detect import writer
+    from darkcli.draw.pictures import DrawingFolder
 
     if (form == "yolo") != bool(output):
         raise click.UsageError(
@@ -98,74 +87,28 @@ def command(
         )
     if why is not None and form not in ("table", "json"):
         raise click.UsageError(f"--format {form} has no place for --why; use table or json.")
-    require_detector(request.network)
-    inputs = Inputs(request, listing, fit, layout)
-    weights, names = run.weights(request), request.names
-    asked = None if why is None else find_class(request.network, names, why)
-    drawings = _Drawings(draw, request, inputs) if draw else None
-    runner = run.open(request, weights, reuse=inputs.reuse)
-    inputs.announce_frames(runner)
-    with reporter(form, request, weights, output) as report:
+    inputs = Inputs(given, listing)
+    model = given.load(reuse=inputs.reuse, ready_for=require_detector)
+    inputs.announce_frames(model.network)
+    drawings = None
+    if draw and (inputs.many or os.path.isdir(draw) or draw.endswith(("/", os.sep))):
+        drawings = DrawingFolder(draw, inputs.known)
 
-        def work(feed: Feed) -> None:
-            x, placed = feed.single()
-            outputs = dict(runner.run(x, runner.outputs))
-            detections = detections_in(runner, outputs, placed, names, thresh, nms)
-            if drawings:  # first, so that an input has a result or an error, never both
-                from darkcli.draw.boxes import draw_detections, original_picture, save_picture
+    with writer(form, model, output) as write:
 
-                picture = draw_detections(original_picture(feed), detections)
-                save_picture(picture, drawings.path_for(feed.name))
-            reasons = None
-            if asked is not None:
-                reasons = explain(runner, outputs, placed, names, asked, thresh, nms)
-            if reasons and form == "json":
-                about = request.about(weights)
-                record = detections_record(feed.name, about, placed.original, detections)
-                echo_json({**record, "why": reasons})
-            else:
-                report(feed.name, placed.original, detections)
-                if reasons:
-                    echo_why(reasons)
+        def work(picture: File) -> None:
+            drawing = drawings.path_for(picture) if drawings else draw
+            result = darkcli.detect(
+                model,
+                picture,
+                thresh=thresh,
+                nms=nms,
+                fit=fit,
+                layout=layout,
+                why=why,
+                draw=drawing,
+            )
+            write(result)
 
         inputs.each(work, form)
     note_written(draw)
-
-
-class _Drawings:
-    """Where each annotated picture goes: never onto an input, nor onto another of this run."""
-
-    def __init__(self, target: str, request: Request, inputs: Inputs) -> None:
-        from darkcli.draw.boxes import FORMATS, picture_format
-
-        self._target = target
-        self._folder = inputs.many or os.path.isdir(target) or target.endswith(("/", os.sep))
-        self._taken: dict[Path, str] = {}
-        self._inputs = set(map(os.path.realpath, inputs.known))
-        if self._folder:
-            if Path(target).suffix.lower() in FORMATS and not os.path.isdir(target):
-                message = "with many inputs, --draw takes a folder"
-                raise DarkcliError(message, hint="name one, such as drawn/", file=target)
-            make_folder(target)
-        else:
-            picture_format(target)
-            request.protect(target)
-
-    def path_for(self, name: str) -> Path:
-        if not self._folder:
-            return Path(self._target)
-        self._refuse_own_folder(name)
-        source = Path("stdin" if name == "-" else name)
-        kept = source.suffix.lower() in (".png", ".jpg", ".jpeg")
-        path = Path(self._target, source.name + ".png" * (not kept))
-        if self._taken.setdefault(path, name) != name:
-            message = f"it already holds the drawing of {self._taken[path]}"
-            raise DarkcliError(message, hint=f"rename {name}", file=path)
-        if os.path.realpath(path) in self._inputs:
-            raise DarkcliError("it is also an input, and inputs are never overwritten", file=path)
-        return path
-
-    def _refuse_own_folder(self, name: str) -> None:
-        if name != "-" and os.path.samefile(Path(name).parent, self._target):
-            message = "its drawing would be written over it, or among the inputs"
-            raise DarkcliError(message, hint="give --draw another folder", file=name)

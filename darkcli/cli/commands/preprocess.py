@@ -2,13 +2,19 @@ from __future__ import annotations
 
 import click
 
-from darkcli.cli.options.inputs import single_feed
-from darkcli.cli.options.model import Request
+from darkcli.cli.options.inputs import single_input
+from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import max_memory_option
-from darkcli.cli.options.shared import NPY, examples, fit_option, layout_option, model_options
-from darkcli.cli.render.output import binary_output, note
-from darkcli.common.memory import require_memory
+from darkcli.cli.options.shared import (
+    NPY,
+    examples,
+    fit_option,
+    layout_option,
+)
+from darkcli.cli.options.streams import destination
+from darkcli.common.files import protect
 from darkcli.darknet.shape import dims
+from darkcli.errors import note
 
 
 @click.command(
@@ -25,24 +31,17 @@ from darkcli.darknet.shape import dims
     "-o", "--output", type=NPY, metavar="OUT.npy", required=True, help="- is standard output."
 )
 @max_memory_option
-def command(
-    request: Request, fit: str | None, layout: str | None, output: str, max_memory: int | None
-) -> None:
+def command(given: ModelArguments, fit: str | None, layout: str | None, output: str) -> None:
     """Save a picture as the exact tensor that the network sees.
 
     The array is float32, CxHxW, RGB, from 0 to 1.
     """
-    import numpy as np
+    from darkcli.tools.tensor.files import write_samples
 
-    from darkcli.runtime.arrays.npy import write_npy
-
-    feed = single_feed(request, "preprocess", fit, layout)
-    request.protect(output, inputs=[feed.name])
-    needed = 8 * len(feed) * feed.shape.size
-    require_memory(needed, max_memory, f"an input of {feed.shape}", request.document.file)
-    samples = np.stack([x for x, _ in feed])
-    array = samples if feed.leading else samples[0]
-    with binary_output(output) as file:
-        write_npy(file, array)
+    model, picture, target = given.load(), single_input(given, "preprocess"), destination(output)
+    protect([target], [*given.files, picture])
+    array = model.preprocess(picture, fit=fit, layout=layout)
+    write_samples(array, target)
     if output != "-":
-        note(f"wrote {output}: {dims(array.shape)} float32, fit by {feed.fit}")
+        fit = fit or model.network.default_fit
+        note(f"wrote {output}: {dims(array.shape)} float32, fit by {fit}")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import darkcli
 from darkcli.cli.options.shared import PATH, Command, Decorator, examples, format_option, stacked
 from darkcli.cli.options.tensor import (
     SHAPE,
@@ -23,8 +24,6 @@ from darkcli.darknet.layers.base import ACTIVATIONS
 if TYPE_CHECKING:
     from darkcli.tensor import Order, Tensor
 
-_JSON_VALUES = 1000  # the most that JSON has without --slice
-
 
 @click.group(
     "tensor",
@@ -35,7 +34,7 @@ _JSON_VALUES = 1000  # the most that JSON has without --slice
     ),
 )
 def command() -> None:
-    """Show, make and reshape tensors; im2col and col2im.
+    """Show, make, reshape and multiply tensors; im2col and col2im.
 
     A SOURCE is an .npy file, one --layer of a dump, a file of --raw float32, or - for standard
     input. Without -o the result goes down the pipe as .npy, or is shown on a terminal.
@@ -61,18 +60,13 @@ def _subcommand(name: str, *shown: str, negatives: bool = False) -> Decorator:
 def show(files: Files, source: str, part: str | None, form: str) -> None:
     """Show a tensor's shape, dtype, statistics and values."""
     from darkcli.cli.render.tensor import echo_array
-    from darkcli.runtime.kernels.statistics import Statistics
-    from darkcli.tools.tensor.operations import sliced
 
-    whole = files.array(source)
+    info = darkcli.describe_array(files.array(source), part, name=source)
     files.refuse_idle_options()
-    array, ranges = (whole, None) if part is None else sliced(whole, part)
-    if form != "json":
-        return echo_array(source + f"[{part}]" * bool(part), array, ranges)
-    about = {"input": source, "slice": part, "shape": array.shape, "dtype": array.dtype.name}
-    plain = array.astype(float) if array.dtype.kind == "f" and array.itemsize > 8 else array
-    values = plain.tolist() if part or array.size <= _JSON_VALUES else None
-    return echo_json({**about, **Statistics(array).record(), "values": values})
+    if form == "json":
+        echo_json(info)
+    else:
+        echo_array(info)
 
 
 @_subcommand("make", "3x416x416 -o image.npy", "2x3 --values 1,2,3,4,5,6 --order column")
@@ -92,9 +86,7 @@ def make(
     files: Files, shape: tuple[int, ...], seed: int | None, order: Order, dtype: str, **fills: Any
 ) -> Tensor:
     """Make a tensor of zeros, ones, a value, random or given values."""
-    import numpy as np
-
-    from darkcli.tensor import Tensor
+    from darkcli.tools.tensor.operations import random_tensor
 
     chosen = [f"--{key}" for key, fill in fills.items() if fill is not None and fill is not False]
     if len(chosen) > 1:
@@ -103,12 +95,10 @@ def make(
         raise click.UsageError("--seed is for --random.")
     files.plan(prod(shape))
     if fills["random"]:
-        uniform = Tensor.random(shape, seed or 0)
-        whole = dtype == "uint8"
-        return Tensor(uniform.transform(lambda x: np.floor(256 * x)), dtype) if whole else uniform
+        return random_tensor(shape, seed or 0, dtype)
     fill = float(fills["ones"]) if fills["value"] is None else fills["value"]
     values = fill if fills["values"] is None else read_numbers(fills["values"])
-    return Tensor.zeros(shape, dtype).fill(values, order)
+    return darkcli.Tensor.zeros(shape, dtype).fill(values, order)
 
 
 @_subcommand("convert", "layers.npz --layer 12 -o out.bin", "out.bin --raw 16x8x8 -o out.npy")
@@ -117,21 +107,31 @@ def make(
 @file_options()
 def convert(files: Files, source: str, part: str | None) -> Tensor:
     """Copy a tensor, or a slice of it, to another kind of file."""
+    from darkcli.tools.tensor.describe import sliced
     from darkcli.tools.tensor.files import as_tensor
-    from darkcli.tools.tensor.operations import sliced
 
     array = files.array(source)
     return as_tensor(array if part is None else sliced(array, part)[0], source)
 
 
-@_subcommand("reshape", "x.npy 4x-1 --order column -o y.npy", negatives=True)
+@_subcommand(
+    "reshape",
+    "x.npy 4x-1 --order column -o y.npy",
+    "parameters.npz 32x-1 --layer layer_000.weights -o filters.npy",
+    negatives=True,
+)
 @source_argument
 @click.argument("shape", type=Sizes("CxHxW, HxW or N, such as 3x-1x8", 1, 2, 3, free=True))
 @order_option
 @file_options()
 def reshape(files: Files, source: str, shape: tuple[int, ...], order: Order) -> Tensor:
-    """Give the values another shape. One size may be -1."""
-    return files.tensor(source).reshape(shape, order)
+    """Give the values another shape. One size may be -1.
+
+    The source may have more than three axes, as a convolution's weights do.
+    """
+    from darkcli.tools.tensor.operations import stacked_planes
+
+    return stacked_planes(files.array(source)).reshape(shape, order)
 
 
 @_subcommand("flatten", "x.npy --order column -o flat.npy")
@@ -140,7 +140,9 @@ def reshape(files: Files, source: str, shape: tuple[int, ...], order: Order) -> 
 @file_options()
 def flatten(files: Files, source: str, order: Order) -> Tensor:
     """Put all the values on one axis."""
-    return files.tensor(source).flatten(order)
+    from darkcli.tools.tensor.operations import stacked_planes
+
+    return stacked_planes(files.array(source)).flatten(order)
 
 
 @_subcommand("pad", "x.npy 1 -o y.npy", "x.npy 0,1,0,1 --value 0.5 -o y.npy")
@@ -181,15 +183,26 @@ def mul(files: Files, source: str, other: str) -> Tensor:
     return files.tensor(source).multiply(_operand(files, other))
 
 
+@_subcommand("matmul", "filters.npy cols.npy -o y.npy")
+@operand_options
+def matmul(files: Files, source: str, other: str) -> Tensor:
+    """Multiply two matrices: MxK by KxN gives MxN.
+
+    Tensors of several channels are multiplied channel by channel.
+    """
+    left, right = files.tensor(source), files.tensor(other)
+    columns = right.cols if len(right.raw_shape) > 1 else 1
+    files.plan(max(left.channels, right.channels) * left.rows * columns)
+    return left.matmul(right)
+
+
 @_subcommand("apply", "x.npy leaky -o y.npy")
 @source_argument
 @click.argument("activation", type=click.Choice(sorted(ACTIVATIONS)), metavar="ACTIVATION")
 @file_options()
 def apply(files: Files, source: str, activation: str) -> Tensor:
     """Apply an activation, by the name that a cfg gives it."""
-    from darkcli.tools.tensor.operations import activated
-
-    return activated(files.tensor(source), activation, files.max_memory)
+    return darkcli.activate(files.tensor(source), activation, max_memory=files.max_memory)
 
 
 @_subcommand("im2col", "x.npy --kernel 3 --stride 2 --pad 1 -o cols.npy")
@@ -201,13 +214,11 @@ def im2col(files: Files, source: str, **window: Any) -> Tensor:
 
     The rows run over channel, kernel row and kernel column, as in Darknet.
     """
-    from darkcli.runtime.kernels import columns
-    from darkcli.tensor import Tensor
     from darkcli.tools.tensor.operations import window_values
 
     tensor = files.tensor(source)
     files.plan(window_values(tensor.shape, **window))
-    return Tensor(columns.im2col(tensor, **window))
+    return darkcli.Tensor(darkcli.im2col(tensor, **window))
 
 
 @_subcommand("col2im", "cols.npy 3x8x8 --kernel 3 --stride 2 --pad 1 -o x.npy")
@@ -223,14 +234,10 @@ def col2im(
 
     This is the adjoint of im2col: overlaps add up, and the padding is dropped.
     """
-    import numpy as np
-
-    from darkcli.runtime.kernels import columns
-    from darkcli.tensor import Tensor
     from darkcli.tools.tensor.operations import window_values
 
     cols, start = files.tensor(source), None
     if add_to is not None:
-        start = np.asarray(files.tensor(add_to), np.float32)
+        start = files.tensor(add_to).numpy().astype("float32")
     files.plan(window_values((1, *shape)[-3:], **window))
-    return Tensor(columns.col2im(cols, shape, add_to=start, **window).reshape(shape))
+    return darkcli.Tensor(darkcli.col2im(cols, shape, add_to=start, **window).reshape(shape))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from functools import wraps
+from math import inf, isnan
 from os.path import splitext
 from typing import Any
 
 import click
 
-from darkcli.cli.options.model import Request, sort_files
 from darkcli.darknet.dialects import DIALECTS
 
 Command = Callable[..., Any]
@@ -50,15 +50,15 @@ def stacked(function: Command, decorators: Sequence[Decorator]) -> Command:
     return function
 
 
-class Share(click.FloatRange):
+class Probability(click.FloatRange):
     """0 to 1. click's own range lets NaN through."""
 
     def __init__(self) -> None:
         super().__init__(0, 1)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        share = super().convert(value, param, ctx)
-        return share if share == share else self.fail("it must be from 0 to 1", param, ctx)
+        number = super().convert(value, param, ctx)
+        return self.fail("it must be from 0 to 1", param, ctx) if isnan(number) else number
 
 
 def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -95,6 +95,22 @@ layout_option = click.option(
 )
 
 
+def _tolerance(ctx: click.Context, param: click.Parameter, tol: float) -> float:
+    if not 0 <= tol < inf:
+        raise click.BadParameter("it must be a number from 0 up, such as 1e-3")
+    return tol
+
+
+tol_option = click.option(
+    "--tol",
+    type=float,
+    default=1e-4,
+    metavar="X",
+    callback=_tolerance,
+    help="The most that max|a-b| / max|reference| may be. Default: 1e-4.",
+)
+
+
 def file_option(kind: str) -> Decorator:
     helps = {
         "cfg": "The cfg, under any name; - is standard input.",
@@ -103,26 +119,6 @@ def file_option(kind: str) -> Decorator:
     }
     path = PATH if kind == "cfg" else FILE
     return click.option(f"--{kind}", type=path, metavar="FILE", help=helps[kind])
-
-
-def model_options(*takes: str, fallback: bool = False, size: bool = True) -> Decorator:
-    """FILES, --cfg, --dialect and so on, passed as `request`. See `Request` for the arguments."""
-    named = ["cfg", *(kind for kind in ("weights", "names") if kind in takes)]
-
-    def decorate(function: Command) -> Command:
-        @wraps(function)
-        def command(files: Sequence[str], dialect: str, **others: Any) -> Any:
-            found = sort_files(files)
-            for kind in named:
-                found[kind] += filter(None, [others.pop(kind)])
-            request = Request(found, takes, dialect, others.pop("size", None), fallback)
-            return function(request=request, **others)
-
-        flags = map(file_option, named)
-        files = click.argument("files", nargs=-1, type=PATH)
-        return stacked(command, [files, *flags, dialect_option, *[size_option] * size])
-
-    return decorate
 
 
 def format_option(*others: str) -> Decorator:

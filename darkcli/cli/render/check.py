@@ -1,51 +1,49 @@
-"""How `check` prints its findings: for a reader, as JSON, for GitHub, or as a patch."""
+"""How `check` prints its findings: for a reader, for GitHub, or as a patch."""
 
 from __future__ import annotations
 
 import sys
+import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from darkcli.cli.render.output import echo, echo_json, folded, note, quoted, say, styled
-from darkcli.common.text import printable, split_lines
+from darkcli.cli.render.output import Styled, echo, echo_patch, say, terminal
+from darkcli.cli.render.remarks import COLOURS, quoted
+from darkcli.common.text import printable
 from darkcli.common.units import plural
 from darkcli.common.wording import numbered
-from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.findings import Severity
-from darkcli.tools.check.records import Diagnostic
+from darkcli.tools.check.registry import Rule
 
-_COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "cyan"}
-
-
-def echo_diagnostics(found: Sequence[Diagnostic], form: str) -> None:
-    if form == "json":
-        fields = ("file", "line", "severity", "code", "message", "hint", "fixable")
-        echo_json({"diagnostics": [{key: getattr(d, key) for key in fields} for d in found]})
-    elif form == "github":
-        echo(*map(_annotation, found))
-    else:
-        alike: dict[object, list[Diagnostic]] = {}
-        for d in found:
-            alike.setdefault((d.file, d.code, d.severity, d.message), []).append(d)
-        for first, *rest in alike.values():
-            echo(*_block(first, [d.line for d in rest]), "")
+if TYPE_CHECKING:
+    from darkcli.tools.check.records import Diagnostic
 
 
-def _block(d: Diagnostic, other_lines: Sequence[int | None]) -> list[str]:
-    place = printable(f"{d.file}:{d.line}: " if d.line else f"{d.file}: ")
-    label = f"{d.severity.value} {d.code}:"
-    lines = folded(f"{place}{label} {printable(d.message)}")
-    if lines[0].startswith(place + label):
-        rest = lines[0][len(place + label) :]
-        lines[0] = (
-            styled(place, bold=True) + styled(label, fg=_COLOURS[d.severity], bold=True) + rest
-        )
-    lines += quoted(d.line, d.source)
+def echo_findings(found: Sequence[Diagnostic]) -> None:
+    alike: dict[object, list[Diagnostic]] = {}
+    for d in found:
+        alike.setdefault((d.file, d.code, d.severity, d.message), []).append(d)
+    for first, *rest in alike.values():
+        _echo_finding(first, [d.line for d in rest])
+        echo("")
+
+
+def _echo_finding(d: Diagnostic, other_lines: Sequence[int | None]) -> None:
+    place = f"{d.file}:{d.line}: " if d.line else f"{d.file}: "
+    label = Styled(f"{d.severity.value} {d.code}:", f"bold {COLOURS[d.severity.value]}")
+    say(Styled(place, "bold"), label, f" {d.message}")
+    if parts := quoted(d.line, d.source):
+        say(*parts, indent=4)
     if other_lines:
-        lines += folded(f"  also on {numbered('line', other_lines)}", "    ")
+        say(f"  also on {numbered('line', other_lines)}", indent=4)
     if d.hint:
-        lines += folded(f"  hint: {printable(d.hint)}{' (--fix does it)' * d.fixable}", "    ")
-    return lines
+        hint = f"{d.hint} (--fix does it)" if d.fixable else d.hint
+        say(Styled("  hint: ", COLOURS["hint"]), hint, indent=4)
+
+
+def echo_annotations(found: Sequence[Diagnostic]) -> None:
+    echo(*map(_annotation, found))
 
 
 def _annotation(d: Diagnostic) -> str:
@@ -53,44 +51,37 @@ def _annotation(d: Diagnostic) -> str:
         return "".join(f"%{ord(c):02X}" if c in special else c for c in printable(text))
 
     level = "notice" if d.severity is Severity.NOTE else d.severity.value
-    place = f"file={escaped(d.file, '%:,')}" + f",line={d.line}" * bool(d.line)
-    hint = f"%0Ahint: {escaped(d.hint)}" * bool(d.hint)
+    line = f",line={d.line}" if d.line else ""
+    hint = f"%0Ahint: {escaped(d.hint)}" if d.hint else ""
+    place = f"file={escaped(d.file, '%:,')}{line}"
     return f"::{level} {place},title={d.code}::{escaped(d.message)}{hint}"
 
 
-def say_totals(found: Sequence[Diagnostic], aside: bool) -> None:
-    """`aside` keeps them off stdout."""
+def totals(found: Sequence[Diagnostic]) -> Styled:
+    """In the colour of the gravest finding."""
     counts = Counter(d.severity for d in found)
-    text = ", ".join(plural(counts[s], s.value) for s in Severity if counts[s]) or "no faults found"
+    kinds = [severity for severity in Severity if counts[severity]]
+    if not kinds:
+        return Styled("no faults found", "bold green")
+    text = ", ".join(plural(counts[severity], severity.value) for severity in kinds)
     if fixable := sum(d.fixable for d in found):
         text += f"; --fix mends {fixable:,}"
-    if aside:
-        note(text)
+    return Styled(text, f"bold {COLOURS[kinds[0].value]}")
+
+
+def echo_fixes(patch: bytes) -> None:
+    """Its exact bytes, except on a terminal, where it is shown as safe text."""
+    if terminal():
+        echo_patch(patch.decode(errors="replace").splitlines())
     else:
-        say(text, bold=True)
+        sys.stdout.buffer.write(patch)
+        sys.stdout.buffer.flush()
 
 
-def echo_diff(before: Document, after: Document) -> None:
-    """A patch of the files' bytes, except on a terminal, where it is shown as safe text."""
-    from difflib import unified_diff
-
-    old, new = (split_lines(bytes(d).decode("latin-1")) for d in (before, after))
-    if before.encoding.codec != after.encoding.codec or not old[0].endswith("\n"):
-        note(f"{before.file} would be saved as UTF-8 with LF endings, which no patch can show")
-        old, new = ([f"{line.rstrip()}\n" for line in _as_latin(d)] for d in (before, after))
-    name = printable(before.file).encode().decode("latin-1")
-    for line in unified_diff(old, new, name, name):
-        data = (line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n").encode(
-            "latin-1"
-        )
-        if sys.stdout.isatty():
-            colour = {"+": "green", "-": "red"}.get(line[0], "reset")
-            echo(*(styled(part, fg=colour) for part in data.decode(errors="replace").splitlines()))
-        else:
-            sys.stdout.buffer.write(data)
-    sys.stdout.buffer.flush()
-
-
-def _as_latin(document: Document) -> list[str]:
-    """Its lines in UTF-8, with one character standing for each byte."""
-    return [line.encode().decode("latin-1") for line in document.lines]
+def echo_rules(rules: Iterable[Rule]) -> None:
+    for place, rule in enumerate(rules):
+        if place:
+            echo("")
+        say(rule.heading, style="bold")
+        for paragraph in rule.paragraphs:
+            echo("", *textwrap.wrap(paragraph, 78, break_on_hyphens=False))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
+import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 
 class _Polite:
@@ -29,9 +31,21 @@ class _Polite:
         return getattr(self._stream, name)
 
 
+def _piped() -> bool:
+    """Whether another program reads the results. It would print them over a progress bar."""
+    mode = os.fstat(sys.stdout.fileno()).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+
+
 @contextmanager
-def progress_bar(total: int | None) -> Iterator[Callable[[], None]]:
+def progress(wanted: bool, total: int | None) -> Iterator[Callable[[], None]]:
     """Yields the function to call after each input."""
+    if not (wanted and sys.stderr.isatty()) or _piped():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
     bar = Progress(
         BarColumn(),
         MofNCompleteColumn(),

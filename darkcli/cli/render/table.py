@@ -1,41 +1,85 @@
-"""Plain aligned tables. A cell is never cut short, and a piped row is never more than one line.
-
-rich's tables would take longer to import and lay out than `summary` takes altogether.
-"""
+"""Tables: rich's on a terminal, and one plain line for each row in a pipe."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from darkcli.cli.render.output import echo, styled, width
+from darkcli.cli.render.output import Styled, echo, rich_text, say, terminal
 from darkcli.common.text import printable
 
-_NARROWEST = 8  # of a column that may fold
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+Rows = Sequence[Sequence[object]]
+_NARROWEST = 8  # of a column that folds
+_SHORTEST_BAR, _LONGEST_BAR = 6, 24
 
 
-def echo_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A heading that starts with `>` is set to the right. One that starts with `~` folds its cells
-    after commas and blanks where a terminal is too narrow.
-    """
-    cells = [[heading.lstrip(">~") for heading in headings]]
-    cells += [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(_length, column)) for column in zip(*cells)]
-    gap, room = 2, width()
-    if room and sum(widths) + gap * (len(widths) - 1) > room:
-        folding = [i for i, heading in enumerate(headings) if heading.startswith("~")]
-        spare = sum(max(widths[i] - 2 * _NARROWEST, 0) for i in folding)
-        gap = 2 if sum(widths) - spare + 2 * (len(widths) - 1) <= room else 1
-        for i in folding:
-            excess = max(sum(widths) + gap * (len(widths) - 1) - room, 0)
-            limit = max(widths[i] - excess, _NARROWEST)
-            widths[i] = max(_length(part) for row in cells for part in _fold(row[i], limit))
-    lines = []
-    for row in cells:
-        for parts in zip_longest(*map(_fold, row, widths), fillvalue=""):
-            lines.append((" " * gap).join(map(_pad, parts, widths, headings)).rstrip())
-    echo(styled(lines[0], bold=True), *lines[1:])
+class Column(NamedTuple):
+    heading: str
+    kind: Literal["left", "right", "folding", "bars"]
+
+
+def left(heading: str) -> Column:
+    return Column(heading, "left")
+
+
+def right(heading: str) -> Column:
+    return Column(heading, "right")
+
+
+def folding(heading: str) -> Column:
+    """Text that may take several lines where a terminal is narrow. Other cells are never cut."""
+    return Column(heading, "folding")
+
+
+def bars(heading: str = "") -> Column:
+    """Of `Bar` cells. It is shown only on a terminal that has room for it."""
+    return Column(heading, "bars")
+
+
+class Bar(NamedTuple):
+    fraction: float
+
+
+class Numbers(tuple[object, ...]):
+    """Joined by commas. On a terminal a blank follows each, so that a fold never splits one."""
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self))
+
+
+def echo_table(columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> None:
+    if console := terminal():
+        _print_rich(console, columns, list(rows))
+    else:
+        _print_plain(*_without_bars(columns, list(rows)))
+
+
+def echo_totals(totals: dict[str, str]) -> None:
+    """Labelled figures, set apart from the table above them."""
+    if console := terminal():
+        from rich.rule import Rule
+
+        longest = max(map(len, totals)) + 2 + max(map(len, totals.values()))
+        console.print(
+            Rule(characters="-" if console.options.ascii_only else "\u2500", style="dim"),
+            width=longest,
+        )
+    echo_facts(totals)
+
+
+def echo_facts(facts: dict[str, str]) -> None:
+    width = max(map(len, facts)) + 2
+    for label, text in facts.items():
+        say(Styled(label.ljust(width), "bold"), text, indent=width)
+
+
+def _without_bars(columns: Sequence[Column], rows: Rows) -> tuple[list[Column], Rows]:
+    kept = [i for i, column in enumerate(columns) if column.kind != "bars"]
+    return [columns[i] for i in kept], [[row[i] for i in kept] for row in rows]
 
 
 def _length(text: str) -> int:
@@ -46,17 +90,59 @@ def _length(text: str) -> int:
     return cell_len(text)
 
 
-def _pad(text: str, columns: int, heading: str) -> str:
-    blanks = " " * (columns - _length(text))
-    return blanks + text if heading.startswith(">") else text + blanks
+def _widths(columns: Sequence[Column], rows: Rows) -> list[int]:
+    cells = zip([column.heading for column in columns], *rows)
+    return [max(_length(printable(str(cell))) for cell in column) for column in cells]
 
 
-def _fold(text: str, columns: int) -> list[str]:
-    if _length(text) <= columns:
-        return [text]
-    lines = [""]
-    for word in re.split(r"(?<=[, ])", text):
-        if lines[-1] and _length(lines[-1] + word.rstrip()) > columns:
-            lines.append("")
-        lines[-1] += word
-    return [line.rstrip() for line in lines]
+def _print_plain(columns: Sequence[Column], rows: Rows) -> None:
+    def aligned(cell: object, column: Column, width: int) -> str:
+        text = printable(str(cell))
+        blanks = " " * (width - _length(text))
+        return blanks + text if column.kind == "right" else text + blanks
+
+    widths, headings = _widths(columns, rows), [column.heading for column in columns]
+    echo(*("  ".join(map(aligned, row, columns, widths)).rstrip() for row in (headings, *rows)))
+
+
+def _print_rich(console: Console, columns: Sequence[Column], rows: Rows) -> None:
+    from rich import box
+    from rich.table import Table
+
+    rows = [[_spaced(cell) for cell in row] for row in rows]
+    text_columns, text_rows = _without_bars(columns, rows)
+    spare = console.width - sum(_widths(text_columns, text_rows)) - 2 * (len(text_columns) - 1)
+    bar_width = min(spare - 2, _LONGEST_BAR)
+    if bar_width < _SHORTEST_BAR:
+        columns, rows = text_columns, text_rows
+    gap = 2 if spare >= 0 else 1
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, gap - 1, 0, 0), pad_edge=False)
+    table.border_style = "dim"
+    least = gap * (len(columns) - 1)
+    for column, width in zip(columns, _widths(columns, rows)):
+        heading = rich_text(column.heading)
+        if column.kind == "folding":
+            table.add_column(heading, overflow="fold")
+            least += min(width, _NARROWEST)
+        else:
+            width = bar_width if column.kind == "bars" else width
+            justify: Literal["left", "right"] = "right" if column.kind == "right" else "left"
+            table.add_column(heading, justify=justify, no_wrap=True, width=width)
+            least += width
+    full_bar = ("#" if console.options.ascii_only else "\u2501") * bar_width
+    for row in rows:
+        table.add_row(*(_rich_cell(cell, full_bar) for cell in row))
+    # rich would cut numbers short, so too narrow a terminal is left to wrap the lines itself.
+    console.width = max(console.width, least)
+    console.print(table)
+
+
+def _spaced(cell: object) -> object:
+    return ", ".join(map(str, cell)) if isinstance(cell, Numbers) else cell
+
+
+def _rich_cell(cell: object, full_bar: str) -> Text:
+    if isinstance(cell, Bar):
+        length = round(min(cell.fraction, 1) * len(full_bar)) if cell.fraction > 0 else 0
+        return rich_text(Styled(full_bar[:length], "cyan"))
+    return rich_text(Styled(cell, "dim") if cell == "-" else cell)

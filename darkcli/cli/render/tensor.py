@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from itertools import product
 from math import isfinite, prod
 
 import numpy as np
 
-from darkcli.cli.render.output import echo, number, percent, say, width
-from darkcli.cli.render.table import echo_table
+from darkcli.cli.render.numbers import number, percent
+from darkcli.cli.render.output import Styled, echo, say, terminal
+from darkcli.cli.render.table import echo_table, right
 from darkcli.common.units import plural
 from darkcli.darknet.shape import dims
-from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.tensor import Array
+from darkcli.tools.tensor.describe import ArrayInfo
 
 _AXES = {1: "", 2: " (HxW)", 3: " (CxHxW)", 4: " (NxCxHxW)"}
 _PLANES, _ROWS, _COLUMNS = 4, 12, 40  # the most that are shown unasked
 
 
-def echo_array(name: str, array: Array, ranges: Sequence[range] | None = None) -> None:
-    """`ranges` are the indices of a slice. Only a slice is sure to be shown whole."""
+def echo_array(info: ArrayInfo) -> None:
+    """Only a slice is sure to be shown whole."""
+    array, ranges = info.array, info.indices
+    name = f"{info.input}[{info.slice}]" if info.slice else info.input
     heading = f"{dims(array.shape)}{_AXES.get(array.ndim, '')} {array.dtype}"
-    say(f"{name}: {heading}, {plural(array.size, 'value')}", bold=True)
-    found = Statistics(array).record()
+    say(f"{name}: {heading}, {plural(array.size, 'value')}", style="bold")
+    found = vars(info)
     facts = [f"{key} {number(found[key])}" for key in ("min", "max", "mean", "std")]
     facts += [f"zeros {percent(found['zeros'])}"]
     say("  ".join(facts + [f"{key} {found[key]:,}" for key in ("nan", "inf") if found[key]]))
-    *outer, rows, cols = [range(1)] * (array.ndim == 1) + list(ranges or map(range, array.shape))
+    axes = list(ranges or map(range, array.shape))
+    *outer, rows, cols = [range(1), *axes] if array.ndim == 1 else axes
     lead = [len(axis) for axis in outer]
     planes = array.reshape(*lead, len(rows), len(cols))
     hidden = False
@@ -54,6 +57,10 @@ def _ends(count: int, most: int | None, each: int) -> list[int | None]:
     return [*range(each), None, *range(count - each, count)]
 
 
+def _index(axis: range, place: int | None) -> Styled:
+    return Styled("" if place is None else axis[place], "bold")
+
+
 def _text(value: float) -> str:
     if isinstance(value, float):
         return number(value) if isfinite(value) else str(value)
@@ -69,7 +76,8 @@ def _echo_plane(plane: Array, rows: range, cols: range, whole: bool) -> bool:
         for i, j in product(down, [*across, None])
     }
     widest = max(len(str(cols[-1])), *(len(cells[i, j]) for i, j in product(down, across)))
-    room = width() or (None if whole else 80)
+    console = terminal()
+    room = console.width if console else None if whole else 80
     spare = room and room - max(len(str(rows[-1])), 3)
     fit = max(spare // (widest + 2), 1) if spare else len(across)
     if not whole and len(across) > fit:
@@ -78,9 +86,10 @@ def _echo_plane(plane: Array, rows: range, cols: range, whole: bool) -> bool:
         fit = len(across)
     for start in range(0, len(across), fit):  # a wide slice goes on in further tables
         part = across[start : start + fit]
-        echo(*[""] * bool(start))
+        if start:
+            echo("")
         echo_table(
-            [">", *(">" if j is None else f">{cols[j]}" for j in part)],
-            (["" if i is None else rows[i], *(cells[i, j] for j in part)] for i in down),
+            [right(""), *(right("" if j is None else str(cols[j])) for j in part)],
+            ([_index(rows, i), *(cells[i, j] for j in part)] for i in down),
         )
     return None in down or None in across

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from math import prod
 from typing import ClassVar, NamedTuple, TypeVar
 
+from darkcli.common.hints import option
 from darkcli.darknet.cfg.options import Choice, Float, Int, Options, words
 from darkcli.darknet.dialects import EVERY_FORK, NOT_PJ, PJ, Fork
 from darkcli.darknet.faults import Fault, FaultError
@@ -14,6 +15,7 @@ from darkcli.darknet.ops import Value
 from darkcli.darknet.shape import Pair, Shape
 
 INPUT = -1  # stands for the network's input among a layer's sources
+REFERENCES = ("layers", "from", "share_index", "embedding_layer", "yolo_layer")  # keys
 
 ACTIVATIONS = {
     **words(EVERY_FORK, "linear", "logistic", "loggy", "tanh", "relu", "leaky", "relie", "ramp"),
@@ -113,6 +115,10 @@ class Layer(Options):
         """None if every output depends on the whole input."""
         return None if self.sets_area else Reach()
 
+    def applied_padding(self) -> int | None:
+        """Cells on each side, in a layer that takes them from either `pad` or `padding`."""
+        return None
+
     def detail(self) -> str:
         """Kernel and stride, or whatever else tells two layers of this type apart at a glance."""
         return ""
@@ -152,12 +158,20 @@ class Layer(Options):
                 raise self.refuse("bad-reference", key, message, hint)
         return targets
 
+    def leads_to(self, key: str) -> tuple[int, ...] | None:
+        """The layers that a key names, counted from 0. None if it is unset, or of another kind."""
+        if key not in REFERENCES or not self.entry(key):
+            return None
+        value = self.value(key)
+        given = value if isinstance(value, tuple) else (value,)
+        return tuple(number + self.index if number < 0 else number for number in given)
+
     def refuse(self, kind: str, key: str, message: str, hint: str = "") -> FaultError:
         return FaultError(self.fault(kind, key, message, hint))
 
     def cannot_run(self, key: str, what: str, reason: str) -> FaultError:
         message = f"layer {self.index}, {what}, cannot be run, nor can Darknet on a CPU: {reason}"
-        hint = f"--until {self.index - 1} runs the layers before it" if self.index else ""
+        hint = f"{option('until', self.index - 1)} runs the layers before it" if self.index else ""
         return self.refuse("unrunnable", key, message, hint)
 
     def __repr__(self) -> str:

@@ -81,6 +81,9 @@ class Convolutional(NormalizedLayer):
     def margin(self) -> int:
         return self.size // 2 if self.pad else self.padding
 
+    def applied_padding(self) -> int:
+        return self.unit().window.pad[0]
+
     @property
     def normalized(self) -> bool:
         return bool(self.batch_normalize or self.cbn)

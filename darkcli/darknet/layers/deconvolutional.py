@@ -27,9 +27,12 @@ class Deconvolutional(NormalizedLayer):
     batch_normalize = Int(0, "batch norm instead of a plain bias")
     activation = activation_option("logistic")
 
+    def applied_padding(self) -> int:
+        return self.size // 2 if self.pad else self.padding
+
     @property
     def window(self) -> Window:
-        margin = self.size // 2 if self.pad else self.padding
+        margin = self.applied_padding()
         return Window((self.size, self.size), (self.stride, self.stride), (margin, margin))
 
     @property

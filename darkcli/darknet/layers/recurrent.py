@@ -61,9 +61,12 @@ class ConvRecurrent(Recurrent):
     def margin(self) -> int:
         return self.size // 2 if self.pad else self.padding
 
+    def applied_padding(self) -> int:
+        return self.margin * self.dilation if self.size > 1 else self.margin
+
     def conv(self, name: str, channels: int, filters: int, activation: str) -> ConvUnit:
         d, stride = 1 if self.size == 1 else self.dilation, (self.stride, self.stride)
-        window = Window((self.size, self.size), stride, (self.margin * d,) * 2, (d, d))
+        window = Window((self.size, self.size), stride, (self.applied_padding(),) * 2, (d, d))
         shape = Shape(filters, *positions(self, self.x.area, self.size, stride, 2 * self.margin))
         groups, xnor = (1, "plain") if self.xnor else (max(self.groups, 1), "")
         return ConvUnit(self.tail(name, filters), channels, shape, window, groups, activation, xnor)

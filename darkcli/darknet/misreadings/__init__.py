@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from darkcli.common.hints import command
 from darkcli.common.units import plural
 from darkcli.darknet.findings import Finding
 from darkcli.darknet.misreadings import bugs, keys, lines
@@ -47,6 +48,6 @@ def misreadings(network: Network) -> list[str]:
     if len(messages) > _MOST:
         more = len(messages) - _MOST + 1
         messages[_MOST - 1 :] = [
-            f"{n.document.file}: `darkcli check` lists {more:,} more like these"
+            f"{n.document.file}: {command('check')} lists {more:,} more like these"
         ]
     return messages

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Integral
 
-from darkcli.common.files import PathLike
+from darkcli.common.arguments import wrong
+from darkcli.common.files import File
 from darkcli.common.text import refuse_non_text
 from darkcli.common.wording import closest
-from darkcli.darknet.bundled import find_cfg
-from darkcli.darknet.cfg.document import Document, Section, read_document
+from darkcli.darknet.cfg.document import Document, Section
 from darkcli.darknet.cfg.net import NET_NAMES, Net
+from darkcli.darknet.cfg.opening import open_cfg
 from darkcli.darknet.dialects import ALEXEYAB, PJREDDIE, Dialect, dialect_named
 from darkcli.darknet.faults import Fault, FaultError
 from darkcli.darknet.layers import INPUT, REGISTRY, Layer
@@ -29,13 +31,13 @@ _ABOUT_CHANNELS = {
 }  # fmt: skip
 
 
-def read_network(cfg: PathLike, *, dialect: str = "auto", size: Size = None) -> Network:
+def read_network(cfg: File, *, dialect: str = "auto", size: Size = None) -> Network:
     """Read a cfg into its layers, shapes and costs, without NumPy.
 
     `cfg` is a path or the name of a bundled cfg. `dialect` is "auto", "alexeyab" or "pjreddie".
     `size`, one number or (width, height), replaces the cfg's input size.
     """
-    return network_of(read_document(find_cfg(cfg)), dialect, size)
+    return network_of(open_cfg(cfg), dialect, size)
 
 
 def network_of(document: Document, dialect: str | Dialect = "auto", size: Size = None) -> Network:
@@ -45,7 +47,8 @@ def network_of(document: Document, dialect: str | Dialect = "auto", size: Size =
 def draft_network(document: Document, dialect: str | Dialect = "auto", size: Size = None) -> Draft:
     """Raises only if the document is no cfg at all; any other fault is in the draft."""
     _require_cfg(document)
-    if isinstance(dialect, str) and dialect != "auto":
+    size = None if size is None else as_size(size)
+    if not isinstance(dialect, Dialect) and dialect != "auto":
         dialect = dialect_named(dialect)
     if isinstance(dialect, Dialect):
         return _Drafter(document, dialect, size).draft()
@@ -54,6 +57,14 @@ def draft_network(document: Document, dialect: str | Dialect = "auto", size: Siz
     if evidence := pjreddie_evidence(draft):
         return replace(_Drafter(document, PJREDDIE, size).draft(), evidence=evidence)
     return draft if size is None else _Drafter(document, ALEXEYAB, size).draft()
+
+
+def as_size(size: int | Sequence[int]) -> tuple[int, int]:
+    """Width and height."""
+    sides = list(size) if isinstance(size, Iterable) else [size, size]
+    if len(sides) != 2 or not all(isinstance(side, Integral) for side in sides):
+        raise wrong("size", "a whole number, or (width, height)", size)
+    return int(sides[0]), int(sides[1])
 
 
 def _require_cfg(document: Document) -> None:
@@ -70,7 +81,7 @@ def _is_net(section: Section) -> bool:
 
 
 class _Drafter:
-    def __init__(self, document: Document, dialect: Dialect, size: Size) -> None:
+    def __init__(self, document: Document, dialect: Dialect, size: tuple[int, int] | None) -> None:
         self.document, self.dialect = document, dialect
         self.shape_faults: list[Fault] = []
         self.run_faults: list[Fault] = []
@@ -89,9 +100,9 @@ class _Drafter:
         self.input_shape = self._input_shape(size)
         self.guesses = {INPUT: Guessed(INPUT, INPUT) if self.shape_faults else Guessed()}
 
-    def _input_shape(self, size: Size) -> Shape:
+    def _input_shape(self, size: tuple[int, int] | None) -> Shape:
         if size is not None:
-            width, height = (size, size) if isinstance(size, int) else size
+            width, height = size
             if min(width, height) < 1:
                 raise self.document.error(None, f"the size {width}x{height} is not positive")
             if self.net.channels < 1 and self.net.entry("inputs"):

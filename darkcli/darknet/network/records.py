@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from darkcli.common.wording import layer_title
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.net import Net
 from darkcli.darknet.dialects import Dialect, Fork
@@ -78,6 +79,17 @@ class Network:
         shape = self.layers[self.outputs[0]].shape
         return shape.c if shape.area == (1, 1) else None
 
+    @property
+    def default_fit(self) -> str:
+        """How Darknet's own command for this kind of network makes a picture meet its size."""
+        if any(head.kind == "detection" for head in self.heads):
+            return "stretch"
+        if self.dialect.always_letterbox:
+            return "letterbox"
+        if not self.heads and self.classes:
+            return "crop"
+        return "letterbox" if self.net.letter_box else "stretch"
+
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
         """The arrays that Darknet loads, in the order of the file."""
@@ -93,6 +105,10 @@ class Network:
 
     def error(self, fault: Fault) -> DarkcliError:
         return self.document.error(fault.line, fault.message, fault.hint)
+
+    def title(self, index: int) -> str:
+        """A layer as messages name it."""
+        return layer_title(index, self.layers[index].kind, self.layers[index].line)
 
     def __repr__(self) -> str:
         return f"<Network {self.document.file}: {len(self.layers)} layers on {self.input_shape}>"

@@ -30,8 +30,17 @@ class Header(NamedTuple):
     def version(self) -> str:
         return f"{self.major}.{self.minor}.{self.revision}"
 
+    @property
+    def most_seen(self) -> int:
+        return 2**64 - 1 if self.size == 20 else 2**32 - 1
+
     def __bytes__(self) -> bytes:
         return struct.pack("<iiiQ" if self.size == 20 else "<iiiI", *self[:4])
+
+
+def header_size(major: int, minor: int, dialect: Dialect) -> int:
+    old = 10 * major + minor < 2 or (dialect.old_header_if_transposed and max(major, minor) >= 1000)
+    return 16 if old else 20
 
 
 def read_header(file: BinaryIO, name: object, dialect: Dialect = ALEXEYAB) -> tuple[Header, int]:
@@ -42,8 +51,7 @@ def read_header(file: BinaryIO, name: object, dialect: Dialect = ALEXEYAB) -> tu
     if found := identify(head):
         raise DarkcliError(f"this is {found[0]}, not Darknet weights", hint=found[1], file=name)
     major, minor, revision = struct.unpack("<iii", head[:12].ljust(12, b"\0"))
-    old = 10 * major + minor < 2 or (dialect.old_header_if_transposed and max(major, minor) >= 1000)
-    size = 16 if old else 20
+    size = header_size(major, minor, dialect)
     if len(head) < size:
         what = f"has only {plural(len(head), 'byte')}, too few for a header" if head else "is empty"
         raise DarkcliError(f"the weights file {what}", hint="download or copy it again", file=name)

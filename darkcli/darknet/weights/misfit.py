@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from darkcli.common.hints import option
 from darkcli.common.units import plural
 from darkcli.common.wording import layer_span, numbered
 from darkcli.darknet.cfg.edit import Edit, apply_edits, set_option
@@ -13,6 +14,7 @@ from darkcli.darknet.layers import Layer
 from darkcli.darknet.layers.units import NormalizedLayer
 from darkcli.darknet.network import Network, draft_network
 from darkcli.darknet.weights.header import Header
+from darkcli.errors import DarkcliError
 
 RIGHT_CFG = "use the cfg that these weights were trained with"
 _USUAL_SIZES = (28, 32, 64, 112, 128, 224, 227, 256, 288, 320, 416, 448, 512, 608)
@@ -32,6 +34,11 @@ class Misfit(NamedTuple):
     hint: str
     usable: int  # how many leading layers can be trusted to have their own weights
     backbone: bool = False  # it ends where a layer does, as a file to start training from would
+
+
+def misfit_error(network: Network, misfit: Misfit, path: object, more: str = "") -> DarkcliError:
+    message = f"these weights do not fit {network.document.file}: {misfit.message}"
+    return DarkcliError(message, hint=misfit.hint + more, file=path)
 
 
 def payload_of(network: Network) -> int:
@@ -137,7 +144,7 @@ def _variants(network: Network, payload: int) -> Iterator[tuple[str, str, Networ
     if any(layer.kind in ("batchnorm", "rnn", "crnn") for layer in network.layers):
         for name in DIALECTS.keys() - {network.dialect.name}:
             other = _rebuilt(network, [], dialect=DIALECTS[name])
-            yield f"it is read in the {name} dialect", f"give --dialect {name}", other
+            yield f"it is read in the {name} dialect", f"give {option('dialect', name)}", other
 
 
 def _class_edits(network: Network, count: int) -> list[Edit]:

@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
 from darkcli.common.wording import listed
 from darkcli.errors import DarkcliError
@@ -63,7 +64,8 @@ class Archive:
         whole = len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
         held = listed([*names, *([f"{numbers[0]} to {numbers[-1]}"] if whole else numbers)])
         message = "it holds several arrays" if layer is None else f"it has no layer {layer}"
-        raise DarkcliError(message, hint=f"choose one with --layer: {held}", file=self.name)
+        hint = f"choose one with {option('layer')}: {held}"
+        raise DarkcliError(message, hint=hint, file=self.name)
 
     def _member(self, key: str) -> IO[bytes]:
         info = self._zip.getinfo(f"{key}.npy")

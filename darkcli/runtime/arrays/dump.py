@@ -16,6 +16,7 @@ from typing import IO
 import numpy as np
 
 from darkcli.common.files import PathLike, writing
+from darkcli.darknet.layers import INPUT
 from darkcli.runtime.arrays.npy import write_npy, write_npy_header
 from darkcli.tensor import Array
 
@@ -41,6 +42,9 @@ class Dump:
         else:
             with self._member(key) as member:
                 write_npy(member, values)
+
+    def add_layer(self, index: int, array: Array) -> None:
+        self.add("input" if index == INPUT else layer_key(index), array)
 
     def _member(self, key: str) -> IO[bytes]:
         return self._archive.open(f"{key}.npy", "w", force_zip64=True)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Pair
-from darkcli.errors import DarkcliError
 from darkcli.tensor import Array
+
+FITS = ("stretch", "letterbox", "crop")
 
 
 class Placement(NamedTuple):
@@ -26,17 +26,6 @@ class Placement(NamedTuple):
         return top, left
 
 
-def default_fit(network: Network) -> str:
-    """What Darknet's own command for this kind of network does."""
-    if any(head.kind == "detection" for head in network.heads):
-        return "stretch"
-    if network.dialect.always_letterbox:
-        return "letterbox"
-    if not network.heads and network.classes:
-        return "crop"
-    return "letterbox" if network.net.letter_box else "stretch"
-
-
 def place(original: Pair, canvas: Pair, fit: str) -> Placement:
     (h, w), (rows, cols) = original, canvas
     if fit == "stretch":
@@ -44,10 +33,8 @@ def place(original: Pair, canvas: Pair, fit: str) -> Placement:
     elif fit == "letterbox":
         wide = np.float32(cols) / np.float32(w) < np.float32(rows) / np.float32(h)
         scaled = (h * cols // w, cols) if wide else (rows, w * rows // h)
-    elif fit == "crop":  # the shorter side takes the network's width, whatever its height
+    else:  # crop: the shorter side takes the network's width, whatever its height
         scaled = (h * cols // w, cols) if w < h else (cols, w * cols // h)
-    else:
-        raise DarkcliError(f"there is no fit {fit!r}", hint="use stretch, letterbox or crop")
     return Placement(original, (max(scaled[0], 1), max(scaled[1], 1)), canvas)
 
 

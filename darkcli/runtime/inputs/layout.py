@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darkcli.common.hints import option
 from darkcli.darknet.shape import Shape, dims
 from darkcli.errors import DarkcliError
 from darkcli.tensor import Array
+
+LAYOUTS = ("chw", "hwc", "hw")
 
 
 class Reading(NamedTuple):
@@ -37,7 +40,8 @@ def read_layout(array: Array, wanted: Shape, layout: str | None, name: object) -
         ):
             layouts = " or ".join(r.layout for r in best)
             message = f"an array of {dims(array.shape)} could be {layouts.upper()}"
-            raise DarkcliError(message, hint=f"say which with --layout {layouts}", file=name)
+            hint = f"say which with {' or '.join(option('layout', r.layout) for r in best)}"
+            raise DarkcliError(message, hint=hint, file=name)
         if best and array.size:
             return best[0]
     read_as = f", read as {layout.upper()}," if layout else ""

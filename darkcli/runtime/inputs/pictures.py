@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from darkcli.common.files import identify
+from darkcli.common.hints import either
 from darkcli.errors import DarkcliError
 from darkcli.tensor import Array
 
@@ -36,11 +37,30 @@ def read_picture(file: BinaryIO, name: object, channels: int = 3) -> Array:
         except (DarkcliError, MemoryError):
             raise
         except Exception as error:  # Pillow's decoders raise all kinds
-            message = f"the picture is damaged or cut short: {error}"
-            raise DarkcliError(message, hint="get or save it again", file=name) from None
+            raise _damaged(error, name) from None
         finally:
             Image.MAX_IMAGE_PIXELS = theirs
         return pixels_of(image, channels, name)
+
+
+def read_image(image: Image.Image, name: object, channels: int = 3) -> Array:
+    """The same from a Pillow image, which may not have read its file yet."""
+    refuse_oversize(image.width, image.height, name)
+    try:
+        image.load()
+    except (AssertionError, AttributeError, ValueError):  # Pillow's ways to miss its file
+        hint = "call its load() before its file is closed"
+        raise DarkcliError("this Pillow image has been closed", hint=hint, file=name) from None
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise _damaged(error, name) from None
+    return pixels_of(image, channels, name)
+
+
+def _damaged(error: Exception, name: object) -> DarkcliError:
+    message = f"the picture is damaged or cut short: {error}"
+    return DarkcliError(message, hint="get or save it again", file=name)
 
 
 def refuse_oversize(width: int, height: int, name: object) -> None:
@@ -59,7 +79,10 @@ def _not_a_picture(head: bytes, name: object) -> DarkcliError:
         return DarkcliError(f"this is {found[0]}, not a picture", hint=found[1], file=name)
     hint = "inputs are .npy, JPEG, PNG, WebP, BMP, GIF, TIFF, PNM or TGA"
     if str(name).lower().endswith((".txt", ".list")):
-        hint = "give class names with --names, and a list of pictures with --list"
+        hint = either(
+            shell="give class names with --names, and a list of pictures with --list",
+            python="give class names to load() as names=, and a list's pictures one at a time",
+        )
     elif str(name).lower().endswith((".mp4", ".avi", ".mov", ".mkv", ".webm")):
         hint = "video is not read; `ffmpeg -i VIDEO frames/%06d.png` makes pictures of it"
     return DarkcliError("this is neither a picture nor an array", hint=hint, file=name)

@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from math import inf, isfinite, nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
+from darkcli.common.records import Record
 from darkcli.runtime.kernels.threads import run_parallel
 from darkcli.tensor import Array
 
 _BLOCK = 1 << 17
 _ONES = np.ones(_BLOCK, np.float32)  # a dot product is NumPy's quickest sum
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures(Record):
+    """Of some values. The first four leave out NaN and infinity, which the last two count."""
+
+    min: float
+    max: float
+    mean: float
+    std: float
+    zeros: float  # a fraction of all the values
+    nan: int
+    inf: int
 
 
 class _Moments(NamedTuple):
@@ -83,13 +98,14 @@ class Statistics:
         for start in starts:  # in order, so that the rounding is the same every time
             self._total = self._total.joined(found[start])
 
-    def record(self) -> dict[str, float]:
-        """min, max, mean, std, the share of zeros, and the counts of nan and inf."""
-        n, low, high, mean, squares, zeros, *_ = self._total
-        moments = (low, high, mean, sqrt(squares / n)) if n else (nan,) * 4
-        return {
-            **dict(zip(("min", "max", "mean", "std"), moments)),
-            "zeros": zeros / max(n + self.nan + self.inf, 1),
-            "nan": self.nan,
-            "inf": self.inf,
-        }
+    def figures(self) -> Figures:
+        count, low, high, mean, squares, zeros, *_ = self._total
+        return Figures(
+            min=low if count else nan,
+            max=high if count else nan,
+            mean=mean if count else nan,
+            std=sqrt(squares / count) if count else nan,
+            zeros=zeros / max(count + self.nan + self.inf, 1),
+            nan=self.nan,
+            inf=self.inf,
+        )

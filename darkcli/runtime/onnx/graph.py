@@ -10,6 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from darkcli import __version__
+from darkcli.common.hints import option
 from darkcli.common.units import bytes_text
 from darkcli.darknet import ops
 from darkcli.errors import DarkcliError
@@ -112,7 +113,7 @@ class Graph:
         arrays = {name: array for name, array in self._arrays.items() if name in needed}
         if (size := sum(array.nbytes for array in arrays.values())) > MAX_BYTES:
             message = f"the model takes {bytes_text(size)}, and an ONNX file holds 2 GiB at most"
-            raise DarkcliError(message, hint="--until N takes the first layers only")
+            raise DarkcliError(message, hint=f"{option('until')} takes the first layers only")
         model.graph.node.extend(reversed(nodes))
         model.graph.input.extend(self._declared(*i) for i in self._inputs.items() if i[0] in needed)
         model.graph.initializer.extend(numpy_helper.from_array(a, n) for n, a in arrays.items())

@@ -10,6 +10,7 @@ from typing import Any
 
 import onnxruntime as ort
 
+from darkcli.common.hints import option
 from darkcli.errors import DarkcliError
 from darkcli.runtime.settings import Settings
 from darkcli.tensor import Array
@@ -34,7 +35,7 @@ class Session:
         with self._explained("load"), redirect_stdout(io.StringIO()):
             self._session = ort.InferenceSession(model, options, providers=[provider])
         if provider not in self._session.get_providers():
-            hint = "check that its drivers and libraries are installed, or leave out --provider"
+            hint = f"check its drivers and libraries, or leave out {option('provider')}"
             raise DarkcliError(f"onnxruntime could not start {provider}", hint=hint)
         self._session.disable_fallback()
         self.inputs = self._session.get_inputs()

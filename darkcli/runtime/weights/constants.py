@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from darkcli.darknet import ops
 from darkcli.errors import warn
 from darkcli.runtime.kernels.threads import run_parallel
-from darkcli.runtime.weights.file import Weights
+from darkcli.runtime.weights.arrays import Weights
 from darkcli.runtime.weights.initial import as_built
 from darkcli.tensor import Array
 

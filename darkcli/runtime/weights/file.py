@@ -3,66 +3,50 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
 
 from darkcli.common.files import PathLike, reading
-from darkcli.darknet.network import Network, Slot
-from darkcli.darknet.weights.header import Header, read_header
-from darkcli.darknet.weights.misfit import explain_misfit
+from darkcli.common.hints import either
+from darkcli.darknet.network import Network
+from darkcli.darknet.weights.header import read_header
+from darkcli.darknet.weights.misfit import explain_misfit, misfit_error
 from darkcli.errors import DarkcliError, warn
 from darkcli.runtime.kernels.threads import run_parallel, split
+from darkcli.runtime.weights.arrays import FLOAT, Weights
 from darkcli.tensor import Array
 
-FLOAT = np.dtype("<f4")
 _PART = 1 << 22  # values read at a time
 
 
-@dataclass(frozen=True, eq=False)
-class Weights:
-    """The parameters of a network, or of its first layers, in one buffer laid out as the file."""
+def read_file(path: PathLike, network: Network, last: int | None, threads: int = 1) -> Weights:
+    """The weights of layers 0 to `last`; for None, of all layers or of a backbone's.
 
-    network: Network
-    header: Header
-    buffer: Array
-
-    def view(self, slot: Slot) -> Array:
-        """One array in the shape of its `Param`, however it is stored. Writes reach the buffer."""
-        flat, param = self.buffer[slot.offset : slot.end], slot.param
-        if param.flipped or (param.dense and self.header.transposed):
-            return np.moveaxis(flat.reshape(*param.shape[1:], param.shape[0]), -1, 0)
-        return flat.reshape(param.shape)
-
-    def arrays(self) -> dict[tuple[int, str], Array]:
-        """A view of each array that the buffer holds, by layer and name."""
-        whole = (slot for slot in self.network.slots if slot.end <= self.buffer.size)
-        return {(slot.layer, slot.param.name): self.view(slot) for slot in whole}
-
-    def write(self, file: BinaryIO) -> None:
-        file.write(bytes(self.header))
-        file.write(self.buffer.data)
-
-
-def read_weights(
-    path: PathLike, network: Network, until: int | None = None, threads: int = 1
-) -> Weights:
-    """The weights of layers 0 to `until`. A file that does not fit is refused with the reason."""
-    last = len(network.layers) - 1 if until is None else until
-    _refuse_numload(network, last)
+    A file that does not fit is refused with the reason.
+    """
+    end = len(network.layers) - 1 if last is None else last
     with reading(path) as file:
         header, payload = read_header(file, path, network.dialect)
-        if misfit := explain_misfit(network, header, payload):
-            if last >= misfit.usable:
-                partial = f"; `darkcli forward --until {misfit.usable - 1}` runs what is there"
-                hint = misfit.hint + partial * bool(misfit.usable)
-                message = f"these weights do not fit {network.document.file}: {misfit.message}"
-                raise DarkcliError(message, hint=hint, file=path)
-            warn(f"{path}: {misfit.message}; only layers 0 to {last} are read")
-        return Weights(
-            network, header, read_floats(file, network.floats_through(last), path, threads)
-        )
+        misfit = explain_misfit(network, header, payload)
+        held = network.floats_through(misfit.usable - 1) if misfit and misfit.backbone else None
+        if last is None and held == payload // 4:
+            return Weights(network, header, read_floats(file, payload // 4, path, threads))
+        _refuse_numload(network, end)
+        if misfit and end >= misfit.usable:
+            raise misfit_error(network, misfit, path, _partial_hint(misfit.usable))
+        if misfit:
+            warn(f"{path}: {misfit.message}; only layers 0 to {end} are read")
+        values = read_floats(file, network.floats_through(end), path, threads)
+    return Weights(network, header, values)
+
+
+def _partial_hint(usable: int) -> str:
+    how = either(
+        shell=f"`darkcli forward --until {usable - 1}`",
+        python=f"darkcli.forward(load(..., lazy=True), x, until={usable - 1})",
+    )
+    return f"; {how} runs what is there" if usable else ""
 
 
 def read_floats(file: BinaryIO, count: int, name: object, threads: int = 1) -> Array:

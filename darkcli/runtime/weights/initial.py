@@ -9,7 +9,7 @@ import numpy as np
 from darkcli.darknet.layers import Layer, Param
 from darkcli.darknet.network import Network
 from darkcli.darknet.weights.header import Header
-from darkcli.runtime.weights.file import FLOAT, Weights
+from darkcli.runtime.weights.arrays import FLOAT, Weights
 from darkcli.tensor import Array
 
 _RANGES = {"biases": (-0.1, 0.1), "scales": (0.9, 1.1), "mean": (-0.1, 0.1), "variance": (0.9, 1.1)}

@@ -1,15 +1,126 @@
-"""The rules of `darkcli check`. They are imported when first run, so other commands start fast."""
+"""Finding what is wrong with a model's files, as Darknet would open them."""
 
 from __future__ import annotations
 
-from darkcli.darknet.cfg.document import Document
-from darkcli.tools.check.records import Diagnostic
-from darkcli.tools.check.registry import diagnose, find
-from darkcli.tools.check.subject import Setting, examine
+from collections.abc import Collection, Iterable
+from pathlib import Path
 
-__all__ = ["Setting", "check_document"]
+from darkcli.common.arguments import as_list, check_choice, check_path
+from darkcli.common.files import File, PathLike, label, path_of, writing
+from darkcli.common.hints import option
+from darkcli.common.text import warn_of_guess
+from darkcli.common.units import plural
+from darkcli.darknet.bundled import is_bundled
+from darkcli.darknet.cfg.document import Document, read_document
+from darkcli.darknet.cfg.opening import open_cfg
+from darkcli.darknet.companions import cfg_named_like
+from darkcli.darknet.dialects import DIALECTS, FORK_NAMES
+from darkcli.errors import DarkcliError, note
+from darkcli.tools.check.bundles import Bundle, bundles_of, sort_paths
+from darkcli.tools.check.fix import patch_of
+from darkcli.tools.check.model import ModelCheck
+from darkcli.tools.check.records import CheckResult, Diagnostic
+from darkcli.tools.check.registry import chosen_codes
+from darkcli.tools.check.subject import Setting
+
+FORKS = {name: fork for fork, name in FORK_NAMES.items()}
 
 
-def check_document(document: Document, setting: Setting | None = None) -> list[Diagnostic]:
-    """Everything that is wrong with a cfg, in the order of its lines. Any document will do."""
-    return diagnose(find(examine(document, setting or Setting())), document.file, document.source)
+def check(
+    *paths: PathLike,
+    cfg: File | None = None,
+    weights: PathLike | None = None,
+    names: PathLike | None = None,
+    target: str | None = None,
+    dialect: str = "auto",
+    select: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
+    fix: bool = False,
+    diff: bool = False,
+) -> CheckResult:
+    """Check cfgs, weights, names and .data files, and folders of them.
+
+    `cfg`, `weights` and `names` take files under any other name. `target` is the fork that must
+    run them: "alexeyab", "pjreddie" or "hank-ai". `select` and `ignore` take rules' codes or their
+    beginnings. `fix` mends cfgs in place; `diff` gives those changes as a patch instead. A single
+    model that cannot be read raises; of several, such ones are the result's `failures`.
+    """
+    for path in paths:
+        check_path("each of paths", path)
+    check_path("cfg", cfg, optional=True, stream=True)
+    check_path("weights", weights, optional=True)
+    check_path("names", names, optional=True)
+    setting = _setting(target, dialect)
+    codes = chosen_codes(_codes("select", select), _codes("ignore", ignore))
+    streamed = open_cfg(cfg) if cfg is not None and not path_of(cfg) else None
+    if streamed and fix and not diff:
+        raise DarkcliError("a stream cannot be fixed in place", hint=f"use {option('diff', True)}")
+    named = {
+        "cfg": label(cfg) if cfg else None,
+        "weights": path_of(weights),
+        "names": path_of(names),
+    }
+    bundles = bundles_of(*sort_paths(list(map(label, paths)), named))
+    found, failures, patch = [], [], b""
+    for bundle in bundles:
+        try:
+            document = streamed if streamed and bundle.cfg == streamed.file else _read_cfg(bundle)
+            diagnostics, changes = _check(ModelCheck(bundle, document, setting), codes, fix, diff)
+        except DarkcliError as error:
+            if len(bundles) == 1:
+                raise
+            failures.append(error)
+        else:
+            found += [diagnostic for diagnostic in diagnostics if diagnostic.code in codes]
+            patch += changes
+    return CheckResult(diagnostics=list(dict.fromkeys(found)), failures=failures, patch=patch)
+
+
+def _setting(target: str | None, dialect: str) -> Setting:
+    check_choice("target", target, FORKS)
+    check_choice("dialect", dialect, ["auto", *DIALECTS])
+    if target and dialect not in ("auto", "pjreddie" if target == "pjreddie" else "alexeyab"):
+        raise DarkcliError(f"{option('dialect', dialect)} contradicts {option('target', target)}")
+    return Setting(dialect, FORKS[target] if target else None)
+
+
+def _codes(name: str, codes: str | Iterable[str]) -> list[str]:
+    texts = [codes] if isinstance(codes, str) else as_list(name, codes, "codes such as 'H,W101'")
+    return [code for text in texts for code in str(text).replace(",", " ").split()]
+
+
+def _read_cfg(bundle: Bundle) -> Document | None:
+    if bundle.cfg is None:
+        return None
+    document = read_document(bundle.cfg)
+    if document.sections:
+        warn_of_guess(document.text, document.encoding, document.file)
+    return document
+
+
+def _check(
+    model: ModelCheck, codes: Collection[str], fix: bool, diff: bool
+) -> tuple[list[Diagnostic], bytes]:
+    """What is left after fixing; but with `diff`, what is in the files as they are, and a patch."""
+    before, patch = model.document, b""
+    found = model.diagnostics() if diff or not fix else None
+    count = model.fix(codes) if fix or diff else 0
+    if count and before and model.document:
+        if diff:
+            patch = patch_of(before, model.document)
+        else:
+            with writing(before.file) as file:
+                file.write(bytes(model.document))
+            note(f"fixed {plural(count, 'fault')} in {before.file}")
+    found = model.diagnostics() if found is None else found
+    if model.unmatched:
+        _note_unmatched(model.bundle)
+    return found, patch
+
+
+def _note_unmatched(bundle: Bundle) -> None:
+    for path in bundle.weights:
+        why = f"{bundle.cfg} gives no network" if bundle.cfg else "no cfg was given for it"
+        if not bundle.cfg and (cfg := cfg_named_like(Path(path))):
+            why += f"; add {cfg.name if is_bundled(cfg) else cfg} to check it all"
+        note(f"only the header of {path} was checked, since {why}")

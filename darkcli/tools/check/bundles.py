@@ -8,12 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from darkcli.common.files import failure
+from darkcli.common.files import failure, is_missing
+from darkcli.common.hints import option
+from darkcli.common.wording import listed
 from darkcli.darknet.cfg.document import read_document
 from darkcli.darknet.cfg.net import NET_NAMES
 from darkcli.darknet.companions import kind_of, model_stems
 from darkcli.darknet.layers import REGISTRY
-from darkcli.errors import DarkcliError
+from darkcli.errors import DarkcliError, note
 
 COMPANIONS = ("weights", "names", "data")
 
@@ -28,6 +30,28 @@ class Bundle(NamedTuple):
 
     def of_kind(self, kind: str) -> list[str]:
         return {"weights": self.weights, "names": self.names, "data": self.data}[kind]
+
+
+def sort_paths(
+    paths: Sequence[str], named: Mapping[str, str | None]
+) -> tuple[dict[str, list[str]], list[str]]:
+    """The files by kind, among them those that are `named` as one, and the folders."""
+    files = {kind: [*filter(None, [named.get(kind)])] for kind in ("cfg", *COMPANIONS)}
+    folders = []
+    for path in paths:
+        if is_missing(path):
+            raise DarkcliError("there is no such file", file=path)
+        if os.path.isdir(path):
+            folders.append(path)
+        elif kind_of(path) in files:
+            files[kind_of(path)].append(path)
+        else:
+            ways = listed([option("cfg", path), option("weights"), option("names")], "or")
+            hint = f"say what it is with {ways}"
+            raise DarkcliError("its name does not say what it is", hint=hint, file=path)
+    if not folders and not any(files.values()):
+        raise DarkcliError("there is nothing to check", hint="name a cfg, other files or a folder")
+    return files, folders
 
 
 def bundles_of(files: Mapping[str, Sequence[str]], folders: Sequence[str]) -> list[Bundle]:
@@ -46,6 +70,8 @@ def bundles_of(files: Mapping[str, Sequence[str]], folders: Sequence[str]) -> li
             owners = models if len(models) == 1 else _named_like(path, models)
             if models and not owners:
                 strays.append(alone := Bundle(None, [], [], []))
+                if kind != "weights":
+                    note(f"{path} is named like none of the cfgs, so it is checked alone")
             for owner in owners or [alone]:
                 if os.path.realpath(path) not in map(os.path.realpath, owner.of_kind(kind)):
                     owner.of_kind(kind).append(path)

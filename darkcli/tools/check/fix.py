@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from difflib import diff_bytes, unified_diff
+from io import BytesIO
 
+from darkcli.common.text import printable
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.edit import Edit, apply_edits
+from darkcli.errors import note
 from darkcli.tools.check.registry import find
 from darkcli.tools.check.subject import Setting, examine
 
@@ -32,3 +36,16 @@ def fix_document(
                 count += 1
         document = apply_edits(document, edits.values())
     return document, count
+
+
+def patch_of(before: Document, after: Document) -> bytes:
+    """A unified diff of the files' bytes."""
+    old, new = (BytesIO(bytes(document)).readlines() for document in (before, after))
+    if before.encoding.wide or before.lines[0].endswith("\r"):
+        note(f"{before.file} would be saved as UTF-8 with LF endings, which no patch can show")
+        old, new = ([f"{x.rstrip()}\n".encode() for x in d.lines] for d in (before, after))
+    name = printable(before.file).encode()
+    return b"".join(
+        line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+        for line in diff_bytes(unified_diff, old, new, name, name)
+    )

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
+from darkcli.common.records import NOT_IN_JSON, Record
 from darkcli.darknet.findings import Severity
+from darkcli.errors import DarkcliError
 
 
-class Diagnostic(NamedTuple):
-    """One finding of `darkcli check`. `source` is the text of its line."""
+@dataclass(frozen=True)
+class Diagnostic(Record):
+    """One finding. `source` is the text of its line."""
 
     file: str
     line: int | None
@@ -16,5 +19,17 @@ class Diagnostic(NamedTuple):
     code: str
     message: str
     hint: str = ""
-    source: str = ""
+    source: str = field(default="", metadata=NOT_IN_JSON)
     fixable: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult(Record):
+    diagnostics: list[Diagnostic]
+    failures: list[DarkcliError] = field(metadata=NOT_IN_JSON)  # models that could not be read
+    patch: bytes = field(metadata=NOT_IN_JSON)  # of what fixing would change, if that was asked
+
+    def passed(self, strict: bool = False) -> bool:
+        """Whether all could be read and there is no error; if `strict`, no warning either."""
+        bad = (Severity.ERROR, Severity.WARNING) if strict else (Severity.ERROR,)
+        return not self.failures and not any(found.severity in bad for found in self.diagnostics)

@@ -9,6 +9,8 @@ from darkcli.darknet.dialects import PJ, Fork
 from darkcli.darknet.misreadings.view import ForkView
 from darkcli.darknet.network import Draft, draft_network
 from darkcli.errors import DarkcliError
+from darkcli.tools.check.records import Diagnostic
+from darkcli.tools.check.registry import diagnose, find
 
 
 class Setting(NamedTuple):
@@ -45,3 +47,8 @@ def examine(document: Document, setting: Setting) -> Cfg | NotCfg:
         if error.file is None:  # about the arguments, not the file
             raise
         return NotCfg(error)
+
+
+def check_document(document: Document, setting: Setting | None = None) -> list[Diagnostic]:
+    """Everything that is wrong with a cfg, in the order of its lines. Any document will do."""
+    return diagnose(find(examine(document, setting or Setting())), document.file, document.source)

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 
 from darkcli.common.files import identify, reading
+from darkcli.common.hints import either
 from darkcli.common.memory import require_memory
 from darkcli.darknet.shape import Shape, dims
 from darkcli.errors import DarkcliError
@@ -107,7 +108,8 @@ def _as_input(x: Array, entry: Any, path: str) -> Array:
             return np.ascontiguousarray(array, dtype)
     declared = dims(tuple(n if isinstance(n, int) else "N" for n in entry.shape))  # type: ignore[misc]
     message = f"it takes {declared}, but the network takes {Shape(*x.shape)} (CxHxW)"
-    raise DarkcliError(message, hint="--size WxH rebuilds the network at its size", file=path)
+    how = either(shell="--size WxH", python="load(size=(width, height))")
+    raise DarkcliError(message, hint=f"{how} rebuilds the network at its size", file=path)
 
 
 def _is_real(value: object) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 
 from darkcli.darknet.ops import Program
 from darkcli.runtime.numpy.steps import prepare
+from darkcli.runtime.weights.arrays import Weights
 from darkcli.runtime.weights.constants import evaluate
-from darkcli.runtime.weights.file import Weights
 from darkcli.tensor import Array
 from darkcli.tools.compare.mistakes import Foreign, Mistake
 

@@ -9,40 +9,53 @@ from typing import Any
 
 from darkcli.darknet.cfg.options import Options
 from darkcli.darknet.layers import Layer
+from darkcli.darknet.layers.base import REFERENCES
+from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network, Slot
 from darkcli.tools.diff.alignment import Pairs, align
+from darkcli.tools.diff.records import (
+    CfgDiff,
+    CfgSide,
+    Change,
+    LayerDiff,
+    LayerPair,
+    LayerSide,
+    WeightsFit,
+)
 
-Record = dict[str, Any]
-
-REFERENCES = ("layers", "from", "share_index", "embedding_layer", "yolo_layer")
 # Keys that are several ways to say one thing, and the attribute that has the thing itself.
 _SPELLINGS = {("pad", "padding"): "margin", ("stride", "stride_x", "stride_y"): "strides"}
 
 
-def diff_networks(a: Network, b: Network) -> Record:
+def diff_cfgs(first: ModelFiles, second: ModelFiles) -> CfgDiff:
+    a, b = first.network, second.network
     layers = min((_layer_records(a, b, pairs) for pairs in _alignments(a, b)), key=_change_count)
     net = _changes(a.net, b.net, {})
-    alike = not net and all(row["status"] == "same" for row in layers)
-    return {
-        "same": alike and a.dialect == b.dialect,
-        "net": net,
-        "layers": layers,
-        "weights_fit": _weights_fit(a, b),
-    }
+    alike = not net and all(row.status == "same" for row in layers)
+    return CfgDiff(
+        a=_totals(first),
+        b=_totals(second),
+        same=alike and a.dialect == b.dialect,
+        net=net,
+        layers=layers,
+        weights_fit=_weights_fit(a, b),
+    )
 
 
-def totals(network: Network) -> Record:
-    return {
-        "input_shape": network.input_shape,
-        "layer_count": len(network.layers),
-        "params": network.params,
-        "flops": network.flops,
-        "weights_bytes": network.weights_bytes,
-    }
+def _totals(files: ModelFiles) -> CfgSide:
+    network = files.network
+    return CfgSide(
+        **files.about(),
+        input_shape=network.input_shape,
+        layer_count=len(network.layers),
+        params=network.params,
+        flops=network.flops,
+        weights_bytes=network.weights_bytes,
+    )
 
 
-def _change_count(layers: list[Record]) -> int:
-    return sum(len(row["changes"]) + (None in (row["a"], row["b"])) for row in layers)
+def _change_count(layers: list[LayerDiff]) -> int:
+    return sum(len(row.changes) if row.a and row.b else 1 for row in layers)
 
 
 def _alignments(a: Network, b: Network) -> list[Pairs]:
@@ -80,13 +93,11 @@ def _values(options: Options) -> dict[str, Any]:
     values = options.values()
     if isinstance(options, Layer):
         for key in values.keys() & REFERENCES:
-            if options.entry(key):
-                given = values[key] if isinstance(values[key], tuple) else (values[key],)
-                values[key] = tuple(n + options.index if n < 0 else n for n in given)
+            values[key] = options.leads_to(key) or values[key]
     return values
 
 
-def _changes(a: Options, b: Options, moved: Mapping[int | None, int | None]) -> list[Record]:
+def _changes(a: Options, b: Options, moved: Mapping[int | None, int | None]) -> list[Change]:
     """`moved` gives the number in the second network of each layer of the first."""
     old, new = _values(a), _values(b)
     keys = []
@@ -103,24 +114,24 @@ def _changes(a: Options, b: Options, moved: Mapping[int | None, int | None]) -> 
     shown = [key for key in keys if a.entry(key) or b.entry(key)]
     if not shown and a.dialect == b.dialect:
         shown = keys
-    return [{"key": key, "a": old.get(key), "b": new.get(key)} for key in shown]
+    return [Change(key, old.get(key), new.get(key)) for key in shown]
 
 
-def _facts(layer: Layer) -> Record:
-    return {
-        "index": layer.index,
-        "line": layer.line,
-        "output": layer.shape,
-        "params": layer.param_count,
-        "flops": layer.flops(),
-    }
+def _side(layer: Layer) -> LayerSide:
+    return LayerSide(
+        index=layer.index,
+        line=layer.line,
+        output=layer.shape,
+        params=layer.param_count,
+        flops=layer.flops(),
+    )
 
 
-def _layer_records(a: Network, b: Network, pairs: Pairs) -> list[Record]:
+def _layer_records(a: Network, b: Network, pairs: Pairs) -> list[LayerDiff]:
     moved, records = dict(pairs), []
     for i, j in pairs:
         x, y = None if i is None else a.layers[i], None if j is None else b.layers[j]
-        old, new, layer = x and _facts(x), y and _facts(y), x or y
+        old, new, layer = _side(x) if x else None, _side(y) if y else None, x or y
         assert layer
         changes = _changes(x, y, moved) if x and y else []
         if not (old and new):
@@ -128,15 +139,13 @@ def _layer_records(a: Network, b: Network, pairs: Pairs) -> list[Record]:
         elif changes:
             status = "changed"
         else:
-            alike = all(old[key] == new[key] for key in ("output", "params", "flops"))
+            alike = (old.output, old.params, old.flops) == (new.output, new.params, new.flops)
             status = "same" if alike else "affected"
-        records.append(
-            {"status": status, "type": layer.kind, "a": old, "b": new, "changes": changes}
-        )
+        records.append(LayerDiff(status=status, type=layer.kind, a=old, b=new, changes=changes))
     return records
 
 
-def _weights_fit(a: Network, b: Network) -> Record:
+def _weights_fit(a: Network, b: Network) -> WeightsFit:
     """Weights are read array after array, so they fit as far as the arrays are alike."""
 
     def layout(network: Network) -> list[tuple[int, list[Hashable]]]:
@@ -150,9 +159,9 @@ def _weights_fit(a: Network, b: Network) -> Record:
     for (i, x), (j, y) in zip(xs, ys):
         if x != y:
             break
-        until = {"a": i, "b": j}
+        until = LayerPair(i, j)
     whole = [arrays for _, arrays in xs] == [arrays for _, arrays in ys]
-    return {"whole": whole, "same_size": a.weights_bytes == b.weights_bytes, "until": until}
+    return WeightsFit(whole=whole, same_size=a.weights_bytes == b.weights_bytes, until=until)
 
 
 def _form(slot: Slot) -> Hashable:

@@ -5,46 +5,63 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from math import inf, sqrt
-from typing import Any
 
 import numpy as np
 
-from darkcli.runtime.weights.file import Weights
+from darkcli.common.files import PathLike
+from darkcli.common.memory import require_memory
+from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.network import Slot
+from darkcli.runtime.loader import Loader
+from darkcli.runtime.settings import Settings
+from darkcli.runtime.weights.arrays import Weights
 from darkcli.tensor import Array
+from darkcli.tools.diff.records import CheckpointDiff, CheckpointSide, LayerMovement
 
 _BLOCK = 1 << 18
-_MEASURES = ("distance", "max_change", "changed", "statistics_distance", "nonfinite")
 
 
-def diff_checkpoints(a: Weights, b: Weights) -> dict[str, Any]:
-    """Either may be a backbone. The layers that it lacks are `missing`."""
-    network, held = a.network, min(a.buffer.size, b.buffer.size)
-    layers = []
-    for index, group in groupby(network.slots, lambda slot: slot.layer):
-        slots = list(group)
-        record: dict[str, Any] = {"index": index, "type": network.layers[index].kind}
-        record |= {"status": "missing", **dict.fromkeys(_MEASURES)}
-        if slots[-1].end <= held:
-            pairs = [(slot.param.learned, (a.view(slot), b.view(slot))) for slot in slots]
-            learned = _Movement(pair for is_learned, pair in pairs if is_learned)
-            rolling = _Movement(pair for is_learned, pair in pairs if not is_learned)
-            record |= {
-                "status": "moved" if learned.changed else "frozen",
-                "distance": learned.distance,
-                "max_change": learned.largest,
-                "changed": learned.changed / learned.count,
-                "statistics_distance": rolling.distance if rolling.count else None,
-                "nonfinite": learned.nonfinite + rolling.nonfinite,
-            }
-        layers.append(record)
-    still = all(row["status"] != "moved" and not row["statistics_distance"] for row in layers)
-    same = still and a.buffer.size == b.buffer.size and a.header.seen == b.header.seen
-    return {"same": same, "layers": layers}
+def diff_checkpoints(files: ModelFiles, second: PathLike, max_memory: int | None) -> CheckpointDiff:
+    """The first is among the `files`. Either may be a backbone."""
+    network, settings = files.network, Settings(max_memory=max_memory)
+    settings.check()
+    require_memory(2 * network.weights_bytes, max_memory, "comparing them", network.document.file)
+    loaders = Loader(files, settings), Loader(files.with_weights(second), settings)
+    a, b = (loader.read(None) for loader in loaders)
+    held = min(a.buffer.size, b.buffer.size)
+    layers = [
+        _layer(a, b, list(slots), held) for _, slots in groupby(network.slots, lambda s: s.layer)
+    ]
+    still = all(row.status != "moved" and not row.statistics_distance for row in layers)
+    return CheckpointDiff(
+        a=_side(loaders[0], a),
+        b=_side(loaders[1], b),
+        same=still and a.buffer.size == b.buffer.size and a.seen == b.seen,
+        layers=layers,
+    )
 
 
-def progress(weights: Weights) -> dict[str, Any]:
-    seen = weights.header.seen
-    return {"seen": seen, "iterations": weights.network.net.iterations(seen)}
+def _side(loader: Loader, weights: Weights) -> CheckpointSide:
+    iterations = weights.network.net.iterations(weights.seen)
+    return CheckpointSide(**loader.about(), seen=weights.seen, iterations=iterations)
+
+
+def _layer(a: Weights, b: Weights, slots: list[Slot], held: int) -> LayerMovement:
+    layer = a.network.layers[slots[0].layer]
+    if slots[-1].end > held:
+        return LayerMovement(index=layer.index, type=layer.kind, status="missing")
+    learned = _Movement((a.view(s), b.view(s)) for s in slots if s.param.learned)
+    rolling = _Movement((a.view(s), b.view(s)) for s in slots if not s.param.learned)
+    return LayerMovement(
+        index=layer.index,
+        type=layer.kind,
+        status="moved" if learned.changed else "frozen",
+        distance=learned.distance,
+        max_change=learned.largest,
+        changed=learned.changed / learned.count,
+        statistics_distance=rolling.distance if rolling.count else None,
+        nonfinite=learned.nonfinite + rolling.nonfinite,
+    )
 
 
 class _Movement:

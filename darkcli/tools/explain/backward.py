@@ -1,76 +1,191 @@
-"""Running one input forward and back, keeping only statistics and what was asked for."""
+"""The gradient of a prediction, at each layer and at the input."""
 
 from __future__ import annotations
 
-from math import prod, sqrt
-from typing import Any
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from math import sqrt
 
 import numpy as np
 
-from darkcli.common.memory import require_memory
+from darkcli.common.arguments import (
+    check_choice,
+    check_path,
+    check_whole,
+)
+from darkcli.common.files import (
+    File,
+    PathLike,
+    note_written,
+    writing,
+)
+from darkcli.common.hints import option
+from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
+from darkcli.darknet.about import AboutLayer, AboutModel
 from darkcli.darknet.layers import INPUT
-from darkcli.darknet.memory import planned_bytes
-from darkcli.darknet.network import Network, lower
-from darkcli.darknet.ops import Conv, Program
-from darkcli.predict.decoding import require_detector
-from darkcli.runtime.kernels.statistics import Statistics
-from darkcli.runtime.numpy.backward import Tape, unfused
-from darkcli.runtime.runner import Runner
-from darkcli.runtime.settings import Settings
-from darkcli.runtime.weights.constants import evaluate
-from darkcli.runtime.weights.file import Weights
+from darkcli.darknet.network import Network
+from darkcli.darknet.selection import Layers, layer_index, select_layers
+from darkcli.darknet.shape import Shape
+from darkcli.draw.pictures import as_image, picture_format, save_picture
+from darkcli.errors import DarkcliError, note, warn
+from darkcli.model import Model, loader_of
+from darkcli.predict.classes import find_class
+from darkcli.runtime.arrays.dump import dumping
+from darkcli.runtime.arrays.npy import write_npy
+from darkcli.runtime.inputs.feed import AboutInput, read_feed
+from darkcli.runtime.inputs.sources import Source
+from darkcli.runtime.kernels.statistics import Figures, Statistics
+from darkcli.runtime.numpy.backward import Tape
 from darkcli.tensor import Array
-from darkcli.tools.explain.forward import Observer
-from darkcli.tools.explain.targets import Target
+from darkcli.tools.explain.saliency import METHODS, Heatmap
+from darkcli.tools.explain.targets import Target, layer_target, prediction_target
+from darkcli.tools.explain.trace import plan, trace
 
 
-def plan(network: Network, until: int | None, max_memory: int | None) -> Program:
-    """The program for a `Tape`, if there is memory for its values and for the way back."""
-    if until is None and network.heads:
-        require_detector(network)
-    program = lower(network, until, distinct=True)
-    columns = (
-        node.inputs[0].shape.c * prod([*node.op.window.kernel, *node.output.shape.area])
-        for node in program.nodes
-        if isinstance(node.op, Conv)
-    )
-    deltas = 3 * max(value.shape.size for value in (program.input, *program.layers))
-    needed = planned_bytes(network, unfused(program), keep_all=True)
-    needed += 4 * (deltas + max(columns, default=0))
-    require_memory(needed, max_memory, "a backward pass", network.document.file)
-    return program
+@dataclass(frozen=True, kw_only=True)
+class Gradient(Figures):
+    output: Shape
+    reached: bool  # whether it leads to the target; if not, the gradient is zero
+    norm: float
 
 
-def trace(program: Program, weights: Weights, settings: Settings, x: Array) -> tuple[Runner, Tape]:
-    """Run one sample through a program from `plan`. This uses the weights up."""
-    constants = evaluate(program, weights, consume=True)
-    runner = Runner(weights.network, program, constants, settings)
-    return runner, Tape(program, constants, x, settings.threads)
+@dataclass(frozen=True, kw_only=True)
+class LayerGradient(Gradient, AboutLayer):
+    pass
 
 
-def measure(network: Network, tape: Tape, target: Target, observe: Observer) -> dict[str, Any]:
-    """Statistics of the gradient at every layer and at the input. `observe` sees each gradient.
+@dataclass(frozen=True)
+class HeatmapInfo(Record):
+    method: str
+    layers: list[int]  # none means the input
 
-    A layer that does not lead to the target has a gradient of zero, and is not `reached`.
+
+@dataclass(frozen=True, kw_only=True)
+class Gradients(AboutModel, AboutInput):
+    target: Target
+    input_gradient: Gradient
+    layers: list[LayerGradient]
+    heatmap: HeatmapInfo | None = field(metadata=ONLY_IF_SET)
+    at_input: Array = field(metadata=NOT_IN_JSON, compare=False, repr=False)  # the values
+
+
+def backward(
+    model: Model | PathLike,
+    picture: Source,
+    class_: str | int | None = None,
+    *,
+    layer: int | None = None,
+    channel: int | None = None,
+    layers: Layers | None = None,
+    fit: str | None = None,
+    layout: str | None = None,
+    bgr: bool = False,
+    dump: PathLike | None = None,
+    output: File | None = None,
+    heatmap: PathLike | None = None,
+    method: str | None = None,
+    heatmap_layers: Layers | None = None,
+) -> Gradients:
+    """The gradient of the top prediction, of a class, or of the mean of a `layer` or its `channel`.
+
+    `dump` is an .npz for the gradients of the `layers`, and `output` an .npy for the input's.
+    `heatmap` is a picture to draw by `method`: "layercam", "gradcam" or "gradient".
     """
-    records = {}
-    for index, gradient in tape.backward(target.layer, target.seed):
-        records[index] = _record(Statistics(gradient), gradient.size, reached=True)
-        observe(index, gradient)
-    for index in range(INPUT, len(tape.program.layers)):
-        if index not in records:
-            zeros = np.zeros(tape.output(index).shape, np.float32)
-            records[index] = _record(Statistics(zeros), zeros.size, reached=False)
-            observe(index, zeros)
-    layers = [
-        {"index": layer.index, "type": layer.kind, "output": layer.shape, **records[layer.index]}
-        for layer in network.layers[: len(tape.program.layers)]
-    ]
-    at_input = {"output": network.input_shape, **records[INPUT]}
-    return {"target": target.record, "input_gradient": at_input, "layers": layers}
+    check_path("dump", dump, optional=True)
+    check_path("output", output, optional=True, stream=True)
+    check_path("heatmap", heatmap, optional=True)
+    check_choice("method", method, METHODS)
+    if not heatmap and (method or heatmap_layers is not None):
+        given = f"{option('method')} and {option('heatmap_layers')}"
+        raise DarkcliError(f"{given} need {option('heatmap')}")
+    loader = loader_of(model) if dump or output else loader_of(model).or_random
+    network, method = loader.network, method or "layercam"
+    last = _target_layer(network, class_, layer, channel)
+    shown = {INPUT, *select_layers(network, layers)}
+    heated = select_layers(network, heatmap_layers or [], "heatmap_layers")
+    names = loader.files.names if last is None else ()
+    class_id = None if class_ is None else find_class(network, names, class_)
+    feed = read_feed(picture, network, fit, layout, bgr)
+    if heatmap:
+        picture_format(heatmap)
+    loader.require_weights()
+    loader.files.protect(dump, output, heatmap, inputs=[picture])
+
+    runner, tape, placed = trace(loader, plan(network, last, loader.settings.max_memory), feed)
+    if runner.program.states:
+        note("this network is recurrent; these are the gradients of its first step")
+    if last is None:
+        target, seed = prediction_target(runner, tape, placed, names, class_id)
+    else:
+        target, seed = layer_target(tape, last, channel)
+    heat = Heatmap(network, tape, target.layer, method, heated) if heatmap else None
+    found: dict[int, Gradient] = {}
+    with ExitStack() as stack:
+        about = AboutModel(**loader.about()).to_dict()
+        meta = {"input": feed.file, **about, "target": target.to_dict()}
+        archive = stack.enter_context(dumping(dump, meta, feed.leading)) if dump else None
+        for index, gradient, reached in _gradients(tape, target.layer, seed):
+            found[index] = _figures(gradient, reached)
+            if index == INPUT:
+                at_input = gradient.copy()
+            if archive and index in shown:
+                archive.add_layer(index, gradient)
+            if heat:
+                heat.observe(index, gradient)
+        if output:
+            file = stack.enter_context(writing(output))
+            write_npy(file, at_input[None] if feed.leading else at_input)
+        if heat and heatmap:
+            save_picture(heat.over(as_image(feed.originals[0]), placed), heatmap)
+    note_written(dump, output, heatmap)
+    if heat and not heat.values().any():
+        warn(f"the heatmap is blank: {method} finds nothing that raises the target")
+    if broken := [index for index, row in found.items() if index != INPUT and (row.nan or row.inf)]:
+        warn(f"going back, the first gradient with NaN or infinity is at layer {max(broken)}")
+    return Gradients(
+        input=feed.file,
+        **loader.about(),
+        target=target,
+        input_gradient=found.pop(INPUT),
+        layers=[
+            LayerGradient(index=index, type=network.layers[index].kind, **vars(found[index]))
+            for index in sorted(found.keys() & shown)
+        ],
+        heatmap=HeatmapInfo(method, [i for i in heat.layers if i != INPUT]) if heat else None,
+        at_input=at_input,
+    )
 
 
-def _record(statistics: Statistics, size: int, reached: bool) -> dict[str, Any]:
-    found = statistics.record()
-    norm = sqrt((size - found["nan"] - found["inf"]) * (found["mean"] ** 2 + found["std"] ** 2))
-    return {"reached": reached, **found, "norm": norm}
+def _target_layer(
+    network: Network, class_: str | int | None, layer: int | None, channel: int | None
+) -> int | None:
+    check_whole("channel", channel, 0, optional=True)
+    if layer is None:
+        if channel is not None:
+            raise DarkcliError(f"{option('channel')} needs {option('layer')}")
+        return None
+    if class_ is not None:
+        both = f"{option('class_', flag='--class')} and {option('layer')}"
+        raise DarkcliError(f"{both} are two targets", hint="give one")
+    index = layer_index(network, layer, "layer")
+    if channel is not None and channel >= (count := network.layers[index].shape.c):
+        has = f"layer {index} has channels 0 to {count - 1}"
+        raise DarkcliError(f"there is no channel {channel}; {has}")
+    return index
+
+
+def _gradients(tape: Tape, last: int, seed: Array) -> Iterator[tuple[int, Array, bool]]:
+    """At every layer and at INPUT, and whether each leads to the target."""
+    apart = set(range(INPUT, len(tape.program.layers)))
+    for index, gradient in tape.backward(last, seed):
+        apart.remove(index)
+        yield index, gradient, True
+    for index in sorted(apart):
+        yield index, np.zeros(tape.output(index).shape, np.float32), False
+
+
+def _figures(gradient: Array, reached: bool) -> Gradient:
+    found = Statistics(gradient).figures()
+    norm = sqrt((gradient.size - found.nan - found.inf) * (found.mean**2 + found.std**2))
+    return Gradient(output=Shape(*gradient.shape), reached=reached, norm=norm, **vars(found))

@@ -1,50 +1,184 @@
-"""Running one input through a network, keeping only statistics and what was asked for."""
+"""Running one input through a network, keeping only figures and what was asked for."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from darkcli.darknet.layers import INPUT
-from darkcli.runtime.inputs.feed import Feed
-from darkcli.runtime.kernels.statistics import Statistics
+import numpy as np
+
+from darkcli.common.arguments import (
+    check_path,
+)
+from darkcli.common.files import (
+    File,
+    PathLike,
+    make_folder,
+    note_written,
+    writing,
+)
+from darkcli.common.hints import option
+from darkcli.common.records import ONLY_IF_SET
+from darkcli.common.units import plural
+from darkcli.common.wording import numbered
+from darkcli.darknet.about import AboutLayer, AboutModel
+from darkcli.darknet.layers import INPUT, Layer
+from darkcli.darknet.selection import Layers, layer_index, select_layers
+from darkcli.errors import DarkcliError, blaming_the_input, note, warn
+from darkcli.model import Model, loader_of
+from darkcli.runtime.arrays.dump import dumping, layer_key
+from darkcli.runtime.arrays.npy import write_npy
+from darkcli.runtime.inputs.feed import AboutInput, Feed, read_feed
+from darkcli.runtime.inputs.sources import Source
+from darkcli.runtime.kernels.statistics import Figures, Statistics
 from darkcli.runtime.kernels.threads import default_threads
-from darkcli.runtime.numpy.forward import NumpyEngine
+from darkcli.runtime.numpy.forward import Memory, NumpyEngine
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 
-Observer = Callable[[int, Array], None]  # of each sample's input and of each layer's output
+
+@dataclass(frozen=True, kw_only=True)
+class LayerActivations(Figures, AboutLayer):
+    ms: float | None = field(default=None, metadata=ONLY_IF_SET)
+    time_share: float | None = field(default=None, metadata=ONLY_IF_SET)
+    gflops_per_second: float | None = field(default=None, metadata=ONLY_IF_SET)
 
 
-def measure(
-    runner: Runner, feed: Feed, shown: Collection[int], observe: Observer, timed: bool = False
-) -> dict[str, Any]:
-    """Statistics of the shown layers over all samples, which a recurrent network takes in turn.
+@dataclass(frozen=True, kw_only=True)
+class Activations(AboutModel, AboutInput):
+    """The figures are taken over all of the input's samples."""
 
-    Every layer is searched for NaN and infinity, shown or not.
+    samples: int
+    first_nonfinite: int | None  # the first layer with NaN or infinity, whether shown or not
+    ms: float | None = field(metadata=ONLY_IF_SET)
+    layers: list[LayerActivations]
+
+
+def forward(
+    model: Model | PathLike,
+    x: Source,
+    *,
+    layers: Layers | None = None,
+    until: int | None = None,
+    fit: str | None = None,
+    layout: str | None = None,
+    bgr: bool = False,
+    dump: PathLike | None = None,
+    output: File | None = None,
+    maps: PathLike | None = None,
+    time: bool = False,
+) -> Activations:
+    """The figures of each layer's output. `Model.forward` gives the outputs themselves.
+
+    `x` may be a batch, or a recurrent network's sequence, which starts from a state of zero.
+    `dump` is an .npz for the input and the `layers`, `output` an .npy for the network's output or
+    the one layer chosen, and `maps` a folder for pictures of their channels.
     """
-    layers = runner.network.layers[: len(runner.program.layers)]
-    statistics, seconds = [Statistics() for _ in layers], [0.0] * len(layers)
-    threads = runner.settings.threads or default_threads()
-    runner.memory.clear()
-    for x, _ in feed:
-        observe(INPUT, x)
-        for index, output in runner.run(x, range(len(layers))):
-            statistics[index].add(output, threads)
-            observe(index, output)
-        if timed:
-            assert isinstance(runner.engine, NumpyEngine)
-            seconds = [a + b / len(feed) for a, b in zip(seconds, runner.engine.seconds)]
-    records = []
-    for index in shown:
-        layer = layers[index]
-        record = {"index": index, "type": layer.kind, "output": layer.shape}
-        record |= statistics[index].record()
-        if timed:
-            rate = layer.flops() / seconds[index] / 1e9 if seconds[index] else 0.0
-            share = seconds[index] / sum(seconds)
-            record |= {"ms": 1e3 * seconds[index], "time_share": share, "gflops_per_second": rate}
-        records.append(record)
-    broken = (i for i, found in enumerate(statistics) if found.nan or found.inf)
-    total = {"ms": 1e3 * sum(seconds)} if timed else {}
-    return {"samples": len(feed), "first_nonfinite": next(broken, None), **total, "layers": records}
+    check_path("dump", dump, optional=True)
+    check_path("output", output, optional=True, stream=True)
+    check_path("maps", maps, optional=True)
+    loader = loader_of(model) if dump or output else loader_of(model).or_random
+    network = loader.network
+    last = loader.last if until is None else layer_index(network, until, "until")
+    shown = [index for index in select_layers(network, layers) if index <= last]
+    if not shown:
+        raise DarkcliError(f"{option('layers', layers)} chooses nothing up to layer {last}")
+    ends = network.outputs if until is None else [last]
+    saved = _only(ends if layers is None else shown) if output else None
+    if time and loader.settings.engine != "numpy":
+        message = f"{option('time', True)} times the numpy engine only"
+        raise DarkcliError(message, hint=f"leave out {option('engine')}")
+    sheets = {index: Path(maps, f"{layer_key(index)}.png") for index in shown} if maps else {}
+    loader.require_weights()
+    loader.files.protect(dump, output, *sheets.values(), inputs=[x])
+    runner = loader.runner(last)
+    feed = read_feed(x, network, fit, layout, bgr, parameter="x")
+
+    meter, kept, wanted = _Meter(runner, time), [], {INPUT, *shown}
+    with blaming_the_input(), ExitStack() as stack:
+        meta = {"input": feed.file, **AboutModel(**loader.about()).to_dict()}
+        archive = stack.enter_context(dumping(dump, meta, feed.leading)) if dump else None
+        file = stack.enter_context(writing(output)) if output else None
+        for index, array in meter.run(feed):
+            if archive and index in wanted:
+                archive.add_layer(index, array)
+            if index == saved:
+                kept.append(array)
+            if index in sheets:  # only the first sample is drawn
+                _draw_maps(network.layers[index], array, sheets.pop(index))
+        if file:
+            write_npy(file, np.stack(kept) if feed.leading else kept[0])
+    note_written(dump, output)
+    if maps:
+        which = f", of the first of {len(feed)} samples" if len(feed) > 1 else ""
+        note(f"wrote {plural(len(shown), 'picture')} to {maps}{which}")
+    if (broken := meter.first_nonfinite) is not None:
+        warn(f"{feed.name}: the first layer with NaN or infinity is {network.title(broken)}")
+    return Activations(
+        input=feed.file,
+        **loader.about(),
+        samples=len(feed),
+        first_nonfinite=broken,
+        ms=1e3 * sum(meter.seconds) if time else None,
+        layers=[meter.record(network.layers[index]) for index in shown],
+    )
+
+
+def _only(layers: Sequence[int]) -> int:
+    if len(layers) > 1:
+        one = option("layers", str(layers[-1]))
+        hint = f"pick one, as in {one}, or save them all with {option('dump')}"
+        output = option("output", flag="-o")
+        message = f"{output} writes one array, but there are {numbered('layer', layers)}"
+        raise DarkcliError(message, hint=hint)
+    return layers[0]
+
+
+def _draw_maps(layer: Layer, output: Array, path: Path) -> None:
+    from darkcli.draw.pictures import save_picture  # arrays do without Pillow
+    from darkcli.draw.sheets import feature_maps
+
+    make_folder(path.parent)
+    save_picture(feature_maps(layer, output), path)
+
+
+class _Meter:
+    """Takes the figures, and perhaps the time, of every layer of a run."""
+
+    def __init__(self, runner: Runner, timed: bool) -> None:
+        self._runner, self._timed = runner, timed
+        self._statistics = [Statistics() for _ in runner.program.layers]
+        self.seconds = [0.0] * len(self._statistics)  # for one sample
+
+    def run(self, feed: Feed) -> Iterator[tuple[int, Array]]:
+        """For each sample in turn: the input, then every layer's output."""
+        runner, threads = self._runner, self._runner.settings.threads or default_threads()
+        memory: Memory = {}
+        for x, _ in feed:
+            yield INPUT, x
+            for index, output in runner.run(x, range(len(self._statistics)), memory):
+                self._statistics[index].add(output, threads)
+                yield index, output
+            if isinstance(runner.engine, NumpyEngine):
+                taken = zip(self.seconds, runner.engine.seconds)
+                self.seconds = [total + seconds / len(feed) for total, seconds in taken]
+
+    @property
+    def first_nonfinite(self) -> int | None:
+        return next((i for i, found in enumerate(self._statistics) if found.nan or found.inf), None)
+
+    def record(self, layer: Layer) -> LayerActivations:
+        figures, seconds = self._statistics[layer.index].figures(), self.seconds[layer.index]
+        record = LayerActivations(
+            index=layer.index, type=layer.kind, output=layer.shape, **vars(figures)
+        )
+        if not self._timed:
+            return record
+        return replace(
+            record,
+            ms=1e3 * seconds,
+            time_share=seconds / sum(self.seconds),
+            gflops_per_second=layer.flops() / seconds / 1e9 if seconds else 0.0,
+        )

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image
 
 from darkcli.darknet.layers import INPUT
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Network
 from darkcli.darknet.selection import upstream
-from darkcli.draw.colours import coloured
+from darkcli.draw.heat import enlarged, overlay, peaking_at_1, softened
 from darkcli.errors import DarkcliError
 from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.numpy.backward import Tape
 from darkcli.tensor import Array
 
+METHODS = ("gradient", "gradcam", "layercam")
 _COARSE = 64  # cells along a side. Finer maps show edges all over the picture, not objects.
 
 
@@ -67,40 +68,16 @@ class Heatmap:
                 heat = (gradient.mean(axis=(1, 2), keepdims=True) * output).sum(axis=0)
             else:
                 heat = (np.maximum(gradient, 0) * output).sum(axis=0)
-            heat = _peaking_at_1(np.maximum(np.nan_to_num(heat, posinf=0), 0))
+            heat = peaking_at_1(np.maximum(np.nan_to_num(heat, posinf=0), 0))
         self._sums[heat.shape] = self._sums.get(heat.shape, 0) + heat
 
     def values(self) -> Array:
         """H x W, from 0 to 1. All are 0 if nothing raises the target."""
         total = np.zeros(self._area, np.float32)
         for heat in self._sums.values():
-            total += np.asarray(_plane(heat).resize(self._area[::-1], Image.Resampling.BICUBIC))
-        return _peaking_at_1(np.maximum(total, 0))
+            total += enlarged(heat, self._area)
+        return peaking_at_1(np.maximum(total, 0))
 
     def over(self, picture: Image.Image, placed: Placement) -> Image.Image:
-        """The heat laid over the original picture, which may have been scaled since."""
         heat = self.values()
-        if self.layers == [INPUT]:  # single pixels would be lost in the picture, or outshine it
-            grey = Image.fromarray(np.rint(255 * np.sqrt(heat)).astype(np.uint8))
-            blurred = grey.filter(ImageFilter.GaussianBlur(max(self._area) / 300))
-            heat = _peaking_at_1(np.asarray(blurred, np.float32) ** 1.25)
-        shown = _plane(on_original(heat, placed)).resize(picture.size, Image.Resampling.BILINEAR)
-        # Two tables on one grey plane, so that a huge picture needs no floats beyond that plane.
-        levels, ramp = shown.point(lambda v: 255 * v + 0.5).convert("L"), np.linspace(0, 1, 256)
-        opacity = levels.point(np.rint(255 * (0.4 + 0.35 * ramp)).astype(int).tolist())
-        levels.putpalette(coloured(ramp).tobytes())
-        return Image.composite(levels.convert("RGB"), picture, opacity)
-
-
-def on_original(heat: Array, placed: Placement) -> Array:
-    """A map of the network's input without its letterbox, and with 0 for what a crop cut off."""
-    (top, left), (rows, cols) = placed.corner, placed.scaled
-    return np.asarray(_plane(heat).crop((left, top, left + cols, top + rows)))
-
-
-def _plane(values: Array) -> Image.Image:
-    return Image.fromarray(np.ascontiguousarray(values, np.float32))
-
-
-def _peaking_at_1(heat: Array) -> Array:
-    return np.asarray(heat / (heat.max() or 1))
+        return overlay(softened(heat) if self.layers == [INPUT] else heat, picture, placed)

@@ -3,29 +3,94 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
+from darkcli.common.files import PathLike
+from darkcli.common.records import Record
 from darkcli.darknet.companions import Names, name_of
 from darkcli.darknet.layers.head import AnchorHead, Head
+from darkcli.darknet.shape import Pair
+from darkcli.model import Model, detector, loader_of
 from darkcli.predict.boxes import in_pixels, overlap
+from darkcli.predict.classes import find_class
 from darkcli.predict.decoding import Candidates, decode
 from darkcli.predict.detect import find_candidates
 from darkcli.predict.factors import box_factors, product
 from darkcli.predict.nms import suppress
+from darkcli.predict.records import NMS, THRESH, Prediction
+from darkcli.runtime.inputs.feed import read_feed
 from darkcli.runtime.inputs.fitting import Placement
+from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 
 SHOWN = {"kept": 10, "nms": 5, "threshold": 5}  # the most boxes that are listed with each verdict
 
 
-def origin_record(head: Head, origin: Sequence[int]) -> dict[str, Any]:
-    """Where a box comes from. The anchor has the number by which `mask=` knows it."""
+@dataclass(frozen=True, kw_only=True)
+class BoxOrigin(Record):
+    head: int
+    anchor: int  # the number by which `mask=` knows it
+    cell: Pair
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate(BoxOrigin):
+    confidence: float
+    objectness: float
+    class_score: float
+    xyxy: list[float]
+    verdict: str  # kept, or what removed it: nms or threshold
+    suppressed_by: int | None  # a place among the candidates
+    overlap: float | None  # with that box
+    best_class: Prediction
+
+
+@dataclass(frozen=True)
+class Verdicts(Record):
+    """How many of all boxes have each."""
+
+    kept: int
+    nms: int
+    threshold: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Why(Record):
+    class_id: int
+    name: str | None
+    thresh: float
+    nms: float
+    counts: Verdicts
+    candidates: list[Candidate]  # best first
+
+
+def why(
+    model: Model | PathLike,
+    picture: Source,
+    class_: str | int,
+    *,
+    thresh: float = THRESH,
+    nms: float = NMS,
+    fit: str | None = None,
+    layout: str | None = None,
+    bgr: bool = False,
+) -> Why:
+    """The best boxes of one class, by name or number, and what became of each."""
+    loader = loader_of(model)
+    runner, names = detector(loader, thresh, nms), loader.files.names
+    class_id = find_class(loader.network, names, class_)
+    x, placed = read_feed(picture, loader.network, fit, layout, bgr).single()
+    outputs = dict(runner.run(x, runner.outputs))
+    return explain(runner, outputs, placed, names, class_id, thresh, nms)
+
+
+def box_origin(head: Head, origin: Sequence[int]) -> BoxOrigin:
     _, place, row, col = origin
     anchor = head.anchor_ids[place] if isinstance(head, AnchorHead) else place
-    return {"head": head.index, "anchor": anchor, "cell": [row, col]}
+    return BoxOrigin(head=head.index, anchor=anchor, cell=(row, col))
 
 
 def explain(
@@ -36,8 +101,8 @@ def explain(
     class_id: int,
     thresh: float,
     nms: float,
-) -> dict[str, Any]:
-    """The `why` of `detect --json`, from the outputs of the heads."""
+) -> Why:
+    """`why`, for a caller that has the outputs of the heads already."""
     network, trees = runner.network, runner.program.trees
     heads, penalty = {head.index: head for head in network.heads}, network.heads[-1].overlap()
     found = find_candidates(runner, outputs, placed, None)
@@ -57,28 +122,30 @@ def explain(
     verdicts |= {winner: "kept" for winner, _ in winners.values()}
     listed = [i for i in order.tolist() if i in verdicts]
 
-    def record(i: int) -> dict[str, Any]:
+    def record(i: int) -> Candidate:
         origin, best = found.origins[i].tolist(), int(found.scores[i].argmax())
         head, (winner, common) = heads[origin[0]], winners.get(i, (None, None))
         classes = box_factors(head, origin, class_id, trees.get(head.index)).classes
-        return {
-            **origin_record(head, origin),
-            "confidence": float(scores[i]),
-            "objectness": float(found.objectness[i]),
-            "class_score": product(classes, outputs[head.index]),
-            "xyxy": in_pixels(found.boxes[i], placed.original).tolist(),
-            "verdict": verdicts[i],
-            "suppressed_by": None if winner is None else listed.index(winner),
-            "overlap": common,
-            "best_class": {
-                "class_id": best,
-                "name": name_of(names, best),
-                "confidence": float(found.scores[i, best]),
-            },
-        }
+        return Candidate(
+            **vars(box_origin(head, origin)),
+            confidence=float(scores[i]),
+            objectness=float(found.objectness[i]),
+            class_score=product(classes, outputs[head.index]),
+            xyxy=in_pixels(found.boxes[i], placed.original).tolist(),
+            verdict=verdicts[i],
+            suppressed_by=None if winner is None else listed.index(winner),
+            overlap=common,
+            best_class=Prediction(best, name_of(names, best), float(found.scores[i, best])),
+        )
 
-    about = {"class_id": class_id, "name": name_of(names, class_id), "thresh": thresh, "nms": nms}
-    return {**about, "counts": counts, "candidates": list(map(record, listed))}
+    return Why(
+        class_id=class_id,
+        name=name_of(names, class_id),
+        thresh=thresh,
+        nms=nms,
+        counts=Verdicts(**counts),
+        candidates=list(map(record, listed)),
+    )
 
 
 def _among(every: Candidates, some: Candidates) -> Array:

@@ -1,1 +1,128 @@
 """Writing a model in another form: verified ONNX, named arrays, or a cut weights file."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Literal
+
+from darkcli.common.arguments import check_choice, check_number, check_path, check_whole
+from darkcli.common.files import PathLike
+from darkcli.common.hints import either, option
+from darkcli.common.units import plural
+from darkcli.darknet.about import AboutModel
+from darkcli.darknet.companions import is_archive, kind_of
+from darkcli.darknet.network import Network
+from darkcli.darknet.selection import layer_index
+from darkcli.errors import DarkcliError, note
+from darkcli.model import Model, loader_of
+from darkcli.runtime.inputs.feed import read_feed
+from darkcli.runtime.inputs.fitting import FITS
+from darkcli.runtime.inputs.sources import Source, file_of
+from darkcli.runtime.loader import Loader
+from darkcli.runtime.onnx import require_extra
+from darkcli.runtime.relative_error import TOLERANCE
+from darkcli.runtime.weights.archive import write_archive
+from darkcli.tools.export.records import ArraysExport, Export, WeightsExport
+
+
+def export(
+    model: Model | PathLike,
+    output: PathLike,
+    picture: Source | None = None,
+    *,
+    until: int | None = None,
+    clear_seen: bool = False,
+    outputs: str | None = None,
+    batch: int | Literal["dynamic"] | None = None,
+    verify: bool = True,
+    tol: float | None = None,
+    fit: str | None = None,
+    layout: str | None = None,
+    bgr: bool = False,
+) -> Export:
+    """Write layers 0 to `until` as the name of `output` asks: .onnx, .npz, .weights or .conv.N.
+
+    `clear_seen` is for weights files, and all that follows it for ONNX. That has `outputs` "boxes"
+    or "raw", and a `batch` of 1 by default. It is first run on the `picture`, or on noise, and is
+    not written if it is further than `tol` (1e-4) from the NumPy engine.
+    """
+    check_path("output", output)
+    check_choice("outputs", outputs, ("boxes", "raw"))
+    check_choice("fit", fit, FITS)
+    if batch != "dynamic":
+        check_whole("batch", batch, 1, optional=True)
+    if tol is not None:
+        check_number("tol", tol)
+    loader, path = loader_of(model), os.fspath(output)
+    kind = _kind(path)
+    for_onnx = {"outputs": outputs, "batch": batch, "tol": tol, "fit": fit, "layout": layout}
+    given = [option(name) for name, value in for_onnx.items() if value is not None]
+    if not verify:
+        given.append(either(shell="--no-verify", python="verify=False"))
+    if given and kind != ".onnx":
+        raise DarkcliError(f"{given[0]} is for .onnx files only", file=path)
+    if clear_seen and kind != ".weights":
+        raise DarkcliError(f"{option('clear_seen', True)} is for .weights files only", file=path)
+    if picture is not None and not (kind == ".onnx" and verify):
+        message = "an input serves only to verify an ONNX file"
+        raise DarkcliError(message, hint="leave it out", file=file_of(picture) or "picture")
+    last = _last_layer(loader.network, until, path)
+    loader.require_weights()
+    if kind != ".onnx":
+        return _write_parameters(loader, path, last, clear_seen)
+
+    require_extra("exporting to ONNX")
+    from darkcli.tools.export.onnx_file import write_onnx
+
+    return write_onnx(
+        loader,
+        path,
+        last,
+        None if picture is None else read_feed(picture, loader.network, fit, layout, bgr),
+        outputs=outputs,
+        batch=None if batch == "dynamic" else int(batch or 1),
+        fit=fit,
+        tol=(TOLERANCE if tol is None else tol) if verify else None,
+    )
+
+
+def _kind(path: str) -> str:
+    kind = ".weights" if kind_of(path) == "weights" else Path(path).suffix.lower()
+    if kind not in (".onnx", ".npz", ".weights"):
+        hint = "end it in .onnx, .npz, .weights or .conv.N"
+        raise DarkcliError("the name does not say what to write", hint=hint, file=path)
+    return kind
+
+
+def _last_layer(network: Network, until: int | None, path: str) -> int:
+    """A name that ends in .conv.N says how many layers there are."""
+    last = layer_index(network, -1 if until is None else until, "until")
+    found = re.search(r"\.conv\.(\d+)$", path, re.IGNORECASE)
+    if not found or (count := int(found[1])) == last + 1:
+        return last
+    possible = 0 < count <= len(network.layers)
+    if possible and until is None:
+        note(f"stopping after layer {count - 1}, since the name ends in .conv.{count}")
+        return count - 1
+    message = f"the name says {plural(count, 'layer')}, but layers 0 to {last} are {last + 1}"
+    hint = f"end it in .conv.{last + 1}"
+    if possible:
+        hint += f", or use {option('until', count - 1)}"
+    raise DarkcliError(message, hint=hint, file=path)
+
+
+def _write_parameters(loader: Loader, path: str, last: int, clear_seen: bool) -> Export:
+    loader.files.protect(path)
+    weights, about = loader.read(last), loader.about()
+    if is_archive(path):
+        arrays = weights.arrays()
+        write_archive(path, arrays, weights.header, AboutModel(**about).to_dict())
+        size = os.path.getsize(path)
+        return ArraysExport(**about, output=path, bytes=size, until=last, arrays=len(arrays))
+    if clear_seen:
+        weights.seen = 0
+    weights.save(path)
+    size = os.path.getsize(path)
+    return WeightsExport(**about, output=path, bytes=size, until=last, seen=weights.seen)

@@ -6,11 +6,12 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 
+from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
 from darkcli.common.text import printable
 from darkcli.darknet.companions import Names
 from darkcli.darknet.network import Network
-from darkcli.predict.decoding import require_detector
+from darkcli.darknet.network.purpose import require_detector
 from darkcli.runtime.onnx.engine import COPIES
 from darkcli.runtime.onnx.translate import outputs_of, translate
 from darkcli.runtime.runner import Runner
@@ -22,7 +23,7 @@ def require_boxes(network: Network) -> None:
     if not network.classes:
         message = "this detector has no classes, so it has no scores"
         line = network.heads[0].line_of("classes")
-        raise network.document.error(line, message, "use --outputs raw")
+        raise network.document.error(line, message, f"use {option('outputs', 'raw')}")
 
 
 def build_model(

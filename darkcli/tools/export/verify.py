@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darkcli.common.hints import command, either
 from darkcli.common.memory import require_memory
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network
@@ -27,14 +28,9 @@ from darkcli.runtime.onnx.translate import (
 )
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
+from darkcli.tools.export.records import Check
 
 Tensors = dict[str, Array]  # by name in the graph, each with a batch axis
-
-
-class Check(NamedTuple):
-    tensor: str
-    layer: int | None  # None for decoded outputs
-    error: float
 
 
 class Verdict(NamedTuple):
@@ -95,21 +91,22 @@ def _reference(runner: Runner, samples: Sequence[Array]) -> Tensors:
         return {state_key(state, suffix): memory[state.old.id].copy() for state in program.states}
 
     for x in samples:
-        runner.memory.clear()
+        memory: Memory = {}
         if program.states:
-            list(runner.run(x, ()))
-        result = {INPUT: x, **states(runner.memory, STATE_IN)}
-        for index, output in runner.run(x, range(len(program.layers))):
+            list(runner.run(x, (), memory))
+        result = {INPUT: x, **states(memory, STATE_IN)}
+        for index, output in runner.run(x, range(len(program.layers)), memory):
             if not np.isfinite(output).all():
                 raise _not_finite(runner.network, index)
             result[layer_key(index)] = output.copy()
-        results.append({**result, **states(runner.memory, STATE_OUT)})
+        results.append({**result, **states(memory, STATE_OUT)})
     return {key: np.stack([result[key] for result in results]) for key in results[0]}
 
 
 def _not_finite(network: Network, index: int) -> DarkcliError:
     message = f"layer {index} gives NaN or infinity, so the export cannot be verified"
-    hint = "`darkcli weights` finds damaged weights; --no-verify exports them as they are"
+    unverified = either(shell="--no-verify", python="verify=False")
+    hint = f"{command('weights')} finds damaged weights; {unverified} exports them as they are"
     return network.document.error(network.layers[index].line, message, hint)
 
 

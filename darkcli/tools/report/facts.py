@@ -11,17 +11,18 @@ import numpy as np
 
 from darkcli.common.text import printable
 from darkcli.common.units import bytes_text
-from darkcli.darknet.companions import Names
+from darkcli.common.wording import short
 from darkcli.darknet.layers.head import AnchorHead
+from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network
 from darkcli.runtime.kernels.statistics import Statistics
-from darkcli.runtime.weights.file import Weights
+from darkcli.runtime.weights.arrays import Weights
 from darkcli.tensor import Array
 from darkcli.tools.check.records import Diagnostic
 from darkcli.tools.report.schedule import schedule
-from darkcli.tools.summary.figures import summarize
+from darkcli.tools.summary import summary_of
 
-Record = dict[str, Any]
+Facts = dict[str, Any]  # JSON for the page's scripts
 _BINS = 32
 _MOST_LINES, _LONGEST_LINE, _MOST_FINDINGS, _MOST_NAMES = 20_000, 300, 500, 2000
 
@@ -31,8 +32,9 @@ def file_name(path: object) -> str:
     return printable(PurePath(str(path)).name)
 
 
-def network_facts(network: Network, names: Names) -> Record:
-    summary, net = summarize(network), network.net
+def network_facts(files: ModelFiles) -> Facts:
+    network, net, names = files.network, files.network.net, files.names
+    summary = summary_of(network, files.about()).to_dict()
     for record, layer in zip(summary["layers"], network.layers):
         record["activation"] = getattr(layer, "activation", None)
     for record, head in zip(summary["heads"], network.heads):
@@ -55,10 +57,10 @@ def network_facts(network: Network, names: Names) -> Record:
 
 
 def _cut(text: str) -> str:
-    return printable(text[:_LONGEST_LINE].expandtabs(4)) + "..." * (len(text) > _LONGEST_LINE)
+    return printable(short(text, _LONGEST_LINE).expandtabs(4))
 
 
-def cfg_facts(network: Network, diagnostics: Sequence[Diagnostic]) -> Record:
+def cfg_facts(network: Network, diagnostics: Sequence[Diagnostic]) -> Facts:
     """The cfg's lines, and the findings; the gravest ones if there are too many."""
     document, ranks = network.document, ["error", "warning", "note"]
     gravest = sorted(diagnostics, key=lambda found: ranks.index(found.severity.value))
@@ -82,7 +84,7 @@ def cfg_facts(network: Network, diagnostics: Sequence[Diagnostic]) -> Record:
     }
 
 
-def distributions(weights: Weights) -> dict[int, Record]:
+def distributions(weights: Weights) -> dict[int, Facts]:
     """By layer: its weights taken together, without biases and batch norm."""
     slots = (slot for slot in weights.network.slots if slot.param.role == "weights")
     return {
@@ -91,14 +93,14 @@ def distributions(weights: Weights) -> dict[int, Record]:
     }
 
 
-def _distribution(arrays: Sequence[Array]) -> Record:
-    found: Record = Statistics(*arrays).record()
+def _distribution(arrays: Sequence[Array]) -> Facts:
+    found = Statistics(*arrays).figures()
     counts = np.zeros(_BINS + 1, np.int64)
-    scale = _BINS / (found["max"] - found["min"] or 1)
+    scale = _BINS / (found.max - found.min or 1)
     for array in arrays:
         for start in range(0, array.size, 1 << 16):
             block = array[start : start + (1 << 16)]
-            places = (block[np.isfinite(block)].astype(np.float64) - found["min"]) * scale
+            places = (block[np.isfinite(block)].astype(np.float64) - found.min) * scale
             counts += np.bincount(places.astype(np.intp), minlength=_BINS + 1)
     counts[-2] += counts[-1]  # the largest value
-    return {**found, "histogram": counts[:-1].tolist()}
+    return {**found.to_dict(), "histogram": counts[:-1].tolist()}

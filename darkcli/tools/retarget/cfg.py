@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from difflib import unified_diff
 
+from darkcli.common.hints import command, option
 from darkcli.common.wording import closest, listed, short
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.edit import Edit, apply_edits, set_option
@@ -16,8 +18,8 @@ from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Network, draft_network, network_of
 from darkcli.darknet.selection import select_layers
 from darkcli.errors import DarkcliError, warn
-from darkcli.tools.check import Setting, check_document
 from darkcli.tools.check.records import Diagnostic
+from darkcli.tools.check.subject import Setting, check_document
 from darkcli.tools.retarget.class_layers import COUNT_KEYS, class_layers
 from darkcli.tools.retarget.classes import Classes
 
@@ -57,7 +59,9 @@ def edit_network(
     _check(old, document, bool(classes and classes.training))
     new = network_of(document, old.dialect)
     if classes and new.classes != len(classes.names):
-        raise DarkcliError(f"--set leaves {new.classes} classes, not {len(classes.names)}")
+        raise DarkcliError(
+            f"{option('set')} leaves {new.classes} classes, not {len(classes.names)}"
+        )
     return new
 
 
@@ -77,31 +81,33 @@ def _parse_settings(old: Network, settings: Sequence[str], size: tuple[int, int]
     for setting in settings:
         target, equals, text = (part.strip() for part in setting.partition("="))
         where, _, key = target.rpartition(".")
+        quoted = option("set", short(setting))
         if not (where and key and equals):
             hint = "for example net.batch=64, 12.activation=mish or yolo.random=0"
-            raise DarkcliError(f"--set {short(setting)} is not LAYERS.KEY=VALUE", hint=hint)
+            raise DarkcliError(f"{quoted} is not LAYERS.KEY=VALUE", hint=hint)
         for index in [NET] if where.lower() in NET_NAMES else select_layers(old, where):
             options = sections[index]
             if key == "classes" and isinstance(options, Head):
-                hint = "use --classes, --to or --keep, which change filters, weights and names too"
-                raise DarkcliError("--set does not change the classes", hint=hint)
+                ways = listed([option(name) for name in ("classes", "to", "keep")], "or")
+                hint = f"use {ways}, which change filters, weights and names too"
+                raise DarkcliError(f"{option('set')} does not change the classes", hint=hint)
             if key not in options.declared and (text or not _lines(options, key)):
                 close = listed(closest(key, options.declared), "or")
                 message = f"{_title(options, index)} has no option {short(key)}"
                 raise DarkcliError(message, hint=f"did you mean {close}?" if close else "")
             if text and (needed := _objection(options.declared[key], text)):
-                raise DarkcliError(f"--set {short(setting)}: {key} must be {needed}")
+                raise DarkcliError(f"{quoted}: {key} must be {needed}")
             if size and index == NET and key in ("width", "height"):
-                raise DarkcliError(f"--set {short(setting)} contradicts --size")
+                raise DarkcliError(f"{quoted} contradicts {option('size')}")
             changes[index, key] = text
     return changes
 
 
-def _objection(option: Option[object], text: str) -> str:
+def _objection(declared: Option[object], text: str) -> str:
     """Darknet would take a wrong word or half a number for something else, and go on."""
-    if isinstance(option, Choice):
-        return option.objection(text)
-    pattern, needed = _FORMS[option.type_name]
+    if isinstance(declared, Choice):
+        return declared.objection(text)
+    pattern, needed = _FORMS[declared.type_name]
     return "" if re.fullmatch(pattern, text) else needed
 
 
@@ -176,6 +182,17 @@ def _check(old: Network, document: Document, training: bool) -> None:
             warnings.append(f"line {found.line} of the new cfg: {found.message} ({found.hint})")
     if inherited:
         first = inherited[0].message
-        warnings.append(f"the new cfg keeps an error of the old: {first}; see `darkcli check`")
+        warnings.append(f"the new cfg keeps an error of the old: {first}; see {command('check')}")
     for message in warnings:
         warn(message)
+
+
+def changed_lines(old: Network, new: Network, name: str) -> Iterator[str]:
+    """A unified diff, in which each hunk names the section of its first change."""
+    before, after = ([line.rstrip("\r\n") for line in n.document.lines] for n in (old, new))
+    titles = [(x.line, f" layer {x.index} [{x.kind}]") for x in old.layers]
+    for line in unified_diff(before, after, old.document.file, name, n=2, lineterm=""):
+        if hunk := re.match(r"@@ -(\d+)", line):
+            first = 1 if hunk[1] == "1" else int(hunk[1]) + 2  # past the lines of context
+            line += next((title for start, title in reversed(titles) if start < first), " [net]")
+        yield line.expandtabs(4)

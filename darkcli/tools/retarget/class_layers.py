@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from darkcli.common.hints import option
 from darkcli.darknet.layers import INPUT, Layer
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Network
@@ -27,7 +28,8 @@ def class_layers(network: Network) -> dict[int, int]:
     if network.classes is None:
         shape = network.layers[network.outputs[0]].shape
         message = f"it has no classes: there is no detection head, and the output is {shape}"
-        raise network.document.error(None, message, "--size and --set work on any cfg")
+        hint = f"{option('size')} and {option('set')} work on any cfg"
+        raise network.document.error(None, message, hint)
     found: dict[int, int] = {}
     for output in network.outputs:
         waiting = [network.layers[output]]
@@ -50,7 +52,7 @@ def _before(network: Network, layer: Layer, is_output: bool) -> list[Layer]:
     """The layers whose channels this one passes on."""
     values = layer.values()
     if values.get("tree"):
-        hint = f"to do without the tree, add --set {layer.index}.tree="
+        hint = "to do without the tree, add " + option("set", f"{layer.index}.tree=")
         raise _refusal(network, layer, "takes its classes from a tree", hint)
     for key, most in _MIXING.items():
         if values.get(key, 0) > most:

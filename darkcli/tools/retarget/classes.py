@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, cast
 
+from darkcli.common.arguments import as_list, wrong
+from darkcli.common.files import PathLike, path_of
+from darkcli.common.hints import option
 from darkcli.darknet.cfg.sidecars import read_names
 from darkcli.darknet.companions import Names, name_of
 from darkcli.darknet.network import Network
@@ -18,30 +22,49 @@ class Classes(NamedTuple):
     training: bool
 
 
-def label(names: Names, class_id: int) -> str:
+def class_name(names: Names, class_id: int) -> str:
     return name_of(names, class_id) or f"class_{class_id}"
 
 
-def kept(text: str, names: Names, network: Network) -> Classes:
-    """Some of the classes, by name or number and joined by commas, in the order given."""
-    ids = [find_class(network, names, word.strip()) for word in text.split(",")]
+def kept(keep: str | Iterable[str | int], names: Names, network: Network) -> Classes:
+    """Some of the classes, by name or number and in the order given. Text is split at commas."""
+    if isinstance(keep, str):
+        keep = [word.strip() for word in keep.split(",")]
+    wanted = as_list("keep", keep, "a list of classes' names or numbers")
+    if not wanted:
+        raise wrong("keep", "at least one class", keep)
+    ids = [find_class(network, names, item, "each of keep") for item in wanted]
     if twice := [i for i, times in Counter(ids).items() if times > 1]:
-        raise DarkcliError(f"--keep names {label(names, twice[0])} more than once")
-    return Classes(tuple(label(names, i) for i in ids), tuple(ids), training=False)
+        raise DarkcliError(f"{option('keep')} names {class_name(names, twice[0])} more than once")
+    return Classes(tuple(class_name(names, i) for i in ids), tuple(ids), training=False)
 
 
 def counted(count: int) -> Classes:
-    return Classes(tuple(label((), i) for i in range(count)), (None,) * count, training=True)
+    return Classes(tuple(class_name((), i) for i in range(count)), (None,) * count, training=True)
 
 
-def named(path: str, names: Names, count: int) -> Classes:
-    """The classes of a names file. Each that has the name of an old one carries on from it."""
+def _new_names(to: PathLike | Iterable[str]) -> tuple[str, ...]:
+    if not (path := path_of(to)):
+        given = as_list("to", cast("Iterable[str]", to), "a names file or a list of names")
+        if not given or not all(map(_is_name, given)):
+            raise wrong("to", "a list of names, each of one line", to)
+        return tuple(name.strip() for name in given)
     wanted = read_names(path)
     if not wanted:
         raise DarkcliError("it has no names", hint="write one on each line", file=path)
     if "" in wanted:
         message = "this line is empty, and Darknet would count it as a class"
         raise DarkcliError(message, hint="delete it", file=path, line=wanted.index("") + 1)
+    return wanted
+
+
+def _is_name(item: object) -> bool:
+    return isinstance(item, str) and len(item.strip().splitlines()) == 1
+
+
+def named(to: PathLike | Iterable[str], names: Names, count: int) -> Classes:
+    """New classes. Each that has the name of an old one carries on from it."""
+    wanted = _new_names(to)
     if not names:
         warn("the model has no names file, so no class can be carried over by its name")
     exact = {name: i for i, name in reversed(list(enumerate(names[:count]))) if name}

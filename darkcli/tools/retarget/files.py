@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from darkcli.common.files import make_folder, writing
+from darkcli.common.files import make_folder, note_written, read_small, writing
+from darkcli.common.text import UNREADABLE
+from darkcli.common.wording import listed, short
 from darkcli.darknet.cfg.sidecars import find_beside
+from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network
+from darkcli.errors import DarkcliError, warn
+from darkcli.runtime.weights.arrays import Weights
+from darkcli.tools.retarget.records import Written
 
 Content = bytes | Callable[[BinaryIO], None]
 
@@ -36,3 +43,40 @@ def write_together(folder: Path, files: Mapping[Path, Content]) -> None:
             with suppress(OSError):
                 path.rmdir()
         raise
+
+
+def write_model(
+    source: ModelFiles,
+    folder: Path,
+    stem: str,
+    network: Network,
+    weights: Weights | None,
+    names: Sequence[str],
+    other_input: object,
+) -> Written:
+    """Write the cfg, weights, names and trees of `network`, over none of the inputs."""
+    usual = [folder / f"{stem}.{kind}" for kind in ("cfg", "weights", "names")]
+    cfg_path, weights_path, names_path = usual
+    files: dict[Path, Content] = {cfg_path: bytes(network.document)}
+    if weights is not None:
+        if cut := re.search(r"\.conv\.\d+$", str(source.given_weights)):
+            weights_path = folder / f"{stem}{cut[0]}"
+        files[weights_path] = weights.write
+    if damaged := next((name for name in names if UNREADABLE in name), None):
+        message = f'the class name "{short(damaged)}" has bytes that are no letters'
+        raise DarkcliError(message, hint="mend its names file, and save that as UTF-8")
+    if names:
+        files[names_path] = "".join(f"{name}\n" for name in names).encode()
+    for tree in trees_beside(network):
+        if (folder / tree.name).resolve() != tree.resolve():
+            files[folder / tree.name] = read_small(tree)
+    source.protect(*files, inputs=[other_input])
+    write_together(folder, files)
+    note_written(*files)
+    if stale := [path for path in usual if path not in files and path.exists()]:
+        warn(f"{listed(stale)} was there before, and may not agree with the new cfg")
+    return Written(
+        str(cfg_path),
+        None if weights is None else str(weights_path),
+        str(names_path) if names else None,
+    )

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darkcli.common.hints import either, option
 from darkcli.common.wording import numbered
 from darkcli.darknet.layers import Layer, Param
 from darkcli.darknet.layers.head import AnchorHead, Head
 from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError
-from darkcli.runtime.weights.available import last_layer
-from darkcli.runtime.weights.file import FLOAT, Weights
+from darkcli.runtime.weights.arrays import FLOAT, Weights
 from darkcli.runtime.weights.initial import as_built
 from darkcli.tensor import Array
 from darkcli.tools.retarget.class_layers import class_layers
@@ -31,10 +31,11 @@ class Carried(NamedTuple):
 
 def carry(old: Weights, network: Network, classes: Classes | None) -> Carried:
     """A backbone gives a backbone of the same layers."""
-    last = last_layer(old)
+    last = old.backbone_end
     if last is not None and classes and not classes.training:
         message = f"these weights end at layer {last}, so there are no trained classes to keep"
-        raise DarkcliError(message, hint="give the whole model, or use --to or --classes to train")
+        hint = f"give the whole model, or use {option('to')} or {option('classes')} to train"
+        raise DarkcliError(message, hint=hint)
     training = bool(classes and classes.training)
     header = old.header._replace(seen=0) if training else old.header
     size = network.floats_through(len(network.layers) - 1 if last is None else last)
@@ -53,7 +54,10 @@ def carry(old: Weights, network: Network, classes: Classes | None) -> Carried:
     reshaped |= {index for index, _ in before.keys() - new.arrays().keys()}
     if reshaped and not training:
         message = f"the edits change the arrays of {numbered('layer', sorted(reshaped))}"
-        hint = "add --to or --classes to train those anew, or --no-weights for the cfg alone"
+        hint = (
+            f"add {option('to')} or {option('classes')} to train those anew, "
+            f"or {either(shell='--no-weights', python='weights=False')} for the cfg alone"
+        )
         raise DarkcliError(f"{message}, so the weights would not fit", hint=hint)
     return Carried(new, sorted(reshaped))
 

@@ -1,1 +1,115 @@
-"""What a network is, and what it costs."""
+"""What a network is: its shapes, parameters, operations and memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from darkcli.common.arguments import check_choice, check_whole
+from darkcli.common.files import File, PathLike, reading
+from darkcli.darknet.about import About
+from darkcli.darknet.layers import INPUT, Layer
+from darkcli.darknet.layers.head import AnchorHead, Head
+from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.memory import activation_bytes
+from darkcli.darknet.network import Network
+from darkcli.darknet.network.build import Size
+from darkcli.darknet.selection import Layers, select_layers
+from darkcli.darknet.weights.header import read_header
+from darkcli.darknet.weights.misfit import explain_misfit
+from darkcli.errors import note, warn
+from darkcli.tools.summary.fields import Field, fields
+from darkcli.tools.summary.records import HeadSummary, LayerSummary, Summary
+
+SORTS: dict[str, Callable[[LayerSummary], int]] = {
+    "index": lambda layer: layer.index,
+    "params": lambda layer: -layer.params,
+    "flops": lambda layer: -layer.flops,
+    "memory": lambda layer: -layer.output.size,
+}
+
+
+def summarize(
+    cfg: File | None = None,
+    weights: PathLike | None = None,
+    *,
+    dialect: str = "auto",
+    size: Size = None,
+    layers: Layers | None = None,
+    sort: str | None = None,
+    top: int | None = None,
+) -> Summary:
+    """A network's layers and totals. Given `weights`, it warns if their size does not fit.
+
+    `sort` is "index", "params", "flops" or "memory". `top` keeps the first layers, which are by
+    FLOPs unless they are sorted.
+    """
+    check_choice("sort", sort, SORTS)
+    check_whole("top", top, 1, optional=True)
+    files = ModelFiles(cfg, weights, dialect=dialect, size=size)
+    network = files.network
+    if files.given_weights:
+        _compare_size(network, files.given_weights)
+    summary = summary_of(network, files.about(files.given_weights))
+    rows = [summary.layers[index] for index in select_layers(network, layers)]
+    rows.sort(key=SORTS[sort or ("flops" if top else "index")])
+    undecodable = (fault for head in network.heads for fault in head.decoding_faults())
+    for fault in (*files.draft.run_faults, *undecodable):
+        warn(network.error(fault).headline)
+    return replace(summary, layers=rows[:top])
+
+
+def _compare_size(network: Network, path: Path) -> None:
+    with reading(path) as file:
+        misfit = explain_misfit(network, *read_header(file, path, network.dialect))
+    if misfit:
+        warn(f"{path} does not fit: {misfit.message}")
+    else:
+        note(f"{path} has the right size")
+
+
+def summary_of(network: Network, about: About) -> Summary:
+    reach, (total, peak) = fields(network), activation_bytes(network)
+    return Summary(
+        **about,
+        input_shape=network.input_shape,
+        params=network.params,
+        flops=network.flops,
+        weights_bytes=network.weights_bytes,
+        activation_bytes=total,
+        peak_activation_bytes=peak,
+        heads=[_head(head, network) for head in network.heads],
+        layers=[_layer(layer, reach[layer.index]) for layer in network.layers],
+        layer_count=len(network.layers),
+    )
+
+
+def _layer(layer: Layer, reach: Field) -> LayerSummary:
+    return LayerSummary(
+        index=layer.index,
+        type=layer.kind,
+        output=layer.shape,
+        line=layer.line,
+        sources=[source for source in layer.sources if source != INPUT],
+        detail=layer.detail(),
+        params=layer.param_count,
+        flops=layer.flops(),
+        stride=_whole(reach.stride),
+        receptive_field=_whole(reach.size),
+    )
+
+
+def _head(head: Head, network: Network) -> HeadSummary:
+    return HeadSummary(
+        index=head.index,
+        type=head.kind,
+        classes=head.classes,
+        grid=head.grid,
+        stride=_whole(tuple(n / m for n, m in zip(network.input_shape.area, head.grid))),
+        anchors=head.anchor_sizes() if isinstance(head, AnchorHead) else [],
+    )
+
+
+def _whole(pair: tuple[float, ...]) -> list[float]:
+    return [int(n) if n < 2**53 and n == int(n) else round(n, 3) for n in pair]

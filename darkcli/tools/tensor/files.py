@@ -4,21 +4,29 @@ from __future__ import annotations
 
 import io
 import os
-from contextlib import ExitStack
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
 from math import prod
 from typing import IO, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from darkcli.common.files import identify, reading
+from darkcli.common.arguments import as_list, check_choice, check_path, check_whole, wrong
+from darkcli.common.files import File, identify, label, path_of, reading, writing
+from darkcli.common.hints import command, option
 from darkcli.common.memory import require_memory
 from darkcli.common.units import plural
 from darkcli.darknet.shape import dims
-from darkcli.errors import DarkcliError
+from darkcli.errors import DarkcliError, note
 from darkcli.runtime.arrays import npy
-from darkcli.runtime.arrays.archive import ZIP_MAGIC, Archive
+from darkcli.runtime.arrays.archive import ZIP_MAGIC, Archive, member_name
 from darkcli.runtime.arrays.dump import dumping
 from darkcli.tensor import Array, Order, Tensor
+
+ORDERS = ("row", "column")
+_RAW_SUFFIXES = (".bin", ".raw", ".f32")
 
 
 class Reading(NamedTuple):
@@ -30,8 +38,39 @@ class Reading(NamedTuple):
     max_memory: int | None = None
 
 
-def read_array(file: IO[bytes], name: str, how: Reading) -> tuple[Array, str]:
-    """The array in its own shape and dtype, and what the file is: npy, npz or raw."""
+def read_array(
+    source: File,
+    *,
+    layer: int | str | None = None,
+    raw: Sequence[int] | None = None,
+    order: Order = "row",
+    max_memory: int | None = None,
+) -> Array:
+    """An .npy file, one `layer` of an .npz, or a file of float32 in the shape `raw` and `order`.
+
+    `layer` is a number, -1 for the last one stored, or the name of any array.
+    """
+    check_path("source", source, stream=True)
+    check_choice("order", order, ORDERS)
+    shape = None if raw is None else tuple(as_list("raw", raw, "a shape, such as (3, 8, 8)"))
+    for size in shape or ():
+        check_whole("each of raw", size, 1)
+    if shape is not None and not 1 <= len(shape) <= 3:
+        raise wrong("raw", "1, 2 or 3 sizes", raw)
+    how = Reading(None if layer is None else str(layer), shape, order, max_memory)
+    return open_array(source, how)[0].copy()
+
+
+def open_array(source: File, how: Reading) -> tuple[Array, str]:
+    """A read-only array in its own shape and dtype, and what the file is: npy, npz or raw."""
+    with reading(source) if isinstance(source, str | os.PathLike) else nullcontext(source) as file:
+        array, kind = _read(file, label(source), how)
+    if not array.size:
+        raise DarkcliError(f"it holds no values ({dims(array.shape)})", file=label(source))
+    return array if array.ndim else array.reshape(1), kind
+
+
+def _read(file: IO[bytes], name: str, how: Reading) -> tuple[Array, str]:
     if not file.seekable():
         file = io.BytesIO(file.read())
     head, size = file.read(512), file.seek(0, os.SEEK_END)
@@ -48,7 +87,7 @@ def read_array(file: IO[bytes], name: str, how: Reading) -> tuple[Array, str]:
         raise _unknown(head, size, name)
     if size != (needed := 4 * prod(how.raw)):
         message = f"{dims(how.raw)} float32 takes {needed:,} bytes, but this file has {size:,}"
-        hint = f"it would hold {plural(size // 4, 'value')}" * (not size % 4)
+        hint = "" if size % 4 else f"it would hold {plural(size // 4, 'value')}"
         if size == 2 * needed:
             hint += ", or this many float64 ones; write it as float32"
         raise DarkcliError(message, hint=hint, file=name)
@@ -58,25 +97,72 @@ def read_array(file: IO[bytes], name: str, how: Reading) -> tuple[Array, str]:
 
 def _unknown(head: bytes, size: int, name: str) -> DarkcliError:
     if found := identify(head):
-        hint = "`darkcli preprocess` makes a tensor of it" if "picture" in found[0] else found[1]
+        hint = (
+            f"{command('preprocess')} makes an array of it" if "picture" in found[0] else found[1]
+        )
         return DarkcliError(f"this is {found[0]}, not a tensor", hint=hint, file=name)
-    hint = f"if it is {size // 4:,} raw float32 values, give their shape with --raw CxHxW"
-    return DarkcliError("this is no .npy or .npz file", hint=hint * (not size % 4), file=name)
+    hint = f"if it is {size // 4:,} raw float32 values, give their shape with {option('raw')}"
+    return DarkcliError("this is no .npy or .npz file", hint="" if size % 4 else hint, file=name)
 
 
 def as_tensor(array: Array, name: str) -> Tensor:
     """Leading axes of one, such as a batch of one, are dropped."""
     if prod(array.shape[:-3]) > 1:
-        hint = "pick one sample first, as in `darkcli tensor convert --slice 0`"
+        hint = (
+            "`darkcli tensor convert --slice 0` picks one sample; reshape and flatten take them all"
+        )
         raise DarkcliError(f"{dims(array.shape)} has more than three axes", hint=hint, file=name)
     return Tensor(array.reshape(array.shape[-3:] or (1,)))
 
 
-def write_raw(file: IO[bytes], tensor: Tensor, order: Order) -> None:
-    file.write(tensor.flatten(order).flat.astype("<f4", copy=False).data)
+def kind_to_write(output: File, layer: int | str | None, order: Order | None) -> str:
+    """npy, npz or raw. Raises if the name and the options do not go together."""
+    suffix = os.path.splitext(path_of(output) or "")[1].lower()
+    raw_order = option("order", flag="--write-order")
+    if order and suffix in (".npy", ".npz"):
+        raise DarkcliError(f"{raw_order} is for raw files, not {suffix}")
+    if order or suffix in _RAW_SUFFIXES:
+        return "raw"
+    if suffix == ".npz" and not re.fullmatch("input|[0-9]{1,9}", str(layer)):
+        raise DarkcliError(f"writing to a dump needs {option('layer')}, with a number or input")
+    if suffix not in ("", ".npy", ".npz"):
+        hint = f"end it in .npy, .npz or {_RAW_SUFFIXES[0]}, or give {raw_order} for raw"
+        raise DarkcliError("the name does not say what to write", hint=hint, file=output)
+    return suffix[1:] or "npy"
 
 
-def write_layer(path: str, key: str, tensor: Tensor, max_memory: int | None) -> None:
+def write_array(
+    values: ArrayLike,
+    output: File,
+    *,
+    layer: int | str | None = None,
+    order: Order | None = None,
+    max_memory: int | None = None,
+) -> None:
+    """Write a tensor as .npy, as one `layer` of a dump (.npz), or as raw float32 in `order`.
+
+    A name that ends in .bin, .raw or .f32 means raw too. A dump keeps its other layers.
+    """
+    check_path("output", output, stream=True)
+    check_choice("order", order, ORDERS)
+    kind, path = kind_to_write(output, layer, order), path_of(output)
+    tensor = values if isinstance(values, Tensor) else Tensor(values)
+    if path and kind == "npz":
+        key = member_name(str(layer))
+        _write_layer(path, key, tensor, max_memory)
+        note(f"wrote {key} of {path}: {dims(tensor.shape)} float32")
+        return
+    with writing(output) as file:
+        if kind == "raw":
+            file.write(tensor.flatten(order or "row").flat.astype("<f4", copy=False).data)
+        else:
+            npy.write_npy(file, tensor.numpy().reshape(tensor.raw_shape))
+    if path:
+        what = f"raw float32, {order or 'row'}-major" if kind == "raw" else tensor.dtype
+        note(f"wrote {path}: {dims(tensor.raw_shape)} {what}")
+
+
+def _write_layer(path: str, key: str, tensor: Tensor, max_memory: int | None) -> None:
     """Put one array into a dump. The others of a dump that is there already are kept."""
     with ExitStack() as stack:
         old = None
@@ -90,3 +176,9 @@ def write_layer(path: str, key: str, tensor: Tensor, max_memory: int | None) -> 
             for other in sorted({key, *(old.keys if old else ())}):
                 dump.add(other, old.array(other) if old and other != key else np.asarray(tensor))
             stack.close()  # before the new file takes its place
+
+
+def write_samples(array: Array, output: File) -> None:
+    """As .npy, with however many axes it has."""
+    with writing(output) as file:
+        npy.write_npy(file, array)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from decimal import Decimal
 
+from darkcli.common.hints import option
 from darkcli.common.wording import listed, short
 from darkcli.darknet.cfg.edit import Edit, with_value
 from darkcli.darknet.cfg.options import Choice, FileName, ListOption
@@ -32,7 +33,8 @@ def pjreddie_only(cfg: Cfg) -> Findings:
         what, line = cfg.draft.evidence
         effect = "ignores it" if what.endswith("=") else "refuses the file"
         message = f"only pjreddie's fork accepts {what}; AlexeyAB's {effect}"
-        yield Finding(line, message, "give --target pjreddie if that is the fork you run")
+        hint = f"give {option('target', 'pjreddie')} if that is the fork you run"
+        yield Finding(line, message, hint)
 
 
 @rule("F002", ERROR)
@@ -62,15 +64,15 @@ def refused_by_hank_ai(cfg: Cfg) -> Findings:
             edit = Edit(line, (cfg.document.source(line).replace(";", "#", 1),))
             message = f"{cfg.title} takes this comment for an unknown key, and refuses the file"
             yield Finding(line, message, "start it with #", fix=(edit,))
-    for _, (key, _, line), option, text in read_entries(cfg):
+    for _, (key, _, line), declared, text in read_entries(cfg):
         items = text.partition("#")[0].split(",")
-        if isinstance(option, Choice | FileName) or all(map(_PLAIN.fullmatch, items)):
+        if isinstance(declared, Choice | FileName) or all(map(_PLAIN.fullmatch, items)):
             continue
         message = f"{cfg.title} cannot read {key}={short(','.join(items))}"
         hint, source = "write plain digits, without an exponent", cfg.document.source(line)
-        if isinstance(option, ListOption) and not re.search("[0-9.][eE]", ",".join(items)):
+        if isinstance(declared, ListOption) and not re.search("[0-9.][eE]", ",".join(items)):
             continue  # any other character separates its items
-        if option.type_name.startswith("float") and all(map(_SCIENTIFIC.fullmatch, items)):
+        if declared.type_name.startswith("float") and all(map(_SCIENTIFIC.fullmatch, items)):
             plain = ",".join(map(_without_exponent, items))
             fix = (Edit(line, (with_value(source, plain),)),)
             yield Finding(line, message, f"write {key}={short(plain)}", fix=fix)

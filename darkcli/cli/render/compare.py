@@ -1,0 +1,114 @@
+"""`compare` for people."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import isfinite
+from typing import TYPE_CHECKING
+
+from darkcli.cli.render.numbers import error_text, short_type
+from darkcli.cli.render.output import Styled, echo, say
+from darkcli.cli.render.table import (
+    echo_table,
+    folding,
+    left,
+    right,
+)
+from darkcli.common.units import plural
+from darkcli.common.wording import (
+    layer_ranges,
+    layer_title,
+    listed,
+)
+from darkcli.darknet.shape import dims
+
+if TYPE_CHECKING:
+    from darkcli.tools.compare.records import Comparison
+
+
+_ROUNDING = 1e-2  # an error that float16 or TF32 can cause
+
+
+def echo_comparison(result: Comparison) -> None:
+    _echo_errors(result)
+    echo("")
+    if result.unmatched_layers:
+        say(f"no tensor matches {layer_ranges(result.unmatched_layers)}")
+    if names := result.unmatched_tensors:
+        say(f"no layer matches {plural(len(names), 'tensor')}: {listed(names, limit=8)}")
+    if (first := result.first_divergence) is None:
+        matched = sum(row.tensor is not None for row in result.layers)
+        worst = max([*_errors(result), *(row.error for row in result.outputs)])
+        count = f"{matched:,} of {plural(len(result.layers), 'layer')}"
+        verdict = f"worst error {error_text(worst)} (tolerance {result.tol:g})"
+        say(f"no divergence in {count}: {verdict}", style="bold green")
+    else:
+        say(f"first divergence: {_title(result, first)}", style="bold red")
+        for line in _details(result, first):
+            say(line)
+
+
+def _errors(result: Comparison) -> list[float]:
+    return [row.error for row in result.layers if row.error is not None]
+
+
+def _title(result: Comparison, index: int) -> str:
+    return layer_title(index, result.layers[index].type, result.layers[index].line)
+
+
+def _echo_errors(result: Comparison) -> None:
+    def cells(error: float | None, tensor: str) -> list[object]:
+        if error is None:
+            return ["-", "", ""]
+        if error > result.tol:
+            return [Styled(error_text(error), "red"), Styled("!", "bold red"), tensor]
+        return [error_text(error), "", tensor]
+
+    rows: list[list[object]] = []
+    if result.input_error is not None:
+        rows.append(["", "input", "", "", *cells(result.input_error, "input")])
+    for row in result.layers:
+        tensor = f"{row.tensor} (HWC)" if row.layout == "hwc" else row.tensor or ""
+        identity = row.index, short_type(row.type), row.line, row.output
+        rows.append([*identity, *cells(row.error, tensor)])
+    rows += [["", "decoded", "", "", *cells(row.error, row.name)] for row in result.outputs]
+    figures = map(right, ("line", "CxHxW", "error"))
+    echo_table([right("#"), left("type"), *figures, left(""), folding("port's tensor")], rows)
+
+
+def _details(result: Comparison, first: int) -> Iterator[str]:
+    row, tol = result.layers[first], result.tol
+    if first in result.unchecked_layers:
+        yield f"the port goes on from here, but without a tensor of {row.output}"
+        yield "check its padding, stride and number of filters"
+        return
+    if row.error is None or row.error <= tol:
+        wrong = " and ".join(output.name for output in result.outputs if output.error > tol)
+        yield f"the decoded {wrong} differ, although no matched layer does"
+        yield "check the port's anchors, mask, scale_x_y and new_coords"
+        return
+    if row.layout is None:
+        yield f"the port's {row.tensor} is {dims(row.tensor_shape or ())}, not {row.output}"
+    elif not isfinite(row.error):
+        yield "NaN or infinity is in only one of the two"
+    else:
+        yield f"error {error_text(row.error)}, over the tolerance of {tol:g}"
+    start = max((r.index for r in result.layers[:first] if r.tensor is not None), default=-1) + 1
+    if start < first:
+        yield f"it may begin earlier, since nothing matches {layer_ranges(range(start, first))}"
+    yield from _causes(result)
+    if not result.causes and max(_errors(result)) < _ROUNDING:
+        yield f"every error is below {_ROUNDING:g}, as with float16 or TF32; if so, raise --tol"
+
+
+def _causes(result: Comparison) -> Iterator[str]:
+    for cause in result.causes:
+        label = "likely cause" if cause.layer == result.first_divergence else "further cause"
+        where = f" (from layer {cause.from_layer} on)" if cause.from_layer else ""
+        yield f"{label}{where}: {cause.message}"
+    if not result.causes:
+        yield "none of the usual mistakes explains it"
+    elif result.unexplained is None:
+        yield "that accounts for every matched layer"
+    else:
+        yield f"that leaves a divergence at {_title(result, result.unexplained)}"

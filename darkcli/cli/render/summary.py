@@ -1,0 +1,104 @@
+"""`summary` for people, and as CSV."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from darkcli.cli.render.numbers import percent, short_type
+from darkcli.cli.render.output import Styled, echo, echo_csv, say
+from darkcli.cli.render.table import (
+    Bar,
+    Numbers,
+    bars,
+    echo_table,
+    echo_totals,
+    folding,
+    left,
+    right,
+)
+from darkcli.common.units import bytes_text, plural
+from darkcli.darknet.shape import dims
+
+if TYPE_CHECKING:
+    from darkcli.tools.summary.records import HeadSummary, LayerSummary, Summary
+
+
+def echo_summary(summary: Summary, stride: bool, receptive_field: bool) -> None:
+    say(f"{summary.cfg}: input {summary.input_shape} (CxHxW)", style="bold")
+    _echo_layers(summary, stride, receptive_field)
+    if summary.heads:
+        echo("")
+        _echo_heads(summary.heads)
+    echo("")
+    size, flops = summary.weights_bytes, summary.flops
+    total, peak = bytes_text(summary.activation_bytes), bytes_text(summary.peak_activation_bytes)
+    echo_totals(
+        {
+            "Parameters": f"{summary.params:,} in {plural(summary.layer_count, 'layer')}",
+            "Operations": f"{flops / 1e9:,.3f} BFLOPs ({flops:,})",
+            "Weights file": f"{bytes_text(size)} ({size:,} bytes)",
+            "Activations": f"{total} in all, {peak} at once",
+        }
+    )
+
+
+def _echo_layers(summary: Summary, stride: bool, receptive_field: bool) -> None:
+    columns = [right("#"), left("type"), folding("from"), folding("kernel"), right("CxHxW")]
+    columns += [right("params"), right("MFLOPs"), right("share"), bars()]
+    columns += [right("stride")] if stride else []
+    columns += [right("field")] if receptive_field else []
+    most = max((layer.flops for layer in summary.layers), default=0) or 1
+    digits, heads = 1 if summary.flops > 1e9 else 3, {head.index for head in summary.heads}
+
+    def cells(layer: LayerSummary) -> Iterator[object]:
+        yield layer.index
+        yield Styled(short_type(layer.type), "bold magenta" if layer.index in heads else "")
+        yield Numbers(layer.sources) or "-"
+        yield layer.detail or "-"
+        yield layer.output
+        yield f"{layer.params:,}" if layer.params else "-"
+        yield f"{layer.flops / 1e6:,.{digits}f}" if layer.flops else "-"
+        yield percent(layer.flops / summary.flops) if layer.flops else "-"
+        yield Bar(layer.flops / most)
+        if stride:
+            yield _pair(layer.stride)
+        if receptive_field:
+            yield _pair(layer.receptive_field)
+
+    echo_table(columns, (list(cells(layer)) for layer in summary.layers))
+
+
+def _echo_heads(heads: Sequence[HeadSummary]) -> None:
+    figures = map(right, ("classes", "grid HxW", "stride"))
+    echo_table(
+        [right("#"), left("head"), *figures, folding("anchors WxH")],
+        (
+            [
+                head.index,
+                head.type,
+                head.classes,
+                dims(head.grid),
+                _pair(head.stride),
+                " ".join(f"{w:g}x{h:g}" for w, h in head.anchors) or "-",
+            ]
+            for head in heads
+        ),
+    )
+
+
+def _pair(values: Sequence[float]) -> str:
+    return "x".join(map(str, values[:1] if values[0] == values[1] else values))
+
+
+def echo_summary_csv(summary: Summary) -> None:
+    heading = "index type line sources detail channels height width params flops"
+    heading += " stride_y stride_x receptive_field_y receptive_field_x"
+    echo_csv([heading.split()])
+    echo_csv(
+        [
+            *(layer.index, layer.type, layer.line, " ".join(map(str, layer.sources)), layer.detail),
+            *(*layer.output, layer.params, layer.flops, *layer.stride, *layer.receptive_field),
+        ]
+        for layer in summary.layers
+    )

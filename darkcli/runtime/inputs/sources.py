@@ -1,0 +1,85 @@
+"""A caller's input, in whatever form it comes, as pixels or as an array of numbers."""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from darkcli.common.arguments import is_stream, wrong
+from darkcli.common.files import File, label, path_of, reading
+from darkcli.errors import DarkcliError
+from darkcli.runtime.arrays.npy import MAGIC, read_npy
+from darkcli.tensor import Array, Tensor
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Source: TypeAlias = "File | bytes | ArrayLike | Image"  # bytes are the contents of a file
+
+
+class Decoded(NamedTuple):
+    values: Array
+    kind: str  # "picture" is H x W x C bytes; "tensor" has its channels first; or else "array"
+
+
+def file_of(source: Source) -> str | None:
+    """The name of an input that is a file; None for one in memory."""
+    return label(cast(File, source)) if is_stream(source) else path_of(source)
+
+
+def decode_source(source: Source, channels: int, parameter: str) -> Decoded:
+    """A picture gets that many `channels`. Messages name the file, or else the `parameter`."""
+    if isinstance(source, str | os.PathLike):
+        with reading(source) as file:
+            return _from_file(file, label(source), channels)
+    if isinstance(source, bytes):
+        return _from_file(io.BytesIO(source), parameter, channels)
+    if is_stream(source):
+        stream = cast(BinaryIO, source)
+        return _from_file(io.BytesIO(stream.read()), label(stream), channels)
+    if hasattr(source, "getexif"):
+        from darkcli.runtime.inputs.pictures import read_image
+
+        return Decoded(read_image(cast("Image", source), parameter, channels), "picture")
+    if isinstance(source, Tensor):
+        return Decoded(source.numpy().reshape(source.raw_shape), "tensor")
+    return Decoded(_numbers(source, parameter), "array")
+
+
+def _from_file(file: BinaryIO, name: str, channels: int) -> Decoded:
+    if not file.seekable():
+        file = io.BytesIO(file.read())
+    head = file.read(len(MAGIC))
+    file.seek(0)
+    if head == MAGIC or (head and name.lower().endswith(".npy")):
+        if head.startswith(b"\x80"):
+            raise DarkcliError("this is a pickle, which could run code; it is not read", file=name)
+        return Decoded(read_npy(file, name), "array")
+    from darkcli.runtime.inputs.pictures import read_picture  # arrays do without Pillow
+
+    return Decoded(read_picture(file, name, channels), "picture")
+
+
+def _numbers(source: object, parameter: str) -> Array:
+    first = source[0] if isinstance(source, list | tuple) and source else None
+    if isinstance(first, str | bytes | os.PathLike) or hasattr(first, "getexif"):
+        raise wrong(parameter, "one input", source, "make one call for each in the list")
+    wanted = "a path, a file's bytes, a Pillow image, a Tensor or an array of real numbers"
+    hint = "cv2.imread gives None for a file that it cannot read" if source is None else ""
+    try:
+        array = np.asarray(source)
+    except ValueError:  # parts of unequal sizes
+        raise wrong(parameter, wanted, source) from None
+    if array.dtype.kind not in "buif":
+        raise wrong(parameter, wanted, source, hint)
+    return array
+
+
+def from_bgr(pixels: Array) -> Array:
+    """OpenCV's BGR or BGRA, along the last axis, as RGB or RGBA. Grey stays as it is."""
+    planes = pixels.shape[-1]
+    return pixels[..., [2, 1, 0, 3][:planes]] if planes in (3, 4) else pixels

@@ -1,0 +1,138 @@
+"""A network's parameters in memory, as arrays that can be edited and saved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from darkcli.common.arguments import check_path, check_whole, wrong
+from darkcli.common.files import PathLike, writing
+from darkcli.common.wording import listed, ranges
+from darkcli.darknet.companions import is_archive
+from darkcli.darknet.network import Network, Slot
+from darkcli.darknet.shape import dims
+from darkcli.darknet.weights.header import Header
+from darkcli.errors import DarkcliError
+from darkcli.runtime.weights.archive import write_archive
+from darkcli.tensor import Array
+
+FLOAT = np.dtype("<f4")
+
+
+class LayerArrays(Mapping[str, Array]):
+    """One layer's arrays by name. Assigning to a name copies the values into its array."""
+
+    def __init__(self, arrays: dict[str, Array]) -> None:
+        self._arrays = arrays
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._arrays:
+            raise KeyError(f"there is no array {name!r}; this layer has {listed(list(self))}")
+        return self._arrays[name]
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        array = self[name]
+        if np.shape(values) not in ((), array.shape):
+            given = dims(np.shape(values))
+            raise DarkcliError(f"{name} must be {dims(array.shape)} values or one, not {given}")
+        array[...] = values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __repr__(self) -> str:
+        return f"<{', '.join(f'{name} {dims(array.shape)}' for name, array in self.items())}>"
+
+
+class Weights(Mapping[int, LayerArrays]):
+    """The parameters of a network, or of its first layers: `weights[0]["biases"]` is an array.
+
+    Batch norm is not folded. All arrays are views of one buffer, which is laid out as the file.
+    """
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __init__(self, network: Network, header: Header, buffer: Array) -> None:
+        self.network, self.header, self.buffer = network, header, buffer
+        self._slots: dict[int, list[Slot]] = {}
+        for slot in network.slots:
+            if slot.end <= buffer.size:
+                self._slots.setdefault(slot.layer, []).append(slot)
+
+    def __getitem__(self, layer: int) -> LayerArrays:
+        if layer not in self._slots:
+            raise KeyError(f"layer {layer!r} has no arrays; layers {ranges(list(self))} have")
+        return LayerArrays({slot.param.name: self.view(slot) for slot in self._slots[layer]})
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._slots)
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def __repr__(self) -> str:
+        return f"<Weights of {self.network.document.file}: {self.buffer.size:,} values>"
+
+    @property
+    def seen(self) -> int:
+        """The count of training images so far."""
+        return self.header.seen
+
+    @seen.setter
+    def seen(self, count: int) -> None:
+        check_whole("seen", count, 0)
+        if count > self.header.most_seen:
+            raise wrong("seen", f"at most {self.header.most_seen}", count)
+        self.header = self.header._replace(seen=count)
+
+    @property
+    def backbone_end(self) -> int | None:
+        """The last layer that a backbone has arrays for; None if the weights are complete."""
+        slots = self.network.slots
+        return max(self, default=-1) if slots and slots[-1].end > self.buffer.size else None
+
+    def view(self, slot: Slot) -> Array:
+        return shaped(self.buffer[slot.offset : slot.end], slot, self.header)
+
+    def arrays(self) -> dict[tuple[int, str], Array]:
+        """Every array, by layer and name."""
+        return {(layer, name): array for layer in self for name, array in self[layer].items()}
+
+    def save(self, path: PathLike) -> None:
+        """Write a Darknet weights file, or named arrays if `path` ends in .npz."""
+        check_path("path", path)
+        if is_archive(path):
+            network = self.network
+            about = {"cfg": network.document.file, "weights": None, "dialect": network.dialect.name}
+            write_archive(path, self.arrays(), self.header, about)
+        else:
+            with writing(path) as file:
+                self.write(file)
+
+    def write(self, file: BinaryIO) -> None:
+        file.write(bytes(self.header))
+        file.write(self.buffer.data)
+
+
+def shaped(flat: Array, slot: Slot, header: Header) -> Array:
+    """A view of an array's values in the shape of its `Param`, however the file stores them."""
+    param = slot.param
+    if param.flipped or (param.dense and header.transposed):
+        return np.moveaxis(flat.reshape(*param.shape[1:], param.shape[0]), -1, 0)
+    return flat.reshape(param.shape)
+
+
+def from_arrays(
+    network: Network, header: Header, arrays: Mapping[tuple[int, str], Array], last: int
+) -> Weights:
+    """A copy of the arrays of layers 0 to `last`, which must all be there."""
+    weights = Weights(network, header, np.empty(network.floats_through(last), FLOAT))
+    for key, view in weights.arrays().items():
+        view[...] = arrays[key]
+    return weights

@@ -1,0 +1,34 @@
+"""The likeliest classes of one picture, with all that is needed to store or pass them on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from darkcli.common.files import (
+    PathLike,
+)
+from darkcli.darknet.about import AboutModel
+from darkcli.model import Model, loader_of
+from darkcli.predict.records import Prediction
+from darkcli.runtime.inputs.feed import AboutInput
+from darkcli.runtime.inputs.sources import Source, file_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classification(AboutModel, AboutInput):
+    predictions: list[Prediction]
+
+
+def classify(
+    model: Model | PathLike,
+    picture: Source,
+    *,
+    top: int = 5,
+    fit: str | None = None,
+    layout: str | None = None,
+    bgr: bool = False,
+) -> Classification:
+    """`Model.classify`, with the picture's and the model's files."""
+    loader = loader_of(model)
+    best = Model(loader).classify(picture, top=top, fit=fit, layout=layout, bgr=bgr)
+    return Classification(input=file_of(picture), **loader.about(), predictions=best)

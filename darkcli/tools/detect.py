@@ -1,0 +1,72 @@
+"""The objects in one picture, with all that is needed to store or pass them on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from darkcli.common.arguments import (
+    check_path,
+)
+from darkcli.common.files import (
+    PathLike,
+)
+from darkcli.common.records import ONLY_IF_SET
+from darkcli.darknet.about import AboutModel
+from darkcli.draw.boxes import draw_boxes
+from darkcli.draw.pictures import as_image, picture_format, save_picture
+from darkcli.errors import blaming_the_input
+from darkcli.model import Model, detector, loader_of
+from darkcli.predict.classes import find_class
+from darkcli.predict.detect import detections_in
+from darkcli.predict.records import NMS, THRESH, Detection
+from darkcli.runtime.inputs.feed import AboutInput, read_feed
+from darkcli.runtime.inputs.sources import Source
+from darkcli.tools.explain.why import Why, explain
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detections(AboutModel, AboutInput):
+    width: int
+    height: int
+    detections: list[Detection]
+    why: Why | None = field(metadata=ONLY_IF_SET)
+
+
+def detect(
+    model: Model | PathLike,
+    picture: Source,
+    *,
+    thresh: float = THRESH,
+    nms: float = NMS,
+    fit: str | None = None,
+    layout: str | None = None,
+    bgr: bool = False,
+    why: str | int | None = None,
+    draw: PathLike | None = None,
+) -> Detections:
+    """`Model.detect`, with the picture's size and the model's files.
+
+    `why` is a class to explain, and `draw` a file for the picture with its boxes.
+    """
+    check_path("draw", draw, optional=True)
+    loader = loader_of(model)
+    runner, names = detector(loader, thresh, nms), loader.files.names
+    asked = None if why is None else find_class(loader.network, names, why, "why")
+    if draw:
+        picture_format(draw)
+        loader.files.protect(draw, inputs=[picture])
+    feed = read_feed(picture, loader.network, fit, layout, bgr)
+    with blaming_the_input():
+        x, placed = feed.single()
+        outputs = dict(runner.run(x, runner.outputs))
+        found = detections_in(runner, outputs, placed, names, thresh, nms)
+        if draw:
+            save_picture(draw_boxes(as_image(feed.originals[0]), found), draw)
+    return Detections(
+        input=feed.file,
+        **loader.about(),
+        width=placed.original[1],
+        height=placed.original[0],
+        detections=found,
+        why=None if asked is None else explain(runner, outputs, placed, names, asked, thresh, nms),
+    )

@@ -1,0 +1,30 @@
+"""What `retarget` gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from darkcli.common.records import Record
+from darkcli.darknet.about import AboutModel
+
+
+@dataclass(frozen=True)
+class Written(Record):
+    cfg: str
+    weights: str | None
+    names: str | None
+
+
+@dataclass(frozen=True)
+class NewClass(Record):
+    class_id: int
+    name: str
+    from_: int | None  # the old class whose rows it has
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retargeted(AboutModel):
+    written: Written
+    classes: list[NewClass]
+    reshaped: list[int]  # layers that start anew, because an edit changed their arrays
+    diff: str  # the lines of the cfg that changed

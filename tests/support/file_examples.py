@@ -1,0 +1,66 @@
+"""For each rule that needs more than a cfg: how to spoil one file of a sound project so that the
+rule fires, and a phrase that its message must hold.
+"""
+
+import struct
+from collections.abc import Callable
+from math import nan
+from pathlib import Path
+from typing import NamedTuple
+
+from support import TINY_DETECTOR, write_model
+
+
+class FileExample(NamedTuple):
+    code: str
+    file: str
+    spoil: Callable[[bytes], bytes]
+    says: str
+
+
+def write_project():
+    """Returns the files to give to `check`."""
+    write_model("m", TINY_DETECTOR.replace("[net]", "[net] batch=8 max_batches=100"))
+    Path("m.names").write_text("cat\ndog\n")
+    Path("m.data").write_text("classes=2\nnames=m.names\ntrain=train.txt\n")
+    Path("train.txt").touch()
+    return "m.cfg", "m.weights", "m.data"
+
+
+def replacing(old, new):
+    return lambda data: data.replace(old, new)
+
+
+def writing(offset, form, *values):
+    new = struct.pack(form, *values)
+    return lambda data: data[:offset] + new + data[offset + len(new) :]
+
+
+def web_page(_):
+    return b"<!DOCTYPE html>"
+
+
+# After a header of 20 bytes, layer 0 has 8 biases, scales, means and variances, then 216 weights.
+_TABLE = [
+    ("L007", "m.cfg", replacing(b"batch=8", b"batch=1"), "training refuses it"),
+    ("W001", "m.weights", web_page, "HTML"),
+    ("W101", "m.weights", lambda data: data[:500], "cut short inside layer 0"),
+    ("W102", "m.weights", lambda data: data[: 20 + 4 * (32 + 216)], "backbone"),
+    ("W103", "m.weights", writing(20, "<f", nan), "1 NaN"),
+    ("W104", "m.weights", writing(20 + 4 * 24, "<f", -1), "negative variance"),
+    ("W105", "m.weights", writing(20 + 4 * 32, "<216f", *[0] * 216), "all zero"),
+    ("W106", "m.weights", writing(12, "<Q", 800), "stops at once"),
+    ("W107", "m.weights", writing(8, "<i", 9999), "0.2.9999"),
+    ("N001", "m.names", web_page, "HTML"),
+    ("N101", "m.names", replacing(b"dog", b"dog\nhen"), "3 names"),
+    ("N102", "m.names", replacing(b"dog", b"\ndog"), "shifted"),
+    ("N103", "m.names", replacing(b"dog", b"cat"), "duplicate"),
+    ("N104", "m.names", replacing(b"dog", b"<<<<<<< HEAD\ndog"), "merge conflict"),
+    ("N105", "m.names", replacing(b"cat", b"\xef\xbb\xbfcat"), "byte-order mark"),
+    ("D001", "m.data", web_page, "HTML"),
+    ("D101", "m.data", replacing(b"=2", b"=3"), "has 2 classes"),
+    ("D102", "m.data", replacing(b"train.txt", b"gone.txt"), "gone.txt"),
+    ("D103", "m.data", replacing(b"train.txt", b"train.txt # all"), "train.txt#all"),
+    ("D104", "m.data", replacing(b"train=", b"trian="), "not a key"),
+]
+FILE_EXAMPLES = [FileExample(*row) for row in _TABLE]
