@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from enum import Enum
 from math import isfinite
-from typing import Any
+from typing import Any, ClassVar
 
 # The `metadata` of a field that is not simply in the JSON under its own name.
 NOT_IN_JSON = {"hidden": True}
 ONLY_IF_SET = {"optional": True}  # left out while it is None
 
 
-@dataclass(frozen=True)
 class Record:
+    """The base of dataclasses that are results."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
     def to_dict(self) -> dict[str, Any]:
         """What the command prints as JSON: lists and dicts, with None for NaN and infinity."""
         document = {}

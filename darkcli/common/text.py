@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from codecs import BOM_UTF8
+from io import BytesIO
 from typing import NamedTuple
 
 import chardet
@@ -44,8 +45,10 @@ class Encoding(NamedTuple):
 
 
 def encoding_of(data: bytes) -> Encoding:
-    # chardet would call a file binary for starting with "BMW", or for ending in DOS's Ctrl-Z.
-    sample = data[:1].lower() + data[1:].removesuffix(b"\x1a")
+    # Lines of plain ASCII read alike in every code page, and would outvote one Chinese name.
+    telling = b"".join(line for line in BytesIO(data) if not line.isascii() or b"\0" in line)
+    # chardet calls a text binary for starting with "BMW", or for ending in DOS's Ctrl-Z.
+    sample = telling[:1].lower() + telling[1:].removesuffix(b"\x1a")
     found = chardet.detect(
         sample,
         include_encodings=[*_UNICODE, *_CODE_PAGES],

@@ -9,7 +9,7 @@ from darkcli.common.records import ONLY_IF_SET, Record
 from darkcli.darknet.shape import Shape
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class AboutModel(Record):
     """What every result about one model starts with."""
 
@@ -28,7 +28,7 @@ class About(TypedDict):
     dialect: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class AboutLayer(Record):
     index: int
     type: str

@@ -14,7 +14,7 @@ from darkcli.runtime.inputs.feed import AboutInput
 from darkcli.runtime.inputs.sources import Source, file_of
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Classification(AboutModel, AboutInput):
     predictions: list[Prediction]
 

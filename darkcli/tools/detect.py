@@ -24,7 +24,7 @@ from darkcli.runtime.inputs.sources import Source
 from darkcli.tools.explain.why import Why, explain
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Detections(AboutModel, AboutInput):
     width: int
     height: int

@@ -23,7 +23,7 @@ Value = int | float | str | tuple[float, ...] | None
 _RARE = ("dontload", "dontloadscales", "numload")  # so their defaults are not worth listing
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class OptionValue(Record):
     value: Value
     line: int | None  # None for a default
@@ -31,14 +31,14 @@ class OptionValue(Record):
     matters: bool = field(metadata=NOT_IN_JSON)  # to inference
 
 
-@dataclass(frozen=True)
+@dataclass
 class UnreadEntry(Record):
     key: str
     text: str | None
     line: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class ParsedSection(Record):
     index: int | None  # None for [net]
     type: str
@@ -48,7 +48,7 @@ class ParsedSection(Record):
     padding: int | None = field(metadata=ONLY_IF_SET)  # what `pad` and `padding` come to
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class ParsedCfg(AboutModel):
     sections: list[ParsedSection]
     layer_types: list[str] = field(metadata=NOT_IN_JSON, repr=False)  # of all layers

@@ -10,6 +10,7 @@ from support import TINY_DETECTOR, cfg_text
 
 from darkcli import DarkcliError, DarkcliWarning
 from darkcli.common.text import lines_of
+from darkcli.darknet.bundled import COCO_NAMES
 
 LEGACY = [
     ("gbk", "GB18030", ["行人", "自行车"]),
@@ -83,3 +84,10 @@ def test_names_with_unreadable_bytes_are_never_written(darkcli, detector):
     Path("tiny.names").write_bytes(b"caf\xe9 \x81\ndog\n")
     assert "no letters" in darkcli("retarget", "--keep", 0, "-o", "new", status=2).stderr
     assert not Path("new").exists()
+
+
+@pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning")
+@pytest.mark.parametrize("codec, title, names", LEGACY)
+def test_two_names_among_many_english_ones_are_read(codec, title, names):
+    mixed = [*COCO_NAMES.read_text().splitlines(), *names]
+    assert lines_of("\n".join(mixed).encode(codec), "names", "a.names") == mixed

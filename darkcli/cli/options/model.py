@@ -35,7 +35,7 @@ _NOUNS = {"cfg": "cfg", "weights": "weights file", "names": "names file", "data"
 _OTHER_MODELS = (".onnx", ".pt", ".pth", ".h5", ".tflite")
 
 
-@dataclass(frozen=True)
+@dataclass
 class ModelArguments:
     """What was given. With `fallback`, no model at all means the bundled yolov3.cfg."""
 

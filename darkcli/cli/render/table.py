@@ -96,13 +96,15 @@ def _widths(columns: Sequence[Column], rows: Rows) -> list[int]:
 
 
 def _print_plain(columns: Sequence[Column], rows: Rows) -> None:
-    def aligned(cell: object, column: Column, width: int) -> str:
-        text = printable(str(cell))
-        blanks = " " * (width - _length(text))
-        return blanks + text if column.kind == "right" else text + blanks
-
-    widths, headings = _widths(columns, rows), [column.heading for column in columns]
-    echo(*("  ".join(map(aligned, row, columns, widths)).rstrip() for row in (headings, *rows)))
+    padded = []
+    for column, *cells in zip(columns, *rows):
+        texts = [column.heading, *(printable(str(cell)) for cell in cells)]
+        lengths = list(map(_length, texts))
+        width = max(lengths)
+        blanks = (" " * (width - length) for length in lengths)
+        pairs = zip(blanks, texts) if column.kind == "right" else zip(texts, blanks)
+        padded.append(["".join(pair) for pair in pairs])
+    echo(*("  ".join(row).rstrip() for row in zip(*padded)))
 
 
 def _print_rich(console: Console, columns: Sequence[Column], rows: Rows) -> None:

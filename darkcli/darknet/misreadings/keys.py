@@ -100,8 +100,10 @@ def misread_number(cfg: ForkView) -> Findings:
     for options, (key, _, line), option, text in read_entries(cfg):
         if isinstance(option, Choice | FileName):
             continue
-        value = options.value(key)
         written = cfg.document.source(line).partition("=")[2].partition("#")[0].strip()
+        if written == text and text.isascii() and text.isdigit():
+            continue
+        value = options.value(key)
         if not (hint := number_hint(cfg, option, text, written)) or option.objection(value):
             continue
         values = value if isinstance(value, tuple) else (value,)

@@ -19,7 +19,7 @@ from darkcli.runtime.inputs.sources import Decoded, Source, decode_source, file_
 from darkcli.tensor import Array
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class AboutInput(Record):
     input: str | None  # the file, if it was one
 

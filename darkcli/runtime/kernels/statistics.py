@@ -16,7 +16,7 @@ _BLOCK = 1 << 17
 _ONES = np.ones(_BLOCK, np.float32)  # a dot product is NumPy's quickest sum
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Figures(Record):
     """Of some values. The first four leave out NaN and infinity, which the last two count."""
 

@@ -23,7 +23,7 @@ class Diagnostic(Record):
     fixable: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class CheckResult(Record):
     diagnostics: list[Diagnostic]
     failures: list[DarkcliError] = field(metadata=NOT_IN_JSON)  # models that could not be read

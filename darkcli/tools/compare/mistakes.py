@@ -23,7 +23,7 @@ class Mistake(NamedTuple):
     on_node: Callable[[ops.Node], ops.Op] = lambda node: node.op
 
 
-@dataclass(frozen=True)
+@dataclass
 class Foreign(ops.Op):
     """What a port may compute, but no Darknet layer does."""
 

@@ -8,7 +8,7 @@ from darkcli.common.records import Record
 from darkcli.darknet.about import AboutLayer, AboutModel
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Cause(Record):
     code: str
     message: str
@@ -16,7 +16,7 @@ class Cause(Record):
     from_layer: int  # the first that makes the mistake
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class LayerMatch(AboutLayer):
     """All from `error` on is None for a layer that no tensor matches."""
 
@@ -28,7 +28,7 @@ class LayerMatch(AboutLayer):
     layout: str | None  # chw or hwc; None also if the sizes differ
 
 
-@dataclass(frozen=True)
+@dataclass
 class OutputMatch(Record):
     """Of decoded `boxes` or `confs`."""
 
@@ -37,7 +37,7 @@ class OutputMatch(Record):
     layer: int | None  # the head at fault
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Comparison(AboutModel):
     input: str | None
     against: str

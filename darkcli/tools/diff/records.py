@@ -9,7 +9,7 @@ from darkcli.darknet.about import AboutModel
 from darkcli.darknet.shape import Shape
 
 
-@dataclass(frozen=True)
+@dataclass
 class Change(Record):
     """A key's two values; None where a side does not read it. References are layer numbers."""
 
@@ -18,7 +18,7 @@ class Change(Record):
     b: object
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class LayerSide(Record):
     index: int
     line: int
@@ -27,7 +27,7 @@ class LayerSide(Record):
     flops: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class LayerDiff(Record):
     status: str  # same, changed, added, removed, or affected by other layers
     type: str
@@ -36,20 +36,20 @@ class LayerDiff(Record):
     changes: list[Change]
 
 
-@dataclass(frozen=True)
+@dataclass
 class LayerPair(Record):
     a: int
     b: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class WeightsFit(Record):
     whole: bool
     same_size: bool
     until: LayerPair | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class CfgSide(AboutModel):
     input_shape: Shape
     layer_count: int
@@ -58,7 +58,7 @@ class CfgSide(AboutModel):
     weights_bytes: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class CfgDiff(Record):
     kind: str = "cfgs"
     a: CfgSide
@@ -69,7 +69,7 @@ class CfgDiff(Record):
     weights_fit: WeightsFit
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class LayerMovement(Record):
     """The figures are None for a layer that is `missing` from a backbone."""
 
@@ -83,13 +83,13 @@ class LayerMovement(Record):
     nonfinite: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class CheckpointSide(AboutModel):
     seen: int
     iterations: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class CheckpointDiff(Record):
     kind: str = "checkpoints"
     a: CheckpointSide

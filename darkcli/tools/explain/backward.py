@@ -43,25 +43,25 @@ from darkcli.tools.explain.targets import Target, layer_target, prediction_targe
 from darkcli.tools.explain.trace import plan, trace
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Gradient(Figures):
     output: Shape
     reached: bool  # whether it leads to the target; if not, the gradient is zero
     norm: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class LayerGradient(Gradient, AboutLayer):
     pass
 
 
-@dataclass(frozen=True)
+@dataclass
 class HeatmapInfo(Record):
     method: str
     layers: list[int]  # none means the input
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Gradients(AboutModel, AboutInput):
     target: Target
     input_gradient: Gradient

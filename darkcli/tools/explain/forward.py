@@ -39,14 +39,14 @@ from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class LayerActivations(Figures, AboutLayer):
     ms: float | None = field(default=None, metadata=ONLY_IF_SET)
     time_share: float | None = field(default=None, metadata=ONLY_IF_SET)
     gflops_per_second: float | None = field(default=None, metadata=ONLY_IF_SET)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Activations(AboutModel, AboutInput):
     """The figures are taken over all of the input's samples."""
 

@@ -22,14 +22,14 @@ from darkcli.tensor import Array
 from darkcli.tools.explain.why import BoxOrigin, box_origin
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Target(Record):
     kind: str  # layer, class or box
     layer: int
     value: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class LayerTarget(Target):
     channel: int | None
 
@@ -38,7 +38,7 @@ class LayerTarget(Target):
         return f"the mean of {channel}layer {self.layer}, {self.value:.4g}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class ClassTarget(Target):
     class_id: int
     name: str | None
@@ -48,7 +48,7 @@ class ClassTarget(Target):
         return f"{what} {class_label(self.class_id, self.name)}, {self.value:.4g}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class BoxTarget(BoxOrigin, ClassTarget):
     xyxy: list[float]
 

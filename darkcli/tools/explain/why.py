@@ -29,14 +29,14 @@ from darkcli.tensor import Array
 SHOWN = {"kept": 10, "nms": 5, "threshold": 5}  # the most boxes that are listed with each verdict
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class BoxOrigin(Record):
     head: int
     anchor: int  # the number by which `mask=` knows it
     cell: Pair
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Candidate(BoxOrigin):
     confidence: float
     objectness: float
@@ -48,7 +48,7 @@ class Candidate(BoxOrigin):
     best_class: Prediction
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verdicts(Record):
     """How many of all boxes have each."""
 
@@ -57,7 +57,7 @@ class Verdicts(Record):
     threshold: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Why(Record):
     class_id: int
     name: str | None

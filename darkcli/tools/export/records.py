@@ -8,24 +8,24 @@ from darkcli.common.records import NOT_IN_JSON, Record
 from darkcli.darknet.about import AboutModel
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Export(AboutModel):
     output: str | None  # None if it failed its verification, and so was not written
     bytes: int | None
     until: int  # the last layer that it holds
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class ArraysExport(Export):
     arrays: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class WeightsExport(Export):
     seen: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Check(Record):
     """How far one tensor of onnxruntime's is from NumPy's."""
 
@@ -34,7 +34,7 @@ class Check(Record):
     error: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Verification(Record):
     input: str | None  # None for noise, or for an input in memory
     tol: float
@@ -43,13 +43,13 @@ class Verification(Record):
     layer_count: int = field(metadata=NOT_IN_JSON)
 
 
-@dataclass(frozen=True)
+@dataclass
 class OnnxOutput(Record):
     name: str
     shape: list[int | None]  # None is a dynamic batch
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class OnnxExport(Export):
     opset: int
     input_shape: list[int | None]

@@ -27,7 +27,7 @@ from darkcli.tools.report.picture import picture_facts
 _LARGE = 5_000_000  # bytes
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Report(AboutModel):
     output: str
     bytes: int

@@ -8,21 +8,21 @@ from darkcli.common.records import Record
 from darkcli.darknet.about import AboutModel
 
 
-@dataclass(frozen=True)
+@dataclass
 class Written(Record):
     cfg: str
     weights: str | None
     names: str | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class NewClass(Record):
     class_id: int
     name: str
     from_: int | None  # the old class whose rows it has
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Retargeted(AboutModel):
     written: Written
     classes: list[NewClass]

@@ -71,16 +71,17 @@ def _compare_size(network: Network, path: Path) -> None:
 
 def summary_of(network: Network, about: About) -> Summary:
     reach, (total, peak) = fields(network), activation_bytes(network)
+    layers = [_layer(layer, reach[layer.index]) for layer in network.layers]
     return Summary(
         **about,
         input_shape=network.input_shape,
-        params=network.params,
-        flops=network.flops,
+        params=sum(layer.params for layer in layers),
+        flops=sum(layer.flops for layer in layers),
         weights_bytes=network.weights_bytes,
         activation_bytes=total,
         peak_activation_bytes=peak,
         heads=[_head(head, network) for head in network.heads],
-        layers=[_layer(layer, reach[layer.index]) for layer in network.layers],
+        layers=layers,
         layer_count=len(network.layers),
     )
 

@@ -9,7 +9,7 @@ from darkcli.darknet.about import AboutLayer, AboutModel
 from darkcli.darknet.shape import Pair, Shape
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class LayerSummary(AboutLayer):
     line: int
     sources: list[int]  # without the input
@@ -20,7 +20,7 @@ class LayerSummary(AboutLayer):
     receptive_field: list[float]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class HeadSummary(Record):
     index: int
     type: str
@@ -30,7 +30,7 @@ class HeadSummary(Record):
     anchors: list[tuple[float, float]]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Summary(AboutModel):
     """The totals are the whole network's, whichever `layers` were chosen."""
 

@@ -23,7 +23,7 @@ _NUMBER = r"(-?[0-9]{1,18})?"
 _ITEM = re.compile(rf"{_NUMBER}(?:(:){_NUMBER}(?::([1-9][0-9]{{0,17}})?)?)?")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class ArrayInfo(Figures):
     input: str | None  # the file, if it was one
     slice: str | None

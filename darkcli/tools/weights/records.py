@@ -8,7 +8,7 @@ from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
 from darkcli.errors import DarkcliError
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Values(Record):
     offset: int  # in bytes, from the start of the file
     count: int
@@ -20,7 +20,7 @@ class Values(Record):
     inf: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class ArrayValues(Values):
     name: str
     shape: tuple[int, ...]
@@ -28,7 +28,7 @@ class ArrayValues(Values):
     small_scales: list[int] | None = field(metadata=ONLY_IF_SET)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class LayerValues(Values):
     """`min` to `std` are those of its weights taken together, or of its scales if it has none."""
 
@@ -39,7 +39,7 @@ class LayerValues(Values):
     arrays: list[ArrayValues]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class WeightsInfo(Record):
     cfg: str | None  # if None, there is only what the header says
     weights: str
