@@ -1,6 +1,5 @@
 """The docs are current: generated pages, links, and examples that really run."""
 
-import os
 import re
 import runpy
 import shlex
@@ -11,11 +10,14 @@ from pathlib import Path
 
 import click
 import pytest
-from support import ROOT, needs_onnx, write_cfg
+from support import HAS_ONNX, ROOT, SHAPES, write_cfg
 
+import darkcli as library
 from darkcli.cli.app import SECTIONS, main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCES = "architecture commands conventions dialects layers performance python rules"
+GUIDES = [page for page in PAGES if page.stem not in REFERENCES.split()]
 COMMANDS = [name for names in SECTIONS.values() for name in names]
 
 
@@ -23,17 +25,46 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
 
 
-def replay(session):
-    """Run each `$` line. Its output must be as shown, where `...` stands for any lines."""
+def commands_of(page):
+    """Each command that a page shows, with its output if that is shown too."""
+    fenced = re.findall(r"^```(console|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    for language, text in fenced:
+        if language == "console":
+            yield from re.findall(r"^\$ (.*)\n((?:[^$\n].*\n|\n)*)", text, re.M)
+        else:
+            yield from ((line, "...\n") for line in text.splitlines() if "venv" not in line)
+
+
+def pattern_of(shown):
+    """`...` stands for any lines where it is alone on one, and else for any part of its line."""
+    lines = shown.splitlines(keepends=True)
+    return "".join(
+        "(?:.*\n)*" if line == "...\n" else ".*".join(map(re.escape, line.split("...")))
+        for line in lines
+    )
+
+
+@pytest.fixture
+def clone(here):
+    return Path(shutil.copytree(SHAPES, "examples/shapes")).resolve()
+
+
+@pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+def test_every_command_that_is_shown_works_from_a_clone(clone, page):
     prelude = f'darkcli() {{ {shlex.quote(sys.executable)} -m darkcli "$@"; }}; '
-    for command, shown in re.findall(r"^\$ (.*)\n((?:[^$\n].*\n|\n)*)", session, re.M):
-        env = {**os.environ, "COLUMNS": "80"}
-        done = subprocess.run(
-            ["sh", "-c", prelude + command], capture_output=True, text=True, env=env
-        )
-        assert done.returncode == ("error" in shown), f"{command}\n{done.stderr}"
-        pattern = "(?:.*\n)*".join(map(re.escape, shown.split("...\n")))
-        assert re.fullmatch(pattern, done.stdout), f"{command}\n{done.stdout}"
+    folder = clone if "The examples run in" in page.read_text("utf-8") else Path()
+    commands = list(commands_of(page))
+    assert commands
+    for command, shown in commands:
+        if command.startswith("cd "):
+            folder /= command.removeprefix("cd ")
+        elif HAS_ONNX or "onnx" not in command:
+            script = ["sh", "-c", prelude + command]
+            done = subprocess.run(script, capture_output=True, text=True, cwd=folder)
+            finds_a_fault = bool(re.search(r": error |^first divergence|^A  ", shown, re.M))
+            assert done.returncode == finds_a_fault, f"{command}\n{done.stderr}"
+            assert re.fullmatch(pattern_of(shown), done.stdout), f"{command}\n{done.stdout}"
 
 
 def test_generated_pages_are_not_stale():
@@ -41,31 +72,18 @@ def test_generated_pages_are_not_stale():
         assert (ROOT / "docs" / name).read_text("utf-8") == text, "run scripts/make_docs.py"
 
 
-@pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
-def test_the_readmes_commands(here):
-    sessions = [s for s in blocks("README.md", "console") if "yolo-fastest" not in s]
-    assert sessions
-    for session in sessions + blocks("docs/running.md", "console"):
-        replay(session)
-
-
-@needs_onnx
-def test_the_readmes_commands_on_a_trained_model(here, shared):
-    for path in (*shared.glob("trained/yolo-fastest/yolo-fastest.*"), shared / "pictures/dog.jpg"):
-        shutil.copy(path, here)
-    (session,) = (s for s in blocks("README.md", "console") if "yolo-fastest" in s)
-    replay(session)
-
-
-def test_the_python_page_runs_and_detects_on_a_dask_cluster(detector):
-    shutil.copy("picture.png", "second.png")
-    setup, *rest = blocks("docs/python.md", "python")
-    Path("page.py").write_text(
-        "\n".join([setup, *rest, "if __name__ == '__main__': print(*results)"])
-    )
-    done = subprocess.run([sys.executable, "page.py"], capture_output=True, text=True, timeout=300)
+def test_the_python_page_runs_and_detects_on_a_dask_cluster(clone):
+    parts = [*blocks("docs/python.md", "python"), "if __name__ == '__main__': print(len(results))"]
+    script = [sys.executable, "-c", "\n".join(parts)]
+    done = subprocess.run(script, capture_output=True, text=True, timeout=300, cwd=clone)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.endswith("picture.png second.png\n")
+    assert done.stdout.endswith("\n60\n")
+
+
+def test_the_python_page_names_everything_public():
+    text = (ROOT / "docs/python.md").read_text("utf-8")
+    assert [name for name in library.__all__ if not re.search(rf"`{name}\b", text)] == []
+    assert [name for name in COMMANDS if f"| `{name}` |" not in text] == []
 
 
 def test_the_architecture_pages_layer_works(here):
