@@ -1,7 +1,6 @@
 - id: darkcli-check
   name: darkcli check
   description: Find faults in Darknet cfgs.
-  entry: darkcli check
+  entry: darkcli check --skip-foreign
   language: python
   files: \.cfg$
-  exclude: (^|/)(setup|pyvenv|ansible|\.[^/]*)\.cfg$

@@ -86,7 +86,9 @@ def test_a_folder_is_its_cfgs_and_the_files_named_like_them(darkcli):
     Path("m/other.weights").touch()
     Path("m/setup.cfg").write_text("[metadata]\nname = x\n")
 
-    assert [d["file"] for d in findings(darkcli, "m")] == ["m/a_last.weights", "m/deep/b.cfg"]
+    files = [d["file"] for d in findings(darkcli, "m")]
+
+    assert files == ["m/a_last.weights", "m/deep/b.cfg", "m/other.weights"]
 
 
 def test_an_unreadable_cfg_does_not_stop_the_others(darkcli):
@@ -112,7 +114,7 @@ def test_a_cfg_is_checked_without_numpy_or_rich():
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
 
-    assert done.stdout == "no faults found\nset()\n"
+    assert done.stdout == "no faults found in cfgs/yolov3.cfg\nset()\n"
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,7 @@ def test_work_is_linear_in_the_number_of_layers():
 def test_ten_thousand_layers(darkcli):
     write_cfg("long.cfg", "[net] width=8 height=8 channels=3 " + "[maxpool] size=1 " * 10_000)
 
-    assert darkcli("check", "long.cfg").stdout == "no faults found\n"
+    assert darkcli("check", "long.cfg").stdout == "no faults found in long.cfg\n"
 
 
 @pytest.mark.parametrize("name", ["nets", "net2", "networks"])

@@ -6,10 +6,10 @@ from dataclasses import astuple
 
 import numpy as np
 import pytest
+from contract.surface import HERE, SHAPES
 from support import needs_onnx
 
 import darkcli as library
-from contract.surface import HERE, SHAPES
 
 STORED = HERE / "45e6cdf"
 MODEL = [SHAPES / "shapes.cfg", SHAPES / "backup/shapes_final.weights"]

@@ -3,10 +3,10 @@
 import json
 
 import pytest
+from contract import surface
 from support import HAS_ONNX
 
 import darkcli
-from contract import surface
 
 
 def pinned(part):

@@ -36,6 +36,10 @@ def writing(offset, form, *values):
     return lambda data: data[:offset] + new + data[offset + len(new) :]
 
 
+def with_one_class(cfg):
+    return cfg.replace(b"classes=2", b"classes=1").replace(b"filters=14", b"filters=12")
+
+
 def web_page(_):
     return b"<!DOCTYPE html>"
 
@@ -62,5 +66,7 @@ _TABLE = [
     ("D102", "m.data", replacing(b"train.txt", b"gone.txt"), "gone.txt"),
     ("D103", "m.data", replacing(b"train.txt", b"train.txt # all"), "train.txt#all"),
     ("D104", "m.data", replacing(b"train=", b"trian="), "not a key"),
+    ("D105", "m.data", replacing(b"\n", b"\r"), "CR alone"),
+    ("H011", "m.cfg", with_one_class, "m.data and m.names agree on 2"),
 ]
 FILE_EXAMPLES = [FileExample(*row) for row in _TABLE]

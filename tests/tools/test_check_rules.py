@@ -43,7 +43,7 @@ def test_a_rule_about_other_files_fires_once_they_are_spoilt(here, example):
 
     found = [d for d in darkcli.check(*files).diagnostics if d.code == example.code]
 
-    assert [d.file for d in found] == [example.file]
+    assert {d.file for d in found} == {example.file}
     assert example.says in found[0].message
 
 

@@ -14,7 +14,14 @@ from darkcli.cli.options.shared import (
     format_option,
 )
 from darkcli.cli.options.streams import text_source
-from darkcli.cli.render.check import echo_annotations, echo_findings, echo_fixes, echo_rules, totals
+from darkcli.cli.render.check import (
+    coverage,
+    echo_annotations,
+    echo_findings,
+    echo_fixes,
+    echo_rules,
+    totals,
+)
 from darkcli.cli.render.output import echo_json, say
 from darkcli.cli.render.remarks import show_error
 from darkcli.errors import DarkcliError, note
@@ -46,6 +53,7 @@ from darkcli.tools.check.registry import codes_of, rules
 @click.option("--ignore", multiple=True, metavar="CODES", help="All but these.")
 @click.option("--fix", is_flag=True, help="Mend in place what has only one right answer.")
 @click.option("--diff", is_flag=True, help="Print what --fix would change, and write nothing.")
+@click.option("--skip-foreign", is_flag=True, help="Pass over other programs' cfgs, as in folders.")
 @click.option("--explain", metavar="CODE", help="Describe a rule, or a group of them, and exit.")
 @format_option("github")
 def command(
@@ -60,13 +68,14 @@ def command(
     ignore: Sequence[str],
     fix: bool,
     diff: bool,
+    skip_foreign: bool,
     explain: str | None,
     form: str,
 ) -> None:
     """Find what is wrong with cfgs, weights, names and .data files.
 
     Files are checked against the only cfg given, or else against the one named like them. A folder
-    stands for every cfg in it, each with the files beside it that are named like it.
+    stands for every cfg in it, each with the .data, names and weights files of its project.
 
     An error breaks loading or inference, and gives status 1. A warning breaks only training, or
     runs but not as meant.
@@ -91,6 +100,7 @@ def command(
         ignore=ignore,
         fix=fix,
         diff=diff,
+        skip_foreign=skip_foreign,
     )
     for failure in result.failures:
         show_error(failure)
@@ -104,9 +114,10 @@ def command(
     else:
         echo_findings(found)
     if form != "json" and (found or not result.failures):
-        if diff or form == "github":
-            note(str(totals(found)))
-        else:
-            say(totals(found))
+        for line in (*coverage(result), totals(result, every_rule=not select and not ignore)):
+            if diff or form == "github":
+                note(str(line))
+            else:
+                say(line)
     if not result.passed(strict):
         raise SystemExit(FAILED if result.failures else FOUND)

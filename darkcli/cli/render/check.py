@@ -5,28 +5,39 @@ from __future__ import annotations
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from darkcli.cli.render.output import Styled, echo, echo_patch, say, terminal
 from darkcli.cli.render.remarks import COLOURS, quoted
 from darkcli.common.text import printable
 from darkcli.common.units import plural
-from darkcli.common.wording import numbered
+from darkcli.common.wording import listed, numbered
 from darkcli.darknet.findings import Severity
+from darkcli.errors import note
+from darkcli.tools.check.paths import folder_title
 from darkcli.tools.check.registry import Rule
 
 if TYPE_CHECKING:
-    from darkcli.tools.check.records import Diagnostic
+    from darkcli.tools.check.records import Checked, CheckResult, Diagnostic
+
+_MOST_ANNOTATIONS = 10  # of each level, that GitHub shows for a step
 
 
 def echo_findings(found: Sequence[Diagnostic]) -> None:
-    alike: dict[object, list[Diagnostic]] = {}
-    for d in found:
-        alike.setdefault((d.file, d.code, d.severity, d.message), []).append(d)
-    for first, *rest in alike.values():
+    for first, *rest in _grouped(found, lambda d: (d.file, d.code, d.severity, d.message)):
         _echo_finding(first, [d.line for d in rest])
         echo("")
+
+
+def _grouped(
+    found: Sequence[Diagnostic], key: Callable[[Diagnostic], object]
+) -> list[list[Diagnostic]]:
+    alike: dict[object, list[Diagnostic]] = {}
+    for d in found:
+        alike.setdefault(key(d), []).append(d)
+    return list(alike.values())
 
 
 def _echo_finding(d: Diagnostic, other_lines: Sequence[int | None]) -> None:
@@ -43,26 +54,87 @@ def _echo_finding(d: Diagnostic, other_lines: Sequence[int | None]) -> None:
 
 
 def echo_annotations(found: Sequence[Diagnostic]) -> None:
-    echo(*map(_annotation, found))
+    """One for each fault, however many lines have it.
+
+    GitHub shows only the first few, so each rule gets its turn before any has a second.
+    """
+    groups = _grouped(found, lambda d: (d.file, d.code, d.severity, d.message))
+    seen: Counter[str] = Counter()
+    turns = []
+    for group in groups:
+        turns.append(seen[group[0].code])
+        seen[group[0].code] += 1
+    for place in sorted(range(len(groups)), key=lambda place: turns[place]):
+        first, *rest = groups[place]
+        echo(_annotation(first, [d.line for d in rest]))
+    levels = Counter(group[0].severity for group in groups)
+    if hidden := sum(max(count - _MOST_ANNOTATIONS, 0) for count in levels.values()):
+        note(f"GitHub shows {_MOST_ANNOTATIONS} of each level; {hidden:,} are only in this log")
 
 
-def _annotation(d: Diagnostic) -> str:
+def _annotation(d: Diagnostic, other_lines: Sequence[int | None]) -> str:
     def escaped(text: str, special: str = "%") -> str:
         return "".join(f"%{ord(c):02X}" if c in special else c for c in printable(text))
 
     level = "notice" if d.severity is Severity.NOTE else d.severity.value
     line = f",line={d.line}" if d.line else ""
     hint = f"%0Ahint: {escaped(d.hint)}" if d.hint else ""
+    also = f"%0Aalso on {numbered('line', other_lines)}" if other_lines else ""
     place = f"file={escaped(d.file, '%:,')}{line}"
-    return f"::{level} {place},title={d.code}::{escaped(d.message)}{hint}"
+    return f"::{level} {place},title={d.code}::{escaped(d.message)}{also}{hint}"
 
 
-def totals(found: Sequence[Diagnostic]) -> Styled:
+def coverage(result: CheckResult) -> list[str]:
+    """What was checked with what, and what was left without a cfg or left out."""
+    lines = [_pairing(model) for model in result.checked if model.cfg and _companions(model)]
+    if any(model.cfg for model in result.checked):
+        lines += [f"checked {path} alone, since no cfg goes with it" for path in result.unpaired]
+    if result.skipped:
+        lines.append(f"skipped {listed(result.skipped)}: not Darknet's")
+    return lines
+
+
+def _companions(model: Checked) -> list[str]:
+    return [*model.data, *model.names, *model.weights]
+
+
+def _pairing(model: Checked) -> str:
+    paths = [Path(path) for path in (model.cfg or "", *_companions(model))]
+    shared = (f for f in paths[0].parents if all(path.is_relative_to(f) for path in paths))
+    folder = next(shared, Path())
+    cfg, *others = (path.relative_to(folder) if folder.parts else path for path in paths)
+    text = f"checked {cfg} with {listed(others)}"
+    if folder.parts:
+        text += f" in {folder}"
+    if model.working_directory and (start := Path(model.working_directory)) != folder:
+        text += f", for a Darknet started in {folder_title(start)}"
+    return text
+
+
+def _looked_at(checked: Sequence[Checked]) -> str:
+    """The files' names if they are few, or else how many there are of each kind."""
+    kinds = {
+        "cfg": {model.cfg: None for model in checked if model.cfg},
+        ".data file": {path: None for model in checked for path in model.data},
+        "names file": {path: None for model in checked for path in model.names},
+        "weights file": {path: None for model in checked for path in model.weights},
+    }
+    paths = [path for files in kinds.values() for path in files]
+    if len(paths) <= 3:
+        return listed(paths)
+    return listed([plural(len(files), kind) for kind, files in kinds.items() if files])
+
+
+def totals(result: CheckResult, every_rule: bool) -> Styled:
     """In the colour of the gravest finding."""
+    found = result.diagnostics
     counts = Counter(d.severity for d in found)
     kinds = [severity for severity in Severity if counts[severity]]
+    if not result.checked:
+        return Styled("nothing was checked", "bold")
     if not kinds:
-        return Styled("no faults found", "bold green")
+        rules = "" if every_rule else ", by the chosen rules"
+        return Styled(f"no faults found in {_looked_at(result.checked)}{rules}", "bold green")
     text = ", ".join(plural(counts[severity], severity.value) for severity in kinds)
     if fixable := sum(d.fixable for d in found):
         text += f"; --fix mends {fixable:,}"

@@ -13,11 +13,12 @@ from darkcli.common.units import plural
 from darkcli.darknet.bundled import is_bundled
 from darkcli.darknet.cfg.document import Document, read_document
 from darkcli.darknet.cfg.opening import open_cfg
-from darkcli.darknet.companions import cfg_named_like
+from darkcli.darknet.companions import cfg_named_like, model_stems
 from darkcli.darknet.dialects import DIALECTS, FORK_NAMES
 from darkcli.errors import DarkcliError, note
 from darkcli.tools.check.bundles import Bundle, bundles_of, sort_paths
 from darkcli.tools.check.fix import patch_of
+from darkcli.tools.check.folders import is_foreign
 from darkcli.tools.check.model import ModelCheck
 from darkcli.tools.check.records import CheckResult, Diagnostic
 from darkcli.tools.check.registry import chosen_codes
@@ -37,6 +38,7 @@ def check(
     ignore: str | Iterable[str] = (),
     fix: bool = False,
     diff: bool = False,
+    skip_foreign: bool = False,
 ) -> CheckResult:
     """Check cfgs, weights, names and .data files, and folders of them.
 
@@ -44,6 +46,7 @@ def check(
     run them: "alexeyab", "pjreddie" or "hank-ai". `select` and `ignore` take rules' codes or their
     beginnings. `fix` mends cfgs in place; `diff` gives those changes as a patch instead. A single
     model that cannot be read raises; of several, such ones are the result's `failures`.
+    `skip_foreign` passes over given cfgs that are other programs', as is always done in folders.
     """
     for path in paths:
         check_path("each of paths", path)
@@ -60,20 +63,34 @@ def check(
         "weights": path_of(weights),
         "names": path_of(names),
     }
-    bundles = bundles_of(*sort_paths(list(map(label, paths)), named))
-    found, failures, patch = [], [], b""
+    files, folders = sort_paths(list(map(label, paths)), named)
+    foreign = dict.fromkeys(filter(is_foreign, files["cfg"] if skip_foreign else ()))
+    files["cfg"] = [path for path in files["cfg"] if path not in foreign]
+    bundles, skipped = bundles_of(files, folders, setting)
+    checkpoints = {path for bundle in bundles for path in bundle.weights if _is_checkpoint(path)}
+    checkpoints -= set(files["weights"])
+    found, checked, failures, patches = [], [], [], []
     for bundle in bundles:
         try:
             document = streamed if streamed and bundle.cfg == streamed.file else _read_cfg(bundle)
-            diagnostics, changes = _check(ModelCheck(bundle, document, setting), codes, fix, diff)
+            model = ModelCheck(bundle, document, setting, checkpoints)
+            diagnostics, patch = _check(model, codes, fix, diff)
         except DarkcliError as error:
             if len(bundles) == 1:
                 raise
             failures.append(error)
         else:
             found += [diagnostic for diagnostic in diagnostics if diagnostic.code in codes]
-            patch += changes
-    return CheckResult(diagnostics=list(dict.fromkeys(found)), failures=failures, patch=patch)
+            checked.append(model.checked())
+            patches.append(patch)
+    return CheckResult(
+        diagnostics=list(dict.fromkeys(found)),
+        checked=checked,
+        unpaired=[path for b in bundles if not b.cfg for path in (*b.weights, *b.names, *b.data)],
+        skipped=[*foreign, *skipped],
+        failures=failures,
+        patch=b"".join(patches),
+    )
 
 
 def _setting(target: str | None, dialect: str) -> Setting:
@@ -87,6 +104,11 @@ def _setting(target: str | None, dialect: str) -> Setting:
 def _codes(name: str, codes: str | Iterable[str]) -> list[str]:
     texts = [codes] if isinstance(codes, str) else as_list(name, codes, "codes such as 'H,W101'")
     return [code for text in texts for code in str(text).replace(",", " ").split()]
+
+
+def _is_checkpoint(path: str) -> bool:
+    stem, without_count = model_stems(Path(path))
+    return stem != without_count
 
 
 def _read_cfg(bundle: Bundle) -> Document | None:
@@ -120,7 +142,7 @@ def _check(
 
 def _note_unmatched(bundle: Bundle) -> None:
     for path in bundle.weights:
-        why = f"{bundle.cfg} gives no network" if bundle.cfg else "no cfg was given for it"
+        why = f"{bundle.cfg} gives no network" if bundle.cfg else "no cfg goes with it"
         if not bundle.cfg and (cfg := cfg_named_like(Path(path))):
             why += f"; add {cfg.name if is_bundled(cfg) else cfg} to check it all"
         note(f"only the header of {path} was checked, since {why}")

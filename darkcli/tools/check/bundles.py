@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from darkcli.common.files import failure, is_missing
+from darkcli.common.files import is_missing
 from darkcli.common.hints import option
 from darkcli.common.wording import listed
-from darkcli.darknet.cfg.document import read_document
-from darkcli.darknet.cfg.net import NET_NAMES
-from darkcli.darknet.companions import kind_of, model_stems
-from darkcli.darknet.layers import REGISTRY
-from darkcli.errors import DarkcliError, note
+from darkcli.darknet.companions import kind_of
+from darkcli.errors import DarkcliError
+from darkcli.tools.check.folders import files_under, is_foreign
+from darkcli.tools.check.pairing import CfgIndex, names_file_of, pair_up
+from darkcli.tools.check.subject import Setting
 
 COMPANIONS = ("weights", "names", "data")
 
@@ -54,63 +52,90 @@ def sort_paths(
     return files, folders
 
 
-def bundles_of(files: Mapping[str, Sequence[str]], folders: Sequence[str]) -> list[Bundle]:
-    """`files` are by kind. They go with the only cfg, or else with those named like them."""
-    bundles = {os.path.realpath(cfg): Bundle(cfg, [], [], []) for cfg in files["cfg"]}
+def bundles_of(
+    files: Mapping[str, Sequence[str]], folders: Sequence[str], setting: Setting
+) -> tuple[list[Bundle], list[str]]:
+    """The models, and the files in the folders that were skipped as other programs'.
+
+    `files` are by kind. They go with the only cfg, or else with those named like them, and so do
+    the files of a folder that has no cfg. Any that no cfg takes get a bundle of their own.
+    """
+    given = [(kind, path) for kind in COMPANIONS for path in files[kind]]
+    bundles = _Bundles(files["cfg"])
+    found, skipped = [], []
     for folder in folders:
-        found = list(_in_folder(folder))
-        if not found:
-            raise DarkcliError("there is no Darknet cfg in this folder", file=folder)
-        for bundle in found:
-            bundles[os.path.realpath(bundle.cfg or "")] = bundle
-    models, alone = list(bundles.values()), Bundle(None, [], [], [])
-    strays: list[Bundle] = []
-    for kind in COMPANIONS:
-        for path in files[kind]:
-            owners = models if len(models) == 1 else _named_like(path, models)
-            if models and not owners:
-                strays.append(alone := Bundle(None, [], [], []))
-                if kind != "weights":
-                    note(f"{path} is named like none of the cfgs, so it is checked alone")
-            for owner in owners or [alone]:
-                if os.path.realpath(path) not in map(os.path.realpath, owner.of_kind(kind)):
-                    owner.of_kind(kind).append(path)
-    return models + strays or [alone]
+        cfgs, others, foreign = _contents(folder)
+        skipped += foreign
+        if not cfgs:
+            given += [(kind_of(path), path) for path in others]
+            continue
+        found += [(kind_of(path), path) for path in others]
+        for cfg in cfgs:
+            bundles.of(cfg)
+        for path, cfg in pair_up(cfgs, others, setting):
+            bundles.add(bundles.of(cfg), kind_of(path), path)
+    cfgs = list(filter(None, (bundle.cfg for bundle in bundles.all)))
+    if not cfgs:
+        if folders:
+            bundles.add_strays(given)
+        elif given:
+            alone = bundles.new(None)
+            for kind, path in given:
+                bundles.add(alone, kind, path)
+        return bundles.all, skipped
+    index = CfgIndex(cfgs)
+    for kind, path in given:
+        for cfg in cfgs if len(cfgs) == 1 else index.named_like(path):
+            bundles.add(bundles.of(cfg), kind, path)
+    bundles.add_strays([*given, *found])
+    return bundles.all, skipped
 
 
-def _named_like(path: str, models: Sequence[Bundle]) -> list[Bundle]:
-    """The cfgs with the same stem; if one of them is in the same folder, only that."""
-    for stem in model_stems(Path(path)):
-        named = [model for model in models if Path(model.cfg or "").stem == stem]
-        if named:
-            return [m for m in named if Path(m.cfg or "").parent == Path(path).parent] or named
-    return []
+def _contents(folder: str) -> tuple[list[str], list[str], list[str]]:
+    """Its cfgs, Darknet's other files, and other programs' files."""
+    cfgs: list[str] = []
+    others: list[str] = []
+    foreign: list[str] = []
+    for path in files_under(folder):
+        if is_foreign(path):
+            foreign.append(path)
+        else:
+            (cfgs if kind_of(path) == "cfg" else others).append(path)
+    if not cfgs and not others:
+        raise DarkcliError("there is no Darknet cfg in this folder", file=folder)
+    return cfgs, others, foreign
 
 
-def _in_folder(top: str) -> Iterator[Bundle]:
-    """Each cfg at any depth, with the files beside it that are named like it."""
+class _Bundles:
+    """Bundles being filled. A file counts once, under however many paths it is reached."""
 
-    def refuse(error: OSError) -> None:
-        raise failure(error, "read", error.filename)
+    def __init__(self, cfgs: Sequence[str]) -> None:
+        self.all: list[Bundle] = []
+        self._by_cfg: dict[str, Bundle] = {}
+        self._owners: dict[str, set[str | None]] = {}  # the cfgs of each other file
+        for cfg in cfgs:
+            self.of(cfg)
 
-    for folder, subfolders, names in os.walk(top, onerror=refuse):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        paths = [str(Path(folder, name)) for name in sorted(names) if not name.startswith(".")]
-        paths = [path for path in paths if os.path.isfile(path)]
-        cfgs = [path for path in paths if kind_of(path) == "cfg" and not _is_foreign(path)]
-        models = [Bundle(cfg, [], [], []) for cfg in cfgs]
-        for path in paths:
-            for owner in _named_like(path, models) if kind_of(path) in COMPANIONS else ():
-                owner.of_kind(kind_of(path)).append(path)
-        yield from models
+    def new(self, cfg: str | None) -> Bundle:
+        self.all.append(Bundle(cfg, [], [], []))
+        return self.all[-1]
 
+    def of(self, cfg: str) -> Bundle:
+        real = os.path.realpath(cfg)
+        if real not in self._by_cfg:
+            self._by_cfg[real] = self.new(cfg)
+        return self._by_cfg[real]
 
-def _is_foreign(path: str) -> bool:
-    """Whether it is another program's settings, such as Python's setup.cfg."""
-    with suppress(DarkcliError):
-        document = read_document(path)
-        names = {section.name.lower() for section in document.sections}
-        if names:
-            return not names & {*NET_NAMES, *REGISTRY} and not document.preamble
-        return bool(document.preamble) and all(e.text is not None for e in document.preamble)
-    return False
+    def add(self, bundle: Bundle, kind: str, path: str) -> None:
+        owners = self._owners.setdefault(os.path.realpath(path), set())
+        if bundle.cfg not in owners:
+            owners.add(bundle.cfg)
+            bundle.of_kind(kind).append(path)
+
+    def add_strays(self, files: Sequence[tuple[str, str]]) -> None:
+        """Those that are in no bundle yet. Names that a .data file points to are read with it."""
+        pointed_to = {names_file_of(path) for kind, path in files if kind == "data"}
+        for kind, path in files:
+            real = os.path.realpath(path)
+            if real not in self._owners and real not in pointed_to:
+                self.add(self.new(None), kind, path)

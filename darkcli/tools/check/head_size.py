@@ -73,6 +73,28 @@ def head_size_findings(cfg: Cfg) -> Findings:
         yield Finding(fault.line, message, hint, fix=fix)
 
 
+def class_count_findings(cfg: Cfg) -> Findings:
+    """Where the cfg has to change to get the number of classes that the other files agree on."""
+    count, network = cfg.setting.names, cfg.network
+    if not (count and cfg.setting.agreeing) or cfg.classes in (None, count):
+        return
+    others = f"but {cfg.setting.agreeing} agree on {count}"
+    retrain = ""
+    if network and payload_of(network) in cfg.setting.payloads:
+        retrain = "; the weights fit the cfg as it is, so retrain, or use the names that are theirs"
+    if network and not cfg.heads:
+        last = network.layers[network.slots[-1].layer if network.slots else -1]
+        message = f"the network has {plural(cfg.classes or 0, 'output')}, {others} classes"
+        hint = f"give this layer {plural(count, 'output')}{retrain}"
+        yield Finding(last.line_of("filters", "output"), message, hint)
+    elif not any(head.classes == count and head.well_fed for head in cfg.heads):  # or else H002
+        for head in cfg.heads:
+            if head.classes != count and implied_classes(head) != count:  # or else H001
+                size = f"{head.count_key}={head.needed(count)}"
+                hint = f"set classes={count}, and {size} in the layer before{retrain}"
+                yield Finding(head.line_of("classes"), f"classes={head.classes}, {others}", hint)
+
+
 def _witnessed_count(cfg: Cfg, faulty: list[Head]) -> tuple[int | None, str]:
     """The class count that other evidence supports, and whose it is.
 

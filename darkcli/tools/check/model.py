@@ -3,48 +3,78 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from darkcli.common.files import reading
 from darkcli.common.text import read_lines
 from darkcli.darknet.cfg.document import Document, read_document
-from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.cfg.sidecars import DataFile, read_data
+from darkcli.darknet.cfg.sidecars import read_data
 from darkcli.darknet.companions import beside
-from darkcli.darknet.dialects import ALEXEYAB, HK
+from darkcli.darknet.dialects import AB, ALEXEYAB, HK, Fork, dialect_named
 from darkcli.darknet.network import Network
 from darkcli.darknet.weights.header import read_header
 from darkcli.darknet.weights.misfit import explain_misfit
 from darkcli.errors import DarkcliError
 from darkcli.tools.check.bundles import Bundle
 from darkcli.tools.check.fix import fix_document
-from darkcli.tools.check.records import Diagnostic
+from darkcli.tools.check.project import Project, project_of
+from darkcli.tools.check.records import Checked, Diagnostic
 from darkcli.tools.check.registry import diagnose, find
-from darkcli.tools.check.rules.data import DataSubject, NotData
+from darkcli.tools.check.rules.data import NotData
 from darkcli.tools.check.rules.names import Count, NamesFile, NotNames
 from darkcli.tools.check.rules.weights import NotWeights, WeightsFile
 from darkcli.tools.check.subject import Cfg, Setting, examine
 
 
 class ModelCheck:
-    """Reads a bundle's small files at once, and raises if one cannot be read at all."""
+    """Reads a bundle's small files at once, and raises if one cannot be read at all.
 
-    def __init__(self, bundle: Bundle, document: Document | None, setting: Setting) -> None:
-        self.bundle, self.document = bundle, document
+    `checkpoints` are weights that a training run left in a folder, and that nobody asked about.
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        document: Document | None,
+        setting: Setting,
+        checkpoints: Collection[str] = (),
+    ) -> None:
+        self.bundle, self.document, self._checkpoints = bundle, document, checkpoints
         self.unmatched = False  # it has weights, but no network to compare them with
-        self._data = [(read_document(path), _data_or_not(path)) for path in bundle.data]
-        self._settings = [data for _, data in self._data if isinstance(data, DataFile)]
-        paths = {Path(path).resolve(): path for path in [*self._named_files(), *bundle.names]}
+        cfg = document.path if document else None
+        self._data = [(read_document(path), _project_or_not(path, cfg)) for path in bundle.data]
+        self._projects = [data for _, data in self._data if isinstance(data, Project)]
+        named = [str(path) for project in self._projects if (path := project.names_path())]
+        paths = {Path(path).resolve(): path for path in [*named, *bundle.names]}
         self._names = [(read_document(path), _names_or_not(path)) for path in paths.values()]
-        counts = {n.total for _, n in self._names if isinstance(n, NamesFile) and not n.markers}
-        counts |= {count.classes for count in self._data_counts()}
-        unseen = beside(document.path, ".weights") if document and not bundle.weights else None
-        self.setting = setting._replace(
+        self.setting = self._with_evidence(setting)
+
+    def _with_evidence(self, setting: Setting) -> Setting:
+        """Adds what the other files say about the cfg."""
+        lists = [n for _, n in self._names if isinstance(n, NamesFile) and not n.markers]
+        data_counts = list(self._data_counts())
+        counts = {names.total for names in lists} | {count.classes for count in data_counts}
+        agreeing = ""
+        if lists and data_counts and len(counts) == 1:
+            agreeing = f"{data_counts[0].file} and {lists[0].document.file}"
+        cfg = self.document.path if self.document else None
+        return setting._replace(
             payloads=tuple(self._payloads()),
-            unseen_weights=str(unseen or ""),
+            unseen_weights="" if self.bundle.weights else str(beside(cfg, ".weights") or ""),
             names=counts.pop() if len(counts) == 1 else None,
-            training=any(_trains(data) for data in self._settings),
+            training=any(project.meant("train") for project in self._projects),
+            agreeing=agreeing,
+            class_names=tuple(lists[0].lines) if lists else (),
+            start=self._projects[0].start if self._projects else None,
+        )
+
+    def checked(self) -> Checked:
+        return Checked(
+            cfg=self.bundle.cfg,
+            weights=self.bundle.weights,
+            names=[document.file for document, _ in self._names],
+            data=self.bundle.data,
+            working_directory=str(self.setting.start) if self.setting.start else None,
         )
 
     def fix(self, codes: Collection[str]) -> int:
@@ -56,35 +86,47 @@ class ModelCheck:
 
     def diagnostics(self) -> list[Diagnostic]:
         found: list[Diagnostic] = []
-        network, count = None, None
+        cfg = None
         if self.document:
-            cfg = examine(self.document, self.setting)
-            found += diagnose(find(cfg), self.document.file, self.document.source)
-            if isinstance(cfg, Cfg):
-                network, count = cfg.network, _class_count(cfg)
+            subject = examine(self.document, self.setting)
+            found += diagnose(find(subject), self.document.file, self.document.source)
+            cfg = subject if isinstance(subject, Cfg) else None
+        network, fork, count = cfg.network if cfg else None, self._fork(cfg), self._expected(cfg)
         self.unmatched = bool(self.bundle.weights) and network is None
         for path in self.bundle.weights:
-            found += diagnose(find(_weights_or_not(path, network, self.setting.training)), path)
+            weights = _weights_or_not(path, network)
+            if isinstance(weights, WeightsFile):
+                weights = weights._replace(
+                    training=self.setting.training, fork=fork, checkpoint=path in self._checkpoints
+                )
+            found += diagnose(find(weights), path)
         for document, data in self._data:
-            subject = DataSubject(document, data, count) if isinstance(data, DataFile) else data
-            found += diagnose(find(subject), document.file, document.source)
+            if isinstance(data, Project):
+                data = data._replace(cfg=cfg, fork=fork, expected=count)
+            found += diagnose(find(data), document.file, document.source)
         count = count or next(self._data_counts(), None)
         for document, names in self._names:
             if isinstance(names, NamesFile):
-                names = names._replace(expected=count, strict=self.setting.target is HK)
+                names = names._replace(expected=count, strict=fork is HK)
             found += diagnose(find(names), document.file, document.source)
         return found
 
-    def _named_files(self) -> Iterator[str]:
-        for data in self._settings:
-            with suppress(DarkcliError):  # a missing one is a finding
-                if (path := data.names_path()) and path.is_file():
-                    yield str(path)
+    def _fork(self, cfg: Cfg | None) -> Fork:
+        if cfg:
+            return cfg.fork
+        dialect = self.setting.dialect
+        return self.setting.target or (AB if dialect == "auto" else dialect_named(dialect).fork)
+
+    def _expected(self, cfg: Cfg | None) -> Count | None:
+        """The cfg's class count, unless the .data file and the names outvote it."""
+        if self.setting.agreeing:
+            return next(self._data_counts())
+        return Count(cfg.classes, cfg.document.file) if cfg and cfg.classes is not None else None
 
     def _data_counts(self) -> Iterator[Count]:
-        for data in self._settings:
-            if (entry := data.entries.get("classes")) and (classes := atoi(entry.text or "")) > 0:
-                yield Count(classes, str(data.path))
+        for project in self._projects:
+            if project.classes:
+                yield Count(project.classes, project.document.file)
 
     def _payloads(self) -> Iterator[int]:
         for path in self.bundle.weights:
@@ -95,21 +137,9 @@ class ModelCheck:
                     yield 2**63  # fits no cfg, so that nothing is fixed on the strength of it
 
 
-def _trains(data: DataFile) -> bool:
-    return "train" in data.entries and data.locate(data.entries["train"]) is not None
-
-
-def _class_count(cfg: Cfg) -> Count | None:
-    if cfg.heads:
-        agreeing = [head for head in cfg.heads if head.well_fed]
-        return Count((agreeing or cfg.heads)[-1].classes, cfg.document.file)
-    classes = cfg.network.classes if cfg.network else None
-    return None if classes is None else Count(classes, cfg.document.file)
-
-
-def _data_or_not(path: str) -> DataFile | NotData:
+def _project_or_not(path: str, cfg: Path | None) -> Project | NotData:
     try:
-        return read_data(path)
+        return project_of(read_document(path), read_data(path), cfg)
     except DarkcliError as error:
         return NotData(error)
 
@@ -121,17 +151,17 @@ def _names_or_not(path: str) -> NamesFile | NotNames:
         return NotNames(error)
 
 
-def _weights_or_not(path: str, network: Network | None, training: bool) -> WeightsFile | NotWeights:
+def _weights_or_not(path: str, network: Network | None) -> WeightsFile | NotWeights:
     with reading(path) as file:
         try:
             header, payload = read_header(file, path, network.dialect if network else ALEXEYAB)
         except DarkcliError as error:
             return NotWeights(error)
         if network is None:
-            return WeightsFile(header, payload)
+            return WeightsFile(path, header, payload)
         from darkcli.runtime.weights.statistics import read_arrays, spread_of  # loads NumPy
 
         misfit = explain_misfit(network, header, payload)
         layers = range(misfit.usable if misfit else len(network.layers))
         spreads = [spread_of(*array) for array in read_arrays(file, header, network, layers)]
-        return WeightsFile(header, payload, network, misfit, spreads, training)
+        return WeightsFile(path, header, payload, network, misfit, spreads)

@@ -24,8 +24,22 @@ class Diagnostic(Record):
 
 
 @dataclass(kw_only=True)
+class Checked(Record):
+    """Files that were checked against each other."""
+
+    cfg: str | None
+    weights: list[str]
+    names: list[str]
+    data: list[str]
+    working_directory: str | None  # from which the paths of the first .data file were counted
+
+
+@dataclass(kw_only=True)
 class CheckResult(Record):
     diagnostics: list[Diagnostic]
+    checked: list[Checked]
+    unpaired: list[str]  # checked, but against no cfg
+    skipped: list[str]  # other programs' files
     failures: list[DarkcliError] = field(metadata=NOT_IN_JSON)  # models that could not be read
     patch: bytes = field(metadata=NOT_IN_JSON)  # of what fixing would change, if that was asked
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import NamedTuple
 
 from darkcli.darknet.cfg.document import Document
@@ -22,6 +23,9 @@ class Setting(NamedTuple):
     unseen_weights: str = ""  # a weights file that lies beside it but was not given
     names: int | None = None  # how many classes its names or .data file has
     training: bool = False  # a .data file says that it is about to be trained
+    agreeing: str = ""  # "a.data and a.names", if both of them give that number of classes
+    class_names: tuple[str, ...] = ()
+    start: Path | None = None  # Darknet's working directory, if a .data file shows it
 
 
 class NotCfg(NamedTuple):
@@ -35,6 +39,13 @@ class Cfg(ForkView):
     def __init__(self, draft: Draft, setting: Setting) -> None:
         super().__init__(draft, setting.target)
         self.setting = setting
+
+    @property
+    def classes(self) -> int | None:
+        """If the heads differ, that of the last one whose input has the right size."""
+        if self.heads:
+            return ([head for head in self.heads if head.well_fed] or self.heads)[-1].classes
+        return self.network.classes if self.network else None
 
 
 def examine(document: Document, setting: Setting) -> Cfg | NotCfg:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 from darkcli.common.wording import closest, short
-from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.cfg.sidecars import DataFile
-from darkcli.darknet.findings import ERROR, WARNING, Finding, Findings
+from darkcli.darknet.dialects import PJ
+from darkcli.darknet.findings import ERROR, WARNING, Finding, Findings, Severity
 from darkcli.darknet.misreadings.entries import CONFLICT
 from darkcli.errors import DarkcliError
+from darkcli.tools.check.paths import folder_title
+from darkcli.tools.check.project import DATA_KEYS, NAMES_KEYS, PATH_KEYS, Project, as_meant, as_read
 from darkcli.tools.check.registry import rule
-from darkcli.tools.check.rules.names import Count
 
-_PATHS = ("names", "labels", "train", "valid", "test", "backup", "map", "difficult", "leaves")
-_KEYS = (*_PATHS, "classes", "top", "results", "eval", "saveweights", "savelast")
+_LONGEST_PATH = 200  # that a message shows
 
 
 class NotData(NamedTuple):
@@ -23,11 +23,9 @@ class NotData(NamedTuple):
     prefixes: tuple[str, ...] = ("D0",)
 
 
-class DataSubject(NamedTuple):
-    document: Document
-    data: DataFile
-    expected: Count | None = None
-    prefixes: tuple[str, ...] = ("D1",)
+def _severity(key: str) -> Severity:
+    """Of a path that Darknet cannot open. Only the names are needed for inference."""
+    return ERROR if key in NAMES_KEYS else WARNING
 
 
 @rule("D001", ERROR)
@@ -37,7 +35,7 @@ def not_data(subject: NotData) -> Findings:
 
 
 @rule("D101", ERROR)
-def data_classes(file: DataSubject) -> Findings:
+def data_classes(file: Project) -> Findings:
     """`classes` is not a positive number, or is not the cfg's class count.
 
     Darknet's commands take the count now from one file and now from the other.
@@ -53,39 +51,56 @@ def data_classes(file: DataSubject) -> Findings:
 
 
 @rule("D102", WARNING)
-def missing_file(file: DataSubject) -> Findings:
-    """A path leads nowhere, from the working directory or from beside the .data file.
+def missing_file(file: Project) -> Findings:
+    """A path leads nowhere from the folder in which Darknet would be started.
+
+    Darknet counts every path from that one folder, and searches for nothing. It is taken to be the
+    folder from which most of the paths work. If the file lies nearby, the hint gives its path.
 
     Darknet finds a missing `backup` folder only when it first saves, hours into training. Missing
     names stop inference too, and are an error.
     """
     entries = file.data.entries
-    for key in _PATHS:
-        if (entry := entries.get(key)) and not file.data.locate(entry):
-            message = f"{key}={entry.text} is not in the working directory or beside this file"
+    for key in PATH_KEYS:
+        if not (entry := entries.get(key)):
+            continue
+        written, meant = f"{key}={short(entry.text, _LONGEST_PATH)}", as_meant(entry)
+        if opened := file.opened(key):
+            if opened.is_dir() != (key == "backup"):
+                has, needs = ("folder", "file") if opened.is_dir() else ("file", "folder")
+                message = f"{written} is a {has}, where Darknet needs a {needs}"
+                yield Finding(entry.line, message, f"give the path of a {needs}", _severity(key))
+        elif (mended := file.mended(key)) != meant or meant == as_read(entry):  # or else D103
+            start = folder_title(file.start)
+            message = f"{written} does not exist"
             hint = "create the folder" if key == "backup" else "mend the path"
-            yield Finding(entry.line, message, hint, ERROR if key in _PATHS[:2] else WARNING)
-    if not entries.keys() & _PATHS[:2]:
+            if mended:
+                hint = f"write {key}={mended}, which works from {start}"
+            if not os.path.isabs(meant):
+                message += f" for a Darknet that is started in {start}"
+            yield Finding(entry.line, message, hint, _severity(key))
+    if not entries.keys() & NAMES_KEYS:
         message = "it has no names=, so Darknet looks for data/names.list"
         yield Finding(None, message, "add names= with the path of the names file")
 
 
 @rule("D103", WARNING)
-def misread_path(file: DataSubject) -> Findings:
+def misread_path(file: Project) -> Findings:
     """A path has a blank, a comment or quotes.
 
-    Darknet deletes every blank in a line and keeps the rest, so it looks for another file.
+    Darknet deletes every blank in a line and keeps the rest, so it looks for another file. If it
+    then misses the names, that is an error.
     """
-    for key in _PATHS:
+    for key in PATH_KEYS:
         entry = file.data.entries.get(key)
-        text = entry.text or "" if entry else ""
-        if entry and (len(text.split()) > 1 or text.startswith(("'", '"'))):
-            message = f"Darknet reads this path as {''.join(text.split())}"
-            yield Finding(entry.line, message, "use a path without blanks, quotes or a comment")
+        if entry and as_read(entry) != as_meant(entry):
+            message = f"Darknet reads this path as {short(as_read(entry), _LONGEST_PATH)}"
+            hint = "use a path without blanks, quotes or a comment"
+            yield Finding(entry.line, message, hint, None if file.opened(key) else _severity(key))
 
 
 @rule("D104", WARNING)
-def ignored_data_line(file: DataSubject) -> Findings:
+def ignored_data_line(file: Project) -> Findings:
     """A line has no value, repeats a key, or has a key that Darknet does not read.
 
     A byte-order mark hides the first key. UTF-16, or an unresolved merge conflict, is an error.
@@ -104,8 +119,26 @@ def ignored_data_line(file: DataSubject) -> Findings:
     for key, text, line in document.preamble:
         if not text:
             yield Finding(line, "the line has no value and is ignored", "write key = value")
-        elif key not in _KEYS:
-            hint = "".join(f"did you mean {k}?" for k in closest(key, _KEYS)[:1]) or "delete it"
+        elif key not in DATA_KEYS:
+            hint = "".join(f"did you mean {k}?" for k in closest(key, DATA_KEYS)[:1]) or "delete it"
             yield Finding(line, f'"{short(key)}" is not a key and is ignored', hint)
         elif (first := entries[key].line) != line:
             yield Finding(line, f"{key} is set twice; Darknet uses line {first}", "keep one")
+
+
+@rule("D105", WARNING)
+def data_line_endings(file: Project) -> Findings:
+    """Lines end in CR alone, or in CRLF for pjreddie's fork.
+
+    Outside Windows that fork keeps the CR as the last letter of each path, and opens none of them.
+    With CR alone, every fork sees one long line. It is an error if the names are lost.
+    """
+    document, hint = file.document, "save it with LF line endings"
+    if len(document.lines) > 1 and document.lines[0].endswith("\r"):
+        yield Finding(1, "lines end in CR alone, so Darknet sees a single line", hint, ERROR)
+    elif file.fork is PJ:
+        paths = [entry for key, entry in file.data.entries.items() if key in PATH_KEYS]
+        if spoilt := [entry for entry in paths if "\r" in document.lines[entry.line - 1]]:
+            message = "lines end in CRLF, and pjreddie's fork keeps the CR as part of each path"
+            fatal = any(entry.key in NAMES_KEYS for entry in spoilt)
+            yield Finding(spoilt[0].line, message, hint, ERROR if fatal else WARNING)

@@ -11,7 +11,12 @@ from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.layers.convolutional import Convolutional
 from darkcli.darknet.layers.head import AnchorHead
 from darkcli.darknet.layers.yolo import MaskedHead, Yolo
-from darkcli.tools.check.head_size import head_size_findings, implied_classes, was_edited
+from darkcli.tools.check.head_size import (
+    class_count_findings,
+    head_size_findings,
+    implied_classes,
+    was_edited,
+)
 from darkcli.tools.check.input_size import has_size, multiples_around, strides
 from darkcli.tools.check.registry import rule
 from darkcli.tools.check.subject import Cfg
@@ -45,8 +50,8 @@ def heads_disagree(cfg: Cfg) -> Findings:
         or implied == head.classes
         or was_edited(head, implied or 0)
     ]
-    for head in heads[1:]:
-        first = heads[0]
+    for head in heads:
+        first = next((x for x in heads if x.classes == cfg.setting.names), heads[0])
         if head.classes != first.classes:
             message = (
                 f"the [{head.kind}] layers have different class counts, {first.classes} "
@@ -55,8 +60,8 @@ def heads_disagree(cfg: Cfg) -> Findings:
             needs = f"{head.count_key}={head.needed(first.classes)}"
             hint = f"for classes={first.classes}, the layer before this head needs {needs}"
             yield Finding(head.line_of("classes"), message, hint)
-        if head.kind == "Gaussian_yolo" != first.kind:
-            message = f"[{head.kind}] after a [{first.kind}] crashes Darknet when it decodes boxes"
+        if head.kind == "Gaussian_yolo" != heads[0].kind:
+            message = f"[{head.kind}] after a [{heads[0].kind}] crashes Darknet as it decodes boxes"
             yield Finding(head.line, message, "use one kind of head")
 
 
@@ -240,3 +245,12 @@ def masks_reversed(cfg: Cfg) -> Findings:
         if max(coarse) < min(fine) and min(coarse) > 0.25:
             message = "this head has the finest grid but the largest anchors"
             yield Finding(heads[-1].line_of("mask"), message, "the masks may be swapped")
+
+
+@rule("H011", ERROR)
+def outvoted_classes(cfg: Cfg) -> Findings:
+    """The .data file and the names agree on the number of classes, and the cfg has another.
+
+    Usually a published cfg was copied, and `classes` and the `filters` before each head were left.
+    """
+    yield from class_count_findings(cfg)

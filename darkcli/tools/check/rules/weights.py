@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from darkcli.common.units import plural
 from darkcli.common.wording import numbered
+from darkcli.darknet.dialects import AB, Fork
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.network import Network
 from darkcli.darknet.weights.header import Header
@@ -22,12 +23,15 @@ class NotWeights(NamedTuple):
 
 
 class WeightsFile(NamedTuple):
+    path: str
     header: Header
     payload: int
     network: Network | None = None
     misfit: Misfit | None = None
     spreads: Sequence[Spread] = ()  # of the layers that are in place
     training: bool = False
+    fork: Fork = AB
+    checkpoint: bool = False  # found in a folder, under a name that training gives
     prefixes: tuple[str, ...] = ("W1",)
 
     @property
@@ -139,9 +143,10 @@ def already_trained(file: WeightsFile) -> Findings:
     """The file's count of images seen is at or past `max_batches`.
 
     Training resumes from that count, so it saves the file and stops at once. Inference is not
-    affected, so with a cfg that is set up for inference (`batch=1`) this is a note.
+    affected, so with a cfg that is set up for inference (`batch=1`) this is a note. It is not
+    said of the checkpoints in a folder, since every finished run leaves such files.
     """
-    if not file.network:
+    if not file.network or file.checkpoint:
         return
     net, seen = file.network.net, file.header.seen
     done = net.iterations(seen)

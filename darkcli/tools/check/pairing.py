@@ -1,0 +1,189 @@
+"""Which cfg each of the other files in a folder belongs to.
+
+Everything is looked up in tables, so that the time grows only as the number of files does.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from darkcli.common.files import reading
+from darkcli.darknet.cfg.document import read_document
+from darkcli.darknet.cfg.sidecars import read_data, read_names
+from darkcli.darknet.companions import kind_of, model_stems
+from darkcli.darknet.weights.header import read_header
+from darkcli.darknet.weights.misfit import PUBLISHED
+from darkcli.errors import DarkcliError
+from darkcli.tools.check.project import project_of
+from darkcli.tools.check.subject import Cfg, Setting, examine
+
+# Folders that hold one part of a project, and are not projects themselves.
+_PARTS = frozenset({
+    "cfg", "cfgs", "config", "configs", "conf", "data", "model", "models", "backup", "weights",
+})  # fmt: skip
+
+Pairs = Iterator[tuple[str, str]]  # a file, and its cfg
+
+
+class CfgIndex:
+    """Cfgs by their names, and by the projects that they are in."""
+
+    def __init__(self, cfgs: Iterable[str]) -> None:
+        self.by_project: dict[Path, list[str]] = defaultdict(list)
+        self._by_stem: dict[tuple[Path, str], list[str]] = {}  # the least deep under each folder
+        depths: dict[tuple[Path, str], int] = {}
+        for cfg in cfgs:
+            folders = _folders_above(cfg)
+            project = next((f for f in folders if f.name.lower() not in _PARTS), folders[0])
+            self.by_project[project].append(cfg)
+            for depth, folder in enumerate(folders):
+                key = folder, Path(cfg).stem
+                if key not in depths or depth < depths[key]:
+                    depths[key], self._by_stem[key] = depth, []
+                if depth == depths[key]:
+                    self._by_stem[key].append(cfg)
+
+    def project_around(self, path: str) -> Path | None:
+        return next((f for f in _folders_above(path) if f in self.by_project), None)
+
+    def named_like(self, path: str, within: Path | None = None) -> list[str]:
+        """The nearest cfgs with the same stem, looking no higher than the folder `within`."""
+        for folder in _folders_above(path):
+            for stem in model_stems(Path(path)):
+                if cfgs := self._by_stem.get((folder, stem)):
+                    return cfgs
+            if folder == within:
+                break
+        return []
+
+
+def _folders_above(path: str) -> list[Path]:
+    return list(Path(os.path.abspath(path)).parents)
+
+
+def pair_up(cfgs: Sequence[str], files: Sequence[str], setting: Setting) -> Pairs:
+    """By name where that can be done, and else by what the files hold, within each project."""
+    index = CfgIndex(cfgs)
+    pointed_to = {names_file_of(path) for path in files if kind_of(path) == "data"}
+    loose: dict[tuple[Path, str], list[str]] = defaultdict(list)
+    served = set()
+    for path in files:
+        project, kind = index.project_around(path), kind_of(path)
+        named = index.named_like(path, project)
+        if len(named) == 1:
+            served.add((named[0], kind))
+            yield path, named[0]
+        elif project and os.path.realpath(path) not in pointed_to:
+            loose[project, kind].append(path)
+    for folder, members in index.by_project.items():
+        models = _Models(members, setting)
+        yield from models.pair_weights(loose[folder, "weights"], served)
+        for path, cfg in models.pair_by_classes(loose[folder, "data"], served, "data"):
+            if names_file_of(path):
+                served.add((cfg, "names"))
+            yield path, cfg
+        yield from models.pair_by_classes(loose[folder, "names"], served, "names")
+
+
+def names_file_of(data: str) -> str | None:
+    """The real path of the names file that a .data file points to."""
+    with suppress(DarkcliError):
+        if path := project_of(read_document(data), read_data(data)).names_path():
+            return os.path.realpath(path)
+    return None
+
+
+class _Facts(NamedTuple):
+    classes: int | None = None
+    ends: Sequence[int] = ()  # of each layer's weights, in bytes after the header
+
+
+class _Models:
+    """The cfgs of one project. They are read only if some file is named like none of them."""
+
+    def __init__(self, cfgs: Sequence[str], setting: Setting) -> None:
+        self.cfgs, self.setting = cfgs, setting
+
+    @cached_property
+    def facts(self) -> dict[str, _Facts]:
+        return {cfg: _facts_of(cfg, self.setting) for cfg in self.cfgs}
+
+    def pair_weights(self, files: Sequence[str], served: set[tuple[str, str]]) -> Pairs:
+        """Each goes with the one cfg that it fits; a backbone with the one that it can start.
+
+        If the only cfg has no weights otherwise, it gets those that fit nothing, as a cut file
+        does. Published ones are left out, since they often lie around to start training from.
+        """
+        if not files:
+            return
+        whole: dict[int | None, list[str]] = defaultdict(list)
+        partial: dict[int | None, list[str]] = defaultdict(list)
+        for cfg, facts in self.facts.items():
+            for end in facts.ends[-1:]:
+                whole[end].append(cfg)
+            for end in set(facts.ends):
+                partial[end].append(cfg)
+        payloads = {path: _payload_of(path) for path in files}
+        only = self.cfgs[0] if len(self.cfgs) == 1 else None
+        bare = (only, "weights") not in served and not whole.keys() & payloads.values()
+        for path, payload in payloads.items():
+            ending = Path(path).suffix.lower()
+            fitting = partial[payload] if ending[1:].isdigit() else whole[payload]
+            if len(fitting) == 1:
+                yield path, fitting[0]
+            elif only and bare and ending == ".weights" and payload not in PUBLISHED:
+                yield path, only
+
+    def pair_by_classes(
+        self, files: Sequence[str], served: set[tuple[str, str]], kind: str
+    ) -> Pairs:
+        """A cfg without such a file gets the one that has as many classes.
+
+        The only cfg and the only file go together even if they differ, which is then a fault.
+        """
+        cfgs = [cfg for cfg in self.cfgs if (cfg, kind) not in served]
+        if len(self.cfgs) == len(cfgs) == len(files) == 1:
+            yield files[0], cfgs[0]
+        elif files:
+            by_count = defaultdict(list)
+            for path in files:
+                for count in _class_counts(path):
+                    by_count[count].append(path)
+            for cfg in cfgs:
+                if len(agreeing := by_count[self.facts[cfg].classes or 0]) == 1:
+                    yield agreeing[0], cfg
+
+
+def _facts_of(path: str, setting: Setting) -> _Facts:
+    with suppress(DarkcliError):
+        cfg = examine(read_document(path), setting)
+        if isinstance(cfg, Cfg):
+            slots = cfg.network.slots if cfg.network else ()
+            return _Facts(cfg.classes, list({slot.layer: 4 * slot.end for slot in slots}.values()))
+    return _Facts()
+
+
+def _payload_of(path: str) -> int | None:
+    with suppress(DarkcliError), reading(path) as file:
+        return read_header(file, path)[1]
+    return None
+
+
+def _class_counts(path: str) -> set[int]:
+    """A .data file has two: its own, and that of its names."""
+    counts = set()
+    with suppress(DarkcliError):
+        names: str | Path | None = path
+        if kind_of(path) == "data":
+            project = project_of(read_document(path), read_data(path))
+            counts.add(project.classes or 0)
+            names = project.names_path()
+        if names:
+            counts.add(sum(map(bool, read_names(names))))
+    return counts - {0}
