@@ -2,65 +2,76 @@
 
 from __future__ import annotations
 
-import threading
-import warnings
+import io
+import zlib
+from contextlib import suppress
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
-from darkcli.common.files import identify
-from darkcli.common.hints import either
-from darkcli.errors import DarkcliError
+from darkcli.common.memory import require_memory
+from darkcli.errors import DarkcliError, note, warn
+from darkcli.runtime.inputs.containers import END_OF_JPEG, JPEG_NOISE, has_every_scan, tag_value
+from darkcli.runtime.inputs.opening import PictureHeader as PictureHeader
+from darkcli.runtime.inputs.opening import damage_explained, damaged, open_picture, orientation_of
 from darkcli.tensor import Array
 
 MAX_PIXELS = 200_000_000
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "TGA")
-_PILLOW_LIMIT = threading.Lock()
+_BAND = 2**20  # pixels that are converted at a time
+_CODEC_BYTES = {"WEBP": 12, "AVIF": 8, "HEIF": 8, "JPEG2000": 16}  # their own, for each pixel
+_NUMBER_OF_IMAGES = 0xB001  # in a JPEG that holds several
 
 
-def read_picture(file: BinaryIO, name: object, channels: int = 3) -> Array:
+def read_header(file: BinaryIO, name: object) -> PictureHeader:
+    """A picture's size and orientation, for which no pixel is decoded."""
+    return open_picture(file, name)[1]
+
+
+def read_picture(
+    file: BinaryIO, name: object, channels: int = 3, max_memory: int | None = None
+) -> Array:
     """Upright uint8 pixels, H x W x channels."""
-    head = file.read(512)
-    file.seek(0)
-    with _PILLOW_LIMIT, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of odd EXIF tags and the like, which do no harm
-        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None  # it is below our limit
+    image, header = open_picture(file, name)
+    refuse_oversize(header.width, header.height, name)
+    _require_room(image, header, channels, max_memory, name)
+    several = _has_later_frames(image)
+    with damage_explained(name):
+        if header.format == "TIFF":
+            _prepare_tiff(image, header)
         try:
-            image = Image.open(file, formats=_FORMATS)
-            refuse_oversize(image.width, image.height, name)
-            if channels == 1 and image.mode == "RGB":
-                image.draft("L", None)  # Darknet's decoder takes a JPEG's luma plane as it is
-            image.load()
-        except UnidentifiedImageError:
-            raise _not_a_picture(head, name) from None
-        except (DarkcliError, MemoryError):
-            raise
-        except Exception as error:  # Pillow's decoders raise all kinds
-            raise _damaged(error, name) from None
-        finally:
-            Image.MAX_IMAGE_PIXELS = theirs
-        return pixels_of(image, channels, name)
+            pixels = _decoded(image, channels, name)
+        except OSError:
+            if header.format != "JPEG":
+                raise
+            pixels = None
+        del image
+        if pixels is None:
+            pixels = _unended_jpeg(file, channels, name)
+    if several:
+        warn(f"{name} has several frames or pages, and only the first is read")
+    _note_rotation(header.orientation, name)
+    # Pillow turns a TIFF as it loads.
+    upright = pixels if header.format == "TIFF" else _upright(pixels, header.orientation)
+    return with_planes(upright, channels, name)
 
 
-def read_image(image: Image.Image, name: object, channels: int = 3) -> Array:
+def read_image(
+    image: Image.Image, name: object, channels: int = 3, max_memory: int | None = None
+) -> Array:
     """The same from a Pillow image, which may not have read its file yet."""
     refuse_oversize(image.width, image.height, name)
-    try:
-        image.load()
-    except (AssertionError, AttributeError, ValueError):  # Pillow's ways to miss its file
-        hint = "call its load() before its file is closed"
-        raise DarkcliError("this Pillow image has been closed", hint=hint, file=name) from None
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise _damaged(error, name) from None
-    return pixels_of(image, channels, name)
-
-
-def _damaged(error: Exception, name: object) -> DarkcliError:
-    message = f"the picture is damaged or cut short: {error}"
-    return DarkcliError(message, hint="get or save it again", file=name)
+    header = PictureHeader(*image.size, 1, str(image.format))
+    _require_room(image, header, channels, max_memory, name)
+    with damage_explained(name):
+        try:
+            image.load()
+        except (AssertionError, AttributeError, ValueError):  # Pillow's ways to miss its file
+            hint = "call its load() before its file is closed"
+            raise DarkcliError("this Pillow image has been closed", hint=hint, file=name) from None
+    orientation = orientation_of(image.info.get("exif"))
+    _note_rotation(orientation, name)
+    return with_planes(_upright(_pixels(image, channels, name), orientation), channels, name)
 
 
 def refuse_oversize(width: int, height: int, name: object) -> None:
@@ -69,39 +80,107 @@ def refuse_oversize(width: int, height: int, name: object) -> None:
         raise DarkcliError(message, hint="scale it down, or cut it into tiles", file=name)
 
 
-def _not_a_picture(head: bytes, name: object) -> DarkcliError:
-    if not head:
-        return DarkcliError("the file is empty", file=name)
-    found = identify(head)
-    if found and found[0].endswith("picture"):
-        return DarkcliError(f"this is {found[0]} that is damaged or cut short", file=name)
-    if found:
-        return DarkcliError(f"this is {found[0]}, not a picture", hint=found[1], file=name)
-    hint = "inputs are .npy, JPEG, PNG, WebP, BMP, GIF, TIFF, PNM or TGA"
-    if str(name).lower().endswith((".txt", ".list")):
-        hint = either(
-            shell="give class names with --names, and a list of pictures with --list",
-            python="give class names to load() as names=, and a list's pictures one at a time",
+def _require_room(
+    image: Image.Image, header: PictureHeader, channels: int, limit: int | None, name: object
+) -> None:
+    """Pillow's copy of the pixels, ours, and what the codec keeps meanwhile."""
+    stored = 1 if image.mode in ("1", "L", "P") else 4
+    codec = _CODEC_BYTES.get(header.format, 0)
+    if image.info.get("progressive"):
+        codec = 2 * len(image.getbands())
+    elif header.format == "TIFF" and header.orientation != 1:
+        codec = stored
+    needed = header.width * header.height * (stored + _planes(image, channels) + codec)
+    require_memory(needed, limit, f"decoding {header.width}x{header.height} pixels", name)
+
+
+def _has_later_frames(image: Image.Image) -> bool:
+    if (tag_value(image.info.get("mp"), _NUMBER_OF_IMAGES) or 1) > 1:
+        return True
+    with suppress(Exception):  # a GIF must look for its second frame, which may be damaged
+        return bool(getattr(image, "is_animated", False))
+    return True
+
+
+def _prepare_tiff(image: Image.Image, header: PictureHeader) -> None:
+    """Or else loading would apply XMP's orientation, and Pillow's limit to the memory it takes."""
+    image.info.pop("xmp", None)
+    image.im = Image.new(image.mode, (header.width, header.height), None).im
+
+
+def _decoded(image: Image.Image, channels: int, name: object) -> Array:
+    if channels == 1 and image.mode == "RGB":
+        image.draft("L", None)  # Darknet's decoder takes a JPEG's luma plane as it is
+    image.load()
+    return _pixels(image, channels, name)
+
+
+def _unended_jpeg(file: BinaryIO, channels: int, name: object) -> Array:
+    """A JPEG that lacks only its end marker looks the same whatever follows, unlike a cut one."""
+    image, _ = open_picture(file, name)
+    start = file.tell()  # of the first scan's data
+    file.seek(0)
+    data = file.read().removesuffix(b"\xff")
+
+    def ending_in(ending: bytes) -> Array:
+        return _decoded(open_picture(io.BytesIO(data + ending), name)[0], channels, name)
+
+    if not image.info.get("progressive") or has_every_scan(data[start:], len(image.getbands())):
+        with_noise = zlib.crc32(ending_in(JPEG_NOISE + END_OF_JPEG).tobytes())
+        pixels = ending_in(END_OF_JPEG)
+        if zlib.crc32(pixels.tobytes()) == with_noise:
+            return pixels
+    raise damaged("its data ends before its last pixel", name)
+
+
+def _planes(image: Image.Image, channels: int) -> int:
+    """How many to keep. Grey becomes three channels without being copied."""
+    return 1 if channels == 3 and image.mode[0] in "1LI" and image.mode != "LAB" else channels
+
+
+def _pixels(image: Image.Image, channels: int, name: object) -> Array:
+    """Converted a band of rows at a time, since Pillow makes several copies of what it converts."""
+    if image.mode == "F":
+        raise DarkcliError("the picture holds floats", hint="save it as .npy instead", file=name)
+    (width, height), planes = image.size, _planes(image, channels)
+    if width * height <= 4 * _BAND:
+        return with_planes(_bytes_of(image), planes, name)
+    pixels = np.empty((height, width, min(planes, 4)), np.uint8)
+    rows = max(1, _BAND // width)
+    for top in range(0, height, rows):
+        bottom = min(top + rows, height)
+        # This is `crop`, without Pillow's limit.
+        band = image.resize(
+            (width, bottom - top), Image.Resampling.NEAREST, (0, top, width, bottom)
         )
-    elif str(name).lower().endswith((".mp4", ".avi", ".mov", ".mkv", ".webm")):
-        hint = "video is not read; `ffmpeg -i VIDEO frames/%06d.png` makes pictures of it"
-    return DarkcliError("this is neither a picture nor an array", hint=hint, file=name)
+        pixels[top:bottom] = with_planes(_bytes_of(band), planes, name)
+    return pixels
 
 
-def pixels_of(image: Image.Image, channels: int, name: object) -> Array:
-    try:
-        if image.getexif().get(0x0112, 1) != 1:
-            image = ImageOps.exif_transpose(image) or image
-    except Exception:  # a damaged EXIF block says nothing about which way is up
-        pass
+def _bytes_of(image: Image.Image) -> Array:
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip instead of scaling
         pixels = (np.clip(np.asarray(image), 0, 65535) >> 8).astype(np.uint8)
-    elif image.mode == "F":
-        raise DarkcliError("the picture holds floats", hint="save it as .npy instead", file=name)
     else:
-        mode = image.mode if image.mode in ("L", "RGB") else "RGBA"
-        pixels = np.asarray(image if image.mode == mode else image.convert(mode))
-    return with_planes(pixels.reshape(*pixels.shape[:2], -1), channels, name)
+        pixels = np.asarray(image if image.mode in ("L", "RGB", "RGBA") else image.convert("RGBA"))
+    return np.atleast_3d(pixels)
+
+
+def _upright(pixels: Array, orientation: int) -> Array:
+    """A view, turned or mirrored as EXIF's orientation says."""
+    if orientation >= 5:
+        pixels = pixels.transpose(1, 0, 2)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
+
+
+def _note_rotation(orientation: int, name: object) -> None:
+    if orientation != 1:
+        note(
+            f"{name} is turned upright as its EXIF tag says, like any other that has one; "
+            "Darknet does so only if it is built with OpenCV",
+            topic="EXIF",
+        )
 
 
 def with_planes(pixels: Array, channels: int, name: object) -> Array:
