@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from io import BufferedIOBase
 from itertools import chain
+from typing import cast
 
 import click
 
@@ -20,7 +22,7 @@ from darkcli.common.files import File
 from darkcli.darknet.layers.recurrent import Recurrent
 from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError, InputError, note
-from darkcli.runtime.inputs.lists import expanded, read_list
+from darkcli.runtime.inputs.lists import pictures_in, read_list, stream_list
 
 list_option = click.option(
     "--list",
@@ -37,9 +39,9 @@ class Inputs:
     def __init__(self, given: ModelArguments, listing: str | None = None) -> None:
         read_once(listing, given.cfg, *given.inputs)
         self._streams = listing == "-"
-        self.known = [path for name in given.inputs for path in expanded(name)]
+        self.known = [path for name in given.inputs for path in _expanded(name)]
         if listing and not self._streams:
-            self.known += read_list(listing)
+            self.known += [listed.path for listed in read_list(listing)]
         if not (self.known or listing):
             raise DarkcliError("no input was given", hint="name a picture or an .npy array")
         self.many = bool(listing) or len(self.known) > 1 or self.known != given.inputs
@@ -93,6 +95,16 @@ def single_input(given: ModelArguments, what: str) -> File:
     return binary_source(Inputs(given).require_single(what))
 
 
+def _expanded(name: str) -> list[str]:
+    """The inputs in a folder. Any other path stands for itself."""
+    if not os.path.isdir(name):
+        return [name]
+    if found := pictures_in(name, arrays=True):
+        return found
+    raise DarkcliError("this folder holds no pictures or arrays", file=name)
+
+
 def _arriving() -> Iterator[str]:
-    lines = (os.fsdecode(line).strip("\ufeff").strip() for line in sys.stdin.buffer)
-    return filter(None, lines)
+    return (
+        listed.path for listed in stream_list(cast(BufferedIOBase, sys.stdin.buffer), "<stdin>")
+    )

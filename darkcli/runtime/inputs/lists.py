@@ -3,36 +3,112 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
+import re
+from collections.abc import Iterator
+from functools import partial
+from io import BufferedIOBase
+from typing import BinaryIO, NamedTuple
 
-from darkcli.common.files import failure, reading
-from darkcli.common.text import lines_of
-from darkcli.darknet.cfg.sidecars import find_beside
-from darkcli.errors import DarkcliError
+from darkcli.common.files import PathLike, failure, reading
+from darkcli.common.units import plural
+from darkcli.errors import DarkcliError, warn
+from darkcli.runtime.inputs.list_text import numbered_paths
+from darkcli.runtime.inputs.moved import Finder
 
-SUFFIXES = (
-    ".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff",
-    ".ppm", ".pgm", ".tga", ".npy",
+MAX_LIST_BYTES = 256 * 2**20
+MAX_LIST_PATHS = 5_000_000
+PICTURE_SUFFIXES = (
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".bmp", ".gif",
+    ".tif", ".tiff", ".pnm", ".ppm", ".pgm", ".pbm", ".tga", ".jp2", ".j2k",
 )  # fmt: skip
+_UNREAD_SUFFIXES = (
+    ".heic", ".heif", ".hif", ".jxl", ".psd", ".svg", ".exr", ".hdr", ".pfm", ".pam", ".ico",
+    ".pcx", ".qoi", ".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2",
+    ".mp4", ".avi", ".mov", ".mkv", ".webm",
+)  # fmt: skip
+_PIECE = 2**18  # bytes
 
 
-def expanded(name: str) -> list[str]:
-    """The inputs in a folder, by name. Any other path stands for itself."""
-    if not os.path.isdir(name):
-        return [name]
+class Listed(NamedTuple):
+    """One line of a list."""
+
+    line: int
+    written: str
+    path: str  # where the picture was found; as written if it is missing
+
+
+def read_list(listing: PathLike) -> list[Listed]:
+    """Paths count from the working directory, as in Darknet, or else from the list's folder.
+
+    If none is found so, one replacement of their leading folders is sought for the whole list.
+    """
+    name = os.fspath(listing)
+    lines: list[tuple[int, str]] = []
+    with reading(name) as file:
+        for batch in numbered_paths(_limited_pieces(file, name), name):
+            lines += batch
+            if len(lines) > MAX_LIST_PATHS:
+                raise _too_long(f"{MAX_LIST_PATHS:,} paths", name)
+    home = os.path.dirname(name) if os.path.isfile(name) else ""  # a pipe lies nowhere
+    return _found(lines, Finder(name, home))
+
+
+def stream_list(stream: BufferedIOBase, name: str) -> Iterator[Listed]:
+    """The same as the lines arrive, without end. Those that come first show if it has moved."""
+    finder = Finder(name, "")
+    for batch in numbered_paths(iter(partial(stream.read1, _PIECE), b""), name):
+        yield from _found(batch, finder)
+
+
+def _found(lines: list[tuple[int, str]], finder: Finder) -> list[Listed]:
+    paths = finder.find([written for _, written in lines])
+    return [Listed(number, written, path) for (number, written), path in zip(lines, paths)]
+
+
+def _limited_pieces(file: BinaryIO, name: str) -> Iterator[bytes]:
+    size, count = os.fstat(file.fileno()).st_size, 0
+    while piece := file.read(_PIECE):
+        yield piece  # first, so that a file of another kind is called what it is
+        count += len(piece)
+        if max(size, count) > MAX_LIST_BYTES:
+            raise _too_long(f"{MAX_LIST_BYTES // 2**20} MiB", name)
+
+
+def _too_long(limit: str, name: str) -> DarkcliError:
+    message = f"it is over the limit of {limit} for a list"
+    return DarkcliError(message, hint="split it", file=name)
+
+
+def pictures_in(folder: PathLike, recursive: bool = False, *, arrays: bool = False) -> list[str]:
+    """In natural order, without hidden ones. It warns of kinds of picture that are not read."""
+    wanted = (*PICTURE_SUFFIXES, ".npy") if arrays else PICTURE_SUFFIXES
+    files = list(_files(os.fspath(folder), recursive, frozenset()))
+    if unread := [path for path in files if path.lower().endswith(_UNREAD_SUFFIXES)]:
+        kinds = ", ".join(sorted({os.path.splitext(path)[1].lower() for path in unread}))
+        warn(
+            f"passed over {plural(len(unread), 'file')} in {folder}, such as {unread[0]}: "
+            f"{kinds} cannot be read; convert to JPEG or PNG"
+        )
+    return [path for path in files if path.lower().endswith(wanted)]
+
+
+def _files(folder: str, recursive: bool, parents: frozenset[str]) -> Iterator[str]:
+    """Links to folders are followed, except back to one of the `parents`."""
+    real = os.path.realpath(folder)
+    if real in parents:
+        return
     try:
-        found = [n for n in os.listdir(name) if n.lower().endswith(SUFFIXES) and n[0] != "."]
+        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
     except OSError as error:
-        raise failure(error, "read", name) from None
-    if not found:
-        hint = "folders inside it are not searched; use `find ... | darkcli ... --list -`"
-        raise DarkcliError("this folder holds no pictures or arrays", hint=hint, file=name)
-    return [os.path.join(name, n) for n in sorted(found)]
+        raise failure(error, "read", folder) from None
+    for entry in sorted(entries, key=lambda entry: natural_key(entry.name)):
+        if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
+            yield entry.path
+        elif recursive:
+            yield from _files(entry.path, recursive, parents | {real})
 
 
-def read_list(listing: str) -> list[str]:
-    """Paths count from the working directory, as in Darknet, or else from the list's folder."""
-    with reading(listing) as file:
-        data = file.read()
-    names = filter(None, (line.strip('"') for line in lines_of(data, "a list of paths", listing)))
-    return [n if os.path.lexists(n) else str(find_beside(n, Path(listing)) or n) for n in names]
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts frame2 before frame10, and heeds capitals last."""
+    parts = re.split("([0-9]+)", name.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name

@@ -1,0 +1,104 @@
+"""Where the pictures of a list are, now that the project may have moved."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from darkcli.errors import DarkcliError, note
+
+_SAMPLE = 400  # lines, spread over the list, by which a replacement is judged
+
+
+class _Move(NamedTuple):
+    """Paths that start with `old` now start with `new`."""
+
+    old: str  # ends in a slash
+    new: str  # empty for the working directory
+    kept: int  # how many folders of a path remain after `old`
+
+    def apply(self, path: str) -> str:
+        if not path.startswith(self.old):
+            return path
+        return os.path.join(self.new, path[len(self.old) :].lstrip("/"))
+
+
+class Finder:
+    """Finds the paths of one list, all at once or as they arrive.
+
+    It decides for folders and for the list, never for one picture, so a missing picture stays
+    missing whatever else has its name.
+    """
+
+    def __init__(self, name: object, home: str) -> None:
+        self._name, self._home = name, home  # the list, and its folder
+        self._is_folder = cache(lambda folder: os.path.isdir(folder or "."))
+        self._base: str | None = None  # what paths count from, once a picture has shown it
+        self._move: _Move | None = None
+
+    def find(self, written: Sequence[str]) -> list[str]:
+        """Where each picture is; as it is written, if it is missing."""
+        paths = [_with_slashes(path) for path in written]
+        if paths and self._base is None:
+            self._settle(paths)
+        places = map(self._place, paths)
+        return [
+            new if new == old or os.path.lexists(new) else old for old, new in zip(written, places)
+        ]
+
+    def _settle(self, paths: list[str]) -> None:
+        for base in dict.fromkeys(("", self._home)):
+            if any(os.path.lexists(os.path.join(base, path)) for path in paths):
+                self._base = base
+                return
+        if move := self._best_move(paths):
+            self._base, self._move = "", move
+            note(
+                f"{self._name}: {move.old} does not exist here, "
+                f"so {os.path.join(move.new or '.', '')} is read in its place"
+            )
+
+    def _place(self, path: str) -> str:
+        folder = path[: path.rfind("/") + 1]
+        if self._base or not self._is_folder(folder):
+            return self._move.apply(path) if self._move else os.path.join(self._home, path)
+        return path
+
+    def _best_move(self, paths: list[str]) -> _Move | None:
+        """Of those that find most pictures, the one that keeps most folders of their paths."""
+        sample = paths[:: len(paths) // _SAMPLE + 1]
+        folders = Counter(path[: path.rfind("/") + 1] for path in sample)
+        folder = folders.most_common(1)[0][0]
+        if self._is_folder(folder) or self._is_folder(os.path.join(self._home, folder)):
+            return None
+        scores = {}
+        for move in _moves(folder, self._home):
+            found = sum(os.path.isfile(move.apply(path)) for path in sample)
+            # Names alone are weaker evidence than names in a folder that is called the same.
+            if 2 * found > len(sample) or (2 * found == len(sample) and move.kept):
+                scores[move] = move.kept, found
+        best = max(scores.values(), default=None)
+        winners = {os.path.realpath(m.apply(folder)): m for m in scores if scores[m] == best}
+        if len(winners) > 1:
+            message = f"{folder} does not exist here, and {' and '.join(winners)} fit equally well"
+            hint = "write the right folder into the list"
+            raise DarkcliError(message, hint=hint, file=self._name)
+        return next(iter(winners.values()), None)
+
+
+def _moves(folder: str, home: str) -> Iterator[_Move]:
+    """Each start of `folder` may now be the list's folder, one above it, or the working one."""
+    parts = folder.split("/")[:-1]
+    above = [os.path.normpath(os.path.join(home, up)) for up in ("../..", "..")]
+    for kept in range(len(parts)):
+        old = "/".join(parts[: len(parts) - kept]) + "/"
+        for new in [*above, home, ""] if kept else [home]:
+            yield _Move(old, new, kept)
+
+
+def _with_slashes(path: str) -> str:
+    """A path from Windows as every system takes it. Elsewhere, a name may hold a backslash."""
+    return path.replace("\\", "/") if "\\" in path and not os.path.lexists(path) else path
