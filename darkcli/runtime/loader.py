@@ -16,6 +16,8 @@ from darkcli.darknet.ops import Program
 from darkcli.darknet.shape import dims
 from darkcli.darknet.weights.header import Header
 from darkcli.errors import DarkcliError, warn
+from darkcli.runtime.inputs.feed import Feed, read_feed
+from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.kernels.threads import default_threads
 from darkcli.runtime.runner import Runner, open_runner
 from darkcli.runtime.settings import Settings
@@ -129,6 +131,21 @@ class Loader:
             program = lower(self.network, last)
             self._runners[last] = open_runner(self.network, program, self.constants, self.settings)
         return self._runners[last]
+
+    def feed(
+        self,
+        source: Source,
+        fit: str | None = None,
+        layout: str | None = None,
+        bgr: bool = False,
+        *,
+        parameter: str = "picture",
+    ) -> Feed:
+        """One input for this network, refused before it is decoded if memory would not hold it."""
+        limit = self.settings.max_memory
+        return read_feed(
+            source, self.network, fit, layout, bgr, parameter=parameter, max_memory=limit
+        )
 
     def prepare(self) -> None:
         """Read all that the whole network runs on, so that it no longer depends on its files."""

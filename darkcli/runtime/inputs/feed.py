@@ -65,6 +65,7 @@ def read_feed(
     bgr: bool = False,
     *,
     parameter: str = "picture",
+    max_memory: int | None = None,
 ) -> Feed:
     """Pictures and uint8 arrays are scaled and fitted. Other arrays are fitted only on request."""
     check_choice("fit", fit, FITS)
@@ -72,7 +73,7 @@ def read_feed(
     file = file_of(source)
     name = file or parameter
     with blaming_the_input():
-        decoded = decode_source(source, network.input_shape.c, parameter)
+        decoded = decode_source(source, network.input_shape.c, parameter, max_memory)
         originals, leading = decoded.values[None], False
         if decoded.kind != "picture":
             originals, leading = _samples(decoded, name, network.input_shape, fit, layout, bgr)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from darkcli.common.arguments import is_stream, wrong
 from darkcli.common.files import File, label, path_of, reading
+from darkcli.common.memory import require_memory
 from darkcli.errors import DarkcliError
 from darkcli.runtime.arrays.npy import MAGIC, read_npy
 from darkcli.tensor import Array, Tensor
@@ -31,37 +32,52 @@ def file_of(source: Source) -> str | None:
     return label(cast(File, source)) if is_stream(source) else path_of(source)
 
 
-def decode_source(source: Source, channels: int, parameter: str) -> Decoded:
+def decode_source(
+    source: Source, channels: int, parameter: str, max_memory: int | None = None
+) -> Decoded:
     """A picture gets that many `channels`. Messages name the file, or else the `parameter`."""
     if isinstance(source, str | os.PathLike):
         with reading(source) as file:
-            return _from_file(file, label(source), channels)
+            read = _from_file if file.seekable() else _from_stream
+            return read(file, label(source), channels, max_memory)
     if isinstance(source, bytes):
-        return _from_file(io.BytesIO(source), parameter, channels)
+        return _from_file(io.BytesIO(source), parameter, channels, max_memory)
     if is_stream(source):
         stream = cast(BinaryIO, source)
-        return _from_file(io.BytesIO(stream.read()), label(stream), channels)
+        return _from_stream(stream, label(stream), channels, max_memory)
     if hasattr(source, "getexif"):
         from darkcli.runtime.inputs.pictures import read_image
 
-        return Decoded(read_image(cast("Image", source), parameter, channels), "picture")
+        pixels = read_image(cast("Image", source), parameter, channels, max_memory)
+        return Decoded(pixels, "picture")
     if isinstance(source, Tensor):
         return Decoded(source.numpy().reshape(source.raw_shape), "tensor")
     return Decoded(_numbers(source, parameter), "array")
 
 
-def _from_file(file: BinaryIO, name: str, channels: int) -> Decoded:
-    if not file.seekable():
-        file = io.BytesIO(file.read())
+def _from_stream(stream: BinaryIO, name: str, channels: int, max_memory: int | None) -> Decoded:
+    """Its length is not known beforehand, so it is refused as soon as it is too long."""
+    copy = io.BytesIO()
+    while piece := stream.read(2**22):
+        copy.write(piece)
+        # Its bytes, and at least as many for what they hold.
+        require_memory(2 * copy.tell(), max_memory, "what has arrived of it", name)
+    copy.seek(0)
+    return _from_file(copy, name, channels, max_memory)
+
+
+def _from_file(file: BinaryIO, name: str, channels: int, max_memory: int | None) -> Decoded:
     head = file.read(len(MAGIC))
+    size = file.seek(0, os.SEEK_END)
     file.seek(0)
     if head == MAGIC or (head and name.lower().endswith(".npy")):
         if head.startswith(b"\x80"):
             raise DarkcliError("this is a pickle, which could run code; it is not read", file=name)
+        require_memory(size, max_memory, "reading the array", name)
         return Decoded(read_npy(file, name), "array")
     from darkcli.runtime.inputs.pictures import read_picture  # arrays do without Pillow
 
-    return Decoded(read_picture(file, name, channels), "picture")
+    return Decoded(read_picture(file, name, channels, max_memory), "picture")
 
 
 def _numbers(source: object, parameter: str) -> Array:
