@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from pathlib import Path, PurePath
 
 import numpy as np
 from PIL import Image
@@ -12,7 +12,7 @@ from PIL import Image
 from darkcli.common.arguments import wrong
 from darkcli.common.files import File, PathLike, make_folder, path_of, writing
 from darkcli.darknet.shape import dims
-from darkcli.errors import DarkcliError, InputError
+from darkcli.errors import DarkcliError, InputError, blaming_the_input
 from darkcli.runtime.inputs.sources import Source, decode_source, from_bgr
 from darkcli.tensor import Array
 
@@ -37,7 +37,8 @@ def as_image(pixels: Array) -> Image.Image:
     if pixels.dtype != np.uint8:
         pixels = np.rint(255 * np.clip(np.nan_to_num(pixels), 0, 1)).astype(np.uint8)
     planes = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
-    return Image.fromarray(np.ascontiguousarray(planes)).convert("RGB")
+    image = Image.fromarray(np.ascontiguousarray(planes))
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def open_image(picture: Source, bgr: bool) -> Image.Image:
@@ -56,22 +57,27 @@ def open_image(picture: Source, bgr: bool) -> Image.Image:
 class DrawingFolder:
     """Where the drawings of many inputs go: never onto an input, nor onto each other."""
 
-    def __init__(self, folder: str, inputs: Iterable[str]) -> None:
+    def __init__(
+        self, folder: str, inputs: Iterable[str], subfolder_of: Callable[[str], PurePath]
+    ) -> None:
         if Path(folder).suffix.lower() in FORMATS and not os.path.isdir(folder):
             message = "with many inputs, the drawings need a folder"
             raise DarkcliError(message, hint="name one, such as drawn/", file=folder)
         self._folder = make_folder(folder)
+        self._subfolder_of = subfolder_of
         self._taken: dict[Path, str] = {}
         self._inputs = set(map(os.path.realpath, inputs))
 
     def path_for(self, picture: File) -> Path:
         name = path_of(picture) or "stdin"
         source = Path(name)
-        if os.path.lexists(source) and os.path.samefile(source.parent, self._folder):
+        with blaming_the_input():
+            folder = make_folder(self._folder / self._subfolder_of(name))
+        if os.path.lexists(source) and os.path.samefile(source.parent, folder):
             message = "its drawing would be written over it, or among the inputs"
             raise InputError(message, hint="draw into another folder", file=name)
         keeps_kind = source.suffix.lower() in (".png", ".jpg", ".jpeg")
-        path = self._folder / (source.name if keeps_kind else f"{source.name}.png")
+        path = folder / (source.name if keeps_kind else f"{source.name}.png")
         if self._taken.setdefault(path, name) != name:
             message = f"it already holds the drawing of {self._taken[path]}"
             raise InputError(message, hint=f"rename {name}", file=path)

@@ -12,7 +12,7 @@ import numpy as np
 
 from darkcli.common.files import writing
 from darkcli.darknet.companions import Names
-from darkcli.errors import DarkcliError
+from darkcli.errors import DarkcliError, InputError
 from darkcli.predict.boxes import in_fractions, to_coco
 from darkcli.predict.records import Detection
 
@@ -25,13 +25,31 @@ def is_coco(classes: int | None, names: Names) -> bool:
     return classes == 80 and names[:3] in ((), ("person", "bicycle", "car"))
 
 
-def coco_results(path: str, detections: Sequence[Detection], coco: bool) -> list[dict[str, Any]]:
-    """The image's id is the number that its name is or ends in after `_`, or else that name."""
-    stem = PurePath(path).stem
-    number = re.fullmatch(r"(?:.*_)?([0-9]{1,18})", stem)
+class ImageIds:
+    """COCO's `image_id` for each picture of one run. No two pictures get the same."""
+
+    def __init__(self) -> None:
+        self._owners: dict[int | str, str] = {}
+
+    def claim(self, path: str) -> int | str:
+        """The number that the file's name is or ends in after `_`, or else that name."""
+        stem = PurePath(path).stem
+        number = re.fullmatch(r"(?:.*_)?([0-9]{1,18})", stem)
+        image_id = int(number[1]) if number else stem
+        if image_id in self._owners:
+            message = f"its COCO image_id, {image_id}, is already that of {self._owners[image_id]}"
+            hint = "the id is the number that a name ends in; rename one, or use another format"
+            raise InputError(message, hint=hint, file=path)
+        self._owners[image_id] = path
+        return image_id
+
+
+def coco_results(
+    image_id: int | str, detections: Sequence[Detection], coco: bool
+) -> list[dict[str, Any]]:
     return [
         {
-            "image_id": int(number[1]) if number else stem,
+            "image_id": image_id,
             "category_id": COCO_IDS[found.class_id] if coco else found.class_id + 1,
             "bbox": [round(n, 3) for n in to_coco(np.array(found.xyxy)).tolist()],
             "score": round(found.confidence, 6),

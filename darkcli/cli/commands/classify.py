@@ -3,7 +3,7 @@ from __future__ import annotations
 import click
 
 import darkcli
-from darkcli.cli.options.inputs import Inputs, list_option
+from darkcli.cli.options.inputs import Inputs, list_option, recursive_option
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
@@ -27,6 +27,7 @@ from darkcli.darknet.network.purpose import require_classifier
 )
 @model_options("weights", "names", "input")
 @list_option
+@recursive_option
 @fit_option
 @layout_option
 @click.option("--top", type=click.IntRange(1), default=5, metavar="N", help="Default: 5 classes.")
@@ -35,6 +36,7 @@ from darkcli.darknet.network.purpose import require_classifier
 def command(
     given: ModelArguments,
     listing: str | None,
+    recursive: bool,
     fit: str | None,
     layout: str | None,
     top: int,
@@ -44,7 +46,7 @@ def command(
 
     As in Darknet, the alexeyab dialect resizes and crops a picture, and pjreddie letterboxes it.
     """
-    inputs = Inputs(given, listing)
+    inputs = Inputs(given, listing, recursive)
     model = given.load(reuse=inputs.reuse, ready_for=require_classifier)
     inputs.announce_frames(model.network)
     if form == "csv":

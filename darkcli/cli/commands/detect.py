@@ -5,7 +5,7 @@ import os
 import click
 
 import darkcli
-from darkcli.cli.options.inputs import Inputs, list_option
+from darkcli.cli.options.inputs import Inputs, list_option, recursive_option
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
@@ -29,11 +29,12 @@ from darkcli.predict.records import NMS, THRESH
         "detect yolov4-tiny.weights dog.jpg --why bicycle",
         "detect my.cfg my_best.weights my.names pictures/ --json",
         "detect my.cfg --list valid.txt --thresh 0.001 --format coco > results.json",
-        "detect my.cfg pictures/ --format yolo -o labels/",
+        "detect my.cfg pictures/ --recursive --format yolo -o labels/",
     ),
 )
 @model_options("weights", "names", "input")
 @list_option
+@recursive_option
 @fit_option
 @layout_option
 @click.option(
@@ -63,6 +64,7 @@ from darkcli.predict.records import NMS, THRESH
 def command(
     given: ModelArguments,
     listing: str | None,
+    recursive: bool,
     fit: str | None,
     layout: str | None,
     thresh: float,
@@ -87,14 +89,14 @@ def command(
         )
     if why is not None and form not in ("table", "json"):
         raise click.UsageError(f"--format {form} has no place for --why; use table or json.")
-    inputs = Inputs(given, listing)
+    inputs = Inputs(given, listing, recursive)
     model = given.load(reuse=inputs.reuse, ready_for=require_detector)
     inputs.announce_frames(model.network)
     drawings = None
     if draw and (inputs.many or os.path.isdir(draw) or draw.endswith(("/", os.sep))):
-        drawings = DrawingFolder(draw, inputs.known)
+        drawings = DrawingFolder(draw, inputs.known, inputs.subfolder)
 
-    with writer(form, model, output) as write:
+    with writer(form, model, output, inputs.subfolder) as write:
 
         def work(picture: File) -> None:
             drawing = drawings.path_for(picture) if drawings else draw

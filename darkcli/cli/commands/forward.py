@@ -3,7 +3,7 @@ from __future__ import annotations
 import click
 
 import darkcli
-from darkcli.cli.options.inputs import Inputs, list_option
+from darkcli.cli.options.inputs import Inputs, list_option, recursive_option
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
@@ -34,6 +34,7 @@ from darkcli.common.files import File, protect
 )
 @model_options("weights", "input", fallback=True)
 @list_option
+@recursive_option
 @fit_option
 @layout_option
 @layers_option
@@ -49,6 +50,7 @@ from darkcli.common.files import File, protect
 def command(
     given: ModelArguments,
     listing: str | None,
+    recursive: bool,
     fit: str | None,
     layout: str | None,
     layers: str | None,
@@ -65,7 +67,7 @@ def command(
     for a recurrent network a sequence. Without weights, it shows what random ones give.
     """
     target = destination(output, form) if output else None
-    inputs = Inputs(given, listing)
+    inputs = Inputs(given, listing, recursive)
     if dump or output or maps:
         inputs.require_single("--dump" if dump else "-o" if output else "--maps")
     protect([dump, target], [listing])

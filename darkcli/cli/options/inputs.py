@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from io import BufferedIOBase
 from itertools import chain
+from pathlib import PurePath
 from typing import cast
 
 import click
@@ -14,7 +15,7 @@ import click
 from darkcli.cli.app import FAILED
 from darkcli.cli.options.model import ModelArguments
 from darkcli.cli.options.shared import PATH
-from darkcli.cli.options.streams import binary_source, read_once
+from darkcli.cli.options.streams import input_source, read_once
 from darkcli.cli.render.output import echo_json
 from darkcli.cli.render.progress import progress
 from darkcli.cli.render.remarks import remarks_last, show_error
@@ -22,7 +23,13 @@ from darkcli.common.files import File
 from darkcli.darknet.layers.recurrent import Recurrent
 from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError, InputError, note
-from darkcli.runtime.inputs.lists import pictures_in, read_list, stream_list
+from darkcli.runtime.inputs.lists import (
+    Listed,
+    has_pictures_below,
+    pictures_in,
+    read_list,
+    stream_list,
+)
 
 list_option = click.option(
     "--list",
@@ -32,16 +39,34 @@ list_option = click.option(
     help="Read inputs' paths from this file, one a line; - is standard input.",
 )
 
+recursive_option = click.option(
+    "-r", "--recursive", is_flag=True, help="Also take the inputs in folders inside a folder."
+)
+
 
 class Inputs:
     """The inputs of one command. Paths on standard input are taken as they arrive."""
 
-    def __init__(self, given: ModelArguments, listing: str | None = None) -> None:
+    def __init__(
+        self, given: ModelArguments, listing: str | None = None, recursive: bool = False
+    ) -> None:
         read_once(listing, given.cfg, *given.inputs)
         self._streams = listing == "-"
-        self.known = [path for name in given.inputs for path in _expanded(name)]
+        self.known: list[str] = []
+        self._subfolders: dict[str, PurePath] = {}
+        folders = [name for name in given.inputs if os.path.isdir(name)]
+        if recursive and not folders:
+            raise click.UsageError("--recursive needs a folder among the inputs.")
+        top = _shared_folder(folders) if recursive else None
+        for name in given.inputs:
+            paths = _inputs_in(name, recursive) if os.path.isdir(name) else [name]
+            self.known += paths
+            if recursive and os.path.isdir(name):
+                start = os.path.relpath(name, top) if top else ""
+                for path in paths:
+                    self._subfolders[path] = start / PurePath(path).parent.relative_to(name)
         if listing and not self._streams:
-            self.known += [listed.path for listed in read_list(listing)]
+            self.known += map(_path, read_list(listing))
         if not (self.known or listing):
             raise DarkcliError("no input was given", hint="name a picture or an .npy array")
         self.many = bool(listing) or len(self.known) > 1 or self.known != given.inputs
@@ -55,6 +80,10 @@ class Inputs:
     def reuse(self) -> bool:
         """Whether it will run often enough to repay the slowest preparation."""
         return self._streams or len(self.known) >= 4
+
+    def subfolder(self, name: str) -> PurePath:
+        """Where an input's outputs go inside their folder, to mirror what --recursive searched."""
+        return self._subfolders.get(name, PurePath())
 
     def require_single(self, what: str) -> str:
         if self._streams or len(self.known) != 1:
@@ -74,7 +103,7 @@ class Inputs:
                 count += 1
                 try:
                     with remarks_last():
-                        work(binary_source(name))
+                        work(input_source(name))
                 except InputError as error:
                     failures += 1
                     show_error(error)
@@ -92,19 +121,31 @@ class Inputs:
 
 def single_input(given: ModelArguments, what: str) -> File:
     """The input of a command that takes exactly one."""
-    return binary_source(Inputs(given).require_single(what))
+    return input_source(Inputs(given).require_single(what))
 
 
-def _expanded(name: str) -> list[str]:
-    """The inputs in a folder. Any other path stands for itself."""
-    if not os.path.isdir(name):
-        return [name]
-    if found := pictures_in(name, arrays=True):
-        return found
-    raise DarkcliError("this folder holds no pictures or arrays", file=name)
+def _inputs_in(folder: str, recursive: bool) -> list[str]:
+    found = pictures_in(folder, recursive, arrays=True)
+    deeper = not recursive and has_pictures_below(folder)
+    if not found:
+        hint = "--recursive searches the folders inside it" if deeper else ""
+        raise DarkcliError("this folder holds no pictures or arrays", hint=hint, file=folder)
+    if deeper:
+        note(f"the folders inside {folder} were passed over; --recursive takes their pictures too")
+    return found
+
+
+def _shared_folder(folders: list[str]) -> str | None:
+    try:
+        return os.path.commonpath([os.path.abspath(folder) for folder in folders])
+    except ValueError:  # they are on different drives
+        return None
 
 
 def _arriving() -> Iterator[str]:
-    return (
-        listed.path for listed in stream_list(cast(BufferedIOBase, sys.stdin.buffer), "<stdin>")
-    )
+    return map(_path, stream_list(cast(BufferedIOBase, sys.stdin.buffer), "<stdin>"))
+
+
+def _path(listed: Listed) -> str:
+    """In a list, `-` is a name like any other."""
+    return os.path.join(".", "-") if listed.path == "-" else listed.path

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+from typing import BinaryIO, cast
 
 import click
 
@@ -17,12 +18,24 @@ class _Received(io.BytesIO):
         self.name = name
 
 
+class _Unread(io.BufferedIOBase):
+    name = "-"
+
+    def read(self, size: int | None = -1) -> bytes:
+        return sys.stdin.buffer.read(-1 if size is None else size)
+
+
 def text_source(name: str) -> File:
     return _Received(read_limited(sys.stdin.buffer, "<stdin>"), "<stdin>") if name == "-" else name
 
 
 def binary_source(name: str, called: str = "-") -> File:
     return _Received(sys.stdin.buffer.read(), called) if name == "-" else name
+
+
+def input_source(name: str) -> File:
+    """Standard input is left unread, since the library knows how much of it there is room for."""
+    return cast(BinaryIO, _Unread()) if name == "-" else name
 
 
 def read_once(*names: str | None) -> None:

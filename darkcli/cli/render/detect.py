@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from darkcli.cli.render.output import echo, echo_csv, echo_json, json_text, say
 from darkcli.cli.render.table import Bar, bars, echo_table, folding, right
@@ -16,12 +16,14 @@ from darkcli.common.files import make_folder
 from darkcli.common.units import plural
 from darkcli.errors import blaming_the_input, note
 from darkcli.model import Model
-from darkcli.predict.formats import coco_results, darknet_frame, is_coco, write_labels
+from darkcli.predict.formats import ImageIds, coco_results, darknet_frame, is_coco, write_labels
 from darkcli.tools.detect import Detections
 
 
 @contextmanager
-def writer(form: str, model: Model, folder: str | None) -> Iterator[Callable[[Detections], None]]:
+def writer(
+    form: str, model: Model, folder: str | None, subfolder_of: Callable[[str], PurePath]
+) -> Iterator[Callable[[Detections], None]]:
     """Yields the function to call with each picture's result."""
     if form == "json":
         yield echo_json
@@ -36,9 +38,10 @@ def writer(form: str, model: Model, folder: str | None) -> Iterator[Callable[[De
         coco = is_coco(model.network.classes, model.names)
         note("category_id is " + ("COCO's, 1 to 90" if coco else "class_id + 1"))
         with _json_array() as extend:
-            yield lambda r: extend(coco_results(str(r.input), r.detections, coco))
+            ids = ImageIds()
+            yield lambda r: extend(coco_results(ids.claim(str(r.input)), r.detections, coco))
     elif folder:
-        yield partial(_labels, make_folder(folder))
+        yield partial(_labels, make_folder(folder), subfolder_of)
     else:
         yield _table
 
@@ -70,9 +73,10 @@ def _csv(result: Detections) -> None:
     )
 
 
-def _labels(folder: Path, result: Detections) -> None:
+def _labels(top: Path, subfolder_of: Callable[[str], PurePath], result: Detections) -> None:
     name = "stdin" if result.input == "-" else str(result.input)
     with blaming_the_input():
+        folder = make_folder(top / subfolder_of(name))
         path = write_labels(folder, name, result.detections, result.width, result.height)
     say(path)
 

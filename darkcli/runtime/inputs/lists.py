@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from io import BufferedIOBase
 from typing import BinaryIO, NamedTuple
@@ -92,17 +93,36 @@ def pictures_in(folder: PathLike, recursive: bool = False, *, arrays: bool = Fal
     return [path for path in files if path.lower().endswith(wanted)]
 
 
+def has_pictures_below(folder: str) -> bool:
+    """Whether a folder inside this one holds a picture, or a further folder that may."""
+    with suppress(OSError):
+        for inner in (entry for entry in _entries(folder) if _is_folder(entry)):
+            if any(
+                _is_folder(e) or e.name.lower().endswith(PICTURE_SUFFIXES) for e in _entries(inner)
+            ):
+                return True
+    return False
+
+
+def _entries(folder: PathLike) -> list[os.DirEntry[str]]:
+    return [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # a link may be broken
+
+
 def _files(folder: str, recursive: bool, parents: frozenset[str]) -> Iterator[str]:
     """Links to folders are followed, except back to one of the `parents`."""
     real = os.path.realpath(folder)
     if real in parents:
         return
     try:
-        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
+        entries = _entries(folder)
     except OSError as error:
         raise failure(error, "read", folder) from None
     for entry in sorted(entries, key=lambda entry: natural_key(entry.name)):
-        if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
+        if not _is_folder(entry):
             yield entry.path
         elif recursive:
             yield from _files(entry.path, recursive, parents | {real})
