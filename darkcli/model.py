@@ -22,7 +22,6 @@ from darkcli.errors import DarkcliError, note
 from darkcli.predict.classify import classify
 from darkcli.predict.detect import detect
 from darkcli.predict.records import NMS, THRESH, Detection, Prediction
-from darkcli.runtime.inputs.feed import read_feed
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader, random_notice
 from darkcli.runtime.runner import Runner
@@ -64,7 +63,7 @@ class Model:
 
         A batch keeps its leading axis.
         """
-        feed = read_feed(picture, self.network, fit, layout, bgr)
+        feed = self._loader.feed(picture, fit, layout, bgr)
         needed, limit = 8 * len(feed) * feed.shape.size, self._loader.settings.max_memory
         require_memory(needed, limit, f"an input of {feed.shape}", self.network.document.file)
         samples = np.stack([x for x, _ in feed])
@@ -84,7 +83,7 @@ class Model:
         numbers = as_list("keep", keep, "a list of layer numbers, such as [5]")
         wanted = [layer_index(self.network, number, "each of keep") for number in numbers]
         runner = self._loader.runner()
-        sample, _ = read_feed(x, self.network, fit, layout, bgr, parameter="x").single()
+        sample, _ = self._loader.feed(x, fit, layout, bgr, parameter="x").single()
         results = list(runner.run(sample, wanted))
         # Layers may share memory with each other or with a state, and tensors can be changed.
         return {index: Tensor._wrap(np.array(array, order="C")) for index, array in results}
@@ -101,7 +100,7 @@ class Model:
     ) -> list[Detection]:
         """One detection for each box and class, best first. An `nms` of 0 keeps every box."""
         runner = detector(self._loader, thresh, nms)
-        x, placed = read_feed(picture, self.network, fit, layout, bgr).single()
+        x, placed = self._loader.feed(picture, fit, layout, bgr).single()
         return detect(runner, x, placed, self.names, thresh, nms)
 
     def classify(
@@ -117,7 +116,7 @@ class Model:
         require_classifier(self.network)
         check_whole("top", top, 1)
         runner = self._loader.runner()
-        x, _ = read_feed(picture, self.network, fit, layout, bgr).single()
+        x, _ = self._loader.feed(picture, fit, layout, bgr).single()
         return classify(runner, x, self.names, top)
 
     def reset(self) -> None:

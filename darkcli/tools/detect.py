@@ -19,7 +19,7 @@ from darkcli.model import Model, detector, loader_of
 from darkcli.predict.classes import find_class
 from darkcli.predict.detect import detections_in
 from darkcli.predict.records import NMS, THRESH, Detection
-from darkcli.runtime.inputs.feed import AboutInput, read_feed
+from darkcli.runtime.inputs.feed import AboutInput
 from darkcli.runtime.inputs.sources import Source
 from darkcli.tools.explain.why import Why, explain
 
@@ -55,7 +55,7 @@ def detect(
     if draw:
         picture_format(draw)
         loader.files.protect(draw, inputs=[picture])
-    feed = read_feed(picture, loader.network, fit, layout, bgr)
+    feed = loader.feed(picture, fit, layout, bgr)
     with blaming_the_input():
         x, placed = feed.single()
         outputs = dict(runner.run(x, runner.outputs))

@@ -18,7 +18,7 @@ from darkcli.darknet.selection import layer_index, upstream
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError, warn
 from darkcli.model import Model, loader_of
-from darkcli.runtime.inputs.feed import Feed, read_feed
+from darkcli.runtime.inputs.feed import Feed
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.onnx import require_extra
@@ -55,7 +55,7 @@ def compare(
     loader = loader_of(model)
     network, settings = loader.network, loader.settings
     last = loader.last if until is None else layer_index(network, until, "until")
-    feed, program = read_feed(picture, network, fit, layout, bgr), lower(network, last)
+    feed, program = loader.feed(picture, fit, layout, bgr), lower(network, last)
     loader.require_weights()
     needed = (2 + 2 * len(feed)) * planned_bytes(network, program, keep_all=True)
     require_memory(needed, settings.max_memory, "comparing it", network.document.file)

@@ -33,7 +33,7 @@ from darkcli.model import Model, loader_of
 from darkcli.predict.classes import find_class
 from darkcli.runtime.arrays.dump import dumping
 from darkcli.runtime.arrays.npy import write_npy
-from darkcli.runtime.inputs.feed import AboutInput, read_feed
+from darkcli.runtime.inputs.feed import AboutInput
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.kernels.statistics import Figures, Statistics
 from darkcli.runtime.numpy.backward import Tape
@@ -106,7 +106,7 @@ def backward(
     heated = select_layers(network, heatmap_layers or [], "heatmap_layers")
     names = loader.files.names if last is None else ()
     class_id = None if class_ is None else find_class(network, names, class_)
-    feed = read_feed(picture, network, fit, layout, bgr)
+    feed = loader.feed(picture, fit, layout, bgr)
     if heatmap:
         picture_format(heatmap)
     loader.require_weights()

@@ -30,7 +30,7 @@ from darkcli.errors import DarkcliError, blaming_the_input, note, warn
 from darkcli.model import Model, loader_of
 from darkcli.runtime.arrays.dump import dumping, layer_key
 from darkcli.runtime.arrays.npy import write_npy
-from darkcli.runtime.inputs.feed import AboutInput, Feed, read_feed
+from darkcli.runtime.inputs.feed import AboutInput, Feed
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.kernels.statistics import Figures, Statistics
 from darkcli.runtime.kernels.threads import default_threads
@@ -94,7 +94,7 @@ def forward(
     loader.require_weights()
     loader.files.protect(dump, output, *sheets.values(), inputs=[x])
     runner = loader.runner(last)
-    feed = read_feed(x, network, fit, layout, bgr, parameter="x")
+    feed = loader.feed(x, fit, layout, bgr, parameter="x")
 
     meter, kept, wanted = _Meter(runner, time), [], {INPUT, *shown}
     with blaming_the_input(), ExitStack() as stack:

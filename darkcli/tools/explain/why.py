@@ -20,7 +20,6 @@ from darkcli.predict.detect import find_candidates
 from darkcli.predict.factors import box_factors, product
 from darkcli.predict.nms import suppress
 from darkcli.predict.records import NMS, THRESH, Prediction
-from darkcli.runtime.inputs.feed import read_feed
 from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.runner import Runner
@@ -82,7 +81,7 @@ def why(
     loader = loader_of(model)
     runner, names = detector(loader, thresh, nms), loader.files.names
     class_id = find_class(loader.network, names, class_)
-    x, placed = read_feed(picture, loader.network, fit, layout, bgr).single()
+    x, placed = loader.feed(picture, fit, layout, bgr).single()
     outputs = dict(runner.run(x, runner.outputs))
     return explain(runner, outputs, placed, names, class_id, thresh, nms)
 

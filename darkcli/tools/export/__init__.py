@@ -17,7 +17,6 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.selection import layer_index
 from darkcli.errors import DarkcliError, note
 from darkcli.model import Model, loader_of
-from darkcli.runtime.inputs.feed import read_feed
 from darkcli.runtime.inputs.fitting import FITS
 from darkcli.runtime.inputs.sources import Source, file_of
 from darkcli.runtime.loader import Loader
@@ -80,7 +79,7 @@ def export(
         loader,
         path,
         last,
-        None if picture is None else read_feed(picture, loader.network, fit, layout, bgr),
+        None if picture is None else loader.feed(picture, fit, layout, bgr),
         outputs=outputs,
         batch=None if batch == "dynamic" else int(batch or 1),
         fit=fit,

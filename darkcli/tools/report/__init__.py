@@ -12,7 +12,6 @@ from darkcli.darknet.about import AboutModel
 from darkcli.darknet.companions import is_archive, kind_of
 from darkcli.errors import note, warn
 from darkcli.model import Model, loader_of
-from darkcli.runtime.inputs.feed import read_feed
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader
 from darkcli.tools.check.bundles import Bundle
@@ -51,7 +50,7 @@ def report(
     check_path("data", data, optional=True)
     loader = loader_of(model).or_random
     files, network = loader.files, loader.network
-    feed = None if picture is None else read_feed(picture, network, fit, layout, bgr)
+    feed = None if picture is None else loader.feed(picture, fit, layout, bgr)
     facts = {"version": __version__, **network_facts(files)}
     files.protect(output, inputs=[picture, data])
     program = plan(network, None, loader.settings.max_memory) if feed else None
