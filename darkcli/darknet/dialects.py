@@ -1,4 +1,4 @@
-"""The forks of Darknet, and every way in which their arithmetic and file layout differ.
+"""The forks of Darknet, and every way in which their reading, arithmetic and file layout differ.
 
 Which fork knows which section or key is declared with that section or key.
 """
@@ -23,10 +23,11 @@ FORK_NAMES = {AB: "alexeyab", PJ: "pjreddie", HK: "hank-ai"}
 
 
 class Dialect(NamedTuple):
-    """How one family of forks reads and runs a cfg. hank-ai computes as AlexeyAB does."""
+    """How one fork reads and runs a cfg."""
 
     name: str
     fork: Fork
+    trims_lines: bool  # as cfg/hank_ai.py says; or else it deletes every blank
     norm_epsilon: tuple[float, float]  # batch norm divides by sqrt(variance + first) + second
     batchnorm_has_bias: bool
     shortcut_resamples: bool  # or else it adds by flat index, and sizes must agree
@@ -45,6 +46,7 @@ class Dialect(NamedTuple):
 ALEXEYAB = Dialect(
     name="alexeyab",
     fork=AB,
+    trims_lines=False,
     norm_epsilon=(1e-5, 0.0),
     batchnorm_has_bias=True,
     shortcut_resamples=False,
@@ -62,6 +64,7 @@ ALEXEYAB = Dialect(
 PJREDDIE = Dialect(
     name="pjreddie",
     fork=PJ,
+    trims_lines=False,
     norm_epsilon=(0.0, 1e-6),
     batchnorm_has_bias=False,
     shortcut_resamples=True,
@@ -76,6 +79,9 @@ PJREDDIE = Dialect(
     classifies_leaves_only=True,
     old_header_if_transposed=True,
 )
+HANK_AI = ALEXEYAB._replace(name="hank-ai", fork=HK, trims_lines=True)
+DIALECT_OF = {dialect.fork: dialect for dialect in (ALEXEYAB, PJREDDIE, HANK_AI)}
+# One for each way to compute and to store weights. hank-ai's differs only in how it reads text.
 DIALECTS = {dialect.name: dialect for dialect in (ALEXEYAB, PJREDDIE)}
 
 # Keys that show a cfg to be written for pjreddie's fork. It has other keys of its own, such as
@@ -90,6 +96,7 @@ LEFT_OVER_KEYS = frozenset({"hidden", "logistic", "flip"})
 
 
 def dialect_named(name: str) -> Dialect:
-    if name not in list(DIALECTS):
-        raise wrong("dialect", f"'auto' or one of {', '.join(map(repr, DIALECTS))}", name)
-    return DIALECTS[name]
+    for dialect in DIALECT_OF.values():
+        if dialect.name == name:
+            return dialect
+    raise wrong("dialect", f"'auto' or one of {', '.join(map(repr, FORK_NAMES.values()))}", name)

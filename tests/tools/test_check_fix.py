@@ -89,7 +89,7 @@ def test_a_stock_class_count_needs_a_witness(darkcli):
     assert Path("a.cfg").read_text() == RIGHT
 
 
-@pytest.mark.parametrize("mask", ["mask=2,3,", "mask=2", "mask=1,2,3"])
+@pytest.mark.parametrize("mask", ["mask=2", "mask=1,2,3"])
 def test_filters_are_not_bent_to_suit_a_wrong_mask(darkcli, mask):
     wrong = RIGHT.replace("mask=2,3", mask)
     Path("a.cfg").write_text(wrong)
@@ -132,3 +132,37 @@ def test_diff_and_ignored_rules_write_nothing(darkcli):
     assert patch.startswith("--- a.cfg\n+++ a.cfg\n@@")
     assert patch.endswith("-[Maxpool]\n+[maxpool]\n")
     assert Path("a.cfg").read_bytes() == before
+
+
+@pytest.mark.parametrize("mask", ["0,1,2,", "0 1 2", "0,,1,2", "0;1;2"])
+def test_a_miscounted_mask_is_mended_and_not_the_filters(darkcli, mask):
+    right = cfg_text(f"{NET} [conv] filters=21 [yolo] classes=2 num=3 mask=0,1,2")
+    wrong = right.replace("0,1,2", mask)
+    Path("a.cfg").write_text(wrong)
+
+    darkcli("check", "a.cfg", "--fix", "--target", "hank-ai")
+    assert Path("a.cfg").read_text() == wrong  # that fork reads it as it was meant
+    darkcli("check", "a.cfg", "--fix")
+    assert Path("a.cfg").read_text() == right
+
+
+def test_a_miscounted_mask_that_loads_may_have_been_trained(darkcli):
+    text = cfg_text(f"{NET} [conv] filters=28 [yolo] classes=2 num=3 mask=0,1,2,")
+    Path("a.cfg").write_text(text)
+
+    darkcli("check", "a.cfg", "--fix")
+
+    assert Path("a.cfg").read_text() == text
+
+
+@pytest.mark.parametrize(
+    "line, mended",
+    [("batch=+8", "batch=8"), ("batch=8 ; few", "batch=8 # few"), ("hue=1E-2", "hue=0.01")],
+)
+def test_numbers_are_spelt_for_hank_ai(darkcli, line, mended):
+    text = cfg_text(f"{NET} LINE {CONV}")
+    Path("a.cfg").write_text(text.replace("LINE", line))
+
+    darkcli("check", "a.cfg", "--fix", "--target", "hank-ai")
+
+    assert Path("a.cfg").read_text() == text.replace("LINE", mended)

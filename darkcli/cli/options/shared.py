@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from darkcli.darknet.dialects import DIALECTS
+from darkcli.darknet.dialects import FORK_NAMES
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -72,7 +72,7 @@ def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple
 
 dialect_option = click.option(
     "--dialect",
-    type=click.Choice(["auto", *DIALECTS]),
+    type=click.Choice(["auto", *FORK_NAMES.values()]),
     default="auto",
     help="Whose Darknet to follow. auto is alexeyab unless the cfg shows otherwise.",
 )

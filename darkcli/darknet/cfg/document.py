@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from darkcli.common.files import PathLike, read_small
 from darkcli.common.text import Encoding, encoding_of, split_lines
+from darkcli.darknet.cfg import hank_ai
 from darkcli.errors import DarkcliError
 
 MAX_SECTIONS = 100_000
@@ -17,11 +18,15 @@ MAX_SECTIONS = 100_000
 # Darknet deletes blanks anywhere in a line. Those that it does not know (a no-break space from a
 # web page, a byte-order mark where two files were joined) were meant as blanks too.
 _BLANKS = re.compile(r"[\s\x00\x1a\u200b-\u200d\u2060\ufeff]+")
+_WITHOUT_WIDTH = re.compile(r"[\x00\x1a\u200b-\u200d\u2060\ufeff]")
 _NAME = re.compile(r"\[+([^\]#;]*)")
 
 
 class Entry(NamedTuple):
-    """One `key=text` line, without its blanks. `text` is None if the line has no `=`."""
+    """One `key=text` line, without the blanks that the fork drops.
+
+    `text` is None if the fork finds no key and `=` in the line, all of which is then the `key`.
+    """
 
     key: str
     text: str | None
@@ -48,6 +53,14 @@ class Document:
     lines: tuple[str, ...]  # with their endings
     preamble: tuple[Entry, ...]  # entries above the first section
     sections: tuple[Section, ...]
+    trimmed: bool = False  # whether its entries are those that the hank-ai fork finds
+
+    def split_anew(self, trimmed: bool) -> Document:
+        """The same text, with the entries that another fork finds in it."""
+        if trimmed == self.trimmed:
+            return self
+        preamble, sections = _lex(self.lines, self.file, trimmed)
+        return replace(self, preamble=preamble, sections=sections, trimmed=trimmed)
 
     @property
     def text(self) -> str:
@@ -77,7 +90,7 @@ def parse_document(
     """Split any bytes into sections. Whether they make a network is for the builder to say."""
     encoding = encoding or encoding_of(data)
     lines = tuple(split_lines(encoding.decode(data)))
-    preamble, sections = _lex(lines, file)
+    preamble, sections = _lex(lines, file, trimmed=False)
     return Document(file, path, data, encoding, lines, preamble, sections)
 
 
@@ -85,7 +98,21 @@ def read_document(path: PathLike) -> Document:
     return parse_document(read_small(path), str(path), Path(path))
 
 
-def _lex(lines: Iterable[str], file: str) -> tuple[tuple[Entry, ...], tuple[Section, ...]]:
+def entry_of(raw: str, number: int, trimmed: bool) -> Entry:
+    """Of a line that is neither a header nor a comment."""
+    if not trimmed:
+        key, equals, text = _BLANKS.sub("", raw).partition("=")
+        return Entry(key, text if equals else None, number)
+    line = " ".join(_WITHOUT_WIDTH.sub("", raw).partition("#")[0].split())
+    if found := hank_ai.assignment(line):
+        return Entry(*found, number)
+    key, equals, text = line.partition("=")
+    return Entry(key.strip(), "", number) if equals and not text else Entry(line, None, number)
+
+
+def _lex(
+    lines: Iterable[str], file: str, trimmed: bool
+) -> tuple[tuple[Entry, ...], tuple[Section, ...]]:
     headers: list[tuple[str, str, int]] = []
     bodies: list[list[Entry]] = [[]]
     for number, raw in enumerate(lines, start=1):
@@ -99,7 +126,6 @@ def _lex(lines: Iterable[str], file: str) -> tuple[tuple[Entry, ...], tuple[Sect
             headers.append((found[1], line, number))
             bodies.append([])
         else:
-            key, equals, text = line.partition("=")
-            bodies[-1].append(Entry(key, text if equals else None, number))
+            bodies[-1].append(entry_of(raw, number, trimmed))
     sections = (Section(*header, tuple(body)) for header, body in zip(headers, bodies[1:]))
     return tuple(bodies[0]), tuple(sections)

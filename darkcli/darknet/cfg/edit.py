@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import NamedTuple
 
 from darkcli.darknet.cfg.document import Document, Section, parse_document
@@ -28,9 +29,15 @@ def with_value(line: str, text: str) -> str:
     return before + text + old[len(old.rstrip()) :] + after
 
 
+def plain_number(text: str) -> str:
+    """Without an exponent or a plus sign, which is the only spelling that every fork reads."""
+    return f"{Decimal(text):f}" if re.search("[eE+]", text) else text
+
+
 def set_option(document: Document, section: Section, key: str, text: str) -> Edit:
     """Change the entry that Darknet reads for `key`, or add one at the end of the section."""
-    entry = next((e for e in section.entries if e.key == key and e.text != ""), None)
+    unset = ("", None) if document.trimmed else ("",)
+    entry = next((e for e in section.entries if e.key == key and e.text not in unset), None)
     if entry:
         return Edit(entry.line, (with_value(document.source(entry.line), text),))
     last = section.entries[-1].line if section.entries else section.line
@@ -54,7 +61,8 @@ def apply_edits(document: Document, edits: Iterable[Edit]) -> Document:
         parts = [_encoded(text, document, number, lines[number - 1]) for text in texts]
         joined = (ending or usual).encode(encoding.codec).join(parts)
         lines[number - 1] = joined + ending.encode(encoding.codec) if texts else b""
-    return parse_document(encoding.mark + b"".join(lines), document.file, document.path, encoding)
+    edited = parse_document(encoding.mark + b"".join(lines), document.file, document.path, encoding)
+    return edited.split_anew(document.trimmed)
 
 
 def _encoded(text: str, document: Document, line: int, old: bytes) -> bytes:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Generic, TypeVar, overload
 
+from darkcli.darknet.cfg import hank_ai
 from darkcli.darknet.cfg.document import Entry, Section
 from darkcli.darknet.dialects import EVERY_FORK, Dialect, Fork
 from darkcli.darknet.faults import Fault
@@ -27,6 +28,12 @@ def atoi(text: str) -> int:
 def atof(text: str) -> float:
     found = _FLOAT.match(text)
     return float(found[0]) if found else 0.0
+
+
+def _whole(text: str, dialect: Dialect) -> int:
+    """A number on which the hank-ai fork stops is read as the others read it."""
+    value = hank_ai.whole_number(text) if dialect.trims_lines else None
+    return atoi(text.replace(" ", "")) if value is None else value
 
 
 class Option(Generic[T]):
@@ -69,6 +76,8 @@ class Option(Generic[T]):
             return self
         entry = options.entry(self.key)
         value = self.parse(entry.text or "", options.dialect) if entry else self.fallback(options)
+        if entry and value == ():  # the hank-ai fork found no number in a list
+            value = self.fallback(options)
         options.__dict__[self.attribute] = value  # found there from now on
         return value
 
@@ -105,7 +114,7 @@ class Int(Option[int]):
         self.minimum, self.maximum = minimum, maximum
 
     def parse(self, text: str, dialect: Dialect) -> int:
-        return atoi(text)
+        return _whole(text, dialect)
 
     def objection(self, value: int) -> str:
         if self.minimum is not None and value < self.minimum:
@@ -119,14 +128,14 @@ class Reference(Option[int | None]):
     type_name = "layer"
 
     def parse(self, text: str, dialect: Dialect) -> int:
-        return atoi(text)
+        return _whole(text, dialect)
 
 
 class Float(Option[float]):
     type_name = "float"
 
     def parse(self, text: str, dialect: Dialect) -> float:
-        return atof(text)
+        return atof(text.replace(" ", ""))
 
 
 class FileName(Option[str | None]):
@@ -167,7 +176,10 @@ class Choice(Option[str]):
 
 
 class ListOption(Option[tuple[T, ...]]):
-    """As many items as there are commas, plus one. For most keys, commas in a comment count."""
+    """As many items as there are commas, plus one. For most keys, commas in a comment count.
+
+    The hank-ai fork looks for the numbers instead, whatever lies between them.
+    """
 
     def __init__(
         self,
@@ -190,6 +202,8 @@ class Ints(ListOption[int]):
     type_name = "ints"
 
     def parse(self, text: str, dialect: Dialect) -> tuple[int, ...]:
+        if dialect.trims_lines:
+            return tuple(hank_ai.whole_numbers(text))
         return tuple(map(atoi, self.items(text, dialect)))
 
 
@@ -197,6 +211,8 @@ class Floats(ListOption[float]):
     type_name = "floats"
 
     def parse(self, text: str, dialect: Dialect) -> tuple[float, ...]:
+        if dialect.trims_lines:
+            return tuple(hank_ai.numbers(text))
         return tuple(map(atof, self.items(text, dialect)))
 
 
@@ -219,8 +235,10 @@ class Options:
     def __init__(self, section: Section, dialect: Dialect) -> None:
         self.section = section
         self.dialect = dialect
-        # The first of a repeated key wins. `key=` is dropped, but a bare `key` hides later ones.
-        self._first = {e.key: e for e in reversed(section.entries) if e.text != ""}
+        # The first of a repeated key wins. `key=` is dropped, but a bare `key` hides later ones,
+        # except in the hank-ai fork.
+        dropped = ("", None) if dialect.trims_lines else ("",)
+        self._first = {e.key: e for e in reversed(section.entries) if e.text not in dropped}
         self._read: dict[str, Entry | None] = {}
 
     @property

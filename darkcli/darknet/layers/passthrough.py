@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from darkcli.darknet.cfg.options import FLT_MAX, Choice, Float, Int, words
-from darkcli.darknet.dialects import AB, EVERY_FORK, NOT_PJ, PJ
+from darkcli.darknet.dialects import AB, EVERY_FORK, HK, NOT_PJ, PJ
 from darkcli.darknet.layers.base import Layer, layer
 from darkcli.darknet.layers.builder import Builder
 from darkcli.darknet.ops import Value
 from darkcli.darknet.shape import Shape
 
-_COSTS = {**words(EVERY_FORK, "sse", "masked", "smooth"), **words(PJ, "L1", "seg", "wgan")}
+_COSTS = {**words(EVERY_FORK, "sse", "masked", "smooth"), **words(PJ | HK, "seg", "wgan")}
+_COSTS |= {"L1": PJ, "l1": HK}
 
 
 class Identity(Layer):

@@ -13,7 +13,7 @@ from darkcli.darknet.cfg.options import (
     Reference,
     words,
 )
-from darkcli.darknet.dialects import AB, NOT_PJ
+from darkcli.darknet.dialects import AB, HK, NOT_PJ
 from darkcli.darknet.faults import Fault
 from darkcli.darknet.layers.base import layer
 from darkcli.darknet.layers.builder import Builder
@@ -35,14 +35,16 @@ class MaskedHead(AnchorHead):
         stops_at_comment=True,
     )
     scale_x_y = Float(1.0, "stretches the centre's offset about 0.5", forks=NOT_PJ)
-    nms_kind = Choice(_NMS_KINDS, "default", _NMS_ABOUT, unknown="default", forks=NOT_PJ)
+    nms_kind = Choice(
+        {**_NMS_KINDS, "cornersnms": HK}, "default", _NMS_ABOUT, unknown="default", forks=NOT_PJ
+    )
     beta_nms = Float(0.6, "exponent of diounms's penalty", forks=NOT_PJ)
     max_ = Int(200, key="max", pjreddie_default=90)
     ignore_thresh = Float(0.5)
     truth_thresh = Float(1.0)
     map_ = FileName(None, key="map")
     iou_loss = Choice({"mse": NOT_PJ, **_OVERLAPS}, "mse", unknown="iou", forks=NOT_PJ)
-    iou_thresh_kind = Choice(_OVERLAPS, "iou", unknown="iou", forks=NOT_PJ)
+    iou_thresh_kind = Choice({**_OVERLAPS, "mse": HK}, "iou", unknown="iou", forks=NOT_PJ)
     iou_thresh = Float(1.0, forks=NOT_PJ)
     iou_normalizer = Float(0.75, forks=NOT_PJ)
     obj_normalizer = Float(1.0, forks=NOT_PJ)

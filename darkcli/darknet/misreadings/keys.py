@@ -19,6 +19,8 @@ from darkcli.darknet.misreadings.entries import (
     read_entries,
     unread_values,
 )
+from darkcli.darknet.misreadings.forks import as_text, disagreement, is_unreadable
+from darkcli.darknet.misreadings.masks import mask_fix
 from darkcli.darknet.misreadings.spelling import REAL, number_hint, stranger_hint, word_hint
 from darkcli.darknet.misreadings.view import ForkView, fork_titles
 
@@ -51,6 +53,10 @@ def repeated_key(cfg: ForkView) -> Findings:
             "the repeat is ignored" if same else f"Darknet uses {used} and ignores {short(text)}"
         )
         message = f"{key} is set twice; {effect}, and the hank-ai fork refuses the file"
+        if not first:  # a bare key hides this line, though not from the hank-ai fork
+            message = f"{key} is set twice; {effect}, but the hank-ai fork skips a bare {key}"
+        elif cfg.fork is HK:
+            message = f"{key} is set twice, so {cfg.title} refuses the file; the others use {used}"
         hint = f"line {first.line} already sets it; keep one" if first else "keep one"
         fix = (Edit(line, ()),) if same else ()
         misleads = affects_output(options, key) and not same
@@ -79,20 +85,27 @@ def key_of_another_fork(cfg: ForkView) -> Findings:
 
 def unknown_word(cfg: ForkView) -> Findings:
     """An activation, policy or other word is not one that the fork knows."""
-    for options, (key, _, line), option, text in read_entries(cfg):
-        word = text.partition("#")[0] if cfg.fork is HK else text
+    for options, (key, _, line), option, word in read_entries(cfg):
         if not isinstance(option, Choice) or cfg.fork in option.choices.get(word, Fork(0)):
             continue
         if option.objection(options.value(key)):
             continue  # no network can be built, which is reported as that
-        who, hint = "Darknet", word_hint(option, word)
+        alike, others = disagreement(cfg, options, key, line)
+        hint = word_hint(option, word)
         if word in option.choices:
-            who, hint = cfg.title, f"it is known only to {fork_titles(option.choices[word])}"
+            hint = f"it is known only to {fork_titles(option.choices[word])}"
         refused = cfg.fork is HK or option.unknown is None
         effect = "refuses the file" if refused else f"uses {option.unknown} instead"
-        message = f'{who} has no {key} "{short(word)}" and {effect}'
-        severity = ERROR if refused else WARNING
-        yield Finding(line, message, hint, severity, misleads=bool(option.about) and not refused)
+        lacks = f'has no {key} "{short(word)}" and {effect}'
+        if cfg.fork is HK:
+            message = f"{cfg.title} {lacks}{others}"
+        elif word in option.choices or word.partition("#")[0] in option.choices:
+            like = f", like {fork_titles(alike ^ cfg.fork)}," if alike is not cfg.fork else ""
+            message = f"{others}; {cfg.title}{like} {lacks}".removeprefix("; ")
+        else:
+            message = f"Darknet {lacks}"
+        misleads = bool(option.about) and option.unknown is not None
+        yield Finding(line, message, hint, ERROR if refused else WARNING, misleads=misleads)
 
 
 def misread_number(cfg: ForkView) -> Findings:
@@ -101,23 +114,29 @@ def misread_number(cfg: ForkView) -> Findings:
         if isinstance(option, Choice | FileName):
             continue
         written = cfg.document.source(line).partition("=")[2].partition("#")[0].strip()
-        if written == text and text.isascii() and text.isdigit():
+        if written == text and text.isascii() and text.isdigit() and len(text) < 8:
             continue
+        if cfg.fork is HK and is_unreadable(option, text):
+            continue  # which is reported as that
         value = options.value(key)
         if not (hint := number_hint(cfg, option, text, written)) or option.objection(value):
             continue
         values = value if isinstance(value, tuple) else (value,)
-        read = ",".join(f"{v:g}" if isinstance(v, float) else str(v) for v in values)
+        read = as_text(value) or "no value"
         message = f"{key}={short(written)} is read as {read}"
         if read != short(read):
             pairs = zip(written.split(","), read.split(","))
             odd = next(((a, b) for a, b in pairs if not REAL.fullmatch(a.strip())), None)
             message = f"{key} is read as {plural(len(values), 'value')}"
             message += f', with "{short(odd[0].strip())}" as {odd[1]}' if odd else ""
+        alike, others = disagreement(cfg, options, key, line)
+        if others:
+            message += f" by {fork_titles(alike)}{others}"
         # What follows the last anchor or scale that is needed does no harm.
         harmless = key in ("anchors", "scales") and hint.endswith(("last comma", "own line"))
         severity = NOTE if harmless else WARNING
-        yield Finding(line, message, hint, severity, misleads=bool(option.about) and not harmless)
+        fix = mask_fix(cfg, options, line) if key == "mask" else ()
+        yield Finding(line, message, hint, severity, fix, bool(option.about) and not harmless)
 
 
 def pad_is_a_flag(cfg: ForkView) -> Findings:

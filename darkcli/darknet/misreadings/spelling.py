@@ -11,11 +11,12 @@ from darkcli.darknet.cfg.options import Choice, Float, Floats, ListOption, Optio
 from darkcli.darknet.dialects import HK
 from darkcli.darknet.layers import layer_types
 from darkcli.darknet.layers.head import Head
-from darkcli.darknet.misreadings.entries import affects_output
+from darkcli.darknet.misreadings.entries import affects_output, header_of
 from darkcli.darknet.misreadings.view import ForkView
 
 _WHOLE = re.compile(r"[+-]?[0-9]+(\.0*)?")
 REAL = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?f?", re.I)
+COMMENT = re.compile(r"(?=#|//|(?<![0-9]);|;(?![-.0-9]))")  # the `;` of 1;2 was meant as a comma
 _SPLIT_DIGITS = re.compile(r"[0-9.][ \t]+[0-9.]")
 _OTHER_WORDS = {
     "silu": "swish", "sigmoid": "logistic", "none": "linear", "identity": "linear",
@@ -34,10 +35,18 @@ _FIXED_IN_CODE = {
     "slope": "the slope of leaky is fixed at 0.1 in Darknet's code",
     "epochs": "Darknet counts iterations: set max_batches",
 }
+# OpenCV's importer reads these, and `activation` in every layer. No fork of Darknet does.
+_FOR_OPENCV = {
+    ("[yolo]", "thresh"): "the lowest score that it reports",
+    ("[yolo]", "nms_threshold"): "the overlap for its own NMS",
+}
 
 
 def stranger_hint(options: Options, key: str) -> tuple[str, bool]:
     """What to do with a key that the section lacks, and whether it seems to change the numbers."""
+    if purpose := _FOR_OPENCV.get((header_of(options), key)):
+        hint = f"OpenCV reads it as {purpose}, so keep it in the cfg that you give to OpenCV"
+        return hint, False
     homes = [f"[{kind.kind}]" for kind in layer_types() if key in kind.declared]
     if key in Net.declared:
         homes.insert(0, "[net]")
@@ -47,6 +56,8 @@ def stranger_hint(options: Options, key: str) -> tuple[str, bool]:
     hint = "delete it, or start the line with #"
     if key in _FIXED_IN_CODE:
         hint = _FIXED_IN_CODE[key]
+    elif key == "activation" and not isinstance(options, Net):
+        hint = "OpenCV does apply it here, and so gives other numbers than Darknet"
     elif meant:
         hint = f"did you mean {meant}?"
     elif homes:
@@ -75,14 +86,19 @@ def number_hint(cfg: ForkView, option: Option[Any], text: str, written: str) -> 
     code = re.split("[#;]|//", text)[0]
     items = [code]
     if isinstance(option, ListOption):
-        if cfg.fork is HK:  # any other character separates its items
-            return ""
+        if cfg.fork is HK:
+            return _list_hint(cfg, option, text)
+        if ";" in COMMENT.split(written)[0]:
+            return "write commas between the numbers"
         items = code.split(",")
         if len(option.items(text, cfg.draft.dialect)) > len(items):
             return "commas in the comment count: move it to its own line"
         if len(items) > 1 and not items[-1]:
             return "delete the last comma"
     if all(map(pattern.fullmatch, items)) and not _SPLIT_DIGITS.search(written.partition(";")[0]):
+        if cfg.fork is HK and pattern is _WHOLE:
+            value = option.parse(text, cfg.draft.dialect)
+            return "" if value == float(code) else f"write {value}, which a float32 can hold"
         return ""
     if not code.isascii():
         return "type it again with plain digits, commas and minus signs"
@@ -93,6 +109,22 @@ def number_hint(cfg: ForkView, option: Option[Any], text: str, written: str) -> 
     if code.lower() in ("true", "yes", "on", "false", "no", "off"):
         return "write 1 for on and 0 for off"
     return "write one number, with a point for decimals" if pattern is REAL else _whole(code)
+
+
+def _list_hint(cfg: ForkView, option: Option[Any], text: str) -> str:
+    """For the hank-ai fork, in which blanks and stray commas do no harm."""
+    found = option.parse(text, cfg.draft.dialect)
+    code = COMMENT.split(text)[0]
+    items = code.replace(",", " ").replace(";", " ").split()
+    if not all(map(REAL.fullmatch, items)) or not items:
+        return "write plain numbers with one comma between them"
+    if found == tuple(float(item.rstrip("fF")) for item in items):
+        return ""
+    if re.search("[eE]", code):
+        return "write whole numbers, without an exponent"
+    if "." in code and not isinstance(option, Floats):
+        return "write whole numbers, without a point"
+    return "start the comment with #" if code != text else "write smaller numbers"
 
 
 def _whole(code: str) -> str:

@@ -24,6 +24,8 @@ _TITLES = {AB: "AlexeyAB's fork", PJ: "pjreddie's fork", HK: "the hank-ai fork"}
 
 
 def fork_titles(forks: Fork) -> str:
+    if forks == AB | PJ:
+        return "AlexeyAB's and pjreddie's forks"
     return listed([title for fork, title in _TITLES.items() if fork in forks])
 
 

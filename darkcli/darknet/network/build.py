@@ -34,8 +34,8 @@ _ABOUT_CHANNELS = {
 def read_network(cfg: File, *, dialect: str = "auto", size: Size = None) -> Network:
     """Read a cfg into its layers, shapes and costs, without NumPy.
 
-    `cfg` is a path or the name of a bundled cfg. `dialect` is "auto", "alexeyab" or "pjreddie".
-    `size`, one number or (width, height), replaces the cfg's input size.
+    `cfg` is a path or the name of a bundled cfg. `dialect` is "auto", "alexeyab", "pjreddie" or
+    "hank-ai". `size`, one number or (width, height), replaces the cfg's input size.
     """
     return network_of(open_cfg(cfg), dialect, size)
 
@@ -82,6 +82,7 @@ def _is_net(section: Section) -> bool:
 
 class _Drafter:
     def __init__(self, document: Document, dialect: Dialect, size: tuple[int, int] | None) -> None:
+        document = document.split_anew(dialect.trims_lines)
         self.document, self.dialect = document, dialect
         self.shape_faults: list[Fault] = []
         self.run_faults: list[Fault] = []

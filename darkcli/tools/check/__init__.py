@@ -14,7 +14,7 @@ from darkcli.darknet.bundled import is_bundled
 from darkcli.darknet.cfg.document import Document, read_document
 from darkcli.darknet.cfg.opening import open_cfg
 from darkcli.darknet.companions import cfg_named_like, model_stems
-from darkcli.darknet.dialects import DIALECTS, FORK_NAMES
+from darkcli.darknet.dialects import FORK_NAMES
 from darkcli.errors import DarkcliError, note
 from darkcli.tools.check.bundles import Bundle, bundles_of, sort_paths
 from darkcli.tools.check.fix import patch_of
@@ -95,8 +95,9 @@ def check(
 
 def _setting(target: str | None, dialect: str) -> Setting:
     check_choice("target", target, FORKS)
-    check_choice("dialect", dialect, ["auto", *DIALECTS])
-    if target and dialect not in ("auto", "pjreddie" if target == "pjreddie" else "alexeyab"):
+    check_choice("dialect", dialect, ["auto", *FORKS])
+    computes_as = "alexeyab" if target == "hank-ai" else target
+    if target and dialect not in ("auto", target, computes_as):
         raise DarkcliError(f"{option('dialect', dialect)} contradicts {option('target', target)}")
     return Setting(dialect, FORKS[target] if target else None)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkcli.darknet.cfg.document import Document
-from darkcli.darknet.dialects import PJ, Fork
+from darkcli.darknet.dialects import FORK_NAMES, Fork
 from darkcli.darknet.misreadings.view import ForkView
 from darkcli.darknet.network import Draft, draft_network
 from darkcli.errors import DarkcliError
@@ -49,9 +49,7 @@ class Cfg(ForkView):
 
 
 def examine(document: Document, setting: Setting) -> Cfg | NotCfg:
-    dialect = setting.dialect
-    if setting.target:
-        dialect = "pjreddie" if setting.target is PJ else "alexeyab"
+    dialect = FORK_NAMES[setting.target] if setting.target else setting.dialect
     try:
         return Cfg(draft_network(document, dialect), setting)
     except DarkcliError as error:

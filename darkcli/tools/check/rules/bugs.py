@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from darkcli.common.wording import short
+from darkcli.darknet.cfg.sidecars import find_beside
 from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.layers import Layer
@@ -63,7 +65,8 @@ def crashes_darknet(cfg: Cfg) -> Findings:
     AlexeyAB's divides by zero if no layer works on an image. pjreddie's cannot load weights for
     `[deconvolutional]`, and on the CPU cannot run `[batchnorm]` or a `[region]` with a tree. With
     `--target` these are errors. So, always, are `[dropout]` as the first layer, and in AlexeyAB's
-    a weighted shortcut without `weights_normalization`.
+    a weighted shortcut without `weights_normalization`. Every fork stops if a head's `map` file is
+    missing.
     """
     severity = ERROR if cfg.setting.target else WARNING
 
@@ -78,6 +81,10 @@ def crashes_darknet(cfg: Cfg) -> Findings:
             what = "refuses a weighted shortcut without weights_normalization"
             found = crash(shortcut.line_of("weights_type"), what, "set it to relu or softmax")
             yield found._replace(severity=ERROR)
+    for head in cfg.heads:
+        if (name := head.values().get("map")) and not find_beside(name, cfg.document.path):
+            what = f"stops while loading, because there is no file {short(name)}"
+            yield crash(head.line_of("map"), what, "mend the path, or delete the line")
     if cfg.fork is not PJ:
         spatial = (x for x in cfg.layers if not x.takes_flat and x.kind != "route" and x.inputs)
         if cfg.network and not any(min(layer.x.area) > 1 for layer in spatial):

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import re
-from decimal import Decimal
+from typing import Any
 
 from darkcli.common.hints import option
 from darkcli.common.wording import listed, short
-from darkcli.darknet.cfg.edit import Edit, with_value
-from darkcli.darknet.cfg.options import Choice, FileName, ListOption
+from darkcli.darknet.cfg import hank_ai
+from darkcli.darknet.cfg.edit import Edit, plain_number, with_value
+from darkcli.darknet.cfg.options import Float, Floats, Option
 from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.layers.shortcut import Shortcut
 from darkcli.darknet.misreadings.entries import read_entries
+from darkcli.darknet.misreadings.forks import unreadable_number
 from darkcli.darknet.misreadings.view import fork_titles
 from darkcli.tools.check.input_size import multiples_around
 from darkcli.tools.check.registry import rule
 from darkcli.tools.check.subject import Cfg
 
-_PLAIN = re.compile(r"[-.0-9]*")
+_SIGNED = re.compile(r"[+-]?[0-9]+")
 _SCIENTIFIC = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]{1,2})?", re.I)
 
 
@@ -55,29 +57,23 @@ def refused_by_hank_ai(cfg: Cfg) -> Findings:
     """With `--target hank-ai`: its stricter reader refuses something that the others take.
 
     Numbers may hold only digits, a point and a minus sign, `;` does not start a comment, and a
-    detector's size must be a multiple of 32. `--fix` writes out exponents and turns `;` into `#`.
+    detector's size must be a multiple of 32. `--fix` writes out exponents, drops plus signs, and
+    turns `;` into `#`.
     """
     if cfg.fork is not HK:
         return
     for line, text in enumerate(cfg.document.lines, start=1):
-        if re.match(r"\s*;[^\s#=]*\s*=\s*[^\s#]", text):
+        if text.lstrip().startswith(";") and hank_ai.assignment(text):
             edit = Edit(line, (cfg.document.source(line).replace(";", "#", 1),))
             message = f"{cfg.title} takes this comment for an unknown key, and refuses the file"
             yield Finding(line, message, "start it with #", fix=(edit,))
+    refused = {finding.line: finding for finding in unreadable_number(cfg)}
     for _, (key, _, line), declared, text in read_entries(cfg):
-        items = text.partition("#")[0].split(",")
-        if isinstance(declared, Choice | FileName) or all(map(_PLAIN.fullmatch, items)):
-            continue
-        message = f"{cfg.title} cannot read {key}={short(','.join(items))}"
-        hint, source = "write plain digits, without an exponent", cfg.document.source(line)
-        if isinstance(declared, ListOption) and not re.search("[0-9.][eE]", ",".join(items)):
-            continue  # any other character separates its items
-        if declared.type_name.startswith("float") and all(map(_SCIENTIFIC.fullmatch, items)):
-            plain = ",".join(map(_without_exponent, items))
-            fix = (Edit(line, (with_value(source, plain),)),)
-            yield Finding(line, message, f"write {key}={short(plain)}", fix=fix)
-        else:
-            yield Finding(line, message, hint)
+        if key in ("steps", "scales") and cfg.net.policy == "steps" and not cfg.net.value(key):
+            message = f"{cfg.title} finds no number in {key}, and refuses the file"
+            refused[line] = Finding(line, message, "write plain numbers with commas between them")
+        if line in refused:
+            yield _with_fix(refused[line], declared, text, cfg.document.source(line))
     if cfg.layers and cfg.layers[-1].kind in ("yolo", "region"):
         for key in ("width", "height"):
             if (size := cfg.net.value(key)) % 32:
@@ -86,8 +82,19 @@ def refused_by_hank_ai(cfg: Cfg) -> Findings:
                 yield Finding(cfg.net.line_of(key), message, hint)
 
 
-def _without_exponent(number: str) -> str:
-    return f"{Decimal(number):f}"
+def _with_fix(finding: Finding, declared: Option[Any], text: str, source: str) -> Finding:
+    """If the other forks read the numbers as they seem, they can be spelt so that all do."""
+    code, semicolon, _ = text.partition(";")
+    items = [item.strip() for item in code.split(",")] if isinstance(declared, Floats) else [code]
+    pattern = _SCIENTIFIC if isinstance(declared, Float | Floats) else _SIGNED
+    if not finding.line or not all(pattern.fullmatch(item.strip()) for item in items):
+        return finding
+    plain = ",".join(plain_number(item.strip()) for item in items)
+    mended = with_value(source.replace(";", "#", 1) if semicolon else source, plain)
+    if mended == source:
+        return finding
+    hint = "start the comment with #" if semicolon else f"write {declared.key}={short(plain)}"
+    return finding._replace(hint=hint, fix=(Edit(finding.line, (mended,)),))
 
 
 @rule("F004", ERROR)

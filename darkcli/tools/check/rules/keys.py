@@ -18,6 +18,7 @@ def unknown_key(cfg: Cfg) -> Findings:
 
     Darknet ignores it, in `[net]` without a word, and the hank-ai fork refuses the file. Letter
     case matters. There is no fix, since the right spelling would change what the cfg computes.
+    `thresh` and `nms_threshold` in `[yolo]` are for OpenCV, which does read them.
     """
     yield from keys.unknown_key(cfg)
 
@@ -73,7 +74,8 @@ def unknown_word(cfg: Cfg) -> Findings:
 
     Darknet carries on with a substitute: any unknown activation is relu. A comment or quotes
     become part of the word, so `activation=leaky # note` is relu too. Weights trained with such a
-    cfg have learnt the substitute, so there is no fix.
+    cfg have learnt the substitute, so there is no fix. The hank-ai fork cuts a `#` comment off,
+    and refuses a word that it does not know.
     """
     yield from keys.unknown_word(cfg)
 
@@ -85,7 +87,8 @@ def misread_number(cfg: Cfg) -> Findings:
     It deletes blanks and takes the longest number that the text starts with, or 0. So as whole
     numbers `1e3` is 1, `0.9` and `true` are 0, and `3 3` is 33. A list has one more item than it
     has commas: a trailing comma adds a 0, which in `layers` is layer 0, and in most lists so does
-    a comma in a comment.
+    a comma in a comment. The hank-ai fork takes whatever numbers it finds in a list, so there
+    `steps=4800.0` is 4800 and 0. `--fix` mends such a `mask` if the head does not load with it.
     """
     yield from keys.misread_number(cfg)
 

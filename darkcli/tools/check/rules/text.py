@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from darkcli.common.wording import closest, short
+from darkcli.darknet.cfg import hank_ai
 from darkcli.darknet.cfg.document import Document, parse_document
 from darkcli.darknet.cfg.edit import Edit
 from darkcli.darknet.cfg.net import NET_NAMES
@@ -101,18 +102,27 @@ def malformed_header(cfg: Cfg) -> Findings:
         source = cfg.document.source(line)
         code, comment = re.split(r"(?=[#;])|$", source, maxsplit=1)
         if cfg.fork is HK:
-            header = source.strip(" \t")[: source.strip(" \t").rfind("]") + 1]
+            header = _header_in_hank_ai(source)
         elif hidden := INVISIBLE.search(code):
             header = re.sub(r"[ \t]", "", code).replace(hidden[0], ascii(hidden[0])[1:-1])
-        if header == right:
-            continue
         rest = INVISIBLE.sub("", code).partition("]")[2].strip("] \t")
+        if header == right:
+            if rest:
+                message = f'{cfg.title} skips "{short(rest)}" after this header'
+                yield Finding(line, message, f"put {right} on a line of its own", WARNING)
+            continue
         hint = "move the comment to its own line" if comment else f"write {right}"
         if rest:
             hint = f"put {right} on a line of its own"
         texts = (comment, right) if comment else (right,)
         message = f'Darknet reads this header as "{short(header or source)}", an unknown layer'
+        if cfg.fork is not HK and _header_in_hank_ai(source) == right:
+            message += f"; only the hank-ai fork reads {right}"
         yield Finding(line, message, hint, fix=() if rest else (Edit(line, texts),))
+
+
+def _header_in_hank_ai(source: str) -> str:
+    return source[: source.rfind("]") + 1].strip(" \t")
 
 
 @rule("T103", ERROR)
@@ -140,12 +150,19 @@ def unknown_section(cfg: Cfg) -> Findings:
 def misplaced_net(cfg: Cfg) -> Findings:
     """The file does not consist of one `[net]` section followed by layers.
 
-    Only comments may come before `[net]`. Darknet crashes on anything else there.
+    Only comments may come before `[net]`. Darknet crashes on anything else there, except that the
+    hank-ai fork skips a line that sets no key.
     """
     yield from cfg.faults("no-net", "second-net", "no-layers")
-    if stray := [entry for entry in cfg.document.preamble if not is_marker(cfg, entry)]:
+    stray = [entry.line for entry in cfg.document.preamble if not is_marker(cfg, entry)]
+    hint = "move it below [net], or start it with #"
+    fatal = [n for n in stray if cfg.fork is not HK or hank_ai.assignment(cfg.document.source(n))]
+    if fatal:
         message = "this line comes before the first section, which crashes Darknet"
-        yield Finding(stray[0].line, message, "move it below [net], or start it with #")
+        yield Finding(fatal[0], message, hint)
+    elif stray:
+        message = f"{cfg.title} skips this line before the first section; the others crash on it"
+        yield Finding(stray[0], message, hint, WARNING)
 
 
 @rule("T105", WARNING)
@@ -154,6 +171,7 @@ def line_without_value(cfg: Cfg) -> Findings:
 
     Darknet ignores the line and uses the key's default. `batch_normalize 1` thus gives a layer
     without batch norm, and every later array of the weights file is read from the wrong place.
+    The hank-ai fork also skips a line with a blank inside its key, and refuses `groups= # none`.
     """
     yield from lines.line_without_value(cfg)
 
