@@ -163,3 +163,67 @@ def test_accented_labels_are_drawn_as_letters(darkcli, detector):
         Path("tiny.names").write_bytes(f"{letter}\n{letter}\n".encode())
         darkcli("detect", "picture.png", "--draw", f"{ord(letter)}.png")
     assert Path("233.png").read_bytes() != Path("252.png").read_bytes()
+
+
+def copies(*names):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy("picture.png", name)
+    return [str(Path(name)) for name in names]
+
+
+def files_in(folder):
+    return {p.relative_to(folder).as_posix() for p in Path(folder).rglob("*") if p.is_file()}
+
+
+@pytest.mark.parametrize("command", ["forward", "detect", "classify"])
+def test_folders_are_searched_in_depth_on_request(darkcli, detector, command):
+    if command == "classify":
+        write_model("tiny", TINY_CLASSIFIER)
+    names = copies("set/9.png", "set/10.png", "set/a/1.png", "set/a/b/1.png")
+    flat = darkcli(command, "set", "--json")
+    assert [line["input"] for line in lines(flat)] == names[:2] and "--recursive" in flat.stderr
+    deep = darkcli(command, "set", "--recursive", "--json")
+    assert [line["input"] for line in lines(deep)] == names and "--recursive" not in deep.stderr
+
+
+def test_outputs_mirror_the_folders(darkcli, detector):
+    copies("set/a/1.png", "set/a/c/1.png", "set/b/1.png")
+    for folders, out in ((["set/"], "one"), (["set/a", Path("set/b").absolute()], "two")):
+        darkcli("detect", *folders, "-r", "--draw", out, "--format=yolo", "-o", out)
+        stems = ("a/1", "a/c/1", "b/1")
+        assert files_in(out) == {stem + end for stem in stems for end in (".png", ".txt")}
+    darkcli("detect", "set", "-r", "--draw", "set", status=2)
+    assert Path("set/a/c/1.png").read_bytes() == Path("picture.png").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "pair", [("2007_27.png", "2008_027.png"), ("a/x.png", "b/x.png"), ("x.png", "x.jpg")]
+)
+def test_no_two_pictures_get_one_coco_id(darkcli, found, pair):
+    first, second = copies(*pair)
+    result = darkcli("detect", first, second, "--format=coco", status=2)
+    assert len(json.loads(result.stdout)) == len(found)
+    assert f"error: {second}: its COCO image_id" in result.stderr and first in result.stderr
+
+
+def test_exif_rotation_is_said_once(darkcli, detector):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for name in ("a.jpg", "b.jpg"):
+        Image.open("picture.png").save(name, exif=exif)
+    result = darkcli("detect", "a.jpg", "b.jpg", "--json")
+    assert [line["width"] for line in lines(result)] == [40, 40]
+    assert result.stderr.count("EXIF") == 1
+
+
+@pytest.mark.parametrize("command", ["forward", "detect"])
+@pytest.mark.parametrize("name", ["big.png", "big.npy"])
+def test_the_memory_limit_counts_inputs(darkcli, detector, command, name):
+    Image.new("RGB", (2000, 2000)).save("big.png")
+    np.save("big.npy", np.zeros((2000, 2000, 3), np.uint8))
+    for source, piped in ((name, None), ("-", Path(name).read_bytes())):
+        args = (command, source, "picture.png", "--json", "--max-memory")
+        big, small = lines(darkcli(*args, "10MB", input=piped, status=2))
+        assert "--max-memory allows" in big["error"] and "error" not in small
+        darkcli(*args, "100MB", input=piped)

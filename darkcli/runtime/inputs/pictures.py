@@ -48,7 +48,9 @@ def read_picture(
         del image
         if pixels is None:
             pixels = _unended_jpeg(file, channels, name)
-    if several:
+    if several and header.format == "JPEG":  # most phones add a preview or a depth map
+        note(f"{name} has further frames; of every such JPEG, only the first is read", topic="MPO")
+    elif several:
         warn(f"{name} has several frames or pages, and only the first is read")
     _note_rotation(header.orientation, name)
     # Pillow turns a TIFF as it loads.
