@@ -19,8 +19,9 @@ from darkcli.darknet.network.build import Size
 from darkcli.darknet.network.purpose import require_classifier, require_detector
 from darkcli.darknet.selection import layer_index
 from darkcli.errors import DarkcliError, note
+from darkcli.predict.classes import Classes, find_classes
 from darkcli.predict.classify import classify
-from darkcli.predict.detect import detect
+from darkcli.predict.detect import detections_in
 from darkcli.predict.records import NMS, THRESH, Detection, Prediction
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader, random_notice
@@ -94,14 +95,20 @@ class Model:
         *,
         thresh: float = THRESH,
         nms: float = NMS,
+        classes: Classes = None,
         fit: str | None = None,
         layout: str | None = None,
         bgr: bool = False,
     ) -> list[Detection]:
-        """One detection for each box and class, best first. An `nms` of 0 keeps every box."""
+        """One detection for each box and class, best first. An `nms` of 0 keeps every box.
+
+        `classes` keeps only those with these names or numbers.
+        """
         runner = detector(self._loader, thresh, nms)
+        chosen = find_classes(self.network, self.names, classes)
         x, placed = self._loader.feed(picture, fit, layout, bgr).single()
-        return detect(runner, x, placed, self.names, thresh, nms)
+        outputs = dict(runner.run(x, runner.outputs))
+        return detections_in(runner, outputs, placed, self.names, thresh, nms, chosen)
 
     def classify(
         self,

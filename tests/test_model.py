@@ -145,3 +145,28 @@ def test_a_tool_leaves_a_recurrent_models_state_alone(here):
     assert model.forward([1, 0]) == twin.forward([1, 0])
     darkcli.forward(model, [0, 1])
     assert model.forward([1, 0]) == twin.forward([1, 0])
+
+
+@pytest.mark.parametrize("classes", [["dog"], "DOG", [1], 1, np.array([1]), ("1", "dog")])
+def test_classes_keep_their_own_detections_unchanged(detector, classes):
+    model = darkcli.load(detector)
+    dogs = [found for found in model.detect("picture.png", thresh=0) if found.name == "dog"]
+    assert dogs and model.detect("picture.png", thresh=0, classes=classes) == dogs
+    assert darkcli.detect(model, "picture.png", thresh=0, classes=classes).detections == dogs
+
+
+def test_a_name_that_classes_share_chooses_them_all(detector):
+    Path("tiny.names").write_text("pet\npet\n")
+    model = darkcli.load(detector)
+    assert {found.class_id for found in model.detect("picture.png", classes=["pet"])} == {0, 1}
+    assert {found.class_id for found in model.detect("picture.png", classes=["0"])} == {0}
+    assert model.detect("picture.png", classes=[]) == []
+
+
+@pytest.mark.parametrize(
+    "classes, words", [(["dgo"], "no class"), ([2], "0 to 1"), (0.5, "name"), (b"\0", "list")]
+)
+def test_an_unknown_class_is_no_fault_of_the_input(detector, classes, words):
+    with pytest.raises(darkcli.DarkcliError, match=words) as caught:
+        darkcli.detect(detector, "picture.png", classes=classes)
+    assert not isinstance(caught.value, darkcli.InputError)

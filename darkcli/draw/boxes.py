@@ -28,16 +28,16 @@ def _font(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 def draw_detections(
-    picture: Source, detections: Iterable[Detection], *, bgr: bool = False
+    picture: Source, detections: Iterable[Detection], *, bgr: bool = False, labels: bool = True
 ) -> Image.Image:
     """A new RGB image of the picture, with labelled boxes. `bgr` is for OpenCV's arrays."""
     found = as_list("detections", detections, "a list of Detection")
     if not all(isinstance(item, Detection) for item in found):
         raise wrong("detections", "a list of Detection", detections)
-    return draw_boxes(open_image(picture, bgr), found)
+    return draw_boxes(open_image(picture, bgr), found, labels)
 
 
-def draw_boxes(image: Image.Image, detections: Sequence[Detection]) -> Image.Image:
+def draw_boxes(image: Image.Image, detections: Sequence[Detection], texts: bool) -> Image.Image:
     """Draws on the image itself. A label that would hide a better one moves down."""
     pen, unit = ImageDraw.Draw(image), max(1.0, max(image.size) / 400)
     font = _font("".join(d.name or "" for d in detections), max(10, round(7.5 * unit)))
@@ -47,7 +47,7 @@ def draw_boxes(image: Image.Image, detections: Sequence[Detection]) -> Image.Ima
         pen.rectangle((x1, y1, x2, y2), outline=class_colour(found.class_id), width=round(unit))
     height = font.getbbox("Ag")[3] + 2 * unit
     labels: list[tuple[tuple[float, float, float, float], str, int]] = []
-    for found in boxes[:200]:
+    for found in boxes[:200] if texts else []:
         text = f"{printable(found.name or str(found.class_id))[:40]} {found.confidence:.2f}"
         width = font.getlength(text) + 4 * unit
         left, top = max(0, min(found.xyxy[0], image.width - width)), max(0, found.xyxy[1] - height)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from numbers import Integral
 
-from darkcli.common.arguments import wrong
+from darkcli.common.arguments import as_list, wrong
 from darkcli.common.wording import closest
-from darkcli.darknet.companions import Names
+from darkcli.darknet.companions import Names, name_of
 from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError
+
+Classes = Iterable[str | int] | str | int | None  # names or numbers; None is all
 
 
 def find_class(network: Network, names: Names, wanted: str | int, parameter: str = "class_") -> int:
@@ -35,6 +38,22 @@ def find_class(network: Network, names: Names, wanted: str | int, parameter: str
     elif not any(known):
         hint = f"the classes have no names; give a .names file, or a number from 0 to {count - 1}"
     raise DarkcliError(f"there is no class {wanted!r}", hint=hint)
+
+
+def find_classes(network: Network, names: Names, wanted: Classes) -> list[int] | None:
+    """The numbers of these classes. A name that several classes share stands for them all."""
+    if wanted is None:
+        return None
+    if isinstance(wanted, str) or not isinstance(wanted, Iterable):
+        wanted = [wanted]
+    found = set()
+    for one in as_list("classes", wanted, "a list of names or numbers"):
+        first = find_class(network, names, one, "each of classes")
+        found.add(first)
+        name = name_of(names, first)
+        if name and isinstance(one, str) and name.casefold() == one.casefold():
+            found.update(c for c, other in enumerate(names[: network.classes]) if other == name)
+    return sorted(found)
 
 
 def class_label(class_id: int, name: str | None) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from darkcli.darknet.companions import Names, name_of
 from darkcli.predict.boxes import in_pixels, on_picture
@@ -33,14 +35,6 @@ def select(
     ]
 
 
-def detect(
-    runner: Runner, x: Array, placed: Placement, names: Names, thresh: float, nms: float
-) -> list[Detection]:
-    """One detection for each box and class, best first. NMS is of the last head's kind."""
-    outputs = dict(runner.run(x, runner.network.outputs))
-    return detections_in(runner, outputs, placed, names, thresh, nms)
-
-
 def detections_in(
     runner: Runner,
     outputs: Mapping[int, Array],
@@ -48,8 +42,11 @@ def detections_in(
     names: Names,
     thresh: float,
     nms: float,
+    classes: Sequence[int] | None = None,
 ) -> list[Detection]:
-    """`detect`, for a caller that has the outputs of the heads already."""
+    """One detection for each box and class, best first. NMS is of the last head's kind."""
     found = find_candidates(runner, outputs, placed, thresh)
+    if classes is not None:
+        found.scores[:, ~np.isin(np.arange(found.scores.shape[1]), classes)] = 0
     box, cls = suppress(found.boxes, found.scores, thresh, nms, runner.network.heads[-1].overlap())
     return select(found, placed, names, box, cls)

@@ -16,7 +16,7 @@ from darkcli.draw.boxes import draw_boxes
 from darkcli.draw.pictures import as_image, picture_format, save_picture
 from darkcli.errors import blaming_the_input
 from darkcli.model import Model, detector, loader_of
-from darkcli.predict.classes import find_class
+from darkcli.predict.classes import Classes, find_class, find_classes
 from darkcli.predict.detect import detections_in
 from darkcli.predict.records import NMS, THRESH, Detection
 from darkcli.runtime.inputs.feed import AboutInput
@@ -38,19 +38,23 @@ def detect(
     *,
     thresh: float = THRESH,
     nms: float = NMS,
+    classes: Classes = None,
     fit: str | None = None,
     layout: str | None = None,
     bgr: bool = False,
     why: str | int | None = None,
     draw: PathLike | None = None,
+    labels: bool = True,
 ) -> Detections:
     """`Model.detect`, with the picture's size and the model's files.
 
-    `why` is a class to explain, and `draw` a file for the picture with its boxes.
+    `why` is a class to explain, and `draw` a file for the picture with its boxes, on which
+    `labels=False` leaves out all text.
     """
     check_path("draw", draw, optional=True)
     loader = loader_of(model)
     runner, names = detector(loader, thresh, nms), loader.files.names
+    chosen = find_classes(loader.network, names, classes)
     asked = None if why is None else find_class(loader.network, names, why, "why")
     if draw:
         picture_format(draw)
@@ -59,9 +63,9 @@ def detect(
     with blaming_the_input():
         x, placed = feed.single()
         outputs = dict(runner.run(x, runner.outputs))
-        found = detections_in(runner, outputs, placed, names, thresh, nms)
+        found = detections_in(runner, outputs, placed, names, thresh, nms, chosen)
         if draw:
-            save_picture(draw_boxes(as_image(feed.originals[0]), found), draw)
+            save_picture(draw_boxes(as_image(feed.originals[0]), found, labels), draw)
     return Detections(
         input=feed.file,
         **loader.about(),
