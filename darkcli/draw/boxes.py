@@ -1,61 +1,57 @@
-"""Detections drawn on a picture."""
+"""Boxes drawn on a picture, with labels where there is room and a legend for the rest."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from darkcli.common.arguments import as_list, wrong
-from darkcli.common.text import printable
 from darkcli.draw.colours import class_colour
+from darkcli.draw.labels import Lettering, Mark, draw_labels
+from darkcli.draw.legend import draw_legend
 from darkcli.draw.pictures import open_image
 from darkcli.predict.records import Detection
 from darkcli.runtime.inputs.sources import Source
-
-_WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSans.ttf")
-
-
-def _font(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    """Pillow's own font has little but ASCII, so other letters need one of the system's."""
-    if not text.isascii():
-        for name in _WIDE_FONTS:
-            with suppress(OSError):
-                return ImageFont.truetype(name, size)
-    return ImageFont.load_default(size)
 
 
 def draw_detections(
     picture: Source, detections: Iterable[Detection], *, bgr: bool = False, labels: bool = True
 ) -> Image.Image:
-    """A new RGB image of the picture, with labelled boxes. `bgr` is for OpenCV's arrays."""
+    """A new RGB image of the picture, with boxes. `bgr` is for OpenCV's arrays.
+
+    `labels=False` leaves out all text.
+    """
     found = as_list("detections", detections, "a list of Detection")
     if not all(isinstance(item, Detection) for item in found):
         raise wrong("detections", "a list of Detection", detections)
-    return draw_boxes(open_image(picture, bgr), found, labels)
+    return draw_marks(open_image(picture, bgr), list(map(mark_of, found)), labels)
 
 
-def draw_boxes(image: Image.Image, detections: Sequence[Detection], texts: bool) -> Image.Image:
-    """Draws on the image itself. A label that would hide a better one moves down."""
-    pen, unit = ImageDraw.Draw(image), max(1.0, max(image.size) / 400)
-    font = _font("".join(d.name or "" for d in detections), max(10, round(7.5 * unit)))
-    boxes = [d for d in detections if np.isfinite(d.xyxy).all()]
-    for found in reversed(boxes):
-        (x1, x2), (y1, y2) = sorted(found.xyxy[::2]), sorted(found.xyxy[1::2])
-        pen.rectangle((x1, y1, x2, y2), outline=class_colour(found.class_id), width=round(unit))
-    height = font.getbbox("Ag")[3] + 2 * unit
-    labels: list[tuple[tuple[float, float, float, float], str, int]] = []
-    for found in boxes[:200] if texts else []:
-        text = f"{printable(found.name or str(found.class_id))[:40]} {found.confidence:.2f}"
-        width = font.getlength(text) + 4 * unit
-        left, top = max(0, min(found.xyxy[0], image.width - width)), max(0, found.xyxy[1] - height)
-        for (x1, y1, x2, y2), _, _ in sorted(labels, key=lambda label: label[0][1]):
-            if left < x2 and x1 < left + width and top < y2 and y1 < top + height:
-                top = y2
-        labels.append(((left, top, left + width, top + height), text, found.class_id))
-    for box, text, class_id in labels:
-        pen.rectangle(box, fill=class_colour(class_id))
-        pen.text((box[0] + 2 * unit, box[1] + unit / 2), text, fill="black", font=font)
+def mark_of(found: Detection) -> Mark:
+    name = (found.name or str(found.class_id))[:40]
+    return Mark(found.xyxy, f"{name} {found.confidence:.2f}", class_colour(found.class_id), name)
+
+
+def draw_marks(image: Image.Image, marks: Sequence[Mark], labels: bool = True) -> Image.Image:
+    """Draws on the RGB image itself. Earlier marks lie on top, and get their labels first."""
+    corners = np.array([mark.xyxy for mark in marks], np.float64).reshape(-1, 2, 2)
+    corners.sort(axis=1)
+    on_picture = (corners[:, 0] <= image.size) & (corners[:, 1] >= 0)
+    shown = np.flatnonzero(np.isfinite(corners).all(axis=(1, 2)) & on_picture.all(axis=1))
+    marks = [marks[i] for i in shown]
+    # From here on, the second corner is the first pixel beyond a box.
+    low = np.clip(np.rint(corners[shown, 0]), 0, np.subtract(image.size, 1))
+    boxes = np.hstack([low, np.clip(np.rint(corners[shown, 1]), low + 1, image.size)]).astype(int)
+
+    pen, boldest = ImageDraw.Draw(image), max(1, round(max(image.size) / 350))
+    for mark, (x1, y1, x2, y2) in zip(reversed(marks), reversed(boxes.tolist())):
+        width = max(1, min(boldest, min(x2 - x1, y2 - y1) // 12))
+        pen.rectangle((x1, y1, x2 - 1, y2 - 1), outline=mark.colour, width=width)
+    if labels and marks:
+        lettering = Lettering(image, marks)
+        placed = draw_labels(lettering, marks, boxes)
+        if left_out := [mark for i, mark in enumerate(marks) if i not in placed and mark.legend]:
+            draw_legend(lettering, left_out, np.array([*boxes, *placed.values()]))
     return image

@@ -55,6 +55,12 @@ def on_picture(boxes: Array, placed: Placement) -> Array:
         return np.hstack([(boxes[:, :2] - (1 - covered) / 2) / covered, boxes[:, 2:] / covered])
 
 
+def covered(corners: Array, cover: Array) -> Array:
+    """The fraction of each box that lies under another, all as corners."""
+    sides = np.minimum(corners[:, 2:], cover[2:]) - np.maximum(corners[:, :2], cover[:2])
+    return np.asarray((np.maximum(sides, 0) / (corners[:, 2:] - corners[:, :2])).prod(axis=1))
+
+
 def overlap(a: Array, b: Array, penalty: float | None) -> Array:
     """IoU of boxes given as (x, y, w, h) along the first axis, which is quicker for many pairs.
 

@@ -12,7 +12,7 @@ from darkcli.common.files import (
 )
 from darkcli.common.records import ONLY_IF_SET
 from darkcli.darknet.about import AboutModel
-from darkcli.draw.boxes import draw_boxes
+from darkcli.draw.boxes import draw_marks, mark_of
 from darkcli.draw.pictures import as_image, picture_format, save_picture
 from darkcli.errors import blaming_the_input
 from darkcli.model import Model, detector, loader_of
@@ -65,7 +65,8 @@ def detect(
         outputs = dict(runner.run(x, runner.outputs))
         found = detections_in(runner, outputs, placed, names, thresh, nms, chosen)
         if draw:
-            save_picture(draw_boxes(as_image(feed.originals[0]), found, labels), draw)
+            marks = list(map(mark_of, found))
+            save_picture(draw_marks(as_image(feed.originals[0]), marks, labels), draw)
     return Detections(
         input=feed.file,
         **loader.about(),
