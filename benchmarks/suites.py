@@ -142,6 +142,20 @@ def around(bench: Bench) -> Iterator[Row]:
     yield Row("the same at `--thresh 0.001`", ms["low"], ms["forward"], "its forward")
 
 
+def nms(bench: Bench) -> Iterator[Row]:
+    """Many boxes of one class, against an eighth as many."""
+    rng = np.random.default_rng(0)
+    for name, side in (("crowded", 0.3), ("sparse", 0.002)):
+        centres, sizes = rng.random((65536, 2)), rng.uniform(side, 2 * side, (65536, 2))
+        boxes, scores = np.hstack([centres, sizes], dtype="f"), rng.random((65536, 1), "f")
+        jobs = {
+            str(count): partial(suppress, boxes[:count], scores[:count], 0, 0.45, None)
+            for count in (65536, 8192)
+        }
+        ms = medians(jobs, bench.rounds)
+        yield Row(f"NMS, 65,536 {name} boxes", ms["65536"], ms["8192"], "8,192 of them", 16)
+
+
 def backward(bench: Bench) -> Iterator[Row]:
     for name in bench.cfgs:
         model = bench.load(name, reuse=False)
@@ -158,5 +172,5 @@ def backward(bench: Bench) -> Iterator[Row]:
 
 
 SUITES = {
-    suite.__name__: suite for suite in (warm, cold, startup, memory, scaling, around, backward)
+    suite.__name__: suite for suite in (warm, cold, startup, memory, scaling, around, nms, backward)
 }

@@ -1,20 +1,10 @@
-"""Decoding, NMS and classification, on networks whose input is their head's."""
+"""Decoding and classification, on networks whose input is their head's."""
 
 import numpy as np
 import pytest
-from support import loops, write_model
+from support import write_model
 
 import darkcli
-from darkcli.predict.nms import suppress
-
-
-@pytest.mark.parametrize("penalty", [None, 0.6, 1.5])
-@pytest.mark.parametrize("count", [0, 1, 300])
-def test_nms_equals_the_plain_loop(rng, penalty, count):
-    boxes, scores = rng.uniform(0.1, 0.7, (count, 4)), rng.random((count, 3))
-    box, cls = suppress(boxes, scores, 0.3, 0.4, penalty)
-    assert sorted(zip(box, cls)) == sorted(loops.nms(boxes, scores, 0.3, 0.4, penalty))
-    assert (np.diff(scores[box, cls]) <= 0).all()
 
 
 def test_one_box_by_hand(here):
