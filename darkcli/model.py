@@ -20,8 +20,9 @@ from darkcli.darknet.network.purpose import require_classifier, require_detector
 from darkcli.darknet.selection import layer_index
 from darkcli.errors import DarkcliError, note
 from darkcli.predict.classes import Classes, find_classes
-from darkcli.predict.classify import classify
+from darkcli.predict.classify import best_classes
 from darkcli.predict.detect import detections_in
+from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Detection, Prediction
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader, random_notice
@@ -106,9 +107,10 @@ class Model:
         """
         runner = detector(self._loader, thresh, nms)
         chosen = find_classes(self.network, self.names, classes)
-        x, placed = self._loader.feed(picture, fit, layout, bgr).single()
-        outputs = dict(runner.run(x, runner.outputs))
-        return detections_in(runner, outputs, placed, self.names, thresh, nms, chosen)
+        feed = self._loader.feed(picture, fit, layout, bgr)
+        with blaming(feed):
+            outputs, placed = run_feed(runner, feed)
+            return detections_in(runner, outputs, placed, self.names, thresh, nms, chosen)
 
     def classify(
         self,
@@ -123,8 +125,9 @@ class Model:
         require_classifier(self.network)
         check_whole("top", top, 1)
         runner = self._loader.runner()
-        x, _ = self._loader.feed(picture, fit, layout, bgr).single()
-        return classify(runner, x, self.names, top)
+        feed = self._loader.feed(picture, fit, layout, bgr)
+        outputs, _ = run_feed(runner, feed)
+        return best_classes(runner, outputs[runner.outputs[0]], self.names, top)
 
     def reset(self) -> None:
         """Zero the state of recurrent layers, which otherwise lasts from call to call."""

@@ -40,7 +40,7 @@ def draw_marks(image: Image.Image, marks: Sequence[Mark], labels: bool = True) -
     corners.sort(axis=1)
     on_picture = (corners[:, 0] <= image.size) & (corners[:, 1] >= 0)
     shown = np.flatnonzero(np.isfinite(corners).all(axis=(1, 2)) & on_picture.all(axis=1))
-    marks = [marks[i] for i in shown]
+    marks = [marks[i] for i in shown.tolist()]
     # From here on, the second corner is the first pixel beyond a box.
     low = np.clip(np.rint(corners[shown, 0]), 0, np.subtract(image.size, 1))
     boxes = np.hstack([low, np.clip(np.rint(corners[shown, 1]), low + 1, image.size)]).astype(int)

@@ -21,11 +21,6 @@ def class_scores(runner: Runner, output: Array) -> Array:
     return scores
 
 
-def classify(runner: Runner, x: Array, names: Names, top: int) -> list[Prediction]:
-    ((_, output),) = runner.run(x, runner.outputs)
-    return best_classes(runner, output, names, top)
-
-
 def best_classes(runner: Runner, output: Array, names: Names, top: int) -> list[Prediction]:
     scores = class_scores(runner, output)
     best = np.argsort(-scores, kind="stable")[:top].tolist()

@@ -41,6 +41,18 @@ def decode(
     return Candidates(*map(np.concatenate, zip(*parts)))
 
 
+def decoding_bytes(network: Network, outputs: Mapping[int, Array], thresh: float | None) -> int:
+    """The most that `decode` takes: a few copies of each box's scores, and its place and origin."""
+    total = 0
+    for head in network.heads:
+        boxes = head.grid[0] * head.grid[1] * head.boxes_per_cell
+        if isinstance(head, AnchorHead):
+            objectness = _objectness(head, outputs[head.index].reshape(head.by_anchor))
+            boxes = int(np.count_nonzero(_could_pass(head, objectness, thresh)))
+        total += boxes * (14 * head.classes + 250)
+    return total
+
+
 def _decode_head(
     head: Head, output: Array, canvas: Shape, trees: Mapping[int, Tree], thresh: float | None
 ) -> Candidates:
@@ -48,13 +60,8 @@ def _decode_head(
         return _decode_flat(head, output.ravel())
     assert isinstance(head, AnchorHead)
     grid = output.reshape(head.by_anchor)
-    objectness = _objectness(head, grid[:, head.box_entries - 1])
-    # Raw class scores can exceed 1, and lift a box with a low objectness over the threshold.
-    raw = isinstance(head, Region) and not (head.softmax or head.tree)
-    if thresh is None or (raw and head.dialect.region_class_activation == "linear"):
-        anchor, cell = np.indices(objectness.shape).reshape(2, -1)
-    else:
-        anchor, cell = np.nonzero(objectness > thresh)
+    objectness = _objectness(head, grid)
+    anchor, cell = np.nonzero(_could_pass(head, objectness, thresh))
     entries, objectness = grid[anchor, :, cell], objectness[anchor, cell]
     row, col = np.divmod(cell, head.x.w)
     scores = entries[:, head.box_entries :]
@@ -81,7 +88,16 @@ def anchor_fractions(head: AnchorHead, canvas: Shape) -> Array:
     return np.asarray(np.array(head.anchor_sizes()) / (unit.w, unit.h), np.float32)
 
 
-def _objectness(head: AnchorHead, values: Array) -> Array:
+def _could_pass(head: AnchorHead, objectness: Array, thresh: float | None) -> Array:
+    # Raw class scores can exceed 1, and lift a box with a low objectness over the threshold.
+    raw = isinstance(head, Region) and not (head.softmax or head.tree)
+    if thresh is None or (raw and head.dialect.region_class_activation == "linear"):
+        return np.ones(objectness.shape, bool)
+    return objectness > thresh
+
+
+def _objectness(head: AnchorHead, grid: Array) -> Array:
+    values = grid[:, head.box_entries - 1]
     if isinstance(head, Region) and head.background:
         return np.ones_like(values)
     if isinstance(head, Region) and head.classfix == -1:

@@ -6,22 +6,45 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from darkcli.common.hints import option
+from darkcli.common.memory import require_memory
 from darkcli.darknet.companions import Names, name_of
 from darkcli.predict.boxes import in_pixels, on_picture
-from darkcli.predict.decoding import Candidates, decode
-from darkcli.predict.nms import suppress
+from darkcli.predict.decoding import Candidates, decode, decoding_bytes
+from darkcli.predict.nms import nms_bytes, suppress
 from darkcli.predict.records import Detection
 from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
+
+_DETECTION_BYTES = 800  # of one, while they are being made
+
+
+def _require_room(runner: Runner, outputs: Mapping[int, Array], needed: int, what: str) -> None:
+    limit = runner.settings.max_memory
+    if limit is not None:  # what the machine has free leaves these out already
+        needed += runner.weights_bytes + sum(output.nbytes for output in outputs.values())
+    require_memory(needed, limit, what, cure=f"use a higher {option('thresh')}")
 
 
 def find_candidates(
     runner: Runner, outputs: Mapping[int, Array], placed: Placement, thresh: float | None
 ) -> Candidates:
     """Decode a detector's heads into boxes relative to the original picture."""
+    needed = decoding_bytes(runner.network, outputs, thresh)
+    _require_room(runner, outputs, needed, "decoding its boxes")
     found = decode(runner.network, outputs, runner.program.trees, thresh)
     return found._replace(boxes=on_picture(found.boxes, placed))
+
+
+def survivors(
+    runner: Runner, outputs: Mapping[int, Array], found: Candidates, thresh: float, nms: float
+) -> tuple[Array, Array]:
+    """The box and the class of each score that is left after the last head's kind of NMS."""
+    passing = int(np.count_nonzero(found.scores > thresh))
+    needed = sum(part.nbytes for part in found) + nms_bytes(found.scores, passing)
+    _require_room(runner, outputs, needed, f"NMS of {passing:,} scores")
+    return suppress(found.boxes, found.scores, thresh, nms, runner.network.heads[-1].overlap())
 
 
 def select(
@@ -44,9 +67,11 @@ def detections_in(
     nms: float,
     classes: Sequence[int] | None = None,
 ) -> list[Detection]:
-    """One detection for each box and class, best first. NMS is of the last head's kind."""
+    """One detection for each box and class, best first."""
     found = find_candidates(runner, outputs, placed, thresh)
     if classes is not None:
         found.scores[:, ~np.isin(np.arange(found.scores.shape[1]), classes)] = 0
-    box, cls = suppress(found.boxes, found.scores, thresh, nms, runner.network.heads[-1].overlap())
+    box, cls = survivors(runner, outputs, found, thresh, nms)
+    needed = sum(part.nbytes for part in found) + _DETECTION_BYTES * len(box)
+    _require_room(runner, outputs, needed, f"listing {len(box):,} detections")
     return select(found, placed, names, box, cls)

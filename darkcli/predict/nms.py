@@ -16,7 +16,7 @@ _REMEMBERED = 32  # rivals for each box, on average, that are kept for its other
 
 def nms_bytes(scores: Array, passing: int) -> int:
     """The most that `suppress` takes, if so many of the scores are above its threshold."""
-    boxes, classes = min(passing, len(scores)), scores.shape[1]
+    boxes, classes = min(passing, len(scores)), int(scores.shape[1])
     pairs = min(PAIRS, boxes**2)
     return scores.size + 64 * passing + (400 + 8 * _REMEMBERED + classes) * boxes + 150 * pairs
 

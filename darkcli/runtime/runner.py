@@ -37,6 +37,10 @@ class Runner:
             return OnnxEngine(self.program, self.constants, self.settings)
         return NumpyEngine(self.program, self.constants, self.settings)
 
+    @cached_property
+    def weights_bytes(self) -> int:
+        return sum(array.nbytes for array in self.constants.values())
+
     @property
     def outputs(self) -> tuple[int, ...]:
         """The network's outputs, or the last layer if it was cut short."""

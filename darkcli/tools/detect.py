@@ -14,10 +14,10 @@ from darkcli.common.records import ONLY_IF_SET
 from darkcli.darknet.about import AboutModel
 from darkcli.draw.boxes import draw_marks, mark_of
 from darkcli.draw.pictures import as_image, picture_format, save_picture
-from darkcli.errors import blaming_the_input
 from darkcli.model import Model, detector, loader_of
 from darkcli.predict.classes import Classes, find_class, find_classes
 from darkcli.predict.detect import detections_in
+from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Detection
 from darkcli.runtime.inputs.feed import AboutInput
 from darkcli.runtime.inputs.sources import Source
@@ -60,9 +60,11 @@ def detect(
         picture_format(draw)
         loader.files.protect(draw, inputs=[picture])
     feed = loader.feed(picture, fit, layout, bgr)
-    with blaming_the_input():
-        x, placed = feed.single()
-        outputs = dict(runner.run(x, runner.outputs))
+    with blaming(feed):
+        outputs, placed = run_feed(runner, feed)
+        reasons = None
+        if asked is not None:
+            reasons = explain(runner, outputs, placed, names, asked, thresh, nms)
         found = detections_in(runner, outputs, placed, names, thresh, nms, chosen)
         if draw:
             marks = list(map(mark_of, found))
@@ -73,5 +75,5 @@ def detect(
         width=placed.original[1],
         height=placed.original[0],
         detections=found,
-        why=None if asked is None else explain(runner, outputs, placed, names, asked, thresh, nms),
+        why=reasons,
     )

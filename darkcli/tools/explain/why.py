@@ -16,9 +16,9 @@ from darkcli.model import Model, detector, loader_of
 from darkcli.predict.boxes import in_pixels, overlap
 from darkcli.predict.classes import find_class
 from darkcli.predict.decoding import Candidates, decode
-from darkcli.predict.detect import find_candidates
+from darkcli.predict.detect import find_candidates, survivors
 from darkcli.predict.factors import box_factors, product
-from darkcli.predict.nms import suppress
+from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Prediction
 from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.inputs.sources import Source
@@ -81,9 +81,10 @@ def why(
     loader = loader_of(model)
     runner, names = detector(loader, thresh, nms), loader.files.names
     class_id = find_class(loader.network, names, class_)
-    x, placed = loader.feed(picture, fit, layout, bgr).single()
-    outputs = dict(runner.run(x, runner.outputs))
-    return explain(runner, outputs, placed, names, class_id, thresh, nms)
+    feed = loader.feed(picture, fit, layout, bgr)
+    with blaming(feed):
+        outputs, placed = run_feed(runner, feed)
+        return explain(runner, outputs, placed, names, class_id, thresh, nms)
 
 
 def box_origin(head: Head, origin: Sequence[int]) -> BoxOrigin:
@@ -107,7 +108,8 @@ def explain(
     found = find_candidates(runner, outputs, placed, None)
     scores = found.scores[:, class_id]
     passes = _among(found, decode(network, outputs, trees, thresh)) & (scores > thresh)
-    kept = suppress(found.boxes, np.where(passes, scores, 0)[:, None], thresh, nms, penalty)[0]
+    own = found._replace(scores=np.where(passes, scores, 0)[:, None])
+    kept, _ = survivors(runner, outputs, own, thresh, nms)
     order = np.argsort(-scores, kind="stable")
     groups = {"kept": kept, "nms": order[passes[order] & ~np.isin(order, kept)]}
     groups["threshold"] = order[~passes[order] & np.isfinite(scores[order])]
