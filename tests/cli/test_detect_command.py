@@ -227,3 +227,31 @@ def test_the_memory_limit_counts_inputs(darkcli, detector, command, name):
         big, small = lines(darkcli(*args, "10MB", input=piped, status=2))
         assert "--max-memory allows" in big["error"] and "error" not in small
         darkcli(*args, "100MB", input=piped)
+
+
+def test_classes_are_chosen_by_name_or_number(darkcli, detector):
+    def chosen(*options):
+        result = darkcli("detect", "picture.png", "--json", "--thresh=0.01", *options)
+        return lines(result)[0]["detections"]
+
+    Path("tiny.names").write_text("cat\ndog, wild\n")
+    every = chosen()
+    cats, dogs = ([d for d in every if d["class_id"] == n] for n in (0, 1))
+    assert cats and dogs
+    assert chosen("--class=cat") == chosen("--class=0") == cats
+    assert chosen("--class=dog, wild") == dogs
+    assert chosen("--class=cat, 1") == chosen("--class=1", "--class=Cat") == every
+    misspelt = darkcli("detect", "picture.png", "--class=catt", "--format=csv", status=2)
+    assert "did you mean cat?" in misspelt.stderr and not misspelt.stdout
+
+
+def test_without_labels_a_drawing_does_not_depend_on_the_names(darkcli, detector):
+    def drawn(names, *options):
+        Path("tiny.names").write_text(names)
+        darkcli("detect", "picture.png", "--draw=out.png", *options)
+        return Path("out.png").read_bytes()
+
+    Image.open("picture.png").resize((600, 400)).save("picture.png")
+    assert drawn("a\nb") != drawn("x\ny")
+    assert drawn("a\nb", "--no-labels") == drawn("x\ny", "--no-labels")
+    assert "is for --draw" in darkcli("detect", "picture.png", "--no-labels", status=2).stderr

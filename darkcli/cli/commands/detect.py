@@ -18,6 +18,7 @@ from darkcli.cli.options.shared import (
     layout_option,
 )
 from darkcli.common.files import File, note_written
+from darkcli.darknet.companions import Names
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.predict.records import NMS, THRESH
 
@@ -26,6 +27,7 @@ from darkcli.predict.records import NMS, THRESH
     "detect",
     epilog=examples(
         "detect yolov4-tiny.weights dog.jpg --draw out.png",
+        "detect yolov4-tiny.weights street.jpg --class person,car --draw out.png --no-labels",
         "detect yolov4-tiny.weights dog.jpg --why bicycle",
         "detect my.cfg my_best.weights my.names pictures/ --json",
         "detect my.cfg --list valid.txt --thresh 0.001 --format coco > results.json",
@@ -52,11 +54,19 @@ from darkcli.predict.records import NMS, THRESH
     help="Drop boxes that overlap a better one by more; 0 keeps all. Default: 0.45.",
 )
 @click.option(
+    "--class",
+    "wanted",
+    multiple=True,
+    metavar="NAME|ID",
+    help="Keep only this class. Repeat it, or join several by commas.",
+)
+@click.option(
     "--draw",
     type=FILE,
     metavar="PATH",
     help="Save the annotated picture; a folder if there are many.",
 )
+@click.option("--no-labels", is_flag=True, help="Draw the boxes without any text.")
 @click.option("-o", "--output", type=FOLDER, metavar="DIR", help="The folder for --format yolo.")
 @click.option("--why", metavar="CLASS", help="Show this class's best boxes, and what removed each.")
 @run_options(engines=True)
@@ -69,7 +79,9 @@ def command(
     layout: str | None,
     thresh: float,
     nms: float,
+    wanted: tuple[str, ...],
     draw: str | None,
+    no_labels: bool,
     output: str | None,
     why: str | None,
     form: str,
@@ -81,6 +93,7 @@ def command(
     """
     from darkcli.cli.render.detect import writer
     from darkcli.draw.pictures import DrawingFolder
+    from darkcli.predict.classes import find_classes
 
     if (form == "yolo") != bool(output):
         raise click.UsageError(
@@ -89,8 +102,11 @@ def command(
         )
     if why is not None and form not in ("table", "json"):
         raise click.UsageError(f"--format {form} has no place for --why; use table or json.")
+    if no_labels and not draw:
+        raise click.UsageError("--no-labels is for --draw.")
     inputs = Inputs(given, listing, recursive)
     model = given.load(reuse=inputs.reuse, ready_for=require_detector)
+    classes = find_classes(model.network, model.names, _split(wanted, model.names) or None)
     inputs.announce_frames(model.network)
     drawings = None
     if draw and (inputs.many or os.path.isdir(draw) or draw.endswith(("/", os.sep))):
@@ -105,12 +121,24 @@ def command(
                 picture,
                 thresh=thresh,
                 nms=nms,
+                classes=classes,
                 fit=fit,
                 layout=layout,
                 why=why,
                 draw=drawing,
+                labels=not no_labels,
             )
             write(result)
 
         inputs.each(work, form)
     note_written(draw)
+
+
+def _split(values: tuple[str, ...], names: Names) -> list[str]:
+    """At commas, except in a class's own name, such as `tench, Tinca tinca`."""
+    known = {name.casefold() for name in names if name}
+    return [
+        part.strip()
+        for value in values
+        for part in ([value] if value.casefold() in known else value.split(","))
+    ]

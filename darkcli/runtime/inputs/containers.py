@@ -14,7 +14,7 @@ _PNG_NOTES = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
 
 END_OF_JPEG = b"\xff\xd9"
 # Compressed data that means nothing, with each of the markers at which a decoder may restart.
-JPEG_NOISE = b"".join(b"\x5a\x96\x3c\xa5" * 16 + bytes([0xFF, 0xD0 + i]) for i in [*range(8), 0])
+JPEG_NOISE = b"".join(b"\xda\x96\x3c\xa5" * 16 + bytes([0xFF, 0xD0 + i]) for i in [*range(8), 0])
 
 
 def tag_value(block: object, tag: int) -> int | None:
