@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import io
 import os
-import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
 import click
 
 from darkcli import __version__
+from darkcli.cli.process import abandon_output, prepare_streams, stopping, tidy_termination
 from darkcli.cli.render.remarks import show_error, showing_remarks
 from darkcli.common.hints import in_shell
 from darkcli.common.wording import closest
@@ -59,24 +58,18 @@ class Darkcli(click.Group):
                     ]
                 )
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        with tidy_termination():
+            prepare_streams()
+            return super().main(*args, **options)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        _open_closed_streams()
         with _exit_statuses():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):  # for locales that lack a name's letters
-                stream.reconfigure(errors="backslashreplace")
-        with in_shell(), _exit_statuses(), _tidy_termination(), showing_remarks():
+        with in_shell(), _exit_statuses(), showing_remarks():
             return super().invoke(ctx)
-
-
-def _open_closed_streams() -> None:
-    """After `2>&-` or the like, Python has None for the stream."""
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 - it lasts until exit
 
 
 @contextmanager
@@ -94,26 +87,16 @@ def _exit_statuses() -> Iterator[None]:
     except (KeyboardInterrupt, click.Abort):
         raise SystemExit(INTERRUPTED) from None
     except BrokenPipeError:
-        _abandon_stdout()
+        abandon_output()
         raise SystemExit(CLOSED_PIPE) from None
     except Exception as error:
         expected = isinstance(error, DarkcliError | MemoryError | OSError)
-        if not expected and os.environ.get("DARKCLI_DEBUG"):
+        if stopping() or (not expected and os.environ.get("DARKCLI_DEBUG")):
             raise
-        show_error(_explained(error))
-        if isinstance(error, OSError):
-            _abandon_stdout()
+        with suppress(OSError):  # stderr may be on the disk that is full
+            show_error(_explained(error))
+        abandon_output()
         raise SystemExit(FAILED) from None
-
-
-@contextmanager
-def _tidy_termination() -> Iterator[None]:
-    """Make SIGTERM unwind the stack as Ctrl-C does, so that temporary files are removed."""
-    with ExitStack() as stack:
-        with suppress(ValueError):  # only the main thread may set handlers
-            old = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            stack.callback(signal.signal, signal.SIGTERM, old)
-        yield
 
 
 def _explained(error: Exception) -> DarkcliError:
@@ -125,12 +108,6 @@ def _explained(error: Exception) -> DarkcliError:
         return DarkcliError((error.strerror or str(error)).lower(), file=error.filename)
     hint = "this is a bug in darkcli; DARKCLI_DEBUG=1 shows where"
     return DarkcliError(f"unexpected {type(error).__name__}: {error}", hint=hint)
-
-
-def _abandon_stdout() -> None:
-    """Or Python would try to flush it again on exit, and complain."""
-    with suppress(OSError, ValueError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.command(
