@@ -11,7 +11,7 @@ from pathlib import Path
 from darkcli.common.arguments import check_path
 from darkcli.common.files import File, PathLike, is_missing, path_of, protect, reading
 from darkcli.darknet.about import About
-from darkcli.darknet.bundled import bundled_cfg, bundled_names, find_cfg
+from darkcli.darknet.bundled import bundled_cfg, bundled_names, find_cfg, is_bundled
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.opening import open_cfg
 from darkcli.darknet.companions import (
@@ -24,6 +24,7 @@ from darkcli.darknet.companions import (
     names_file,
 )
 from darkcli.darknet.misreadings import misreadings
+from darkcli.darknet.nearby_names import note_nearby_names
 from darkcli.darknet.network import Draft, Network, draft_network
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.errors import DarkcliError, note, warn
@@ -114,6 +115,9 @@ class ModelFiles:
 
     @cached_property
     def names(self) -> Names:
+        if self.names_path is None and self.network.classes:
+            cfg = None if is_bundled(self.document.path) else self.document.path
+            note_nearby_names(self.network.classes, filter(None, (cfg, self.given_weights)))
         return class_names(self.network, self.names_path)
 
     def with_weights(self, weights: PathLike) -> ModelFiles:

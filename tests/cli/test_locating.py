@@ -158,3 +158,29 @@ def test_a_cfg_in_a_forbidden_folder_is_not_called_missing(darkcli, monkeypatch,
     monkeypatch.setattr("os.lstat", forbidden(os.lstat))
     monkeypatch.setattr("builtins.open", forbidden(open))
     assert "permission denied" in darkcli(command, "private/m.cfg", status=2).stderr
+
+
+@pytest.mark.parametrize("place", ["obj.names", "data/obj.names", "classes.txt"])
+def test_names_at_hand_are_pointed_out_but_not_taken(darkcli, detector, place):
+    Path("data").mkdir()
+    Path("tiny.names").rename(place)
+    Path("three.names").write_text("a\nb\nc\n")
+    result = darkcli("detect", "picture.png")
+    assert f"add --names {place}" in result.stderr and "three" not in result.stderr
+    assert "dog" not in result.stdout
+    result = darkcli("detect", "picture.png", "--names", place)
+    assert "no names" not in result.stderr and "dog" in result.stdout
+
+
+def test_a_data_file_beside_the_model_is_pointed_out_if_it_leads_to_names(darkcli, detector):
+    for folder in ("project/cfg", "project/backup", "project/lists"):
+        Path(folder).mkdir(parents=True)
+    model = Path("tiny.cfg").rename("project/cfg/a.cfg"), Path("project/backup/a.weights")
+    Path("tiny.weights").rename(model[1])
+    Path("tiny.names").rename("project/lists/pets.list")
+    Path("project/stale.data").write_text("names = gone.names\n")
+    Path("project/binary.names").write_bytes(bytes(100))
+    assert darkcli("detect", *model, "picture.png").stderr == ""
+    Path("project/obj.data").write_text("names = lists/pets.list\n")
+    note = darkcli("detect", *model, "picture.png").stderr
+    assert f"add --names {Path('project/obj.data')}" in note
