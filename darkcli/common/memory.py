@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
-from pathlib import Path
 
+from darkcli.common.cgroups import memory_left
 from darkcli.common.hints import option
 from darkcli.common.units import bytes_text
 from darkcli.errors import DarkcliError
@@ -15,14 +14,11 @@ _TRIFLE = 8 << 20  # bytes, for which asking the system would take longer than t
 
 def free_memory() -> int | None:
     """Bytes that this process could still take, as far as the system tells."""
-    known = []
-    with suppress(OSError, ValueError, IndexError):
-        text = Path("/proc/meminfo").read_text()
-        known.append(1024 * int(text.partition("MemAvailable:")[2].split()[0]))
-    with suppress(OSError, ValueError):  # a container's limit
-        known.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    with suppress(OSError, ValueError, AttributeError):
-        known.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    import psutil  # slow to import, and many commands do without
+
+    known = memory_left()
+    with suppress(OSError):  # a sandbox may hide /proc
+        known.append(psutil.virtual_memory().available)
     return min(known, default=None)
 
 

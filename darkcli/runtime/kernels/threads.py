@@ -7,6 +7,7 @@ which would starve any others. So BLAS is held to one thread, and ours each take
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +20,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from darkcli.common.cores import usable_cores
 from darkcli.tensor import Array
 
 T = TypeVar("T")
@@ -30,8 +32,8 @@ class _Blas:
 
     def __init__(self) -> None:
         self._libraries = ThreadpoolController().select(user_api="blas")
-        # An unknown BLAS cannot be held back, so it keeps the cores to itself.
-        self.threads: int = max((b["num_threads"] for b in self._libraries.info()), default=1)
+        counts = [library["num_threads"] for library in self._libraries.info()]
+        self.threads: int = min(max(counts, default=_threads_asked_for()), usable_cores())
         self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
 
     @contextmanager
@@ -49,19 +51,28 @@ class _Blas:
                     self._limit.close()
 
 
+def _threads_asked_for() -> int:
+    """Of a BLAS that cannot be asked, such as Apple's Accelerate."""
+    for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"):
+        if (text := os.environ.get(name, "")).isdecimal() and int(text):
+            return int(text)
+    return sys.maxsize
+
+
 @cache
-def _blas() -> _Blas:
+def _blas(process: int) -> _Blas:
+    """`process` is the key because a forked child may inherit a lock that is held."""
     return _Blas()
 
 
 def default_threads() -> int:
-    """As many as BLAS has, which heeds the machine, OMP_NUM_THREADS and their like."""
-    return _blas().threads
+    """As many as BLAS has, which heeds OMP_NUM_THREADS and its like, up to the usable cores."""
+    return _blas(os.getpid()).threads
 
 
 def serial_blas() -> Any:
     """A context in which a matrix product uses only the thread that calls it."""
-    return _blas().serial()
+    return _blas(os.getpid()).serial()
 
 
 class _Job:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import io
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import onnxruntime as ort
 
+from darkcli.common.cores import usable_cores
 from darkcli.common.hints import option
 from darkcli.errors import DarkcliError
 from darkcli.runtime.settings import Settings
@@ -27,7 +27,7 @@ class Session:
         self._file = file
         provider, options = _provider(settings.provider or "CPU"), ort.SessionOptions()
         options.log_severity_level = 4  # its errors reach us as exceptions
-        options.intra_op_num_threads = settings.threads or _cores()
+        options.intra_op_num_threads = settings.threads or usable_cores()
         if not optimized:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         ort.disable_telemetry_events()  # for the builds that ignore `require_extra`'s variable
@@ -67,8 +67,3 @@ def _provider(name: str) -> str:
     listed = ", ".join(provider.removesuffix(_SUFFIX) for provider in available)
     hint = f"it has {listed}; others come with other builds, such as onnxruntime-gpu for CUDA"
     raise DarkcliError(f"this onnxruntime has no provider {name!r}", hint=hint)
-
-
-def _cores() -> int:
-    """Left to itself, onnxruntime counts the machine's cores, even those that we may not use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
