@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from darkcli.darknet.network import Network as Network
     from darkcli.darknet.network import read_network as read_network
+    from darkcli.dataset.reading import read_dataset as read_dataset
+    from darkcli.dataset.records import Dataset as Dataset
     from darkcli.draw.boxes import draw_detections as draw_detections
     from darkcli.errors import DarkcliError as DarkcliError
     from darkcli.errors import DarkcliWarning as DarkcliWarning
@@ -23,9 +25,11 @@ if TYPE_CHECKING:
     from darkcli.runtime.kernels.columns import im2col as im2col
     from darkcli.runtime.weights.arrays import Weights as Weights
     from darkcli.tensor import Tensor as Tensor
+    from darkcli.tools.anchors import fit_anchors as fit_anchors
     from darkcli.tools.check import check as check
     from darkcli.tools.classify import classify as classify
     from darkcli.tools.compare import compare as compare
+    from darkcli.tools.dataset import inspect_dataset as inspect_dataset
     from darkcli.tools.detect import detect as detect
     from darkcli.tools.diff import diff as diff
     from darkcli.tools.explain.backward import backward as backward
@@ -47,6 +51,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "DarkcliError": "errors",
     "DarkcliWarning": "errors",
+    "Dataset": "dataset.records",
     "Detection": "predict.records",
     "InputError": "errors",
     "Model": "model",
@@ -65,12 +70,15 @@ _HOMES = {
     "diff": "tools.diff",
     "draw_detections": "draw.boxes",
     "export": "tools.export",
+    "fit_anchors": "tools.anchors",
     "forward": "tools.explain.forward",
     "im2col": "runtime.kernels.columns",
+    "inspect_dataset": "tools.dataset",
     "inspect_weights": "tools.weights",
     "load": "model",
     "parse": "tools.parse",
     "read_array": "tools.tensor.files",
+    "read_dataset": "dataset.reading",
     "read_network": "darknet.network",
     "read_weights": "model",
     "report": "tools.report",

@@ -6,8 +6,8 @@ import pytest
 from support import ROOT
 
 # An entry of the package imports only from itself and from those before it.
-ORDER = ["errors", "common", "darknet", "tensor", "runtime", "predict", "draw", "model", "tools"]
-ORDER += ["__init__", "cli", "__main__"]
+ORDER = ["errors", "common", "darknet", "tensor", "runtime", "predict", "dataset", "draw"]
+ORDER += ["model", "tools", "__init__", "cli", "__main__"]
 SOURCES = sorted(path.relative_to(ROOT) for path in (ROOT / "darkcli").rglob("*.py"))
 
 

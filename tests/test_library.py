@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from contract.surface import set_up
 from PIL import Image
-from support import needs_onnx
+from support import SHAPES, needs_onnx
 
 import darkcli as dk
 from darkcli.cli.app import SECTIONS
@@ -46,6 +46,8 @@ CALLS = {
     "retarget shapes.cfg --keep 2,disc --set net.batch=4 -o new": lambda: dk.retarget(
         "shapes.cfg", "new", keep=[2, "disc"], set={"net.batch": 4}
     ),
+    "dataset shapes.cfg LABELLED": lambda: dk.inspect_dataset(SHAPES / "valid", "shapes.cfg"),
+    "anchors shapes.cfg LABELLED": lambda: dk.fit_anchors(SHAPES / "valid", "shapes.cfg"),
     "tensor show x.bin --raw 3x4 --slice 1": lambda: dk.describe_array(
         dk.read_array("x.bin", raw=(3, 4)), "1", name="x.bin"
     ),
@@ -64,8 +66,9 @@ def model(here):
 )
 def test_a_record_is_the_commands_json(darkcli, model, capsys, line):
     record = CALLS[line]()
+    words = [SHAPES / "valid" if word == "LABELLED" else word for word in line.split()]
     assert capsys.readouterr() == ("", "")
-    assert record.to_dict() == json.loads(darkcli(*line.split(), "--json", status=None).stdout)
+    assert record.to_dict() == json.loads(darkcli(*words, "--json", status=None).stdout)
     assert not any("Any" in str(field.type) for field in dataclasses.fields(record))
 
 

@@ -38,12 +38,12 @@ def in_pixels(boxes: Array, picture: Pair) -> Array:
     return np.asarray(np.clip(to_corners(boxes.astype(np.float64)), 0, 1) * _sides(picture))
 
 
-def in_fractions(corners: Array, picture: Pair) -> Array:
+def in_fractions(corners: Array, picture: tuple[float, float]) -> Array:
     """Corners in pixels, as centres and sizes from 0 to 1."""
     return to_centres(corners / _sides(picture))
 
 
-def _sides(picture: Pair) -> Array:
+def _sides(picture: tuple[float, float]) -> Array:
     height, width = picture
     return np.array([width, height, width, height])
 
@@ -78,3 +78,10 @@ def overlap(a: Array, b: Array, penalty: float | None) -> Array:
         distance = np.square(a[:2] - b[:2]).sum(axis=0)
         iou -= np.where(diagonal == 0, 0, (distance / diagonal) ** penalty)
     return iou
+
+
+def size_overlap(sizes: Array, anchors: Array) -> Array:
+    """The IoU of each width and height with each anchor, as if they had the same centre."""
+    common = np.minimum(sizes[:, :1], anchors[:, 0]) * np.minimum(sizes[:, 1:], anchors[:, 1])
+    union = sizes[:, :1] * sizes[:, 1:] + anchors[:, 0] * anchors[:, 1] - common
+    return np.asarray(common / union)

@@ -25,6 +25,10 @@ def is_coco(classes: int | None, names: Names) -> bool:
     return classes == 80 and names[:3] in ((), ("person", "bicycle", "car"))
 
 
+def category_id(class_id: int, coco: bool) -> int:
+    return COCO_IDS[class_id] if coco else class_id + 1
+
+
 class ImageIds:
     """COCO's `image_id` for each picture of one run. No two pictures get the same."""
 
@@ -50,7 +54,7 @@ def coco_results(
     return [
         {
             "image_id": image_id,
-            "category_id": COCO_IDS[found.class_id] if coco else found.class_id + 1,
+            "category_id": category_id(found.class_id, coco),
             "bbox": [round(n, 3) for n in to_coco(np.array(found.xyxy)).tolist()],
             "score": round(found.confidence, 6),
         }
@@ -80,8 +84,12 @@ def yolo_labels(detections: Sequence[Detection], width: int, height: int) -> str
     for found in detections:
         box = in_fractions(np.array(found.xyxy), (height, width))
         if box[2] > 0 and box[3] > 0:
-            lines.append(f"{found.class_id} {' '.join(f'{n:.6f}' for n in box)}\n")
+            lines.append(f"{label_line(found.class_id, box.tolist())}\n")
     return "".join(lines)
+
+
+def label_line(class_id: int, xywhn: Sequence[float]) -> str:
+    return f"{class_id} {' '.join(f'{n:.6f}' for n in xywhn)}"
 
 
 def write_labels(

@@ -1,0 +1,68 @@
+from __future__ import annotations
+
+import click
+
+import darkcli
+from darkcli.cli.options.labelled import Labelled, labelled_options
+from darkcli.cli.options.model import ModelArguments, model_options
+from darkcli.cli.options.shared import FOLDER, Probability, examples, format_option
+from darkcli.cli.options.streams import text_source
+from darkcli.cli.render.dataset import echo_dataset
+from darkcli.cli.render.output import echo_json
+from darkcli.cli.render.remarks import remarks_last
+from darkcli.cli.render.tracking import progress_bars
+
+
+@click.command(
+    "dataset",
+    epilog=examples(
+        "dataset obj.data my.cfg",
+        "dataset photos/ --draw drawn/",
+        "dataset JPEGImages/ --labels Annotations/ --valid 0.2 -o project",
+        "dataset obj.data --split valid --format coco > instances.json",
+    ),
+)
+@model_options("names", "input")
+@labelled_options
+@click.option(
+    "--draw", type=FOLDER, metavar="DIR", help="Save the pictures with their labels drawn."
+)
+@click.option(
+    "-o", "--output", type=FOLDER, metavar="DIR", help="Write a clean Darknet project here."
+)
+@click.option(
+    "--valid", type=Probability(), metavar="FRACTION", help="Set this much aside for validation."
+)
+@format_option("coco")
+def command(
+    given: ModelArguments,
+    labelled: Labelled,
+    draw: str | None,
+    output: str | None,
+    valid: float | None,
+    form: str,
+) -> None:
+    """Show what labelled pictures hold, draw them, or make a project of them.
+
+    The pictures are those of a .data file, a folder or a list. Labels may be Darknet's, Pascal VOC
+    XML or COCO JSON. With a cfg, it adds the boxes' sizes in pixels of the network's input.
+    """
+    with remarks_last():
+        with progress_bars():
+            info = darkcli.inspect_dataset(
+                labelled.source(given),
+                text_source(given.cfg) if given.cfg else None,
+                labels=labelled.labels,
+                names=given.names or given.data,
+                split=labelled.split,
+                dialect=given.dialect,
+                size=given.size,
+                draw=draw,
+                output=output,
+                valid=valid,
+            )
+            document = info.dataset.to_coco() if form == "coco" else info
+        if form == "table":
+            echo_dataset(info)
+        else:
+            echo_json(document)

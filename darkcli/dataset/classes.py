@@ -1,0 +1,57 @@
+"""Which class a label means, by its number or its name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from darkcli.common.wording import closest, listed, short
+from darkcli.darknet.companions import Names
+from darkcli.dataset.records import MOST_CLASSES
+
+
+class LabelError(Exception):
+    """One label is ambiguous or impossible. The reader adds the file and the line."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message, self.hint = message, hint
+
+
+class Classes:
+    """`names` is empty if nothing is known of them, and all None if only their count is."""
+
+    def __init__(self, names: Names) -> None:
+        self.names, self.named = names, any(names)
+        numbered = reversed(list(enumerate(names)))  # so that the first of two equal names wins
+        self._exact = {name: class_id for class_id, name in numbered if name}
+        self._folded = {_folded(name): class_id for name, class_id in self._exact.items()}
+
+    def find(self, name: str) -> int | None:
+        """Exactly, or else in any letter case and with blanks for underscores."""
+        return self._exact.get(name, self._folded.get(_folded(name)))
+
+    def by_name(self, name: str) -> int:
+        if (class_id := self.find(name)) is None:
+            close = closest(name, self._exact, 0.6)
+            hint = f"did you mean {close[0]}?" if close else f"they are {self._some()}"
+            raise LabelError(f'"{short(name)}" is not one of the classes', hint)
+        return class_id
+
+    def by_number(self, number: int) -> int:
+        count = len(self.names) or MOST_CLASSES
+        if not 0 <= number < count:
+            hint = "classes count from 0" if number == count else "mend it, or give the right names"
+            raise LabelError(f"class {number} is not one of the classes, 0 to {count - 1}", hint)
+        return number
+
+    def _some(self) -> str:
+        return listed([name for name in self.names if name])
+
+
+def in_order_of_name(names: Iterable[str]) -> Names:
+    """The classes of labels that have only names, as Pascal VOC orders its own."""
+    return tuple(sorted(set(names), key=lambda name: (name.casefold(), name)))
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.casefold().replace("_", " ").split())

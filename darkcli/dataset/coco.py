@@ -1,0 +1,197 @@
+"""COCO's JSON: one file for all pictures, with boxes in pixels."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from math import nan
+from pathlib import PurePath
+from typing import Any
+
+from darkcli.common.files import reading
+from darkcli.common.memory import require_memory
+from darkcli.common.text import encoding_of, refuse_non_text, warn_of_guess
+from darkcli.common.units import plural
+from darkcli.common.wording import listed, short
+from darkcli.dataset.classes import Classes, LabelError
+from darkcli.dataset.geometry import Canvas
+from darkcli.dataset.records import Label
+from darkcli.errors import DarkcliError, note
+
+Entry = dict[str, Any]
+MOST_BYTES = 2**30
+
+
+def read_json(path: str) -> Any:
+    """Without COCO's outlines of objects, which take most of the memory."""
+    with reading(path) as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > MOST_BYTES:
+            raise DarkcliError("it is over the limit of 1 GiB for a JSON file", file=path)
+        require_memory(6 * size, None, "reading it", path)
+        data = file.read(MOST_BYTES)
+    encoding = encoding_of(data)
+    text = encoding.decode(data)
+    refuse_non_text(data, text, "JSON", path)
+    try:
+        document = json.loads(text.rstrip("\0\x1a"), object_hook=_without_outline)
+    except json.JSONDecodeError as error:
+        message = f"this is not sound JSON: {error.msg.lower()} at column {error.colno}"
+        raise DarkcliError(message, file=path, line=error.lineno) from None
+    except (RecursionError, ValueError):
+        message = "it is nested too deeply, or has a number of thousands of digits"
+        raise DarkcliError(message, file=path) from None
+    warn_of_guess(text, encoding, path)
+    return document
+
+
+def _without_outline(entry: Entry) -> Entry:
+    entry.pop("segmentation", None)
+    return entry
+
+
+class CocoFile:
+    """`classes` are those given, or else its own categories in the order of their ids."""
+
+    def __init__(self, path: str, classes: Classes) -> None:
+        self.path, document = path, read_json(path)
+        self._images = self._by_id(document, "images")
+        self._by_name: dict[str, list[tuple[tuple[str, ...], Any]]] = defaultdict(list)
+        for key, image in self._images.items():
+            name = self._text(image, "file_name", f"image {key}")
+            parts = PurePath(name.replace("\\", "/")).parts or ("",)
+            self._by_name[parts[-1]].append((parts, key))
+        categories = self._by_id(document, "categories")
+        self._annotations: dict[Any, list[tuple[int, Entry]]] = defaultdict(list)
+        for place, entry in enumerate(self._entries(document, "annotations")):
+            for key, known in (("image_id", self._images), ("category_id", categories)):
+                if (value := self._id(entry, key, f"annotations[{place}]")) not in known:
+                    raise self._error(
+                        f"annotations[{place}]: there is no {key} {short(str(value))}"
+                    )
+            self._annotations[_as_id(entry["image_id"])].append((place, entry))
+        self.classes, self._class_ids = self._numbered(categories, classes)
+        self._matched: set[Any] = set()
+
+    def has(self, picture: str) -> bool:
+        return self._image_of(picture) is not None
+
+    def labels_of(self, picture: str) -> list[Label] | None:
+        """None if the file does not know the picture."""
+        if (key := self._image_of(picture)) is None:
+            return None
+        self._matched.add(key)
+        image, labels = self._images[key], []
+        if entries := self._annotations.get(key, []):
+            sides = (_number(image.get(side), 0) for side in ("width", "height"))
+            canvas = Canvas(picture, *sides)
+        for place, entry in entries:
+            try:
+                labels.append(self._label(entry, canvas))
+            except LabelError as error:
+                where = f"annotations[{place}], of {short(image['file_name'])}"
+                raise self._error(f"{where}: {error.message}", error.hint) from None
+        return labels
+
+    def note_unmatched(self) -> None:
+        if left := len(self._images) - len(self._matched):
+            note(f"{self.path} also describes {plural(left, 'picture')} besides those given")
+
+    def _label(self, entry: Entry, canvas: Canvas) -> Label:
+        box = entry.get("bbox")
+        if not isinstance(box, list) or len(box) != 4:
+            raise LabelError("its bbox is not four numbers", "write it as [x, y, width, height]")
+        x, y, w, h = (_number(value, nan) for value in box)
+        return Label(
+            self._class_ids[_as_id(entry["category_id"])],
+            canvas.box([x, y, x + w, y + h]),
+            crowd=bool(_number(entry.get("iscrowd"), 0)),
+            area=_number(entry.get("area"), nan),
+        )
+
+    def _image_of(self, picture: str) -> Any:
+        """Of the images with the picture's name, that which has most of its folders too."""
+        parts = PurePath(os.path.abspath(picture)).parts
+        namesakes = self._by_name.get(parts[-1], [])
+        if len(namesakes) < 2:
+            return namesakes[0][1] if namesakes else None
+        depths = [(_common_ending(own, parts), key) for own, key in namesakes]
+        deepest = max(depth for depth, _ in depths)
+        best = [key for depth, key in depths if depth == deepest]
+        if len(best) > 1:
+            hint = "give each file_name its folder"
+            raise self._error(f"images {listed(best)} could each be {picture}", hint)
+        return best[0]
+
+    def _numbered(
+        self, categories: dict[Any, Entry], given: Classes
+    ) -> tuple[Classes, dict[Any, int]]:
+        keys = sorted(categories, key=lambda key: (isinstance(key, str), key))
+        names = {
+            key: " ".join(self._text(categories[key], "name", f"category {key}").split())
+            for key in keys
+        }
+        in_order = {key: class_id for class_id, key in enumerate(keys)}
+        same_count = len(given.names) == len(keys)
+        if not given.names or (same_count and not given.named):
+            return Classes(tuple(names.values())), in_order
+        found = {key: class_id for key in keys if (class_id := given.find(names[key])) is not None}
+        used = {_as_id(e["category_id"]) for own in self._annotations.values() for _, e in own}
+        strangers = [f'"{short(names[key])}"' for key in keys if key in used and key not in found]
+        if not strangers:
+            return given, found
+        if same_count:
+            others = f"{self.path} has other names ({listed(strangers, limit=3)})"
+            note(f"{others}, so its categories go by the order of their ids")
+            return given, in_order
+        counts = f"{plural(len(keys), 'category', 'categories')} for {len(given.names)} classes"
+        message = f"it has {counts}, and no class is called {listed(strangers, 'or')}"
+        raise self._error(message, "give the names file that goes with these labels")
+
+    def _entries(self, document: Any, key: str) -> Sequence[Entry]:
+        entries = document.get(key) if isinstance(document, dict) else None
+        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+            hint = "COCO's labels are an object with images, annotations and categories"
+            raise self._error(f'it has no list of "{key}"', hint)
+        return entries
+
+    def _by_id(self, document: Any, key: str) -> dict[Any, Entry]:
+        found: dict[Any, Entry] = {}
+        for place, entry in enumerate(self._entries(document, key)):
+            own = self._id(entry, "id", f"{key}[{place}]")
+            if found.setdefault(own, entry) is not entry:
+                raise self._error(f"two of its {key} have the id {short(str(own))}")
+        return found
+
+    def _id(self, entry: Entry, key: str, where: str) -> Any:
+        if not isinstance(entry.get(key), int | float | str):
+            raise self._error(f"{where} has no {key}")
+        return _as_id(entry[key])
+
+    def _text(self, entry: Entry, key: str, where: str) -> str:
+        if not isinstance(value := entry.get(key), str):
+            raise self._error(f"{where} has no {key}")
+        return value
+
+    def _error(self, message: str, hint: str = "") -> DarkcliError:
+        return DarkcliError(message, hint=hint, file=self.path)
+
+
+def _as_id(value: Any) -> Any:
+    """Some tools write an id as 7 in one place and as "7" in another."""
+    is_number = isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 19
+    return int(value) if is_number else value
+
+
+def _number(value: Any, default: float) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return default
+
+
+def _common_ending(a: Sequence[str], b: Sequence[str]) -> int:
+    pairs = enumerate(zip(reversed(a), reversed(b)))
+    return next((count for count, (x, y) in pairs if x != y), min(len(a), len(b)))

@@ -1,0 +1,56 @@
+"""Whether a labelled box can be, and boxes that were drawn in pixels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from math import isfinite
+
+import numpy as np
+
+from darkcli.dataset.classes import LabelError
+from darkcli.dataset.records import header_of, upright_size
+from darkcli.errors import DarkcliError
+from darkcli.predict.boxes import in_fractions
+
+_MOST = 2  # a box may reach over the edge, but one of twice the picture is in other units
+
+
+def check_box(xywhn: Sequence[float]) -> None:
+    x, y, w, h = xywhn
+    if 0 <= x <= 1 and 0 <= y <= 1 and 0 <= w <= _MOST and 0 <= h <= _MOST:
+        return
+    if not all(map(isfinite, xywhn)):
+        raise LabelError("the box has NaN or infinity in it")
+    if min(w, h) < 0:
+        raise LabelError("the box has a negative size", "its corners may have been swapped")
+    if max(x, y, w, h) > _MOST:
+        hint = "divide x and w by the picture's width, and y and h by its height"
+        raise LabelError("the box seems to be in pixels, not in fractions of the picture", hint)
+    if abs(x - 0.5) >= (1 + w) / 2 or abs(y - 0.5) >= (1 + h) / 2:
+        raise LabelError("the box lies wholly outside the picture", "x and y are its centre")
+
+
+class Canvas:
+    """What boxes in pixels were drawn on: the picture at the size that their file states."""
+
+    def __init__(self, picture: str, width: float, height: float) -> None:
+        self._size, self._orientation = (width, height), 1
+        if not (0 < width < float("inf") and 0 < height < float("inf")):
+            self._size = upright_size(header_of(picture))
+            return
+        with suppress(DarkcliError):  # a missing picture still has labels
+            header = header_of(picture)
+            if (width, height) == (header.width, header.height) != upright_size(header):
+                self._orientation = header.orientation  # the labeller's tool did not turn it
+
+    def box(self, corners: Sequence[float]) -> list[float]:
+        """x1, y1, x2, y2 as the centre and size on the upright picture."""
+        width, height = self._size
+        with np.errstate(all="ignore"):
+            x, y, w, h = in_fractions(np.array(corners, float), (height, width)).tolist()
+        if max(x, y, w, h) > _MOST and isfinite(x + y + w + h):
+            raise LabelError(f"the box lies far outside the picture of {width:g}x{height:g}")
+        check_box([x, y, w, h])
+        turned = {5: (y, x), 6: (1 - y, x), 7: (1 - y, 1 - x), 8: (y, 1 - x)}.get(self._orientation)
+        return [*turned, h, w] if turned else [x, y, w, h]

@@ -1,0 +1,104 @@
+"""Giving each picture its labels, from whichever kind of file holds them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from darkcli.common.progress import tracked
+from darkcli.common.units import plural
+from darkcli.common.wording import listed
+from darkcli.darknet.companions import Names
+from darkcli.dataset.classes import Classes, in_order_of_name
+from darkcli.dataset.coco import CocoFile
+from darkcli.dataset.records import Label, LabelledPicture
+from darkcli.dataset.text_labels import read_text_labels
+from darkcli.dataset.voc import NamedBox, numbered, read_voc
+from darkcli.errors import DarkcliError, note
+
+T = TypeVar("T")
+Labelled = tuple[Names, list[LabelledPicture]]
+Pairs = Sequence[tuple[str, str | None]]  # each picture, and its label file if it has one
+
+
+def from_text(pairs: Pairs, names: Names, difficult: Mapping[str, str | None]) -> Labelled:
+    """`difficult` has, for some pictures, a further file with their difficult objects."""
+    classes, oddities = Classes(names), Counter[str]()
+
+    def labels_in(path: str | None) -> list[Label]:
+        labels, found = read_text_labels(path, classes) if path else ([], set())
+        oddities.update(found)
+        return labels
+
+    def labelled(place: int) -> LabelledPicture:
+        picture, path = pairs[place]
+        hard = [label._replace(difficult=True) for label in labels_in(difficult.get(picture))]
+        return LabelledPicture.of(picture, path, labels_in(path) + hard)
+
+    pictures = _each(len(pairs), labelled)
+    if oddities:
+        kinds = listed([f"{kind} in {plural(n, 'file')}" for kind, n in sorted(oddities.items())])
+        note(f"the labels were read as meant, but Darknet would stumble on {kinds}")
+    highest = max((int(p.class_ids.max()) for p in pictures if len(p.class_ids)), default=-1)
+    return names or (None,) * (highest + 1), pictures
+
+
+def from_voc(pairs: Pairs, names: Names) -> Labelled:
+    def boxes_of(place: int) -> list[NamedBox]:
+        picture, path = pairs[place]
+        return read_voc(path, picture) if path else []
+
+    found = _each(len(pairs), boxes_of)
+    if not any(names):
+        own = in_order_of_name(box.name for boxes in found for box in boxes)
+        if names and len(own) != len(names):
+            message = f"the labels name {len(own)} classes, but there are {len(names)} unnamed ones"
+            raise DarkcliError(message, hint="give the names file too")
+        note("no names were given, so the classes are those of the labels, in alphabetical order")
+        names = own
+    classes = Classes(names)
+
+    def labelled(place: int) -> LabelledPicture:
+        picture, path = pairs[place]
+        return LabelledPicture.of(picture, path, numbered(found[place], classes, path or ""))
+
+    return names, _each(len(pairs), labelled)
+
+
+def from_coco(pictures: Sequence[str], coco: CocoFile) -> Labelled:
+    labelled = []
+    for picture in tracked(pictures, "reading labels"):
+        labels = coco.labels_of(picture)
+        source = None if labels is None else coco.path
+        labelled.append(LabelledPicture.of(picture, source, labels or []))
+    coco.note_unmatched()
+    return coco.classes.names, labelled
+
+
+def from_paths(pictures: Sequence[str], names: Names) -> Labelled:
+    """A classifier's: as in Darknet, a picture's class is the first whose name is in its path."""
+    if not any(names):
+        raise DarkcliError("a classifier's labels are names in paths", hint="give the names file")
+    labelled = []
+    for picture in pictures:
+        class_ids = [i for i, name in enumerate(names) if name and name in picture][:1]
+        labels = [Label(class_id, (0.5, 0.5, 1, 1)) for class_id in class_ids]
+        labelled.append(LabelledPicture.of(picture, picture if labels else None, labels))
+    return names, labelled
+
+
+def _each(count: int, read: Callable[[int], T]) -> list[T]:
+    """Reads on past a bad file, so that the error can say how many others there are."""
+    results, first, failed = [], None, 0
+    for place in tracked(range(count), "reading labels"):
+        try:
+            results.append(read(place))
+        except DarkcliError as error:
+            first, failed = first or error, failed + 1
+    if first and failed > 1:
+        others = f"{plural(failed - 1, 'more file')} cannot be read either"
+        first.hint = f"{first.hint}; {others}" if first.hint else others
+    if first:
+        raise first
+    return results

@@ -1,0 +1,48 @@
+"""Reading a data set with what a model knows of its classes."""
+
+from __future__ import annotations
+
+from darkcli.common.files import (
+    PathLike,
+    path_of,
+)
+from darkcli.common.hints import command
+from darkcli.common.units import plural
+from darkcli.darknet.companions import kind_of
+from darkcli.darknet.locate import ModelFiles
+from darkcli.dataset.reading import DatasetSource, chosen_splits, given_names, open_dataset
+from darkcli.dataset.records import Dataset
+from darkcli.errors import DarkcliError
+
+
+def dataset_for(
+    files: ModelFiles | None,
+    source: DatasetSource | Dataset,
+    labels: PathLike | None,
+    names: PathLike | None,
+    split: str | None,
+    prefer: str | None = None,
+) -> Dataset:
+    """The model's names, or else its count of classes, are those that the labels must keep to."""
+    if isinstance(source, Dataset):
+        if labels is not None or names is not None:
+            raise DarkcliError(
+                "a Dataset has its labels and names", hint="give them to read_dataset"
+            )
+        return Dataset(source.names, chosen_splits(source, split, prefer), source.has_boxes)
+    known = given_names(names)
+    if files is None:
+        return open_dataset(source, labels, known, split, prefer=prefer)
+    network = files.network
+    if network.classes is None:
+        raise network.document.error(None, "this network has no classes, so labels do not apply")
+    path = path_of(source)
+    if not known and path and kind_of(path) == "data":
+        known = given_names(path)
+    known = known if any(known) else files.names
+    if known and len(known) != network.classes:
+        counts = f"{plural(len(known), 'name')}, but {plural(network.classes, 'class', 'classes')}"
+        message = f"the labels and the network do not go together: there are {counts}"
+        raise network.document.error(None, message, f"{command('check')} says which is wrong")
+    known = known or (None,) * network.classes
+    return open_dataset(source, labels, known, split, prefer=prefer, classifier=not network.heads)

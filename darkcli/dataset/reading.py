@@ -1,0 +1,206 @@
+"""`read_dataset`, the one reader of labelled pictures."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from darkcli.common.arguments import as_list, check_path, wrong
+from darkcli.common.files import PathLike, is_missing, path_of
+from darkcli.common.hints import option
+from darkcli.common.units import plural
+from darkcli.common.wording import listed
+from darkcli.darknet.cfg.options import atoi
+from darkcli.darknet.cfg.sidecars import DataFile, read_data, read_names
+from darkcli.darknet.companions import Names, kind_of
+from darkcli.dataset import finding, labelling
+from darkcli.dataset.classes import Classes
+from darkcli.dataset.coco import CocoFile
+from darkcli.dataset.records import MOST_CLASSES, Dataset, LabelledPicture, Split
+from darkcli.errors import DarkcliError, note, warn
+
+DatasetSource = PathLike | Iterable[PathLike]
+
+
+def read_dataset(
+    path: DatasetSource,
+    *,
+    labels: PathLike | None = None,
+    names: PathLike | Sequence[str | None] | None = None,
+    split: str | None = None,
+) -> Dataset:
+    """Read labelled pictures from a .data file, a list, a folder, a COCO JSON file, or paths.
+
+    `labels` is a folder of .txt or Pascal VOC .xml files, or a COCO JSON file; by default they lie
+    where Darknet or Ultralytics keeps them. `names` is a names or .data file, or the names.
+    `split` picks one split, such as "valid". An ambiguous or impossible label is an error.
+    """
+    return open_dataset(path, labels, given_names(names), split)
+
+
+def open_dataset(
+    source: DatasetSource,
+    labels: PathLike | None,
+    names: Names,
+    split: str | None,
+    *,
+    prefer: str | None = None,
+    classifier: bool = False,
+) -> Dataset:
+    """With `prefer` and no `split`, only that split is read; or the first, if there is no such one.
+
+    `names` that are all None give only the count of classes, and the data set may supply others.
+    """
+    check_path("labels", labels, optional=True)
+    path, labels = path_of(source), path_of(labels)
+    data = read_data(path) if path and kind_of(path) == "data" else None
+    if data:
+        names = _known(names, _data_names(data))
+        classifier = classifier or ("labels" in data.entries and "names" not in data.entries)
+    if labels and is_missing(labels):
+        raise DarkcliError("there is no such file or folder", file=labels)
+    coco = None
+    if path and path.lower().endswith(".json"):
+        coco = CocoFile(path, Classes(names))
+        splits = _splits_of_coco(coco)
+    else:
+        coco = CocoFile(labels, Classes(names)) if labels and not os.path.isdir(labels) else None
+        splits = finding.splits_of_data(data) if data else _splits_of(source)
+    chosen = {name: splits[name]() for name in _chosen(list(splits), split, prefer)}
+    pictures = [picture for own in chosen.values() for picture in own]
+    if not pictures:
+        raise DarkcliError("it has no pictures", file=path)
+
+    if classifier:
+        names, labelled = labelling.from_paths(pictures, names)
+    elif coco:
+        names, labelled = labelling.from_coco(pictures, coco)
+    else:
+        hard = _difficult_files(data, chosen) if data else {}
+        names, labelled = _from_files(pictures, labels, names, hard, path)
+    _warn_of_oddities(labelled)
+    remaining = iter(labelled)
+    found = [Split(name, list(islice(remaining, len(own)))) for name, own in chosen.items()]
+    return Dataset(names, found, has_boxes=not classifier)
+
+
+def chosen_splits(dataset: Dataset, split: str | None, prefer: str | None) -> list[Split]:
+    """The same choice among splits that have been read already."""
+    by_name = {own.name: own for own in dataset.splits}
+    return [by_name[name] for name in _chosen(list(by_name), split, prefer)]
+
+
+def _chosen(splits: list[str], split: str | None, prefer: str | None) -> list[str]:
+    if split is not None and split not in splits:
+        raise DarkcliError(f"there is no split {split!r}", hint=f"there is {listed(splits)}")
+    if split is not None:
+        return [split]
+    if prefer is None or prefer in splits:
+        return [prefer] if prefer else splits
+    if splits[0] in ("train", "valid", "test"):
+        note(f"there is no {prefer} split, so {splits[0]} is used")
+    return splits[:1]
+
+
+def _splits_of(source: DatasetSource) -> finding.Splits:
+    if isinstance(source, str | os.PathLike):
+        check_path("path", source)
+        return finding.splits_of_path(os.fspath(source))
+    paths = as_list("path", source, "a .data file, a list, a folder, or paths of pictures")
+    for path in paths:
+        check_path("each of path", path)
+    parts = [part for path in paths for part in finding.splits_of_path(str(path)).values()]
+    return {"pictures": lambda: [picture for part in parts for picture in part()]}
+
+
+def _splits_of_coco(coco: CocoFile) -> finding.Splits:
+    """Its pictures lie below its folder; or beside that, if it is called annotations."""
+    folder = os.path.dirname(coco.path) or os.curdir
+    if os.path.basename(os.path.abspath(folder)) == "annotations":
+        folder = os.path.normpath(os.path.join(folder, os.pardir))
+    name = os.path.splitext(os.path.basename(coco.path))[0]
+    return {name: lambda: list(filter(coco.has, finding.pictures_below(folder)))}
+
+
+def given_names(names: PathLike | Sequence[str | None] | None) -> Names:
+    if names is None:
+        return ()
+    if not isinstance(names, str | os.PathLike):
+        given = as_list("names", names, "a names file or a list of names")
+        if not all(name is None or isinstance(name, str) for name in given):
+            raise wrong("names", "a names file or a list of names", names)
+        return tuple(given)
+    if kind_of(names) == "data":
+        return _data_names(read_data(names))
+    return tuple(name or None for name in read_names(names))
+
+
+def _data_names(data: DataFile) -> Names:
+    if path := data.names_path():
+        return given_names(path)
+    entry = data.entries.get("classes")
+    return (None,) * min(atoi(entry.text or ""), MOST_CLASSES) if entry else ()
+
+
+def _known(given: Names, found: Names) -> Names:
+    """Names that were found serve where none were given, unless they are another count's."""
+    return found if not any(given) and len(given) in (0, len(found)) else given
+
+
+def _difficult_files(data: DataFile, splits: dict[str, list[str]]) -> dict[str, str | None]:
+    """`difficult=` lists, line for line with `valid=`, pictures whose labels are those objects."""
+    if "difficult" not in data.entries or "valid" not in splits:
+        return {}
+    twins = finding.list_of(data, "difficult")
+    if len(twins) != len(splits["valid"]):
+        message = f"difficult= lists {len(twins)} pictures, but valid= lists {len(splits['valid'])}"
+        raise DarkcliError(message, file=data.path, line=data.entries["difficult"].line)
+    return {own: finding.label_file(twin, ".txt") for own, twin in zip(splits["valid"], twins)}
+
+
+def _from_files(
+    pictures: list[str],
+    folder: str | None,
+    names: Names,
+    difficult: dict[str, str | None],
+    source: str | None,
+) -> labelling.Labelled:
+    """From .txt files; or from .xml files, if there is not one of the former."""
+    for suffix in (".txt", ".xml"):
+        pairs = [(picture, finding.label_file(picture, suffix, folder)) for picture in pictures]
+        if first := next((path for _, path in pairs if path), None):
+            break
+    _refuse_shared(pairs)
+    if first and not any(names):
+        near = [os.path.dirname(first), *filter(os.path.isdir, [source or ""])]
+        if (path := finding.names_near(near)) and (
+            found := _known(names, given_names(path))
+        ) != names:
+            note(f"using the names in {path}")
+            names = found
+    if first and suffix == ".xml":
+        return labelling.from_voc(pairs, names)
+    return labelling.from_text(pairs, names, difficult)
+
+
+def _warn_of_oddities(pictures: Sequence[LabelledPicture]) -> None:
+    """Of what is kept as it is, though it is seldom meant."""
+    if unlabelled := [picture.path for picture in pictures if picture.label_file is None]:
+        count = f"{len(unlabelled):,} of {plural(len(pictures), 'picture')}"
+        hint = (
+            f"; {option('labels')} says where they lie" if len(unlabelled) == len(pictures) else ""
+        )
+        warn(f"there are no labels for {count}, such as {unlabelled[0]}{hint}")
+    if flat := [picture for picture in pictures if not picture.boxes[:, 2:].all()]:
+        warn(f"a box has no size in {plural(len(flat), 'picture')}, such as {flat[0].path}")
+
+
+def _refuse_shared(pairs: labelling.Pairs) -> None:
+    """a.jpg and a.png, or namesakes in two folders, can come to the same label file."""
+    owners: dict[str, str] = {}
+    for picture, path in pairs:
+        other = owners.setdefault(path, picture) if path else picture
+        if other != picture and os.path.realpath(other) != os.path.realpath(picture):
+            message = f"it could hold the labels of {other} or of {picture}"
+            raise DarkcliError(message, hint="give the pictures other names", file=path)

@@ -1,0 +1,105 @@
+"""A data set in memory. It holds paths and labels; pictures are read when they are needed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from darkcli.common.files import reading
+from darkcli.darknet.companions import Names
+from darkcli.dataset.coco_writing import coco_document
+from darkcli.runtime.inputs.pictures import PictureHeader, read_header
+from darkcli.tensor import Array
+
+MOST_CLASSES = 100_000
+
+
+class Label(NamedTuple):
+    """One object as a reader finds it."""
+
+    class_id: int
+    xywhn: Sequence[float]
+    difficult: bool = False
+    crowd: bool = False
+    area: float = float("nan")
+
+
+@dataclass(eq=False)
+class LabelledPicture:
+    """Each array has a row for each object."""
+
+    path: str
+    label_file: str | None  # None if it has none, which is not the same as an empty one
+    class_ids: Array
+    boxes: Array  # centre and size, as fractions of the upright picture
+    difficult: Array  # Pascal VOC's mark for an object that need not be found
+    crowd: Array  # COCO's mark for a region of many objects
+    areas: Array  # COCO's, in square pixels; NaN where the labels give none
+
+    @classmethod
+    def of(cls, path: str, label_file: str | None, labels: Sequence[Label]) -> LabelledPicture:
+        class_ids, boxes, difficult, crowd, areas = zip(*labels) if labels else [()] * 5
+        return cls(
+            path,
+            label_file,
+            np.array(class_ids, int),
+            np.array(boxes, float).reshape(-1, 4),
+            np.array(difficult, bool),
+            np.array(crowd, bool),
+            np.array(areas, float),
+        )
+
+    @property
+    def counted(self) -> Array:
+        """Which objects a model has to find: those that are neither difficult nor crowds."""
+        return np.asarray(~(self.difficult | self.crowd))
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """Width and height of the upright picture, from its file."""
+        return upright_size(header_of(self.path))
+
+
+@dataclass(eq=False)
+class Split:
+    name: str
+    pictures: list[LabelledPicture]
+
+    def objects(self) -> tuple[Array, Array, Array]:
+        """Of every counted object: its picture's place in the split, its class and its box."""
+        pictures = [LabelledPicture.of("", None, []), *self.pictures]  # so that there is one
+        owners = np.repeat(np.arange(-1, len(self.pictures)), [len(p.boxes) for p in pictures])
+        class_ids = np.concatenate([picture.class_ids for picture in pictures])
+        boxes = np.concatenate([picture.boxes for picture in pictures])
+        counted = np.concatenate([picture.counted for picture in pictures])
+        return owners[counted], class_ids[counted], boxes[counted]
+
+
+@dataclass(eq=False)
+class Dataset:
+    names: Names  # one for each class; None for a class without a name
+    splits: list[Split]
+    has_boxes: bool = True  # or else each picture has one class, whose box is the whole picture
+
+    def to_coco(self) -> dict[str, Any]:
+        """All splits as one COCO document, ready for `json.dump`."""
+        pictures = [picture for split in self.splits for picture in split.pictures]
+        return coco_document(pictures, self.names)
+
+    def __repr__(self) -> str:
+        splits = ", ".join(f"{split.name} {len(split.pictures):,}" for split in self.splits)
+        return f"<Dataset of {len(self.names)} classes; pictures: {splits}>"
+
+
+def header_of(path: str) -> PictureHeader:
+    with reading(path) as file:
+        return read_header(file, path)
+
+
+def upright_size(header: PictureHeader) -> tuple[int, int]:
+    on_its_side = header.orientation >= 5
+    return (header.height, header.width) if on_its_side else (header.width, header.height)

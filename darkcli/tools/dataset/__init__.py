@@ -1,0 +1,68 @@
+"""What labelled pictures hold; and the same drawn, or written as a clean project."""
+
+from __future__ import annotations
+
+import os
+
+from darkcli.common.arguments import check_number, check_path
+from darkcli.common.files import File, PathLike
+from darkcli.common.hints import option
+from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.network.build import Size
+from darkcli.dataset.holdout import hold_out
+from darkcli.dataset.model_labels import dataset_for
+from darkcli.dataset.project import write_project
+from darkcli.dataset.reading import DatasetSource
+from darkcli.dataset.records import Dataset
+from darkcli.dataset.sizes import finest_cell
+from darkcli.errors import DarkcliError, note
+from darkcli.tools.dataset.counts import count_split
+from darkcli.tools.dataset.drawing import draw_dataset
+from darkcli.tools.dataset.records import DatasetInfo
+
+
+def inspect_dataset(
+    dataset: DatasetSource | Dataset,
+    cfg: File | None = None,
+    *,
+    labels: PathLike | None = None,
+    names: PathLike | None = None,
+    split: str | None = None,
+    dialect: str = "auto",
+    size: Size = None,
+    draw: PathLike | None = None,
+    output: PathLike | None = None,
+    valid: float | None = None,
+) -> DatasetInfo:
+    """Count the pictures and objects of each split and class. With a `cfg`, measure them too.
+
+    `dataset`, `labels`, `names` and `split` are as for `read_dataset`. `draw` is a folder for the
+    pictures with their labels, and `output` a new folder for a Darknet project. `valid` is the
+    fraction of a single split to set aside for validation.
+    """
+    check_path("draw", draw, optional=True)
+    check_path("output", output, optional=True)
+    if valid is not None:
+        check_number("valid", valid, 1)
+    if size is not None and cfg is None:
+        raise DarkcliError(f"{option('size')} needs a cfg")
+    files = None if cfg is None else ModelFiles(cfg, dialect=dialect, size=size)
+    found = dataset_for(files, dataset, labels, names, split)
+    if valid:
+        found = hold_out(found, valid)
+    detector = files.network if files and files.network.heads else None
+    splits = [count_split(own, found.names, detector) for own in found.splits]
+    if output:
+        write_project(found, output)
+        if len(splits) == 1:
+            note(f"nothing was set aside for validation; {option('valid', 0.2)} would")
+    if draw:
+        draw_dataset(found, draw)
+    return DatasetInfo(
+        splits=splits,
+        cfg=files.document.file if files else None,
+        input_shape=files.network.input_shape if files else None,
+        cell=finest_cell(detector) if detector else None,
+        output=os.path.join(output, "obj.data") if output else None,
+        dataset=found,
+    )
