@@ -1,0 +1,66 @@
+"""Which detections are hits, as `darknet detector map` decides it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from darkcli.predict.boxes import overlap
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.boxes import Found, Truth
+
+_PAIRS = 2**18  # of a detection and an object, whose overlaps are held at once
+
+
+class Matches(NamedTuple):
+    """A row for each detection. One that is neither a hit nor ignored is a false alarm."""
+
+    hit: Array
+    ignored: Array  # it has no object, but lies on a difficult one or a crowd of its class
+    picked: Array  # the row of the object that it picked, though another may have it; or -1
+
+
+def match(truth: Truth, found: Found, iou: float) -> Matches:
+    """Each detection picks the object of its class that it overlaps most, by more than `iou`.
+
+    The best detection to pick an object is a hit. The others get no second choice.
+    """
+    rows, overlaps = nearest_objects(truth, found, truth.counted)
+    picked = np.where(overlaps > iou, rows, -1)
+    pickers = np.flatnonzero(picked >= 0)
+    pickers = pickers[np.argsort(-found.score[pickers], kind="stable")]
+    hit = np.zeros(len(picked), bool)
+    hit[pickers[np.unique(picked[pickers], return_index=True)[1]]] = True
+    on_uncounted = nearest_objects(truth, found, ~truth.counted)[1] > iou
+    return Matches(hit, (picked < 0) & on_uncounted, picked)
+
+
+def nearest_objects(
+    truth: Truth, found: Found, among: Array, any_class: bool = False
+) -> tuple[Array, Array]:
+    """For each detection, the object in its picture and of its class that it overlaps most.
+
+    Returns the objects' rows, with -1 where it touches none, and the IoUs. `among` masks `truth`.
+    """
+    keys, wanted = _groups(truth, any_class), _groups(found, any_class)
+    objects = np.flatnonzero(among)[np.argsort(keys[among], kind="stable")]
+    starts = np.searchsorted(keys[objects], wanted)
+    counts = np.searchsorted(keys[objects], wanted, "right") - starts
+    rows, best = np.full(len(wanted), -1), np.zeros(len(wanted), np.float32)
+    for first in range(0, len(wanted), _PAIRS):
+        asking, step = first + np.flatnonzero(counts[first : first + _PAIRS]), 0
+        while len(asking):  # each tries its group's first object, then its second, and so on
+            tried = objects[starts[asking] + step]
+            with np.errstate(all="ignore"):
+                overlaps = overlap(found.box[asking].T, truth.box[tried].T, None)
+            better = overlaps > best[asking]
+            rows[asking[better]], best[asking[better]] = tried[better], overlaps[better]
+            step += 1
+            asking = asking[counts[asking] > step]
+    return rows, best
+
+
+def _groups(boxes: Truth | Found, any_class: bool) -> Array:
+    pictures = boxes.picture.astype(np.int64)
+    return pictures if any_class else pictures * 2**32 + boxes.class_id
