@@ -63,7 +63,8 @@ def layers() -> Iterator[str]:
     yield "# Layers"
     yield wrapped(
         """Every section and key that darkcli reads, with Darknet's defaults. A fork that does not
-        know a key ignores it. [Dialects](dialects.md) has the differences in their arithmetic."""
+        know a key ignores it, except hank-ai's, which refuses the file. [Dialects](dialects.md) has
+        the differences in their reading and arithmetic."""
     )
     yield "## [net]"
     yield from keys(Net, EVERY_FORK)

@@ -49,3 +49,16 @@ def test_a_backbone_is_the_start_of_the_file(darkcli, detector, args):
 
         expected = struct.pack("<iiiQ", 0, 2, 5, seen) + floats[: 4 * (4 * 8 + 8 * 27)]
         assert Path(args.split()[-1]).read_bytes() == expected
+
+
+@pytest.mark.parametrize(
+    "more, warns",
+    [(["a.conv.1"], True), (["a.conv.1", "--clear-seen"], False), (["a.weights"], False)],
+)
+def test_a_backbone_that_keeps_seen_is_warned_of(darkcli, detector, more, warns):
+    data = Path("tiny.weights").read_bytes()
+    Path("tiny.weights").write_bytes(data[:12] + struct.pack("<Q", 640) + data[20:])
+
+    said = darkcli("export", detector, "-o", *more).stderr
+
+    assert ("640 images seen" in said and "--clear-seen" in said) == warns

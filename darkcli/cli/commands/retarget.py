@@ -23,12 +23,18 @@ from darkcli.cli.render.remarks import remarks_last
     epilog=examples(
         "retarget yolov4-tiny.weights --keep bicycle,car,dog -o street",
         "retarget yolov4-tiny.weights --to pets.names --name pets -o training",
+        "retarget yolov4.cfg yolov4.conv.137 --to cat,dog --complete -o pets",
         "retarget yolov3.cfg --size 608 --set 12.activation=mish -o new",
     ),
 )
 @model_options("weights", "names")
 @click.option("--keep", metavar="CLASSES", help="Keep only these, such as car,dog or 2,16.")
-@click.option("--to", type=FILE, metavar="NEW.names", help="Prepare to train for these classes.")
+@click.option(
+    "--to",
+    type=FILE,
+    metavar="CLASSES",
+    help="Prepare to train for these: a names file, or cat,dog.",
+)
 @click.option(
     "--classes",
     "count",
@@ -43,6 +49,9 @@ from darkcli.cli.render.remarks import remarks_last
     metavar="LAYERS.KEY=VALUE",
     help="Set an option of net or of some layers; no VALUE deletes it. May be repeated.",
 )
+@click.option(
+    "--complete", is_flag=True, help="Make whole weights of a backbone, as the hank-ai fork needs."
+)
 @click.option("-o", "--output", type=FOLDER, metavar="DIR", required=True, help="The new model.")
 @click.option("--name", metavar="STEM", help="Name the files so. Default: like the cfg.")
 @click.option("--no-weights", is_flag=True, help="Leave out the weights that lie beside the cfg.")
@@ -54,6 +63,7 @@ def command(
     to: str | None,
     count: int | None,
     settings: Sequence[str],
+    complete: bool,
     output: str,
     name: str | None,
     no_weights: bool,
@@ -63,7 +73,7 @@ def command(
 
     The cfg, weights and names that it writes agree with each other. With --keep the model works at
     once. With --to or --classes it is ready to be trained, from all the weights that still apply.
-    It prints what changed in the cfg.
+    A .data file that is given is written anew too. It prints what changed in the cfg.
     """
     if no_weights and given.weights:
         raise click.UsageError("--no-weights contradicts the weights.")
@@ -79,6 +89,8 @@ def command(
             set=settings,
             name=name,
             weights=not no_weights,
+            complete=complete,
+            data=given.data,
         )
         if form == "json":
             echo_json(result)

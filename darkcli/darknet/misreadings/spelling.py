@@ -45,8 +45,8 @@ _FOR_OPENCV = {
 def stranger_hint(options: Options, key: str) -> tuple[str, bool]:
     """What to do with a key that the section lacks, and whether it seems to change the numbers."""
     if purpose := _FOR_OPENCV.get((header_of(options), key)):
-        hint = f"OpenCV reads it as {purpose}, so keep it in the cfg that you give to OpenCV"
-        return hint, False
+        where = "only in a copy for OpenCV" if options.dialect.fork is HK else "if you use OpenCV"
+        return f"OpenCV reads it as {purpose}; keep it {where}", False
     homes = [f"[{kind.kind}]" for kind in layer_types() if key in kind.declared]
     if key in Net.declared:
         homes.insert(0, "[net]")

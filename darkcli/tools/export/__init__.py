@@ -15,7 +15,7 @@ from darkcli.darknet.about import AboutModel
 from darkcli.darknet.companions import is_archive, kind_of
 from darkcli.darknet.network import Network
 from darkcli.darknet.selection import layer_index
-from darkcli.errors import DarkcliError, note
+from darkcli.errors import DarkcliError, note, warn
 from darkcli.model import Model, loader_of
 from darkcli.runtime.inputs.fitting import FITS
 from darkcli.runtime.inputs.sources import Source, file_of
@@ -24,6 +24,8 @@ from darkcli.runtime.onnx import require_extra
 from darkcli.runtime.relative_error import TOLERANCE
 from darkcli.runtime.weights.archive import write_archive
 from darkcli.tools.export.records import ArraysExport, Export, WeightsExport
+
+_BACKBONE = re.compile(r"\.conv\.(\d+)$", re.IGNORECASE)
 
 
 def export(
@@ -98,7 +100,7 @@ def _kind(path: str) -> str:
 def _last_layer(network: Network, until: int | None, path: str) -> int:
     """A name that ends in .conv.N says how many layers there are."""
     last = layer_index(network, -1 if until is None else until, "until")
-    found = re.search(r"\.conv\.(\d+)$", path, re.IGNORECASE)
+    found = _BACKBONE.search(path)
     if not found or (count := int(found[1])) == last + 1:
         return last
     possible = 0 < count <= len(network.layers)
@@ -123,5 +125,11 @@ def _write_parameters(loader: Loader, path: str, last: int, clear_seen: bool) ->
     if clear_seen:
         weights.seen = 0
     weights.save(path)
+    if weights.seen and _BACKBONE.search(path):
+        warn(
+            f"{path} keeps the count of {plural(weights.seen, 'image')} seen, so training from it "
+            f"starts part way through the schedule, or ends at once; {option('clear_seen', True)} "
+            "resets it"
+        )
     size = os.path.getsize(path)
     return WeightsExport(**about, output=path, bytes=size, until=last, seen=weights.seen)

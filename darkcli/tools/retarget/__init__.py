@@ -12,6 +12,7 @@ from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
 from darkcli.common.units import plural
 from darkcli.common.wording import layer_span, listed, numbered
+from darkcli.darknet.companions import kind_of
 from darkcli.darknet.network import Network, network_of
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.errors import DarkcliError, note, warn
@@ -38,20 +39,30 @@ def retarget(
     set: str | Iterable[str] | Mapping[str, object] = (),
     name: str | None = None,
     weights: bool = True,
+    complete: bool = False,
+    data: PathLike | None = None,
 ) -> Retargeted:
     """Write a cfg, weights and names that agree with each other into the folder `output`.
 
     `keep` picks classes that work at once. `to` (a names file, or the names) or a number of
     `classes` prepares for training. `set` is like {"net.batch": 64}, where None deletes a key.
-    `name` is the files' stem. With `weights=False` no weights are read or written.
+    `name` is the files' stem. With `weights=False` no weights are read or written. `complete` adds
+    new layers to a backbone, so that it fits the whole cfg. `data` is a .data file to write anew;
+    by default, the one that the model was loaded with.
     """
     check_path("output", output)
+    check_path("data", data, optional=True)
     settings = _settings(set)
-    _check_request(keep, to, classes, bool(settings) or size is not None, name)
+    _check_request(keep, to, classes, bool(settings) or size is not None or complete, name)
     loader = loader_of(model)
     files, old = loader.files, loader.network
     if files.size and old.input_shape != network_of(old.document, old.dialect).input_shape:
         raise DarkcliError("the model was loaded at another size", hint="give size= here instead")
+    if complete and not (weights and loader.has_weights):
+        message = f"{option('complete', True)} needs weights"
+        raise DarkcliError(message, hint="give a backbone, such as yolov4.conv.137")
+    if data is None and files.given_names and kind_of(files.given_names) == "data":
+        data = files.given_names
 
     wanted = None
     if keep is not None:
@@ -61,20 +72,22 @@ def retarget(
     elif classes is not None:
         wanted = counted(classes)
     new = edit_network(old, settings, None if size is None else as_size(size), wanted)
-    carried = _carried(loader, new, wanted) if weights and loader.has_weights else None
+    carried = _carried(loader, new, wanted, complete) if weights and loader.has_weights else None
     names = wanted.names if wanted else ()
     if not wanted and files.names and new.classes == old.classes:
         names = tuple(class_name(files.names, i) for i in range(new.classes or 0))
 
     stem = name or (old.document.path.stem if old.document.path else "model")
     new_weights = carried.weights if carried else None
-    written = write_model(files, Path(output), stem, new, new_weights, names, to)
+    written = write_model(files, Path(output), stem, new, new_weights, names, data, to)
     diff = "".join(f"{line}\n" for line in changed_lines(old, new, written.cfg))
-    if not diff:
+    if not diff and not complete:
         note("the cfg needed no change")
     if classes is not None:
         note(f"the classes are called class_0 and so on; {option('to')} takes their real names")
-    _explain(new, wanted, carried)
+    if data is not None and wanted and wanted.origins != tuple(range(old.classes or 0)):
+        note(f"{written.data} has the old lists of pictures, whose labels must use the new classes")
+    _explain(new, wanted, carried, complete)
     origins = wanted.origins if wanted else range(len(names))
     return Retargeted(
         **(loader.about() if carried else files.about()),
@@ -107,7 +120,7 @@ def _check_request(
     if len(given) > 1:
         raise DarkcliError(f"{given[0]} contradicts {given[1]}")
     if not (given or edits):
-        choices = listed([option(way) for way in (*ways, "size", "set")], "or")
+        choices = listed([option(way) for way in (*ways, "size", "set", "complete")], "or")
         raise DarkcliError(f"say what to change: {choices}")
     check_whole("classes", classes, 1, optional=True)
     if classes and classes > MOST_CLASSES:
@@ -116,18 +129,20 @@ def _check_request(
         raise DarkcliError(f"{option('name')} is a file name without a folder or an ending")
 
 
-def _carried(loader: Loader, new: Network, classes: Classes | None) -> Carried:
+def _carried(loader: Loader, new: Network, classes: Classes | None, complete: bool) -> Carried:
     old, limit = loader.network, loader.settings.max_memory
     needed = old.weights_bytes + 2 * new.weights_bytes
     require_memory(needed, limit, "carrying the weights over", old.document.file)
     try:
-        return carry(loader.read(None), new, classes)
+        return carry(loader.read(None), new, classes, complete)
     except DarkcliError as error:
         error.file = error.file or path_of(loader.path)
         raise
 
 
-def _explain(new: Network, classes: Classes | None, carried: Carried | None) -> None:
+def _explain(
+    new: Network, classes: Classes | None, carried: Carried | None, complete: bool
+) -> None:
     if classes and classes.training and not new.heads:
         note("a classifier has no usual schedule, so max_batches is as it was")
     if not carried:
@@ -136,8 +151,16 @@ def _explain(new: Network, classes: Classes | None, carried: Carried | None) -> 
     if carried.reshaped:
         layers = numbered("layer", carried.reshaped)
         warn(f"the edits change the arrays of {layers}; what no longer fits starts anew")
-    if (last := carried.weights.backbone_end) is not None:
-        note(f"the weights are a backbone, {layer_span(0, last)}; Darknet starts the rest anew")
+    last = carried.backbone_end
+    if complete and last is None:
+        note("the weights were complete already")
+    if last is not None and complete:
+        note(f"the backbone gave {layer_span(0, last)}; the rest is new, and has yet to be trained")
+    elif last is not None:
+        note(
+            f"the weights are a backbone, {layer_span(0, last)}; Darknet starts the rest anew, "
+            f"but the hank-ai fork needs whole weights, which {option('complete', True)} makes"
+        )
     elif classes and classes.training:
         message = f"{plural(classes.origins.count(None), 'class', 'classes')} to learn anew"
         old = [name for name, origin in zip(classes.names, classes.origins) if origin is not None]

@@ -10,9 +10,9 @@ from difflib import unified_diff
 from darkcli.common.hints import command, option
 from darkcli.common.wording import closest, listed, short
 from darkcli.darknet.cfg.document import Document
-from darkcli.darknet.cfg.edit import Edit, apply_edits, set_option
+from darkcli.darknet.cfg.edit import Edit, apply_edits, plain_number, set_option
 from darkcli.darknet.cfg.net import NET_NAMES, Net
-from darkcli.darknet.cfg.options import Choice, Option, Options
+from darkcli.darknet.cfg.options import FLT_MAX, Choice, FileName, Option, Options
 from darkcli.darknet.findings import Severity
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Network, draft_network, network_of
@@ -22,11 +22,12 @@ from darkcli.tools.check.records import Diagnostic
 from darkcli.tools.check.subject import Setting, check_document
 from darkcli.tools.retarget.class_layers import COUNT_KEYS, class_layers
 from darkcli.tools.retarget.classes import Classes
+from darkcli.tools.retarget.forks import check_other_forks
 
 NET = -1  # stands for [net] among layer numbers
 Changes = dict[tuple[int, str], str]  # by layer and key; an empty text deletes the key
 
-_WHOLE, _REAL = r"[+-]?[0-9]+", r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_WHOLE, _REAL = r"[+-]?[0-9]+", r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?"
 _FORMS = {
     "int": (_WHOLE, "a whole number"),
     "layer": (_WHOLE, "a layer's number"),
@@ -43,6 +44,7 @@ def edit_network(
     """`settings` are like `net.batch=64`. They win over the recipe, which follows from them."""
     asked = _parse_settings(old, settings, size)
     document = _edited(old.document, _sections(old.net, old.layers), asked)
+    document = as_asked = _without_idle_keys(old, document, asked)
     draft = draft_network(document, old.dialect)
     sections = _sections(draft.net, draft.layers)
     for (index, key), text in asked.items():
@@ -57,12 +59,23 @@ def edit_network(
             changes |= _schedule(middle.net, len(classes.names), asked)
         document = _edited(document, sections, {k: v for k, v in changes.items() if k not in asked})
     _check(old, document, bool(classes and classes.training))
+    check_other_forks(old, as_asked, document)
     new = network_of(document, old.dialect)
     if classes and new.classes != len(classes.names):
         raise DarkcliError(
             f"{option('set')} leaves {new.classes} classes, not {len(classes.names)}"
         )
     return new
+
+
+def _without_idle_keys(old: Network, document: Document, asked: Changes) -> Document:
+    """Delete the keys that the edits put out of use, as `policy=poly` does `steps`.
+
+    The hank-ai fork refuses a cfg with a key that it does not read.
+    """
+    net = draft_network(document, old.dialect).net
+    idle = (e for e in net.unread() if old.net.entry(e.key) and not net.entry(e.key))
+    return apply_edits(document, [Edit(e.line, ()) for e in idle if (NET, e.key) not in asked])
 
 
 def _sections(net: Net, layers: Sequence[Options]) -> dict[int, Options]:
@@ -99,7 +112,7 @@ def _parse_settings(old: Network, settings: Sequence[str], size: tuple[int, int]
                 raise DarkcliError(f"{quoted}: {key} must be {needed}")
             if size and index == NET and key in ("width", "height"):
                 raise DarkcliError(f"{quoted} contradicts {option('size')}")
-            changes[index, key] = text
+            changes[index, key] = text and _for_every_fork(options.declared[key], text)
     return changes
 
 
@@ -108,7 +121,18 @@ def _objection(declared: Option[object], text: str) -> str:
     if isinstance(declared, Choice):
         return declared.objection(text)
     pattern, needed = _FORMS[declared.type_name]
-    return "" if re.fullmatch(pattern, text) else needed
+    if not re.fullmatch(pattern, text):
+        return needed
+    too_large = declared.type_name != "file" and any(
+        abs(float(n)) > FLT_MAX for n in text.split(",")
+    )
+    return f"{needed} within the range of a float32" if too_large else ""
+
+
+def _for_every_fork(declared: Option[object], text: str) -> str:
+    if isinstance(declared, Choice | FileName):
+        return text
+    return re.sub(_REAL, lambda number: plain_number(number[0]), text)
 
 
 def _lines(options: Options, key: str) -> list[int]:
@@ -124,12 +148,15 @@ def _edited(document: Document, sections: Mapping[int, Options], changes: Change
         elif not options.entry(key) or (
             options.declared[key].parse(text, options.dialect) != options.value(key)
         ):
-            edits.append(set_option(document, options.section, key, text))
+            edit = set_option(document, options.section, key, text)
+            edits.append(edit)
+            if not options.entry(key):  # a bare key may have hidden a line, which would now repeat
+                edits += (Edit(n, ()) for n in _lines(options, key) if edit.keep or n != edit.line)
     return apply_edits(document, edits)
 
 
 def _joined(values: Sequence[float]) -> str:
-    return ",".join(re.sub(r"^0\.", ".", f"{value:.10g}") for value in values)
+    return ",".join(re.sub(r"^0\.", ".", plain_number(f"{value:.10g}")) for value in values)
 
 
 def _class_changes(network: Network, classes: Classes) -> Iterator[tuple[tuple[int, str], str]]:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple, cast
 
 from darkcli.common.arguments import as_list, wrong
-from darkcli.common.files import PathLike, path_of
+from darkcli.common.files import PathLike, is_missing, path_of
 from darkcli.common.hints import option
 from darkcli.darknet.cfg.sidecars import read_names
 from darkcli.darknet.companions import Names, name_of
 from darkcli.darknet.network import Network
-from darkcli.errors import DarkcliError, warn
+from darkcli.errors import DarkcliError, note, warn
 from darkcli.predict.classes import find_class
 
 
@@ -43,7 +45,20 @@ def counted(count: int) -> Classes:
     return Classes(tuple(class_name((), i) for i in range(count)), (None,) * count, training=True)
 
 
+def _lists_names(text: str) -> bool:
+    """Whether text such as `cat,dog` or `cat` is the names themselves, and not their file."""
+    if "," in text:
+        return is_missing(text) and not text.lower().endswith((".names", ".txt"))
+    return not os.path.isfile(text) and bool(re.fullmatch(r"[^./\\]+", text))
+
+
 def _new_names(to: PathLike | Iterable[str]) -> tuple[str, ...]:
+    if isinstance(to, str) and _lists_names(to):
+        if "," not in to:
+            note(f"there is no file {to}, so that is taken as the name of the only class")
+        to = [name.strip() for name in to.removesuffix(",").split(",")]
+        if twice := [name for name, times in Counter(to).items() if name and times > 1]:
+            raise DarkcliError(f"{option('to')} names {twice[0]} more than once")
     if not (path := path_of(to)):
         given = as_list("to", cast("Iterable[str]", to), "a names file or a list of names")
         if not given or not all(map(_is_name, given)):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from darkcli.common.records import Record
+from darkcli.common.records import ONLY_IF_SET, Record
 from darkcli.darknet.about import AboutModel
 
 
@@ -13,6 +13,7 @@ class Written(Record):
     cfg: str
     weights: str | None
     names: str | None
+    data: str | None = field(default=None, metadata=ONLY_IF_SET)
 
 
 @dataclass

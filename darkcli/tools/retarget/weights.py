@@ -27,18 +27,21 @@ _CHANNELS_SECOND = ("deconvolutional", "local", "shortcut")  # in their array of
 class Carried(NamedTuple):
     weights: Weights
     reshaped: list[int]  # layers that an edit gave other arrays, and that must be trained again
+    backbone_end: int | None  # of the old weights, if they were a backbone
 
 
-def carry(old: Weights, network: Network, classes: Classes | None) -> Carried:
-    """A backbone gives a backbone of the same layers."""
+def carry(old: Weights, network: Network, classes: Classes | None, complete: bool) -> Carried:
+    """A backbone gives a backbone of the same layers, or with `complete`, new layers after it."""
     last = old.backbone_end
     if last is not None and classes and not classes.training:
         message = f"these weights end at layer {last}, so there are no trained classes to keep"
         hint = f"give the whole model, or use {option('to')} or {option('classes')} to train"
         raise DarkcliError(message, hint=hint)
     training = bool(classes and classes.training)
-    header = old.header._replace(seen=0) if training else old.header
-    size = network.floats_through(len(network.layers) - 1 if last is None else last)
+    completes = complete and last is not None
+    header = old.header._replace(seen=0) if training or completes else old.header
+    had = len(network.layers) - 1 if last is None else last
+    size = network.floats_through(len(network.layers) - 1 if completes else had)
     new = Weights(network, header, np.empty(size, FLOAT))
     rows = _rows_by_layer(old.network, network, classes) if classes else {}
     before = old.arrays()
@@ -50,7 +53,7 @@ def carry(old: Weights, network: Network, classes: Classes | None) -> Carried:
             found = [None] * len(slots)  # biases mean nothing without their weights
         for slot, array in zip(slots, found):
             new.view(slot)[...] = _initial(layer, slot.param) if array is None else array
-            reshaped |= {index} if array is None else set()
+            reshaped |= {index} if array is None and index <= had else set()
     reshaped |= {index for index, _ in before.keys() - new.arrays().keys()}
     if reshaped and not training:
         message = f"the edits change the arrays of {numbered('layer', sorted(reshaped))}"
@@ -59,7 +62,7 @@ def carry(old: Weights, network: Network, classes: Classes | None) -> Carried:
             f"or {either(shell='--no-weights', python='weights=False')} for the cfg alone"
         )
         raise DarkcliError(f"{message}, so the weights would not fit", hint=hint)
-    return Carried(new, sorted(reshaped))
+    return Carried(new, sorted(reshaped), last)
 
 
 def _initial(layer: Layer, param: Param) -> Array:
