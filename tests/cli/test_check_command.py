@@ -178,3 +178,42 @@ def test_a_tree_that_forward_refuses_is_an_error(darkcli, layers, tree, words):
 
     darkcli("forward", "x.npy", status=2 if words else 0)
     assert words in darkcli("check", "x.cfg", "--select", "S010", status=int(bool(words))).stdout
+
+
+def test_github_gets_each_fault_once_and_each_rule_early(darkcli):
+    strangers = " ".join(f"stranger{n}=1" for n in range(12))
+    write_cfg("a.cfg", WARNS.replace("[net]", f"[net] {strangers}"))
+
+    result = darkcli("check", "a.cfg", "--format", "github")
+    lines = result.stdout.splitlines()
+
+    assert [line.count("K005") for line in lines] == [0, 1] + [0] * 11
+    assert "%0Aalso on line 30%0A" in lines[1]
+    assert "3 are only in this log" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[supervisord]\nnodaemon=true\n[program:web]\ncommand=run\n",
+        "[network]\nhost=example\n[route]\ngateway=1\n",
+        "global\n    daemon\ndefaults\n    mode http\n",
+        "home = /usr/bin\n",
+        "// a game\nname=x\n[screen]\nwidth=640\n",
+    ],
+)
+def test_the_hook_passes_over_other_programs_cfgs(darkcli, text):
+    hook = (ROOT / ".pre-commit-hooks.yaml").read_text()
+    command = hook.partition("entry: darkcli ")[2].splitlines()[0].split()
+    Path("other.cfg").write_text(text)
+
+    assert "skipped other.cfg" in darkcli(*command, "other.cfg").stdout
+    assert "S001" in darkcli(*command, "other.cfg", write_cfg("a.cfg", FAILS), status=1).stdout
+    darkcli("check", "other.cfg", status=1)
+
+
+@pytest.mark.parametrize("text", ["<!DOCTYPE html>", "", "[Net]\nwidth=8", "[conv]\nfilters=2"])
+def test_a_spoilt_cfg_is_not_taken_for_another_programs(darkcli, text):
+    Path("a.cfg").write_text(text)
+
+    darkcli("check", "--skip-foreign", "a.cfg", status=1)

@@ -16,6 +16,8 @@ class FileExample(NamedTuple):
     file: str
     spoil: Callable[[bytes], bytes]
     says: str
+    target: str | None = None
+    blamed: str | None = None  # the file that the finding is on, if not the spoilt one
 
 
 def write_project():
@@ -55,6 +57,10 @@ _TABLE = [
     ("W105", "m.weights", writing(20 + 4 * 32, "<216f", *[0] * 216), "all zero"),
     ("W106", "m.weights", writing(12, "<Q", 800), "stops at once"),
     ("W107", "m.weights", writing(8, "<i", 9999), "0.2.9999"),
+    ("W108", "m.weights", lambda data: data[: 20 + 4 * (32 + 216)], "backbone", "hank-ai"),
+    ("W101", "m.weights", lambda data: data[20:], "no header"),
+    ("I005", "m.names", lambda _: b"LeftHand\nRightHand\n", "flips", None, "m.cfg"),
+    ("D105", "m.data", replacing(b"\n", b"\r\n"), "keeps the CR", "pjreddie"),
     ("N001", "m.names", web_page, "HTML"),
     ("N101", "m.names", replacing(b"dog", b"dog\nhen"), "3 names"),
     ("N102", "m.names", replacing(b"dog", b"\ndog"), "shifted"),

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support import ROOT
 from support.file_examples import FILE_EXAMPLES, write_project
-from support.rule_examples import CONV, DETECTOR, EXAMPLES, NET, bytes_of, lines_of
+from support.rule_examples import BRANCH, CONV, DETECTOR, EXAMPLES, NET, YOLO, bytes_of, lines_of
 
 import darkcli
 from darkcli import read_network
@@ -41,9 +41,9 @@ def test_a_rule_about_other_files_fires_once_they_are_spoilt(here, example):
     assert darkcli.check(*files).diagnostics == []
     Path(example.file).write_bytes(example.spoil(Path(example.file).read_bytes()))
 
-    found = [d for d in darkcli.check(*files).diagnostics if d.code == example.code]
+    found = darkcli.check(*files, target=example.target, select=example.code).diagnostics
 
-    assert {d.file for d in found} == {example.file}
+    assert {d.file for d in found} == {example.blamed or example.file}
     assert example.says in found[0].message
 
 
@@ -89,6 +89,19 @@ def test_a_half_edited_cfg_is_told_about_every_head():
 @pytest.mark.parametrize("target", [None, *FORKS])
 def test_a_plain_detector_suits_every_fork(target):
     assert check(f"{NET} {DETECTOR}", target) == []
+
+
+@pytest.mark.parametrize(
+    ("cfg", "target"),
+    [
+        (f"{NET} angle=0 {DETECTOR} max=300 jitter=.3 {BRANCH} {YOLO} max=300", None),
+        (f"{NET} {DETECTOR} max=90 jitter=.6", "pjreddie"),
+        (f"[net] width=32 height=32 channels=1 {DETECTOR}", "hank-ai"),
+        (f"[net] width=32 height=32 channels=4 angle=7 {CONV} [avgpool] [softmax]", None),
+    ],
+)
+def test_what_the_loaders_can_do_is_not_reported(cfg, target):
+    assert [d for d in check(cfg, target) if d.code.startswith("I")] == []
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.cfg")), ids=lambda path: path.name)

@@ -177,3 +177,40 @@ def test_trained_models_have_no_errors(darkcli, shared):
     found = findings(darkcli, shared / "trained")
 
     assert {code for code, _, _ in found if code[0] in "WN"} == {"W102", "W106"}
+
+
+@pytest.mark.parametrize("first", [0.0, 0.5, -0.5])
+def test_weights_without_a_header_give_one_finding(darkcli, detector, first):
+    overwrite(0, [first] * 5)
+    Path("tiny.weights").write_bytes(Path("tiny.weights").read_bytes()[20:])
+
+    ((code, _, message),) = findings(darkcli, "tiny.cfg", "tiny.weights")
+
+    assert code == "W101"
+    assert "no header" in message
+
+
+def test_a_file_cut_by_the_length_of_a_header_still_has_one(detector):
+    misfit = explain_misfit(read_network(detector), Header(), 4 * sum(FLOATS) - 20)
+
+    assert "cut short" in misfit.message
+
+
+@pytest.mark.parametrize(
+    ("name", "layers", "expected"),
+    [
+        ("a.weights", 4, []),
+        ("a.conv.2", 2, [("warning", "--complete")]),
+        ("a.weights", 2, [("error", "--complete")]),
+        ("a.backup", 4, [("warning", "rename")]),
+        ("a.WEIGHTS", 4, [("warning", "rename")]),
+    ],
+)
+def test_hank_ai_takes_only_whole_files_named_weights(darkcli, detector, name, layers, expected):
+    Path(name).write_bytes(Path("tiny.weights").read_bytes()[: 20 + 4 * sum(FLOATS[:layers])])
+
+    result = darkcli("check", "tiny.cfg", name, "--target", "hank-ai", "--json", status=None)
+    found = json.loads(result.stdout)["diagnostics"]
+
+    assert [(d["code"], d["severity"]) for d in found] == [("W108", s) for s, _ in expected]
+    assert all(cure in d["hint"] for d, (_, cure) in zip(found, expected))

@@ -34,6 +34,7 @@ class Misfit(NamedTuple):
     hint: str
     usable: int  # how many leading layers can be trusted to have their own weights
     backbone: bool = False  # it ends where a layer does, as a file to start training from would
+    headerless: bool = False
 
 
 def misfit_error(network: Network, misfit: Misfit, path: object, more: str = "") -> DarkcliError:
@@ -43,6 +44,11 @@ def misfit_error(network: Network, misfit: Misfit, path: object, more: str = "")
 
 def payload_of(network: Network) -> int:
     return 4 * network.floats_through(len(network.layers) - 1)
+
+
+def has_odd_version(header: Header) -> bool:
+    """Whether no Darknet writes such a header, as when floats are read in its place."""
+    return not all(0 <= part < 2000 for part in header[:3])
 
 
 def explain_misfit(network: Network, header: Header, payload: int) -> Misfit | None:
@@ -55,6 +61,10 @@ def explain_misfit(network: Network, header: Header, payload: int) -> Misfit | N
     if payload == needed:
         return None
     sizes = f"{payload + header.size:,} bytes, where the cfg needs {needed + header.size:,}"
+    if payload + header.size == needed and (has_odd_version(header) or not any(header[:3])):
+        message = f"it has no header, and is otherwise exactly as long as it should be ({sizes})"
+        hint = "put 20 bytes in front: 0, 2 and 5 as 32-bit integers, and 0 as a 64-bit one"
+        return Misfit(message, hint, 0, headerless=True)
     guesses = [] if payload % 4 else list(_guesses(network, header, payload))
     partial = _partial(network, payload) if payload < needed else None
     published = PUBLISHED.get(payload)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 _MOST_LEVELS = 4  # above a file; data/custom/obj.data is two below where Darknet is started
 _MOST_PARTS = 16  # of the end of a stale path, that are looked for
@@ -19,12 +19,24 @@ def working_directory(file: Path, paths: Sequence[str], cfg: Path | None = None)
     folders = [*_upwards(file.parent, _MOST_LEVELS), Path()]
     if cfg:
         folders += _upwards(cfg.parent, 1)
-    relative = [path for path in paths if not os.path.isabs(path)]
-    found = {f: sum(os.path.exists(f / path) for path in relative) for f in folders}
-    best = max(found, key=lambda folder: found[folder])
-    if not found[best] and file.absolute().is_relative_to(Path.cwd()):
+    scores = {folder: _score(folder, paths) for folder in folders}
+    best = max(scores, key=lambda folder: scores[folder])
+    if not any(scores[best]) and file.absolute().is_relative_to(Path.cwd()):
         return Path()
     return best
+
+
+def _score(folder: Path, paths: Sequence[str]) -> tuple[int, int]:
+    """How many paths work from there, and how many ends of stale ones, such as data/train.txt."""
+    working = [path for path in paths if not os.path.isabs(path) and os.path.exists(folder / path)]
+    ends = [end for path in paths for end in _ends(path) if len(end.parts) > 1]
+    return len(working), sum(os.path.exists(folder / end) for end in ends)
+
+
+def _ends(path: str) -> list[Path]:
+    """a/b/c, b/c and c."""
+    parts = [part for part in path.split("/") if part.strip(".")][-_MOST_PARTS:]
+    return [Path(*parts[first:]) for first in range(len(parts))]
 
 
 def _upwards(folder: Path, levels: int) -> list[Path]:
@@ -40,10 +52,9 @@ def path_that_works(stale: str, start: Path, file: Path) -> str | None:
     meant = os.path.expanduser(stale.replace("\\", "/"))
     if os.path.exists(start / meant):
         return meant
-    parts = [part for part in PurePosixPath(meant).parts if part.strip("/.")][-_MOST_PARTS:]
-    for first in range(len(parts)):
+    for end in _ends(meant):
         for folder in (start, *_upwards(file.parent, 1), Path()):
-            if os.path.exists(place := folder.joinpath(*parts[first:])):
+            if os.path.exists(place := folder / end):
                 return _counted_from(start, place)
     return None
 

@@ -18,6 +18,7 @@ GROUPS = {
     "S": ("shapes", "Shapes and references"),
     "H": ("heads", "Detection heads"),
     "L": ("training", "Training settings"),
+    "I": ("loaders", "Input to training"),
     "B": ("bugs", "Darknet's bugs"),
     "F": ("forks", "Forks"),
     "W": ("weights", "Weights"),

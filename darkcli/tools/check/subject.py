@@ -34,7 +34,7 @@ class NotCfg(NamedTuple):
 
 
 class Cfg(ForkView):
-    prefixes = ("T1", "K", "S", "H", "L", "B", "F")
+    prefixes = ("T1", "K", "S", "H", "L", "I", "B", "F")
 
     def __init__(self, draft: Draft, setting: Setting) -> None:
         super().__init__(draft, setting.target)

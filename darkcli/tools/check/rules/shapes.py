@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from darkcli.common.units import plural
 from darkcli.common.wording import layer_span, listed, short
 from darkcli.darknet.cfg.options import INT_MAX
-from darkcli.darknet.cfg.sidecars import find_beside, read_tree
+from darkcli.darknet.cfg.sidecars import read_tree
 from darkcli.darknet.dialects import PJ
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.layers import Layer
@@ -16,6 +17,7 @@ from darkcli.darknet.layers.route import Route
 from darkcli.darknet.layers.shortcut import Shortcut
 from darkcli.errors import DarkcliError
 from darkcli.tools.check.input_size import CLASHES, larger_size, size_to_blame
+from darkcli.tools.check.paths import folder_title, path_that_works, working_directory
 from darkcli.tools.check.registry import rule
 from darkcli.tools.check.subject import Cfg
 
@@ -197,20 +199,27 @@ def partial_shortcut(cfg: Cfg) -> Findings:
 
 @rule("S010", NOTE)
 def unusable_tree(cfg: Cfg) -> Findings:
-    """The file that `tree` or `map` names is not in the working directory or beside the cfg.
+    """The path in `tree` or `map` leads nowhere from where Darknet would be started.
 
-    Darknet looks for it from the directory in which it is started, and stops if it is not there.
-    A tree that is there, but is malformed or has another number of classes, is an error.
+    Darknet searches for nothing, and stops if the file is not there. A tree that is there or
+    nearby, but is malformed or has another number of classes, is an error.
     """
-    sound = set(cfg.sound(Layer))
-    for layer in cfg.layers:
-        for entry in filter(None, map(layer.entry, ("tree", "map"))):
-            if not (path := find_beside(entry.text or "", cfg.document.path)):
-                message = f"{short(entry.text)} is not in the working directory or beside the cfg"
-                yield Finding(entry.line, message, "the network cannot run without it")
-            elif entry.key == "tree" and layer in sound:
-                classes = layer.classes if isinstance(layer, Head) else layer.shape.size
-                yield from _tree_findings(entry.line, path, classes)
+    entries = [(x, e) for x in cfg.layers for e in map(x.entry, ("tree", "map")) if e]
+    if not entries:
+        return
+    sound, file = set(cfg.sound(Layer)), cfg.document.path or Path(cfg.document.file)
+    start = cfg.setting.start or working_directory(file, [e.text or "" for _, e in entries])
+    for layer, entry in entries:
+        written = entry.text or ""
+        path: str | None = written
+        if not os.path.exists(start / written):
+            path, where = path_that_works(written, start, file), folder_title(start)
+            message = f"{short(written)} does not exist for a Darknet that is started in {where}"
+            hint = f"write {entry.key}={path}" if path else "the network cannot run without it"
+            yield Finding(entry.line, message, hint)
+        if path and entry.key == "tree" and layer in sound:
+            classes = layer.classes if isinstance(layer, Head) else layer.shape.size
+            yield from _tree_findings(entry.line, start / path, classes)
 
 
 def _tree_findings(line: int, path: Path, classes: int) -> Findings:

@@ -126,17 +126,28 @@ def schedule_never_reached(cfg: Cfg) -> Findings:
 def cannot_resize(cfg: Cfg) -> Findings:
     """`random` in the last head resizes the network in training, and this one cannot be resized.
 
-    Either it has a layer that Darknet cannot resize, or its stride does not divide `resize_step`,
-    so that some of the sizes clash. Inference is not affected.
+    It has a layer that Darknet cannot resize, or one with `antialiasing`, whose blur keeps its old
+    size. Or its stride does not divide `resize_step`, so that some of the sizes clash. Inference
+    is not affected.
     """
     head = cfg.heads[-1] if cfg.heads else None
-    if head is None or head is not cfg.layers[-1] or not head.random or head.kind == "detection":
+    if head is None or not head.random or head.kind == "detection":
+        return
+    if cfg.fork is PJ and head is not cfg.layers[-1]:  # it asks the last layer, not the last head
         return
     line, random = head.line_of("random"), f"random={head.random:g} resizes the network"
     able = _PJREDDIE_RESIZES if cfg.fork is PJ else _OTHERS_RESIZE
     if fixed := next((x for x in cfg.layers if x.kind not in able and x.forks), None):
         message = f"{random}, and [{fixed.kind}] on line {fixed.line} cannot be resized"
         yield Finding(line, f"{message}, so training aborts", "set random=0 (inference is fine)")
+        return
+    blurred = (x for x in cfg.layers if x.entry("antialiasing") and x.value("antialiasing"))
+    if cfg.fork is not PJ and (layer := next(blurred, None)):
+        message = (
+            f"{random}, but not the blur of antialiasing (line {layer.line_of('antialiasing')}), "
+            "so training crashes or learns from garbage"
+        )
+        yield Finding(line, message, "set random=0 (inference is fine)")
         return
     step, stride = cfg.net.resize_step, max(strides(cfg).values())
     if cfg.network and has_size(cfg) and 1 <= step < stride:

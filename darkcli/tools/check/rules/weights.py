@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from darkcli.common.units import plural
 from darkcli.common.wording import numbered
-from darkcli.darknet.dialects import AB, Fork
+from darkcli.darknet.dialects import AB, HK, Fork
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.network import Network
 from darkcli.darknet.weights.header import Header
-from darkcli.darknet.weights.misfit import PUBLISHED, RIGHT_CFG, Misfit
+from darkcli.darknet.weights.misfit import PUBLISHED, RIGHT_CFG, Misfit, has_odd_version
 from darkcli.darknet.weights.spread import Spread
 from darkcli.errors import DarkcliError
 from darkcli.tools.check.registry import rule
@@ -45,6 +46,10 @@ class WeightsFile(NamedTuple):
         """Whether a file that looks cut short is more likely another network's."""
         return bool(self.misfit and self.negative_variances)
 
+    @property
+    def is_backbone(self) -> bool:
+        return bool(self.misfit and self.misfit.backbone) and not self.out_of_step
+
 
 def _layers(spreads: Sequence[Spread]) -> str:
     return numbered("layer", list(dict.fromkeys(spread.slot.layer for spread in spreads)))
@@ -64,9 +69,10 @@ def not_weights(subject: NotWeights) -> Findings:
 def weights_do_not_fit(file: WeightsFile) -> Findings:
     """The file is not as long as the cfg needs.
 
-    Weights carry no shapes, so Darknet reads whatever is there and computes garbage. The message
-    says what would explain the size: where the file was cut, another class count, input size or
-    number of channels, batch norm in some layer, or another header.
+    Weights carry no shapes, so Darknet reads whatever is there and computes garbage; only the
+    hank-ai fork stops. The message says what would explain the size: where the file was cut,
+    another class count, input size or number of channels, batch norm in some layer, or a header
+    that is missing or of another kind.
     """
     if not (file.network and file.misfit):
         if file.payload % 4 or not file.payload:
@@ -91,7 +97,7 @@ def backbone_only(file: WeightsFile) -> Findings:
 
     That is right for starting a training run. For inference the later layers would be random.
     """
-    if file.misfit and file.misfit.backbone and not file.out_of_step:
+    if file.misfit and file.is_backbone and file.fork is not HK:  # or else W108
         yield Finding(None, file.misfit.message, file.misfit.hint)
 
 
@@ -168,6 +174,33 @@ def odd_header(file: WeightsFile) -> Findings:
     The format has no signature, so this is the only sign that the file may be something else, or
     that a converter left the header out.
     """
-    if not all(0 <= part < 2000 for part in file.header[:3]) and file.payload not in PUBLISHED:
+    if file.misfit and file.misfit.headerless:  # which W101 says
+        return
+    if has_odd_version(file.header) and file.payload not in PUBLISHED:
         message = f"its header gives version {file.header.version}, which no Darknet writes"
-        yield Finding(None, message, "it may not be a weights file, or may lack the header")
+        hint = "it may not be a weights file, or may lack the header"
+        if model := PUBLISHED.get(file.payload + file.header.size):
+            hint = f"it has exactly the size of weights for {model}.cfg with no header"
+        yield Finding(None, message, hint)
+
+
+@rule("W108", WARNING)
+def not_for_hank_ai(file: WeightsFile) -> Findings:
+    """The hank-ai fork takes only a whole file whose name ends in `.weights`.
+
+    Its command passes over any other name without a word, so with `yolov4-tiny.conv.29` it trains
+    from nothing. It stops at a backbone that is named `.weights`, which is an error.
+    """
+    if file.fork is not HK:
+        return
+    complete = "make whole weights of it with `darkcli retarget --complete`"
+    if not file.path.endswith(".weights"):
+        message = (
+            "the hank-ai fork ignores a file whose name does not end in .weights, "
+            "and would train from nothing"
+        )
+        whole = not file.misfit if file.network else ".conv." not in Path(file.path).name
+        yield Finding(None, message, "rename it" if whole else complete)
+    elif file.is_backbone:
+        message = "it is a backbone only, and the hank-ai fork stops unless weights are whole"
+        yield Finding(None, message, complete, ERROR)
