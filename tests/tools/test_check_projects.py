@@ -96,6 +96,17 @@ def test_projects_side_by_side_keep_their_own_files():
     assert result.unpaired == ["c/backup/my_last.weights", "c/data/obj.data"]
 
 
+@pytest.mark.parametrize("data", ["obj.data", "my.data"])
+def test_spare_names_are_not_held_against_a_cfg_that_has_its_own(data):
+    write_project()
+    os.rename("p/data/obj.data", f"p/data/{data}")
+    write("p/data/coco.names", "a\nb\nc\n")
+
+    result, found = check("p")
+
+    assert (found, result.unpaired) == ([], ["p/data/coco.names"])
+
+
 def test_among_several_cfgs_the_contents_decide():
     write_project(weights="best.weights")
     write_cfg("p/cfg/other.cfg", ONE)

@@ -87,7 +87,10 @@ def _annotation(d: Diagnostic, other_lines: Sequence[int | None]) -> str:
 def coverage(result: CheckResult) -> list[str]:
     """What was checked with what, and what was left without a cfg or left out."""
     lines = [_pairing(model) for model in result.checked if model.cfg and _companions(model)]
-    if any(model.cfg for model in result.checked):
+    bare = [model.cfg for model in result.checked if model.cfg and not _companions(model)]
+    if bare and len(bare) < len(result.checked):
+        lines.append(f"checked {listed(bare)} with no other files")
+    if lines:
         lines += [f"checked {path} alone, since no cfg goes with it" for path in result.unpaired]
     if result.skipped:
         lines.append(f"skipped {listed(result.skipped)}: not Darknet's")
@@ -133,8 +136,12 @@ def totals(result: CheckResult, every_rule: bool) -> Styled:
     if not result.checked:
         return Styled("nothing was checked", "bold")
     if not kinds:
-        rules = "" if every_rule else ", by the chosen rules"
-        return Styled(f"no faults found in {_looked_at(result.checked)}{rules}", "bold green")
+        text = f"no faults found in {_looked_at(result.checked)}"
+        if not every_rule:
+            text += ", by the chosen rules"
+        if any(model.weights and not model.cfg for model in result.checked):
+            text += "; of weights with no cfg, only the header was read"
+        return Styled(text, "bold green")
     text = ", ".join(plural(counts[severity], severity.value) for severity in kinds)
     if fixable := sum(d.fixable for d in found):
         text += f"; --fix mends {fixable:,}"

@@ -70,25 +70,30 @@ def _folders_above(path: str) -> list[Path]:
 def pair_up(cfgs: Sequence[str], files: Sequence[str], setting: Setting) -> Pairs:
     """By name where that can be done, and else by what the files hold, within each project."""
     index = CfgIndex(cfgs)
-    pointed_to = {names_file_of(path) for path in files if kind_of(path) == "data"}
+    names_of = {path: names_file_of(path) for path in files if kind_of(path) == "data"}
+    pointed_to = set(names_of.values())
     loose: dict[tuple[Path, str], list[str]] = defaultdict(list)
-    served = set()
+    served: set[tuple[str, str]] = set()  # cfgs, and the kinds of file that they have by now
+
+    def serve(pairs: Iterable[tuple[str, str]]) -> Pairs:
+        for path, cfg in pairs:
+            served.add((cfg, kind_of(path)))
+            if names_of.get(path):
+                served.add((cfg, "names"))
+            yield path, cfg
+
     for path in files:
-        project, kind = index.project_around(path), kind_of(path)
+        project = index.project_around(path)
         named = index.named_like(path, project)
         if len(named) == 1:
-            served.add((named[0], kind))
-            yield path, named[0]
+            yield from serve([(path, named[0])])
         elif project and os.path.realpath(path) not in pointed_to:
-            loose[project, kind].append(path)
+            loose[project, kind_of(path)].append(path)
     for folder, members in index.by_project.items():
         models = _Models(members, setting)
         yield from models.pair_weights(loose[folder, "weights"], served)
-        for path, cfg in models.pair_by_classes(loose[folder, "data"], served, "data"):
-            if names_file_of(path):
-                served.add((cfg, "names"))
-            yield path, cfg
-        yield from models.pair_by_classes(loose[folder, "names"], served, "names")
+        for kind in ("data", "names"):
+            yield from serve(models.pair_by_classes(loose[folder, kind], served, kind))
 
 
 def names_file_of(data: str) -> str | None:
