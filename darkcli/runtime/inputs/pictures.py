@@ -19,6 +19,7 @@ from darkcli.tensor import Array
 
 MAX_PIXELS = 200_000_000
 _BAND = 2**20  # pixels that are converted at a time
+_NEGLIGIBLE = 2**18  # bytes; asking the system what is free would take longer than decoding
 _CODEC_BYTES = {"WEBP": 12, "AVIF": 8, "HEIF": 8, "JPEG2000": 16}  # their own, for each pixel
 _NUMBER_OF_IMAGES = 0xB001  # in a JPEG that holds several
 
@@ -93,7 +94,8 @@ def _require_room(
     elif header.format == "TIFF" and header.orientation != 1:
         codec = stored
     needed = header.width * header.height * (stored + _planes(image, channels) + codec)
-    require_memory(needed, limit, f"decoding {header.width}x{header.height} pixels", name)
+    if needed > _NEGLIGIBLE:
+        require_memory(needed, limit, f"decoding {header.width}x{header.height} pixels", name)
 
 
 def _has_later_frames(image: Image.Image) -> bool:
