@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from itertools import product
@@ -277,3 +278,33 @@ def test_matmul(darkcli, tensor):
     np.save("wide.npy", np.ones((1, 9000)))
     huge = darkcli("tensor", "matmul", "tall.npy", "wide.npy", "--max-memory=1MB", status=2)
     assert "--max-memory" in huge.stderr
+
+
+def test_parallel_writers_of_one_dump_lose_no_layer_and_leave_nothing_behind(here):
+    code = """
+import sys, darkcli
+write, first = darkcli.write_array, int(sys.argv[1])
+print(flush=True)
+sys.stdin.read()
+for layer in range(first, 48, 4):
+    write([layer], "port.npz", layer=layer)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    writers = [subprocess.Popen([sys.executable, "-c", code, str(n)], **pipes) for n in range(4)]
+    for writer in writers:
+        with writer.stdout:
+            writer.stdout.readline()
+    for writer in writers:  # all are ready, and start together
+        writer.stdin.close()
+
+    assert [writer.wait() for writer in writers] == [0] * 4
+    with np.load("port.npz") as dump:
+        assert [dump[f"layer_{n:03}"].item() for n in range(48)] == list(range(48))
+    assert os.listdir() == ["port.npz"]
+
+
+def test_a_dump_that_cannot_be_written_leaves_nothing_behind(darkcli):
+    np.savez("other.npz", mine=RAMP)
+    for name in "other.npz", "missing/d.npz":
+        assert name in darkcli("tensor", "make", 2, "-o", name, "--layer", 0, status=2).stderr
+    assert os.listdir() == ["other.npz"]

@@ -7,15 +7,17 @@ after the input's leading axis if it had one; and `meta`, a JSON string.
 from __future__ import annotations
 
 import json
+import os
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO
 
 import numpy as np
 
-from darkcli.common.files import PathLike, writing
+from darkcli.common.files import PathLike, failure, writing
 from darkcli.darknet.layers import INPUT
 from darkcli.runtime.arrays.npy import write_npy, write_npy_header
 from darkcli.tensor import Array
@@ -68,3 +70,23 @@ def dumping(path: PathLike, meta: Mapping[str, object], leading: bool = False) -
         dump = Dump(archive, stack.enter_context(tempfile.TemporaryFile()) if leading else None)
         yield dump
         dump._finish(meta)
+
+
+@contextmanager
+def taking_turns(path: PathLike) -> Iterator[None]:
+    """Around reading a dump and writing it anew, so that parallel writers lose nothing."""
+    from filelock import FileLock  # it is slow to import
+
+    folder, name = os.path.split(os.path.realpath(path))
+    lock = os.path.join(folder, f".darkcli-{zlib.crc32(os.fsencode(name)):08x}.lock")
+    try:
+        os.stat(folder)  # or else filelock would create it
+        with FileLock(lock):
+            try:
+                yield
+            finally:
+                # Safe only while it is held: a waiter that gets a removed file starts again.
+                with suppress(OSError):
+                    os.unlink(lock)
+    except OSError as error:
+        raise failure(error, "write", path) from None

@@ -22,7 +22,7 @@ from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError, note
 from darkcli.runtime.arrays import npy
 from darkcli.runtime.arrays.archive import ZIP_MAGIC, Archive, member_name
-from darkcli.runtime.arrays.dump import dumping
+from darkcli.runtime.arrays.dump import dumping, taking_turns
 from darkcli.tensor import Array, Order, Tensor
 
 ORDERS = ("row", "column")
@@ -164,7 +164,7 @@ def write_array(
 
 def _write_layer(path: str, key: str, tensor: Tensor, max_memory: int | None) -> None:
     """Put one array into a dump. The others of a dump that is there already are kept."""
-    with ExitStack() as stack:
+    with taking_turns(path), ExitStack() as stack:
         old = None
         if os.path.isfile(path):
             old = Archive(stack.enter_context(reading(path)), path, max_memory)
