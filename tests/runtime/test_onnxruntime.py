@@ -8,12 +8,14 @@ pytest.importorskip("onnxruntime")
 import json
 import os
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
 from support import TINY_CLASSIFIER, write_model
 
 from darkcli import DarkcliError, load
+from darkcli.runtime.onnx import session
 
 
 def test_commands_give_the_same_results(darkcli, detector):
@@ -69,3 +71,39 @@ def test_a_provider_that_does_not_start_is_not_replaced_by_the_cpu(detector, mon
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: listed)
     with pytest.raises(DarkcliError, match="could not start Abacus"):
         load(detector, engine="onnxruntime", provider="Abacus")
+
+
+def test_the_provider_for_web_services_is_refused_and_not_offered(darkcli, detector, monkeypatch):
+    listed = ["AzureExecutionProvider", "CPUExecutionProvider"]
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: listed)
+    args = "detect", "picture.png", "--engine", "onnxruntime", "--provider", "azure"
+
+    result = darkcli(*args, status=2)
+
+    assert "the CPU would do the work" in result.stderr and "it has CPU;" in result.stderr
+    assert result.stdout == ""
+
+
+def assigned(**operators):
+    """Stands for a session that gave each provider one operator."""
+    parts = [
+        SimpleNamespace(
+            ep_name=f"{name}ExecutionProvider",
+            get_nodes=lambda kind=kind: [SimpleNamespace(op_type=kind)],
+        )
+        for name, kind in operators.items()
+    ]
+    return SimpleNamespace(get_provider_graph_assignment_info=lambda: parts)
+
+
+def test_what_a_provider_leaves_to_the_cpu_is_said(caplog):
+    caplog.set_level("INFO", "darkcli")
+    provider = "AbacusExecutionProvider"
+    session._check_assignment(assigned(Abacus="Conv"), provider)
+    assert not caplog.text
+
+    session._check_assignment(assigned(Abacus="Conv", CPU="Resize"), provider)
+    assert "to the CPU: Resize" in caplog.text
+
+    with pytest.raises(DarkcliError, match="takes none"):
+        session._check_assignment(assigned(CPU="Conv"), provider)

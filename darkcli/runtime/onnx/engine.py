@@ -52,4 +52,5 @@ class OnnxEngine:
 def _try_provider(settings: Settings) -> None:
     """Real sessions wait until the wanted layers are known, but a bad provider should fail now."""
     g = Graph({}, batch=1)
-    Session(g.finish({g.named(g.op("Relu", g.input(INPUT, [1])), "output"): [1]}), settings)
+    y = g.op("Conv", g.input(INPUT, [4, 8, 8]), np.ones((4, 4, 3, 3)))  # which every provider has
+    Session(g.finish({g.named(y, "output"): [4, 6, 6]}), settings)

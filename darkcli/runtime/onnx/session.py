@@ -11,11 +11,13 @@ import onnxruntime as ort
 
 from darkcli.common.cores import usable_cores
 from darkcli.common.hints import option
-from darkcli.errors import DarkcliError
+from darkcli.errors import DarkcliError, note
 from darkcli.runtime.settings import Settings
 from darkcli.tensor import Array
 
 _SUFFIX = "ExecutionProvider"
+_CPU = "CPUExecutionProvider"
+_REMOTE = ("AzureExecutionProvider",)  # it calls web services, and has no operator of a network
 
 
 class Session:
@@ -30,6 +32,8 @@ class Session:
         options.intra_op_num_threads = settings.threads or usable_cores()
         if not optimized:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if provider != _CPU:
+            options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         ort.disable_telemetry_events()  # for the builds that ignore `require_extra`'s variable
         # When it gives up on a provider, it prints why on stdout and carries on with the CPU.
         with self._explained("load"), redirect_stdout(io.StringIO()):
@@ -37,6 +41,8 @@ class Session:
         if provider not in self._session.get_providers():
             hint = f"check its drivers and libraries, or leave out {option('provider')}"
             raise DarkcliError(f"onnxruntime could not start {provider}", hint=hint)
+        if provider != _CPU:
+            _check_assignment(self._session, provider)
         self._session.disable_fallback()
         self.inputs = self._session.get_inputs()
         self._outputs = [output.name for output in self._session.get_outputs()]
@@ -60,10 +66,27 @@ class Session:
 
 
 def _provider(name: str) -> str:
-    available: list[str] = ort.get_available_providers()
-    for provider in available:
-        if provider.lower() in (name.lower(), (name + _SUFFIX).lower()):
-            return provider
-    listed = ", ".join(provider.removesuffix(_SUFFIX) for provider in available)
+    every: list[str] = ort.get_available_providers()
+    found = next((p for p in every if p.lower() in (name.lower(), (name + _SUFFIX).lower())), None)
+    if found and found not in _REMOTE:
+        return found
+    listed = ", ".join(p.removesuffix(_SUFFIX) for p in every if p not in _REMOTE)
     hint = f"it has {listed}; others come with other builds, such as onnxruntime-gpu for CUDA"
+    if found:
+        message = f"onnxruntime's {found} only calls web services, so the CPU would do the work"
+        raise DarkcliError(message, hint=hint)
     raise DarkcliError(f"this onnxruntime has no provider {name!r}", hint=hint)
+
+
+def _check_assignment(session: Any, provider: str) -> None:
+    """A provider may start and then decline operators, which onnxruntime gives to the CPU."""
+    if not hasattr(session, "get_provider_graph_assignment_info"):
+        note(f"this onnxruntime is too old to tell how much {provider} leaves to the CPU")
+        return
+    parts = session.get_provider_graph_assignment_info()
+    if not any(part.ep_name == provider for part in parts):
+        message = f"{provider} takes none of the model's operators, so the CPU would do the work"
+        raise DarkcliError(message, hint=f"choose another, or leave out {option('provider')}")
+    left = {node.op_type for part in parts if part.ep_name == _CPU for node in part.get_nodes()}
+    if left:
+        note(f"{provider} leaves some operators to the CPU: {', '.join(sorted(left))}", provider)
