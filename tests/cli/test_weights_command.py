@@ -77,3 +77,39 @@ def test_nothing_to_show(darkcli, args):
     Path("page.weights").write_text("<html>")
 
     assert darkcli("weights", *args, status=2).stdout == ""
+
+
+@pytest.fixture
+def checkpoints(model):
+    """Two good files about a missing one, a cut one and a web page."""
+    data = Path("m.weights").read_bytes()
+    Path("m_2.weights").write_bytes(struct.pack("<iiiQ", 0, 2, 5, 160) + data[20:])
+    Path("cut.weights").write_bytes(data[:99])
+    Path("page.weights").write_text("<html>")
+    return ["m.weights", "gone.weights", "cut.weights", "page.weights", "m_2.weights"]
+
+
+def test_several_files_give_a_line_each_and_a_bad_one_fails_alone(darkcli, checkpoints):
+    result = darkcli("weights", "m.cfg", *checkpoints, "--json", status=2)
+    lines = [json.loads(line) for line in result.stdout.splitlines()]
+
+    assert [line["weights"] for line in lines] == checkpoints
+    assert [line.get("seen") for line in lines] == [83, None, 83, None, 160]
+    assert "HTML" in lines[3]["error"] and lines[2]["fits"] is False
+    assert "3 of 5 files failed" in result.stderr
+    assert result.stderr.count("1 NaN") == 2
+
+
+def test_several_files_make_one_csv(darkcli, checkpoints):
+    args = "weights", "--cfg", "-", "m.weights", "m_2.weights", "--format", "csv"
+    heading, *rows = darkcli(*args, input=Path("m.cfg").read_text()).stdout.split()
+
+    released = "index,type,offset,count,min,max,mean,std,nan,inf,dead_filters,small_scales"
+    assert heading == f"{released},weights"
+    assert [row.split(",")[-1] for row in rows] == ["m.weights"] * 2 + ["m_2.weights"] * 2
+
+
+def test_what_is_wrong_for_every_file_is_said_once(darkcli, checkpoints):
+    write_cfg("bad.cfg", "[net] width=4 height=4 channels=2 [route] layers=7")
+    for args in ["bad.cfg"], ["--filters", "f.png"]:
+        assert darkcli("weights", *checkpoints, *args, status=2).stderr.count("error:") == 1

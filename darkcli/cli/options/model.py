@@ -53,6 +53,7 @@ class ModelArguments:
     max_memory: int | None = None
     engine: str = "numpy"
     provider: str | None = None
+    all_weights: Sequence[str] = ()  # `weights` is the first of these
 
     def cfg_source(self) -> File | None:
         """None leaves it to the library to find."""
@@ -107,7 +108,9 @@ class ModelArguments:
         return [self.cfg, self.weights, self.names, self.data, *self.inputs]
 
 
-def model_options(*takes: str, fallback: bool = False, size: bool = True) -> Decorator:
+def model_options(
+    *takes: str, fallback: bool = False, size: bool = True, many_weights: bool = False
+) -> Decorator:
     """FILES, --cfg, --dialect and so on, passed as `given` together with any `run_options`.
 
     `takes` lists the kinds of file that the command can use besides a cfg.
@@ -120,8 +123,9 @@ def model_options(*takes: str, fallback: bool = False, size: bool = True) -> Dec
             found = sort_files(files)
             for kind in named:
                 found[kind] += filter(None, [options.pop(kind)])
-            _refuse_unusable(found, takes)
+            _refuse_unusable(found, takes, many_weights)
             chosen: dict[str, Any] = {kind: next(iter(found[kind]), None) for kind in _NOUNS}
+            chosen["all_weights"] = found["weights"]
             for key in options.keys() & {field.name for field in fields(ModelArguments)}:
                 chosen[key] = options.pop(key)
             return function(given=ModelArguments(found["input"], fallback, **chosen), **options)
@@ -149,7 +153,9 @@ def only_one(kind: str, names: Sequence[str]) -> None:
         raise DarkcliError(f"one {_NOUNS[kind]} is needed, not {' and '.join(names)}")
 
 
-def _refuse_unusable(found: dict[str, list[str]], takes: Collection[str]) -> None:
+def _refuse_unusable(
+    found: dict[str, list[str]], takes: Collection[str], many_weights: bool
+) -> None:
     for name in found["input"]:
         if name.lower().endswith(_OTHER_MODELS):
             hint = "darkcli reads Darknet's .cfg and .weights; `compare --against` takes ONNX"
@@ -157,7 +163,7 @@ def _refuse_unusable(found: dict[str, list[str]], takes: Collection[str]) -> Non
     for kind, names in found.items():
         if names and kind != "cfg" and ("names" if kind == "data" else kind) not in takes:
             raise _unusable(kind, names[0])
-        if kind != "input":
+        if kind != "input" and not (kind == "weights" and many_weights):
             only_one(kind, names)
 
 

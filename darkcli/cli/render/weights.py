@@ -20,12 +20,15 @@ if TYPE_CHECKING:
 
 
 _FIGURES = ("min", "max", "mean", "std")
+_COLUMNS = ("index", "type", "offset", "count", *_FIGURES)
+_COUNTS = ("nan", "inf", "dead_filters", "small_scales")
 
 
-def echo_weights_csv(info: WeightsInfo) -> None:
-    keys = ["index", "type", "offset", "count", *_FIGURES]
-    keys += ["nan", "inf", "dead_filters", "small_scales"]
-    echo_csv([keys, *([getattr(layer, key) for key in keys] for layer in info.layers)])
+def echo_weights_csv(info: WeightsInfo, heading: bool) -> None:
+    keys = [*_COLUMNS, *_COUNTS]
+    if heading:
+        echo_csv([[*keys, "weights"]])
+    echo_csv([*(getattr(layer, key) for key in keys), info.weights] for layer in info.layers)
 
 
 def echo_weights(info: WeightsInfo, small: float) -> None:

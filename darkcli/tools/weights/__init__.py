@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from darkcli.common.arguments import check_number, check_path
 from darkcli.common.files import File, PathLike, reading
 from darkcli.common.units import plural
+from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.dialects import ALEXEYAB, DIALECTS
 from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network
@@ -24,7 +25,7 @@ from darkcli.tools.weights.records import WeightsInfo
 
 
 def inspect_weights(
-    cfg: File | None = None,
+    cfg: File | Document | None = None,
     weights: PathLike | None = None,
     *,
     dialect: str = "auto",
@@ -58,7 +59,8 @@ def inspect_weights(
     if broken := [row for row in rows if row.nan or row.inf]:
         nans = plural(sum(row.nan for row in broken), "NaN")
         infinite = plural(sum(row.inf for row in broken), "infinite value")
-        warn(f"the figures leave out {nans} and {infinite}, the first in layer {broken[0].index}")
+        where = f"the first in layer {broken[0].index}"
+        warn(f"{path}: the figures leave out {nans} and {infinite}, {where}")
     if filters:
         _draw_filters(files, chosen, filters)
     return WeightsInfo(
