@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from support import TINY_DETECTOR, cfg_text, write_cfg
 
+from darkcli.tools.diff import alignment
+
 NET = "[net] width=16 height=16 channels=3 "
 CONV = "[convolutional] filters=4 size=3 pad=1 activation=leaky "
 BLOCK = f"{CONV}{CONV}[shortcut] from=-3 "
@@ -216,3 +218,37 @@ def test_what_cannot_be_compared_is_refused(darkcli, values, line, cause):
     write_cfg("broken.cfg", NET + "[route] layers=5")
     result = darkcli("diff", *line.split(), status=2)
     assert cause in result.stderr and not result.stdout
+
+
+def unlike(x, y):
+    """Items are the same, a near thing (the second is 0.5 more), or nothing alike."""
+    return {0: 0, 0.5: 0.25}.get(y - x, float("inf"))
+
+
+EDITS = {
+    "both ends": lambda a: [-1, *a[1:-1], -2],
+    "every layer": lambda a: [x + 0.5 for x in a],
+    "every tenth removed": lambda a: [x for x in a if x % 10],
+    "all shifted": lambda a: [*range(-30, 0), *a[:-30]],
+    "a block inserted": lambda a: [-1, *a[1:50], *range(-40, -2), *a[50:-1], -2],
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_alignment_is_right_and_its_work_grows_with_the_layers(edit):
+    def work(count):
+        a, tried = list(range(count)), []
+        b = EDITS[edit](a)
+        for pairs in alignment.align(a, b, lambda x, y: tried.append(1) or unlike(x, y)):
+            partners = [a[i] for i, j in pairs if None not in (i, j)]
+            assert partners == [int(y) for y in b if y >= 0]
+        return len(tried)
+
+    assert work(1600) < 6 * work(400)  # four times the layers; all pairs would be 16 times
+
+
+def test_long_cfgs_that_differ_throughout_are_compared(darkcli):
+    write_cfg("a.cfg", NET + CONV * 2100)
+    write_cfg("b.cfg", NET + CONV.replace("leaky", "mish") * 2100)
+    result = json.loads(darkcli("diff", "a.cfg", "b.cfg", "--json", status=1).stdout)
+    assert statuses(result) == ["changed"] * 2100
