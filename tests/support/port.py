@@ -16,6 +16,9 @@ NETWORK = """
 
 CHANNELS = {0: 3, 1: 8, 2: 8, 5: 8}  # that each convolution reads
 
+_MEAN, _STD = np.reshape([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], (2, 3, 1, 1))
+IMAGENET = {"scale": 1 / _STD, "shift": -_MEAN / _STD}
+
 
 PLANTED = [
     ({"epsilon": 1e-6}, 0, "epsilon", "OpenCV"),
@@ -27,6 +30,8 @@ PLANTED = [
     ({"order": [2, 1, 0]}, 0, "bgr", "BGR"),
     ({"scale": 255.0}, 0, "input-range", "works on values from 0 to 255"),
     ({"scale": 1 / 255}, 0, "input-range", "divides by 255"),
+    ({"scale": 2.0, "shift": -1.0}, 0, "input-range", "-1 to 1"),
+    (IMAGENET, 0, "input-mean", "ImageNet"),
     ({"conv_pads": [0, 0, 1, 1]}, 1, "conv-padding", "SAME"),
     ({"pool_pads": [1, 1, 0, 0]}, 3, "maxpool-padding", "opposite"),
     ({"zeros": True}, 3, "maxpool-padding", "zeros"),
@@ -34,6 +39,7 @@ PLANTED = [
     ({"bilinear": "align_corners"}, 4, "bilinear", "corners"),
     ({"bilinear": "asymmetric"}, 4, "bilinear", "TensorFlow 1"),
 ]
+PLANTED_IDS = [f"{code} {says}" for *_, code, says in PLANTED]
 
 
 def codes(record):
@@ -71,7 +77,7 @@ def port_layers(arrays, **mistakes):
         return np.where(y > 0, y, slope * y)
 
     x = np.load("x.npy")[mistakes.get("order", [0, 1, 2])] * mistakes.get("scale", 1.0)
-    layers = [conv(x, 0)]
+    layers = [conv(x + mistakes.get("shift", 0.0), 0)]
     layers.append(conv(layers[-1], 1, 2, mistakes.get("conv_pads", [1] * 4)))
     layers.append(conv(layers[-1], 2))
     pads, fill = mistakes.get("pool_pads", [0, 0, 1, 1]), 0 if mistakes.get("zeros") else -np.inf

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import TINY_DETECTOR, write_model
-from support.port import PLANTED, codes
+from support.port import PLANTED, PLANTED_IDS, codes
 
 onnx = pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
@@ -37,7 +37,8 @@ def write_port(arrays, *, batch=1, nhwc=False, last=6, **mistakes):
 
     x = op("Transpose", "image", perm=[0, 3, 1, 2]) if nhwc else "image"
     x = op("Gather", x, mistakes.get("order", [0, 1, 2]), axis=1)
-    layers.append(conv(op("Mul", x, mistakes.get("scale", 1.0)), 0))
+    x = op("Add", op("Mul", x, mistakes.get("scale", 1.0)), mistakes.get("shift", 0.0))
+    layers.append(conv(x, 0))
     layers.append(conv(layers[-1], 1, strides=[2, 2], pads=mistakes.get("conv_pads", [1] * 4)))
     layers.append(conv(layers[-1], 2))
     x, pads = layers[-1], mistakes.get("pool_pads", [0, 0, 1, 1])
@@ -122,7 +123,7 @@ def test_a_layer_that_nothing_reads_may_be_missing_from_a_graph(darkcli, rng):
     assert (result["first_divergence"], result["unchecked_layers"]) == (None, [1])
 
 
-@pytest.mark.parametrize(("mistake", "layer", "code", "says"), PLANTED, ids=str)
+@pytest.mark.parametrize(("mistake", "layer", "code", "says"), PLANTED, ids=PLANTED_IDS)
 def test_a_planted_mistake_is_found_and_named(compare, net, mistake, layer, code, says):
     write_port(net, **mistake)
     record = compare("port.onnx")
@@ -149,3 +150,41 @@ def test_a_file_that_cannot_be_used_is_explained(darkcli, net, args, says):
     Path("unknown.onnx").write_bytes(Path("port.onnx").read_bytes().replace(b"Resize", b"Rezise"))
 
     assert says in darkcli("compare", "x.npy", "--against", *args.split(), status=2).stderr
+
+
+def test_nodes_may_come_in_any_order(compare, net):
+    names = write_port(net, bilinear="half_pixel")
+    model = onnx.load("port.onnx")
+    model.graph.node.reverse()
+    onnx.save(model, "port.onnx")
+
+    record = compare("port.onnx")
+
+    assert [row["tensor"] for row in record["layers"]] == names
+    assert (record["first_divergence"], codes(record)) == (4, ["bilinear"])
+
+
+def test_a_graph_with_a_cycle_is_refused(darkcli, net):
+    names = write_port(net)
+    model = onnx.load("port.onnx")
+    model.graph.node[0].input[0] = names[-1]
+    onnx.save(model, "port.onnx")
+    assert "cycle" in darkcli("compare", "x.npy", "--against", "port.onnx", status=2).stderr
+
+
+@pytest.mark.parametrize("keep_io_types", [True, False])
+@pytest.mark.parametrize(("order", "causes"), [([0, 1, 2], []), ([2, 1, 0], ["bgr"])])
+def test_what_onnxruntime_converts_to_float16(compare, net, keep_io_types, order, causes):
+    converter = pytest.importorskip("onnxruntime.transformers.float16")
+    write_port(net, order=order)
+    model = onnx.load("port.onnx")
+    for node in model.graph.node:  # the converter names its casts after them
+        node.name = f"node{node.output[0]}"
+    model.graph.output[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    onnx.save(converter.convert_float_to_float16(model, keep_io_types=keep_io_types), "half.onnx")
+
+    record = compare("half.onnx")
+
+    assert (codes(record), record["unexplained"]) == ([*causes, "float16"], None)
+    assert record["unmatched_layers"] == []
+    assert codes(compare("half.onnx", "--tol", "0.02", status=1 if causes else 0)) == causes

@@ -36,6 +36,9 @@ from darkcli.cli.render.remarks import remarks_last
     required=True,
     help="An .onnx file, an .npz, or a folder of .npy files.",
 )
+@click.option(
+    "--all", "every_row", is_flag=True, help="List every layer, not only those that matter."
+)
 @tol_option
 @until_option
 @fit_option
@@ -45,6 +48,7 @@ from darkcli.cli.render.remarks import remarks_last
 def command(
     given: ModelArguments,
     against: str,
+    every_row: bool,
     tol: float,
     until: int | None,
     fit: str | None,
@@ -64,6 +68,6 @@ def command(
         if form == "json":
             echo_json(result)
         else:
-            echo_comparison(result)
+            echo_comparison(result, every_row)
     if result.first_divergence is not None:
         raise SystemExit(FOUND)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import isfinite
 from typing import TYPE_CHECKING
 
@@ -23,14 +23,17 @@ from darkcli.common.wording import (
 from darkcli.darknet.shape import dims
 
 if TYPE_CHECKING:
-    from darkcli.tools.compare.records import Comparison
+    from darkcli.tools.compare.records import Comparison, LayerMatch
 
 
 _ROUNDING = 1e-2  # an error that float16 or TF32 can cause
 
 
-def echo_comparison(result: Comparison) -> None:
-    _echo_errors(result)
+def echo_comparison(result: Comparison, every_row: bool) -> None:
+    shown = result.layers if every_row else _rows_that_matter(result)
+    _echo_errors(result, shown)
+    if hidden := len(result.layers) - len(shown):
+        say(f"({plural(hidden, 'more layer')}; --all lists every one)", style="dim")
     echo("")
     if result.unmatched_layers:
         say(f"no tensor matches {layer_ranges(result.unmatched_layers)}")
@@ -56,7 +59,22 @@ def _title(result: Comparison, index: int) -> str:
     return layer_title(index, result.layers[index].type, result.layers[index].line)
 
 
-def _echo_errors(result: Comparison) -> None:
+def _rows_that_matter(result: Comparison) -> list[LayerMatch]:
+    """Each divergence with its matched neighbours, or else the worst layer; and the last."""
+    matched = [row for row in result.layers if row.error is not None]
+    divergences = {result.first_divergence, result.unexplained, *(c.layer for c in result.causes)}
+    chosen = {row.index for row in matched[-1:]}
+    for index in divergences:
+        if index is not None:
+            before = [row.index for row in matched if row.index < index]
+            after = [row.index for row in matched if row.index > index]
+            chosen.update([*before[-1:], index, *after[:1]])
+    if matched and result.first_divergence is None:
+        chosen.add(max(matched, key=lambda row: row.error or 0).index)
+    return [row for row in result.layers if row.index in chosen]
+
+
+def _echo_errors(result: Comparison, layers: Sequence[LayerMatch]) -> None:
     def cells(error: float | None, tensor: str) -> list[object]:
         if error is None:
             return ["-", "", ""]
@@ -67,7 +85,7 @@ def _echo_errors(result: Comparison) -> None:
     rows: list[list[object]] = []
     if result.input_error is not None:
         rows.append(["", "input", "", "", *cells(result.input_error, "input")])
-    for row in result.layers:
+    for row in layers:
         tensor = f"{row.tensor} (HWC)" if row.layout == "hwc" else row.tensor or ""
         identity = row.index, short_type(row.type), row.line, row.output
         rows.append([*identity, *cells(row.error, tensor)])
@@ -97,6 +115,8 @@ def _details(result: Comparison, first: int) -> Iterator[str]:
     if start < first:
         yield f"it may begin earlier, since nothing matches {layer_ranges(range(start, first))}"
     yield from _causes(result)
+    if any(cause.code == "float16" for cause in result.causes) and result.unexplained is None:
+        yield "to allow for float16, raise --tol"
     if not result.causes and max(_errors(result)) < _ROUNDING:
         yield f"every error is below {_ROUNDING:g}, as with float16 or TF32; if so, raise --tol"
 

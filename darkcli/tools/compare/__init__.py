@@ -30,6 +30,7 @@ from darkcli.tools.compare.matching import Match, Matcher
 from darkcli.tools.compare.mistakes import Mistake
 from darkcli.tools.compare.outputs import match_outputs
 from darkcli.tools.compare.port import Port, read_dump
+from darkcli.tools.compare.preprocessing import Resizer
 from darkcli.tools.compare.records import Cause, Comparison, LayerMatch
 from darkcli.tools.compare.replay import Replay
 
@@ -73,7 +74,8 @@ def _compare(loader: Loader, feed: Feed, replay: Replay, against: str, tol: floa
     network, port = loader.network, _read_port(against, replay.samples, loader.settings)
     reference, matcher = replay.run(), Matcher(network, port, tol)
     input_error, other_input = _own_input(matcher, replay.samples)
-    causes, matches, unexplained = explain(replay, matcher, reference, other_input)
+    resizer = Resizer(feed) if Resizer.applies(feed) and not port.is_graph else None
+    causes, matches, unexplained = explain(replay, matcher, reference, other_input, resizer)
     layers = [
         _layer(network, port, i, output, matches.get(i)) for i, output in enumerate(reference)
     ]
@@ -93,6 +95,8 @@ def _compare(loader: Loader, feed: Feed, replay: Replay, against: str, tol: floa
         if port.is_graph and left_over and any(network.layers[i].params() for i in unchecked):
             over = unchecked  # the graph goes on, in shapes that the network does not have
         causes, unexplained = [], min(over, default=None)
+    if not over:
+        _warn_of_strays(port, left_over, [reference[r.index] for r in layers if r.tensor is None])
     return Comparison(
         **loader.about(),
         input=feed.file,
@@ -113,6 +117,16 @@ def _compare(loader: Loader, feed: Feed, replay: Replay, against: str, tol: floa
     )
 
 
+def _warn_of_strays(port: Port, left_over: list[str], unmatched: list[Array]) -> None:
+    """Such a tensor is either an inner step, or a layer that is quite wrong."""
+    sizes = {output.size for output in unmatched}
+    if names := [n for n in left_over if n in port.tensors and port.tensors[n].size in sizes]:
+        warn(
+            "these have the size of an unmatched layer but other values, and so are "
+            f"unchecked: {listed(names, limit=8)}"
+        )
+
+
 def _read_port(path: str, samples: Array, settings: Settings) -> Port:
     if os.path.isdir(path) or path.lower().endswith(".npz"):
         return read_dump(path, settings.max_memory)
@@ -127,15 +141,15 @@ def _read_port(path: str, samples: Array, settings: Settings) -> Port:
     return run_onnx(path, samples, settings)
 
 
-def _own_input(matcher: Matcher, samples: Array) -> tuple[float | None, list[Mistake]]:
+def _own_input(matcher: Matcher, samples: Array) -> tuple[float | None, Mistake | None]:
     """How far a dump's `input` is from ours, and that as one more cause to try."""
     view = matcher.views.named("input", samples, matcher.tol)
     if view is None:
-        return None, []
+        return None, None
     if not (error := view.error(samples)):
-        return error, []
+        return error, None
     message = f"the port was fed another input; {command('preprocess')} gives the one used here"
-    return error, [Mistake("input", message, on_input=lambda _: view.values)]
+    return error, Mistake("input", message, on_input=lambda _: view.values)
 
 
 def _layer(

@@ -1,31 +1,38 @@
 """Which tensor of a port stands for which layer: by name, then by equal values, then by likeness.
 
 A port holds many tensors that are no layer's output, such as a convolution before its activation,
-and may lack some that are. So a mere likeness counts only where nothing downstream agrees.
+and may lack some that are. So where a later layer agrees, only a close likeness counts.
 """
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from darkcli.darknet.layers import INPUT
+from darkcli.darknet.layers.base import ACTIVATIONS
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Network
 from darkcli.darknet.selection import upstream
+from darkcli.runtime.relative_error import relative_error
 from darkcli.tensor import Array
 from darkcli.tools.compare.port import Port
-from darkcli.tools.compare.views import View, Views, likeness, probe
+from darkcli.tools.compare.views import Index, View, Views, direction, largest, probe
+from darkcli.tools.tensor.operations import activate
 
 _IN_GRAPH = re.compile(r"layer[_.-]?([0-9]{1,6})", re.IGNORECASE)  # a bare number is a serial
 _IN_DUMP = re.compile(r"(?:layers?|l)?[_.-]?([0-9]{1,6})(?:[_-][a-z_]+)?", re.IGNORECASE)
-_NEAR = 1e-2  # an error below which a tensor can hardly be anything but that layer
-_HEAD_LIKENESS = 0.99  # ports decode in many ways, and few ever hold a head as Darknet does
+# Errors below which a tensor can hardly be anything but that layer. A graph has more look-alikes.
+_NEAR_IN_GRAPH, _NEAR_IN_DUMP = 0.03, 0.1
+_NEAR_TOLERANCES = 5  # or this many times the tolerance, if that is more
+_VERY_ALIKE = 0.99  # a correlation
+_CHOICES = 8  # the tensors that are tried in full for one layer
 
 
 class Match(NamedTuple):
@@ -37,45 +44,86 @@ class Match(NamedTuple):
         return self.view.error(reference) if self.view else inf
 
 
+class _Layers:
+    """The reference, for asking which layers a tensor agrees with."""
+
+    def __init__(self, reference: Sequence[Array], views: Views, tol: float) -> None:
+        self._reference, self._views, self._tol = reference, views, tol
+        self.by_shape: dict[tuple[int, ...], list[int]] = {}
+        for index, output in enumerate(reference):
+            self.by_shape.setdefault(output.shape, []).append(index)
+        self._by_size: dict[int, list[tuple[list[int], Index]]] = {}
+        for layers in self.by_shape.values():
+            indexed = layers, Index([probe(reference[i]) for i in layers])
+            self._by_size.setdefault(reference[layers[0]].size, []).append(indexed)
+
+    def earliest(self, name: str, size: int) -> int | None:
+        found = []
+        for layers, index in self._by_size.get(size, ()):
+            for view in self._views.of(name, self._reference[layers[0]]):
+                # A layer that agrees has at most the tensor's largest value over 1 - tol.
+                scale = largest(view.values) / (1 - self._tol) if self._tol < 1 else inf
+                close = (layers[i] for i in sorted(index.within(view.probes, self._tol * scale)))
+                agreeing = (i for i in close if view.error(self._reference[i]) <= self._tol)
+                found += list(islice(agreeing, 1))
+        return min(found, default=None)
+
+
 class Matcher:
     def __init__(self, network: Network, port: Port, tol: float) -> None:
         self.network, self.port, self.tol = network, port, tol
         self.views = Views(port.tensors)
         self._place = {name: place for place, name in enumerate(port.tensors)}
+        # A dump with one tensor for each layer has no room for inner steps.
+        self._complete = len(port.tensors.keys() - {"input"}) == len(network.layers)
 
     def match(self, reference: Sequence[Array]) -> dict[int, Match]:
         """`reference` has each layer's output as N x C x H x W."""
-        equal = [self._equal(output) for output in reference]
-        matches = self._by_name(reference, equal)
-        named = {match.tensor for match in matches.values()}
-        used = set(named)
-        for index, views in enumerate(equal):
-            if views and index not in matches:
-                view = min(views, key=lambda view: view.tensor in used)
+        layers = _Layers(reference, self.views, self.tol)
+        earliest = {
+            name: index
+            for name, array in self.port.tensors.items()
+            if (index := layers.earliest(name, array.size)) is not None
+        }
+        matches = self._by_name(reference, earliest)
+        owners = {match.tensor: index for index, match in matches.items()}
+        for index, output in enumerate(reference):
+            if index not in matches and (view := self._equal(output, owners)):
                 matches[index] = Match(view.tensor, "values", view)
-                used.add(view.tensor)
-        taken = used | {view.tensor for views in equal for view in views} | {"input"}
-        agreeing = {i for i, m in matches.items() if any(v.tensor == m.tensor for v in equal[i])}
+                owners.setdefault(view.tensor, index)
+        agreeing = {i for i, match in matches.items() if match.error(reference[i]) <= self.tol}
         excused = upstream(self.network, agreeing)
+        known = matches
         if self.port.is_graph:  # a converter leaves out what no output needs
             excused |= set(range(len(reference))) - upstream(self.network, self.network.outputs)
-        matches |= self._by_likeness(reference, matches, excused, taken)
+        else:  # a route that shares its source's tensor may have one of its own that is off
+            known = {i: match for i, match in matches.items() if owners[match.tensor] == i}
+        taken = {*owners, *earliest, "input"}
+        pairs = self._likely_pairs(reference, layers, known, taken)
+        for index, match in self._by_likeness(reference, pairs, excused).items():
+            shared = matches.get(index)
+            matches[index] = match
+            if shared and self._place[match.tensor] < self._place[shared.tensor]:
+                source = owners[shared.tensor]  # the dump's order says that the source is off
+                if matches[source].by == "values":
+                    matches[index], matches[source] = shared, match
         return dict(sorted(matches.items()))
 
-    def _equal(self, output: Array) -> list[View]:
-        """The views that agree with a layer, the closest first."""
-        probes = probe(output)
-        limit = self.tol * (float(np.abs(output[np.isfinite(output)]).max(initial=0)) or 1)
-        close = [v for v in self.views.like(output) if np.abs(v.probes - probes).max() <= limit]
-        errors = sorted((view.error(output), i) for i, view in enumerate(close))
-        return [close[i] for error, i in errors if error <= self.tol]
+    def _equal(self, output: Array, used: dict[str, int]) -> View | None:
+        """The closest view that agrees with a layer; if possible, of a tensor not yet used."""
+        close = self.views.nearest(output, self.tol)
+        for wanted in (False, True):
+            errors = ((v.error(output), v) for v in close if (v.tensor in used) == wanted)
+            agreeing = list(islice((pair for pair in errors if pair[0] <= self.tol), _CHOICES))
+            if agreeing:
+                return min(agreeing, key=lambda pair: (pair[0], self._place[pair[1].tensor]))[1]
+        return None
 
-    def _by_name(self, reference: Sequence[Array], equal: list[list[View]]) -> dict[int, Match]:
+    def _by_name(self, reference: Sequence[Array], earliest: dict[str, int]) -> dict[int, Match]:
         """Names may count from 0 or 1, or count something else, so they have to be borne out."""
         pattern = _IN_GRAPH if self.port.is_graph else _IN_DUMP
         numbers = {n: int(found[1]) for n in self.port.tensors if (found := pattern.fullmatch(n))}
         repeats = Counter(numbers.values())
-        earliest = {v.tensor: i for i, views in reversed(list(enumerate(equal))) for v in views}
         best: dict[int, Match] = {}
         best_score = 0, 0
         for first in (0, 1):
@@ -85,49 +133,74 @@ class Matcher:
                     view = self.views.named(name, reference[index], self.tol)
                     matches[index] = Match(name, "name", view)
             sized = sum(match.view is not None for match in matches.values())
-            right = sum(any(v.tensor == m.tensor for v in equal[i]) for i, m in matches.items())
+            wrong = {i: m.tensor for i, m in matches.items() if m.error(reference[i]) > self.tol}
+            right = len(matches) - len(wrong)
             astray = len(earliest.keys() & numbers) - right
             borne_out = right >= astray if right or astray else 2 * sized > len(numbers)
             # A skipped step leaves an earlier layer's values, but no mistake gives a later one's.
-            ahead = any(earliest.get(match.tensor, 0) > i for i, match in matches.items())
+            ahead = any(earliest.get(name, 0) > i for i, name in wrong.items())
             if borne_out and not ahead and (right, sized) > best_score:
                 best, best_score = matches, (right, sized)
         return best
 
+    def _likely_pairs(
+        self, reference: Sequence[Array], layers: _Layers, known: dict[int, Match], taken: set[str]
+    ) -> Iterator[tuple[float, int, View]]:
+        """For each free layer, the free tensors of its size that correlate best with it."""
+        after = {INPUT: -1}  # in a graph, a layer's tensor comes after those of its sources
+        for layer in self.network.layers[: len(reference)]:
+            after[layer.index] = max((after[source] for source in layer.sources), default=-1)
+            if self.port.is_graph and layer.index in known:
+                after[layer.index] = self._place[known[layer.index].tensor]
+        for indices in layers.by_shape.values():
+            free = [index for index in indices if index not in known]
+            views = [v for v in self.views.like(reference[indices[0]]) if v.tensor not in taken]
+            if not (free and views):
+                continue
+            # With very many tensors, fewer values of each keep the product small.
+            count = max(2**18 // len(views), 128)
+            directions = np.array([direction(view.probes[:count]) for view in views])
+            places = np.array([self._place[view.tensor] for view in views])
+            shaped = np.array([view.shaped for view in views])
+            for index in free:
+                alike = directions @ direction(probe(reference[index])[:count])
+                possible = places > after[index]
+                # Ports decode in many ways, and few ever hold a head as Darknet does.
+                is_head = isinstance(self.network.layers[index], Head)
+                possible &= (alike >= _VERY_ALIKE) | (shaped & (not is_head))
+                choices = np.flatnonzero(possible)
+                for i in choices[np.argsort(-alike[choices], kind="stable")[:_CHOICES]]:
+                    yield float(alike[i]), index, views[i]
+
     def _by_likeness(
         self,
         reference: Sequence[Array],
-        known: dict[int, Match],
+        pairs: Iterator[tuple[float, int, View]],
         excused: set[int],
-        taken: set[str],
     ) -> dict[int, Match]:
-        """Pairs of a free layer and a free tensor of its shape, the most alike first.
-
-        A port need not have the `excused` layers, so for those only a near tensor counts.
-        """
-        pairs, after = [], {INPUT: -1}
-        for layer, output in zip(self.network.layers, reference):
-            index, probes = layer.index, probe(output)
-            after[index] = max((after[source] for source in layer.sources), default=-1)
-            if index in known:
-                after[index] = self._place[known[index].tensor] if self.port.is_graph else -1
-                continue
-            for view in self.views.like(output):
-                in_order = self._place[view.tensor] > after[index]
-                if view.shaped and in_order and view.tensor not in taken:
-                    alike = likeness(view.probes, probes)
-                    if alike >= _HEAD_LIKENESS or not isinstance(layer, Head):
-                        pairs.append((alike, index, view))
+        """The most alike are paired first. A port need not have the `excused` layers."""
         matches: dict[int, Match] = {}
         owners: dict[str, int] = {}
-        for _, index, view in sorted(pairs, key=lambda pair: -pair[0]):
+        for alike, index, view in sorted(pairs, key=lambda pair: (-pair[0], pair[1])):
+            owner = owners.get(view.tensor, index)
             if index in matches:
                 continue
-            owner = owners.setdefault(view.tensor, index)
-            if owner == index or np.array_equal(reference[owner], reference[index]):  # a route
+            if owner != index and not np.array_equal(reference[owner], reference[index]):
+                continue  # only a route may share its source's tensor
+            owners[view.tensor] = owner
+            doubtful = index in excused or not view.shaped
+            if not doubtful or self._is_near(view, alike, index, reference[index]):
                 matches[index] = Match(view.tensor, "values", view)
-        return {
-            index: match
-            for index, match in matches.items()
-            if index not in excused or match.error(reference[index]) < _NEAR
-        }
+        return matches
+
+    def _is_near(self, view: View, alike: float, index: int, output: Array) -> bool:
+        """Whether a tensor is a layer's output that is a little off, and not something else."""
+        near = _NEAR_IN_GRAPH if self.port.is_graph else _NEAR_IN_DUMP
+        small = view.error(output) < max(near, _NEAR_TOLERANCES * self.tol)
+        if not small and (self.port.is_graph or not (self._complete or alike >= _VERY_ALIKE)):
+            return False
+        activation = getattr(self.network.layers[index], "activation", None)
+        if activation not in ACTIVATIONS:
+            return True
+        activated = np.array([activate(sample, activation) for sample in view.values])
+        return relative_error(activated, output) > self.tol  # or it is the step before

@@ -1,8 +1,8 @@
-"""The usual mistakes of a port, each as a change to the input or to the nodes of a program."""
+"""The usual mistakes of a port, each as a change to its input, its weights or its nodes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,23 +11,34 @@ import numpy as np
 
 from darkcli.darknet import ops
 from darkcli.darknet.dialects import DIALECTS
+from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Shape
 from darkcli.runtime.numpy.steps import prepare
 from darkcli.tensor import Array
+
+Change = Callable[[Array], Array]
 
 
 class Mistake(NamedTuple):
     code: str
     message: str
-    on_input: Callable[[Array], Array] = lambda x: x  # of N x C x H x W
-    on_node: Callable[[ops.Node], ops.Op] = lambda node: node.op
+    on_input: Change | None = None  # of N x C x H x W
+    on_node: Callable[[ops.Node], ops.Op] | None = None
+    on_stored: Change | None = None  # of the weights, as their file has them
+    on_folded: Change | None = None  # of the weights, with batch norm folded in
+    on_output: Change | None = None  # of every node
+
+    @property
+    def kind(self) -> str:
+        """A port makes only one mistake of a kind."""
+        return "input-range" if self.code == "input-mean" else self.code
 
 
 @dataclass
 class Foreign(ops.Op):
     """What a port may compute, but no Darknet layer does."""
 
-    step: Callable[[Array], Array]
+    step: Callable[..., Array]
 
 
 _EPSILONS = {
@@ -48,16 +59,67 @@ _SAMPLING: dict[str, Callable[[Array, int, int], Array]] = {  # output cells to 
     "corners aligned": lambda i, size, stride: i * (size - 1) / max(size * stride - 1, 1),
     "TensorFlow 1's grid": lambda i, size, stride: i / stride,
 }
+_IMAGENET_MEAN = np.reshape([0.485, 0.456, 0.406], (3, 1, 1))
+_IMAGENET_STD = np.reshape([0.229, 0.224, 0.225], (3, 1, 1))
+_CAFFE_MEAN = np.reshape([123.68, 116.779, 103.939], (3, 1, 1))
 
 
-def usual_mistakes(channels: int) -> Iterator[Mistake]:
-    if channels == 3:
-        message = "the port has the channels as BGR; the network takes RGB"
-        yield Mistake("bgr", message, on_input=lambda x: x[:, ::-1])
-    message = "the port works on values from 0 to 255; the network takes 0 to 1"
-    yield Mistake("input-range", message, on_input=lambda x: x * 255)
-    message = "the port divides by 255, so it wants 0 to 255; the network takes 0 to 1"
-    yield Mistake("input-range", message, on_input=lambda x: x / 255)
+def to_half(values: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return values.astype(np.float16).astype(values.dtype)
+
+
+FLOAT16 = Mistake(
+    "float16",
+    "the port rounds to float16, which causes errors of this size",
+    on_input=to_half,
+    on_folded=to_half,
+    on_output=to_half,
+)
+
+
+def usual_mistakes(network: Network) -> Iterator[Mistake]:
+    yield from _of_the_input(network.input_shape.c)
+    yield from _of_the_layers()
+    message = "routes join their sources in reverse order; Darknet keeps the order of `layers`"
+    routes = {layer.index for layer in network.layers if layer.kind == "route"}
+    yield Mistake("concat-order", message, on_node=partial(_reversed, routes))
+    message = "the port's weights are rounded to float16"
+    yield Mistake("float16", message, on_stored=to_half)
+    yield Mistake("float16", f"{message}, with batch norm folded in", on_folded=to_half)
+
+
+def one_route(index: int) -> Mistake:
+    message = f"the route at layer {index} joins its sources in reverse order"
+    return Mistake("concat-order", message, on_node=partial(_reversed, {index}))
+
+
+def _of_the_input(channels: int) -> Iterator[Mistake]:
+    def scaling(code: str, what: str, change: Change) -> Mistake:
+        return Mistake(code, f"the port {what}; the network takes 0 to 1", on_input=change)
+
+    yield scaling("input-range", "works on values from 0 to 255", lambda x: x * 255)
+    yield scaling("input-range", "divides by 255, so it wants 0 to 255", lambda x: x / 255)
+    yield scaling("input-range", "works on values from -1 to 1", lambda x: x * 2 - 1)
+    yield scaling("input-range", "works on values from -0.5 to 0.5", lambda x: x - 0.5)
+    if channels != 3:
+        return
+    message = "the port has the channels as BGR; the network takes RGB"
+    yield Mistake("bgr", message, on_input=lambda x: x[:, ::-1])
+    mean, std = _IMAGENET_MEAN, _IMAGENET_STD
+    means: dict[str, Change] = {
+        "normalises by ImageNet's means and deviations": lambda x: (x - mean) / std,
+        "normalises by ImageNet's means and deviations, with red's and blue's swapped": (
+            lambda x: (x - mean[::-1]) / std[::-1]
+        ),
+        "subtracts ImageNet's means": lambda x: x - mean,
+        "subtracts ImageNet's means from 0 to 255, as Caffe does": lambda x: x * 255 - _CAFFE_MEAN,
+    }
+    for what, change in means.items():
+        yield scaling("input-mean", what, change)
+
+
+def _of_the_layers() -> Iterator[Mistake]:
     for epsilon, whose in _EPSILONS.items():
         place = "outside" if epsilon[1] else "inside"
         message = f"batch norm's epsilon is {max(epsilon):g}, {place} the square root: {whose}"
@@ -77,6 +139,12 @@ def usual_mistakes(channels: int) -> Iterator[Mistake]:
     for name, positions in _SAMPLING.items():
         message = f"upsampling is bilinear ({name}); Darknet repeats each cell"
         yield Mistake("bilinear", message, on_node=partial(_bilinear, positions))
+
+
+def _reversed(routes: Collection[int], node: ops.Node) -> ops.Op:
+    if node.layer in routes and isinstance(node.op, ops.Concat):
+        return Foreign(lambda *parts: np.concatenate(parts[::-1]))
+    return node.op
 
 
 def _epsilon(epsilon: tuple[float, float], node: ops.Node) -> ops.Op:

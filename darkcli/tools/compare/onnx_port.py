@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
@@ -28,7 +30,7 @@ def run_onnx(path: str, samples: Array, settings: Settings) -> Port:
     """Run N x C x H x W samples one by one. States named as `export` names them are carried on."""
     model = _load(path, settings.max_memory)
     outputs = [output.name for output in model.graph.output]
-    inner = _computed(model.graph)
+    inner = _computed(model.graph, path)
     model.graph.output.extend(onnx.ValueInfoProto(name=n) for n in inner if n not in outputs)
     session = Session(model.SerializeToString(), settings, optimized=False, file=path)
     states = [i for i in session.inputs if i.name.endswith(STATE_IN) and _next(i.name) in outputs]
@@ -64,16 +66,35 @@ def _load(path: str, max_memory: int | None) -> onnx.ModelProto:
     return model
 
 
-def _computed(graph: onnx.GraphProto) -> list[str]:
+def _computed(graph: onnx.GraphProto, path: str) -> list[str]:
     """The tensors that depend on an input, in running order."""
     given = {i.name for i in graph.input} - {array.name for array in graph.initializer}
     known = set(given)
     names: list[str] = []
-    for node in graph.node:
+    for node in _running_order(graph, path):
         if known.intersection(node.input) or any(a.HasField("g") for a in node.attribute):
             names += filter(None, node.output)
             known.update(filter(None, node.output))
     return names
+
+
+def _running_order(graph: onnx.GraphProto, path: str) -> Iterator[onnx.NodeProto]:
+    """The file's order, except that a node waits for its inputs. Converters append their casts."""
+    makers = {name: i for i, node in enumerate(graph.node) for name in node.output if name}
+    sorter = TopologicalSorter(
+        {i: [makers[n] for n in node.input if n in makers] for i, node in enumerate(graph.node)}
+    )
+    try:
+        sorter.prepare()
+    except CycleError:
+        raise DarkcliError("its graph has a cycle", hint="export it again", file=path) from None
+    ready: list[int] = []
+    while sorter.is_active():
+        for i in sorter.get_ready():
+            heappush(ready, i)
+        first = heappop(ready)
+        yield graph.node[first]
+        sorter.done(first)
 
 
 def _next(state: str) -> str:
