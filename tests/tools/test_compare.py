@@ -270,3 +270,8 @@ def test_work_grows_with_the_layers(compare, darkcli, rng, monkeypatch, name, un
         return len(measured)
 
     assert work(160) < 6 * work(40)  # four times the layers; all pairs would be 16 times
+
+
+def test_a_route_gets_its_own_copy_where_both_differ(compare, routes):
+    np.savez("p.npz", *(array * 1.5 for array in routes))
+    assert [row["tensor"] for row in compare("p.npz")["layers"]] == [f"arr_{i}" for i in range(7)]

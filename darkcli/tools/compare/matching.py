@@ -181,13 +181,16 @@ class Matcher:
         """The most alike are paired first. A port need not have the `excused` layers."""
         matches: dict[int, Match] = {}
         owners: dict[str, int] = {}
+        sharing: dict[int, float | None] = {}  # how alike a route is to its source's tensor
         for alike, index, view in sorted(pairs, key=lambda pair: (-pair[0], pair[1])):
             owner = owners.get(view.tensor, index)
-            if index in matches:
+            has_own_copy = view.tensor not in owners and sharing.get(index) == alike
+            if index in matches and not has_own_copy:
                 continue
             if owner != index and not np.array_equal(reference[owner], reference[index]):
                 continue  # only a route may share its source's tensor
             owners[view.tensor] = owner
+            sharing[index] = None if owner == index else alike
             doubtful = index in excused or not view.shaped
             if not doubtful or self._is_near(view, alike, index, reference[index]):
                 matches[index] = Match(view.tensor, "values", view)
