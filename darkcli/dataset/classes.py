@@ -53,5 +53,10 @@ def in_order_of_name(names: Iterable[str]) -> Names:
     return tuple(sorted(set(names), key=lambda name: (name.casefold(), name)))
 
 
+def one_line(name: str) -> str:
+    """As a names file can hold it."""
+    return " ".join(name.replace("\0", " ").split())
+
+
 def _folded(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
+    return one_line(name.casefold().replace("_", " "))

@@ -6,7 +6,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from math import nan
+from math import isfinite, nan
 from pathlib import PurePath
 from typing import Any
 
@@ -15,7 +15,7 @@ from darkcli.common.memory import require_memory
 from darkcli.common.text import encoding_of, refuse_non_text, warn_of_guess
 from darkcli.common.units import plural
 from darkcli.common.wording import listed, short
-from darkcli.dataset.classes import Classes, LabelError
+from darkcli.dataset.classes import Classes, LabelError, one_line
 from darkcli.dataset.geometry import Canvas
 from darkcli.dataset.records import Label
 from darkcli.errors import DarkcliError, note
@@ -101,13 +101,17 @@ class CocoFile:
 
     def _label(self, entry: Entry, canvas: Canvas) -> Label:
         box = entry.get("bbox")
-        if not isinstance(box, list) or len(box) != 4:
-            raise LabelError("its bbox is not four numbers", "write it as [x, y, width, height]")
-        x, y, w, h = (_number(value, nan) for value in box)
+        numbers = [_number(value, nan) for value in box] if isinstance(box, list) else []
+        if len(numbers) != 4 or not all(map(isfinite, numbers)):
+            message = f"its bbox, {short(json.dumps(box))}, is not four numbers"
+            raise LabelError(message, "write it as [x, y, width, height]")
+        if (crowd := _number(entry.get("iscrowd") or 0, nan)) not in (0, 1):
+            raise LabelError(f"its iscrowd is {short(json.dumps(entry['iscrowd']))}, not 0 or 1")
+        x, y, w, h = numbers
         return Label(
             self._class_ids[_as_id(entry["category_id"])],
             canvas.box([x, y, x + w, y + h]),
-            crowd=bool(_number(entry.get("iscrowd"), 0)),
+            crowd=bool(crowd),
             area=_number(entry.get("area"), nan),
         )
 
@@ -130,13 +134,12 @@ class CocoFile:
     ) -> tuple[Classes, dict[Any, int]]:
         keys = sorted(categories, key=lambda key: (isinstance(key, str), key))
         names = {
-            key: " ".join(self._text(categories[key], "name", f"category {key}").split())
-            for key in keys
+            key: one_line(self._text(categories[key], "name", f"category {key}")) for key in keys
         }
         in_order = {key: class_id for class_id, key in enumerate(keys)}
         same_count = len(given.names) == len(keys)
         if not given.names or (same_count and not given.named):
-            return Classes(tuple(names.values())), in_order
+            return Classes(tuple(name or None for name in names.values())), in_order
         found = {key: class_id for key in keys if (class_id := given.find(names[key])) is not None}
         used = {_as_id(e["category_id"]) for own in self._annotations.values() for _, e in own}
         strangers = [f'"{short(names[key])}"' for key in keys if key in used and key not in found]

@@ -25,6 +25,7 @@ from darkcli.common.text import UNREADABLE
 from darkcli.common.units import plural
 from darkcli.common.wording import short
 from darkcli.darknet.label_paths import PJREDDIE_WORDS
+from darkcli.dataset.classes import one_line
 from darkcli.dataset.records import Dataset, LabelledPicture, Split, header_of
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.predict.boxes import to_centres, to_corners
@@ -50,7 +51,7 @@ def write_project(dataset: Dataset, folder: PathLike) -> None:
         for place, split in enumerate(dataset.splits):
             role = split.name if place and split.name in ("valid", "test") else "train"
             settings |= writer.write_split(split, role)
-        names = (name or f"class_{i}" for i, name in enumerate(dataset.names))
+        names = (one_line(name or "") or f"class_{i}" for i, name in enumerate(dataset.names))
         _write_lines(root / "obj.names", names)
         settings |= {"names": "obj.names", "backup": "backup"}
         _write_lines(root / "obj.data", (f"{key} = {value}" for key, value in settings.items()))

@@ -10,7 +10,7 @@ from xml.parsers import expat
 from darkcli.common.files import read_small
 from darkcli.common.text import encoding_of, warn_of_guess
 from darkcli.common.wording import short
-from darkcli.dataset.classes import Classes, LabelError
+from darkcli.dataset.classes import Classes, LabelError, one_line
 from darkcli.dataset.geometry import Canvas
 from darkcli.dataset.records import Label
 from darkcli.errors import DarkcliError
@@ -74,7 +74,7 @@ def numbered(boxes: list[NamedBox], classes: Classes, path: str) -> list[Label]:
 
 
 def _object(element: _Element, canvas: Canvas) -> NamedBox:
-    name, mark = " ".join(element.text("name").split()), element.text("difficult").lower()
+    name, mark = one_line(element.text("name")), element.text("difficult").lower()
     if not name:
         raise LabelError("this <object> has no <name>")
     if mark not in _MARKS:
