@@ -11,6 +11,7 @@ from darkcli.common.files import is_missing
 from darkcli.darknet.cfg.sidecars import DataFile
 from darkcli.darknet.dialects import AB, PJ
 from darkcli.darknet.label_paths import label_path
+from darkcli.darknet.project_paths import working_directory
 from darkcli.errors import DarkcliError
 from darkcli.runtime.inputs.lists import PICTURE_SUFFIXES, pictures_in, read_list
 
@@ -33,10 +34,25 @@ def splits_of_data(data: DataFile) -> Splits:
 
 def list_of(data: DataFile, key: str) -> list[str]:
     entry = data.entries[key]
-    if not (path := data.locate(entry)):
+    if not (path := _from_start(data, key) or data.locate(entry)):
         message = f"{key}={entry.text} is not in the working directory or beside this file"
         raise DarkcliError(message, hint="mend the path", file=data.path, line=entry.line)
-    return _listed(path)
+    return _listed(path, _start(data))
+
+
+def names_of(data: DataFile) -> Path | None:
+    return _from_start(data, "names") or _from_start(data, "labels") or data.names_path()
+
+
+def _start(data: DataFile) -> str:
+    """Where Darknet would be started; the working directory may hold another project."""
+    folder = working_directory(data.path, [entry.text or "" for entry in data.entries.values()])
+    return "" if folder == Path() else str(folder)
+
+
+def _from_start(data: DataFile, key: str) -> Path | None:
+    path = Path(_start(data), data.entries[key].text or "") if key in data.entries else None
+    return path if path and os.path.isfile(path) else None
 
 
 def splits_of_path(path: str) -> Splits:
@@ -65,8 +81,8 @@ def pictures_below(folder: str) -> list[str]:
     return pictures_in(folder, recursive=True)
 
 
-def _listed(listing: str | Path) -> list[str]:
-    return [entry.path for entry in read_list(listing)]
+def _listed(listing: str | Path, start: str = "") -> list[str]:
+    return [entry.path for entry in read_list(listing, start)]
 
 
 def label_file(picture: str, suffix: str, folder: str | None = None) -> str | None:

@@ -137,7 +137,7 @@ def given_names(names: PathLike | Sequence[str | None] | None) -> Names:
 
 
 def _data_names(data: DataFile) -> Names:
-    if path := data.names_path():
+    if path := finding.names_of(data):
         return given_names(path)
     entry = data.entries.get("classes")
     return (None,) * min(atoi(entry.text or ""), MOST_CLASSES) if entry else ()

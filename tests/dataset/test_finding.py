@@ -104,3 +104,19 @@ def test_a_classifiers_class_is_in_the_path(picture):
 )
 def test_where_each_fork_looks(path, alexeyab, pjreddie, hank_ai):
     assert [label_path(path, fork) for fork in (AB, PJ, HK)] == [alexeyab, pjreddie, hank_ai]
+
+
+def test_a_project_is_not_mixed_with_namesakes_in_the_working_directory(picture):
+    for top, name, count in ((".", "old", 1), ("clean", "new", 2)):
+        picture(f"{top}/train/a.png")
+        Path(top, "train/a.txt").write_text("0 0.5 0.5 0.1 0.1\n" * count)
+        Path(top, "train.txt").write_text("train/a.png\n")
+        Path(top, "obj.names").write_text(f"{name}\n")
+        Path(top, "obj.data").write_text("train=train.txt\nnames=obj.names\n")
+    found = read_dataset("clean/obj.data")
+    (only,) = found.splits[0].pictures
+    assert (found.names, Path(only.path), len(only.boxes)) == (
+        ("new",),
+        Path("clean/train/a.png"),
+        2,
+    )

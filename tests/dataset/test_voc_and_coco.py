@@ -24,6 +24,9 @@ XML = """<annotation>
 BOXES = [[0.2, 0.25, 0.2, 0.3], [0.75, 0.25, 0.5, 0.5]]  # by Darknet's formula for VOC
 
 
+BOX = {"image_id": 5, "category_id": 17, "bbox": [1, 2, 3, 4]}
+
+
 def coco(**changes):
     document = {
         "images": [{"id": 5, "file_name": "a.png", "width": 200, "height": 100}],
@@ -143,6 +146,8 @@ def test_namesakes_are_told_apart_by_their_folders(picture):
         ({"annotations": [{"image_id": 6, "category_id": 17}]}, "no image_id 6"),
         ({"annotations": [{"image_id": 5, "category_id": 1}]}, "no category_id 1"),
         ({"annotations": [{"image_id": 5, "category_id": 17}]}, r"\[0\], of a.png: its bbox"),
+        ({"annotations": [{**BOX, "bbox": [1, 2, None, 4]}]}, r"\[1, 2, null, 4\], is not four"),
+        ({"annotations": [{**BOX, "iscrowd": "yes"}]}, 'its iscrowd is "yes"'),
         ({"categories": [{"id": 1, "name": "a"}, {"id": 1, "name": "b"}]}, "two of its categories"),
     ],
 )

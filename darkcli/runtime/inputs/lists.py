@@ -38,10 +38,11 @@ class Listed(NamedTuple):
     path: str  # where the picture was found; as written if it is missing
 
 
-def read_list(listing: PathLike) -> list[Listed]:
+def read_list(listing: PathLike, start: str = "") -> list[Listed]:
     """Paths count from the working directory, as in Darknet, or else from the list's folder.
 
     If none is found so, one replacement of their leading folders is sought for the whole list.
+    `start` is a folder to try before all those.
     """
     name = os.fspath(listing)
     lines: list[tuple[int, str]] = []
@@ -51,7 +52,7 @@ def read_list(listing: PathLike) -> list[Listed]:
             if len(lines) > MAX_LIST_PATHS:
                 raise _too_long(f"{MAX_LIST_PATHS:,} paths", name)
     home = os.path.dirname(name) if os.path.isfile(name) else ""  # a pipe lies nowhere
-    return _found(lines, Finder(name, home))
+    return _found(lines, Finder(name, home, start))
 
 
 def stream_list(stream: BufferedIOBase, name: str) -> Iterator[Listed]:

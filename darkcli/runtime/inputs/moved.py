@@ -33,8 +33,9 @@ class Finder:
     missing whatever else has its name.
     """
 
-    def __init__(self, name: object, home: str) -> None:
+    def __init__(self, name: object, home: str, start: str = "") -> None:
         self._name, self._home = name, home  # the list, and its folder
+        self._start = start  # where Darknet would be started, if not in the working directory
         self._is_folder = cache(lambda folder: os.path.isdir(folder or "."))
         self._base: str | None = None  # what paths count from, once a picture has shown it
         self._move: _Move | None = None
@@ -50,7 +51,7 @@ class Finder:
         ]
 
     def _settle(self, paths: list[str]) -> None:
-        for base in dict.fromkeys(("", self._home)):
+        for base in dict.fromkeys((self._start, "", self._home)):
             if any(os.path.lexists(os.path.join(base, path)) for path in paths):
                 self._base = base
                 return
@@ -63,7 +64,9 @@ class Finder:
 
     def _place(self, path: str) -> str:
         folder = path[: path.rfind("/") + 1]
-        if self._base or not self._is_folder(folder):
+        if self._base:
+            return os.path.join(self._base, path)
+        if not self._is_folder(folder):
             return self._move.apply(path) if self._move else os.path.join(self._home, path)
         return path
 
