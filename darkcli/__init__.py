@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from darkcli.tools.dataset import inspect_dataset as inspect_dataset
     from darkcli.tools.detect import detect as detect
     from darkcli.tools.diff import diff as diff
+    from darkcli.tools.evaluate import evaluate as evaluate
+    from darkcli.tools.evaluate.ranking import rank_checkpoints as rank_checkpoints
     from darkcli.tools.explain.backward import backward as backward
     from darkcli.tools.explain.forward import forward as forward
     from darkcli.tools.explain.why import why as why
@@ -69,6 +71,7 @@ _HOMES = {
     "detect": "tools.detect",
     "diff": "tools.diff",
     "draw_detections": "draw.boxes",
+    "evaluate": "tools.evaluate",
     "export": "tools.export",
     "fit_anchors": "tools.anchors",
     "forward": "tools.explain.forward",
@@ -77,6 +80,7 @@ _HOMES = {
     "inspect_weights": "tools.weights",
     "load": "model",
     "parse": "tools.parse",
+    "rank_checkpoints": "tools.evaluate.ranking",
     "read_array": "tools.tensor.files",
     "read_dataset": "dataset.reading",
     "read_network": "darknet.network",

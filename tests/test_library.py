@@ -48,6 +48,7 @@ CALLS = {
     ),
     "dataset shapes.cfg LABELLED": lambda: dk.inspect_dataset(SHAPES / "valid", "shapes.cfg"),
     "anchors shapes.cfg LABELLED": lambda: dk.fit_anchors(SHAPES / "valid", "shapes.cfg"),
+    "eval shapes.cfg LABELLED": lambda: dk.evaluate(dk.load("shapes.cfg"), SHAPES / "valid"),
     "tensor show x.bin --raw 3x4 --slice 1": lambda: dk.describe_array(
         dk.read_array("x.bin", raw=(3, 4)), "1", name="x.bin"
     ),

@@ -22,7 +22,7 @@ FOUND, FAILED, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 SECTIONS = {
     "Inspect": ("parse", "summary", "check", "weights", "diff", "report"),
     "Run": ("forward", "backward", "detect", "classify", "compare"),
-    "Labels": ("dataset", "anchors"),
+    "Labels": ("dataset", "anchors", "eval"),
     "Convert": ("export", "retarget", "preprocess", "tensor"),
 }
 

@@ -1,1 +1,57 @@
 """How good a model is on labelled pictures, and where it errs."""
+
+from __future__ import annotations
+
+from darkcli.common.arguments import check_path
+from darkcli.common.files import PathLike
+from darkcli.dataset.reading import DatasetSource
+from darkcli.dataset.records import Dataset
+from darkcli.model import Model, loader_of
+from darkcli.tools.evaluate.pictures import data_file, open_pictures
+from darkcli.tools.evaluate.records import Evaluation
+from darkcli.tools.evaluate.scoring import scoring_for
+from darkcli.tools.evaluate.trial import examine, run_trial
+
+
+def evaluate(
+    model: Model | PathLike,
+    dataset: DatasetSource | Dataset,
+    *,
+    labels: PathLike | None = None,
+    names: PathLike | None = None,
+    split: str | None = None,
+    metric: str | None = None,
+    iou: float | None = None,
+    points: int | None = None,
+    thresh: float | None = None,
+    top: int | None = None,
+    fit: str | None = None,
+    draw: PathLike | None = None,
+) -> Evaluation:
+    """Score a detector as `darknet detector map` does, or a classifier as `classifier valid`.
+
+    `dataset`, `labels`, `names` and `split` are as for `read_dataset`; the valid split is used.
+    A hit overlaps by more than `iou` (0.5). `points` samples the curve at so many recalls (0 takes
+    its area). Precision, recall and F1 are at `thresh` (0.25). `metric="coco"` follows `detector
+    valid` and pycocotools instead. `top` is a classifier's k. `draw` is a folder for the pictures.
+    Pictures that cannot be read are left out, warned of, and listed in `failed`.
+    """
+    check_path("draw", draw, optional=True)
+    loader = loader_of(model)
+    data = data_file(dataset, names, loader.files.given_names)
+    scoring = scoring_for(
+        loader.network,
+        data,
+        metric=metric,
+        iou=iou,
+        points=points,
+        thresh=thresh,
+        top=top,
+        fit=fit,
+        draw=draw,
+    )
+    loader.require_weights()
+    pictures = open_pictures(loader.files, dataset, labels, names, split, data)
+    trial = run_trial(loader, pictures, scoring)
+    examine(trial, pictures, scoring, draw)
+    return trial.evaluation

@@ -1,0 +1,130 @@
+"""`eval` for people, and as JSON and CSV."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from darkcli.cli.render.evaluation_csv import echo_evaluations_csv
+from darkcli.cli.render.evaluation_ranking import echo_ranking, model_title, score_text
+from darkcli.cli.render.output import Styled, echo, echo_json, say
+from darkcli.cli.render.table import Bar, bars, echo_facts, echo_table, folding, left, right
+from darkcli.common.units import plural
+from darkcli.tools.evaluate.records import (
+    ClassScores,
+    Counts,
+    Evaluation,
+    FailedCheckpoint,
+)
+from darkcli.tools.evaluate.trial import FEW_OBJECTS
+
+_CONFUSIONS = 3
+
+
+def echo_evaluations(
+    evaluations: Sequence[Evaluation], failed: Sequence[FailedCheckpoint], form: str
+) -> None:
+    """The first is the best, and only it is shown in full."""
+    if form == "json":
+        for record in (*evaluations, *failed):
+            echo_json(record)
+    elif form == "csv":
+        echo_evaluations_csv(evaluations)
+    else:
+        if len(evaluations) + len(failed) > 1:
+            echo_ranking(evaluations, failed)
+            echo("")
+        _echo_details(evaluations[0])
+
+
+def _echo_details(scores: Evaluation) -> None:
+    say(Styled(model_title(scores), "bold"), f" on {scores.split}: ", *_counted(scores))
+    if scores.metric == "top":
+        _echo_classifier(scores)
+    else:
+        _echo_detector(scores)
+
+
+def _counted(scores: Evaluation) -> Iterator[object]:
+    yield plural(scores.pictures, "picture")
+    if scores.metric != "top":
+        yield f", {plural(scores.objects, 'object')}"
+    if scores.unlabelled:
+        yield Styled(f"; {scores.unlabelled:,} without labels", "yellow")
+    if scores.failed:
+        yield Styled(f"; {len(scores.failed):,} more failed", "red")
+
+
+def _echo_detector(scores: Evaluation) -> None:
+    headings = ["objects", "AP", "precision", "recall", "F1", "best F1", "at"]
+
+    def cells(row: ClassScores) -> list[object]:
+        best = [score_text(row.best.f1), f"{row.best.thresh:g}"] if row.best else ["-", "-"]
+        return [*map(score_text, (row.ap, row.precision, row.recall, row.f1)), *best]
+
+    # A class with neither objects nor false alarms would be a row of dashes.
+    shown = [row for row in scores.classes if row.objects or row.false_alarms]
+    _echo_classes(headings, [(row, cells(row), row.ap) for row in shown])
+    echo("")
+    facts = _means(scores)
+    if scores.at_thresh:
+        facts[f"At {scores.thresh:g}"] = _counts_text(scores.at_thresh)
+    if scores.best:
+        facts[f"Best at {scores.best.thresh:g}"] = _counts_text(scores.best)
+    echo_facts(facts)
+
+
+def _means(scores: Evaluation) -> dict[str, str]:
+    how = f"at {scores.points} points of recall" if scores.points else "as Darknet computes it"
+    facts = {f"mAP@{scores.iou:g}": f"{scores.score:.2%}, {how}"}
+    if empty := sum(not row.objects for row in scores.classes):
+        classes = plural(empty, "class", "classes")
+        why = f"Darknet counts {classes} with no objects here as 0"
+        facts["Without empty"] = f"{scores.map_without_empty:.2%}; {why}"
+    return facts
+
+
+def _counts_text(counts: Counts) -> str:
+    ratios = map(score_text, (counts.precision, counts.recall, counts.f1))
+    tally = f"TP {counts.hits:,}, FP {counts.false_alarms:,}, FN {counts.misses:,}"
+    return "precision {}, recall {}, F1 {}".format(*ratios) + f" ({tally})"
+
+
+def _echo_classifier(scores: Evaluation) -> None:
+    more = [f"top-{scores.top}"] if scores.top != 1 else []
+
+    def cells(row: ClassScores) -> list[object]:
+        values = [row.top1, row.topk] if more else [row.top1]
+        return list(map(score_text, [*values, row.precision, row.f1]))
+
+    shown = [row for row in scores.classes if row.objects or row.false_alarms]
+    headings = ["pictures", "top-1", *more, "precision", "F1"]
+    _echo_classes(headings, [(row, cells(row), row.top1) for row in shown])
+    echo("")
+    facts = {"Top-1": f"{scores.top1:.2%}"}
+    if more:
+        facts[f"Top-{scores.top}"] = f"{scores.topk:.2%}"
+    if scores.confusions:
+        names = [row.name or f"class {row.class_id}" for row in scores.classes]
+        facts["Confused"] = ", ".join(
+            f"{names[pair.class_id]} for {names[pair.predicted]} ({pair.pictures:,})"
+            for pair in scores.confusions[:_CONFUSIONS]
+        )
+    echo_facts(facts)
+
+
+def _echo_classes(
+    headings: Sequence[str], rows: Sequence[tuple[ClassScores, list[object], float | None]]
+) -> None:
+    """Each row has a class, its cells after the count of its objects, and the length of its bar."""
+    marks = [left("")] if any(row.works is False for row, _, _ in rows) else []
+    table = []
+    for row, cells, length in rows:
+        few = row.objects < FEW_OBJECTS
+        line = [row.name or row.class_id, f"{row.objects:,}", *cells]
+        if row.works is False:
+            line = [Styled(cell, "red" if few else "bold red") for cell in [*line, "fails"]]
+        else:
+            line[1] = Styled(line[1], "yellow" if few else "")
+            line += [""] if marks else []
+        table.append([*line, Bar(length or 0)])
+    echo_table([folding("class"), *map(right, headings), *marks, bars()], table)

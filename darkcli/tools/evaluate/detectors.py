@@ -1,0 +1,74 @@
+"""A detector's scores, from its detections."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from darkcli.predict.boxes import overlap
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.matching import Matches, match
+from darkcli.tools.evaluate.pictures import Pictures
+from darkcli.tools.evaluate.precision import average_precision, best_threshold, counts_above, curve
+from darkcli.tools.evaluate.records import ClassScores, Evaluation
+from darkcli.tools.evaluate.scoring import PROTOCOLS, Scoring
+
+_LEAST_AP = 0.05  # of a class that works at all
+
+
+def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Evaluation:
+    truth, count = Truth.of(pictures.split.pictures), len(pictures.names)
+    objects = np.bincount(truth.class_id[truth.counted], minlength=count).tolist()
+    floor = PROTOCOLS[scoring.metric].floor if scoring.fit else 0.0
+    matches = match(truth, found, scoring.iou)
+    order = np.argsort(-found.score, kind="stable")
+    order = order[~matches.ignored[order]]
+    hit, score = matches.hit[order], found.score[order]
+
+    classes = []
+    for class_id, rows in enumerate(_rows_by_class(found.class_id[order], count)):
+        own = hit[rows], score[rows], objects[class_id]
+        row = ClassScores(
+            class_id=class_id,
+            name=pictures.names[class_id],
+            objects=objects[class_id],
+            **vars(counts_above(scoring.thresh, *own)),
+        )
+        if row.objects:
+            row.ap = average_precision(hit[rows], row.objects, scoring.points)
+            row.works = average_precision(hit[rows], row.objects, 0) >= _LEAST_AP
+            row.best, row.curve = best_threshold(*own, floor), curve(*own)
+        classes.append(row)
+
+    aps = [row.ap for row in classes if row.ap is not None]
+    at_thresh = counts_above(scoring.thresh, hit, score, sum(objects))
+    kept = at_thresh.hits + at_thresh.false_alarms
+    return Evaluation(
+        metric=scoring.metric,
+        **pictures.about(),
+        iou=scoring.iou,
+        points=scoring.points,
+        thresh=scoring.thresh,
+        map=sum(aps) / count,
+        map_without_empty=sum(aps) / len(aps),
+        detections=len(order),
+        at_thresh=at_thresh,
+        average_iou=_average_iou(truth, found, matches, order[:kept]),
+        best=best_threshold(hit, score, sum(objects), floor),
+        classes=classes,
+    )
+
+
+def _rows_by_class(class_ids: Array, count: int) -> Iterator[Array]:
+    """Each class's rows keep their order."""
+    rows = np.argsort(class_ids.astype(np.min_scalar_type(count)), kind="stable")
+    return iter(np.split(rows, np.cumsum(np.bincount(class_ids, minlength=count))[:-1]))
+
+
+def _average_iou(truth: Truth, found: Found, matches: Matches, rows: Array) -> float:
+    """As Darknet prints it, with 0 for each false alarm."""
+    hits = rows[matches.hit[rows]]
+    overlaps = overlap(found.box[hits].T, truth.box[matches.picked[hits]].T, None)
+    return float(overlaps.sum(dtype=float) / max(len(rows), 1))

@@ -1,0 +1,158 @@
+"""The labelled pictures that are scored, and what must be said about them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TypedDict
+
+from darkcli.common.files import PathLike, path_of
+from darkcli.common.hints import option
+from darkcli.common.units import plural
+from darkcli.darknet.cfg.sidecars import DataFile, read_data
+from darkcli.darknet.companions import Names, kind_of
+from darkcli.darknet.locate import ModelFiles
+from darkcli.dataset.finding import list_of
+from darkcli.dataset.model_labels import dataset_for
+from darkcli.dataset.reading import DatasetSource
+from darkcli.dataset.records import Dataset, Split
+from darkcli.errors import DarkcliError, InputError, note, warn
+from darkcli.tools.evaluate.records import FailedPicture
+
+_NAMED = 5  # pictures that failed, each of which gets a warning of its own
+
+
+class AboutPictures(TypedDict):
+    split: str
+    pictures: int
+    unlabelled: int
+    failed: list[FailedPicture]
+    objects: int
+
+
+@dataclass
+class Pictures:
+    """Those that fail are taken out of the split, so that no later model is given them."""
+
+    names: Names
+    split: Split
+    unlabelled: int
+    failed: list[FailedPicture] = field(default_factory=list)
+
+    @property
+    def objects(self) -> int:
+        return sum(int(picture.counted.sum()) for picture in self.split.pictures)
+
+    def about(self) -> AboutPictures:
+        return AboutPictures(
+            split=self.split.name,
+            pictures=len(self.split.pictures),
+            unlabelled=self.unlabelled,
+            failed=self.failed,
+            objects=self.objects,
+        )
+
+    def leave_out(self, errors: Mapping[int, InputError]) -> None:
+        """`errors` is by place in the split."""
+        if not errors:
+            return
+        pictures, before = self.split.pictures, self.objects
+        kept = [picture for place, picture in enumerate(pictures) if place not in errors]
+        count = f"{len(errors):,} of {plural(len(pictures), 'picture')}"
+        if not any(picture.counted.any() for picture in kept):
+            first = next(iter(errors.values()))
+            message = f"{count} failed, which leaves nothing to score: {first.headline}"
+            raise DarkcliError(message, hint=first.hint)
+        self.split = Split(self.split.name, kept)
+        self.failed += [
+            FailedPicture(input=pictures[place].path, error=error.message)
+            for place, error in errors.items()
+        ]
+        for error in list(errors.values())[:_NAMED]:
+            warn(str(error))
+        lost = plural(before - self.objects, "object")
+        warn(f"{count} failed; the scores leave out those, and {lost} that Darknet would miss")
+
+
+def data_file(*sources: object) -> DataFile | None:
+    """The first of these that is the path of a .data file."""
+    paths = (path for path in map(path_of, sources) if path and kind_of(path) == "data")
+    return next(map(read_data, paths), None)
+
+
+def open_pictures(
+    files: ModelFiles | None,
+    source: DatasetSource | Dataset,
+    labels: PathLike | None,
+    names: PathLike | None,
+    split: str | None,
+    data: DataFile | None,
+) -> Pictures:
+    dataset = dataset_for(files, source, labels, names, split, prefer="valid")
+    _require_fitting(dataset, files)
+    (own,) = dataset.splits
+    unlabelled = sum(picture.label_file is None for picture in own.pictures)
+    pictures = Pictures(dataset.names, own, unlabelled)
+    if not pictures.objects:
+        raise _no_objects(own, dataset.has_boxes, unlabelled)
+    if unlabelled and not dataset.has_boxes:
+        note("as in Darknet, a picture with no class in its path counts as a wrong answer")
+    elif unlabelled and _from_coco_file(own):
+        note("the pictures that the COCO file does not list are left out")
+        pictures.split = Split(own.name, [p for p in own.pictures if p.label_file])
+    elif unlabelled:
+        note("as in Darknet, every box in a picture without labels counts as a false alarm")
+    if not dataset.has_boxes:
+        _warn_of_ambiguous_paths(own, dataset.names)
+    _warn_of_training(pictures.split, data)
+    return pictures
+
+
+def _require_fitting(dataset: Dataset, files: ModelFiles | None) -> None:
+    """A Dataset may have been read with no thought of this model."""
+    if dataset.has_boxes != (files is None or bool(files.network.heads)):
+        kinds = ("boxes", "a classifier") if dataset.has_boxes else ("no boxes", "a detector")
+        raise DarkcliError("the labels have {}, so they cannot score {}".format(*kinds))
+    if files and len(dataset.names) != files.network.classes:
+        has = plural(len(dataset.names), "class", "classes")
+        message = f"the labels have {has}, but the network has {files.network.classes}"
+        raise DarkcliError(message, hint="give read_dataset the model's names")
+
+
+def _no_objects(split: Split, has_boxes: bool, unlabelled: int) -> DarkcliError:
+    pictures = f"the {plural(len(split.pictures), 'picture')} of {split.name}"
+    if not has_boxes:
+        hint = "a classifier's label is the name of a class, in the picture's path"
+    elif unlabelled == len(split.pictures):
+        hint = f"{option('labels')} names their folder, or a COCO JSON file"
+    else:
+        return DarkcliError(f"the labels of {pictures} hold no object, so nothing can be scored")
+    return DarkcliError(f"there are no labels for {pictures}, so nothing can be scored", hint=hint)
+
+
+def _from_coco_file(split: Split) -> bool:
+    """Such a file lists its negatives too, so a picture that it lacks is none."""
+    return any((picture.label_file or "").lower().endswith(".json") for picture in split.pictures)
+
+
+def _warn_of_ambiguous_paths(split: Split, names: Names) -> None:
+    known = {name for name in names if name}
+    doubtful = [p for p in split.pictures if sum(name in p.path for name in known) > 1]
+    if doubtful:
+        example = f"{doubtful[0].path} is {names[doubtful[0].class_ids[0]]}"
+        paths = plural(len(doubtful), "path")
+        warn(f"several class names occur in {paths}; Darknet takes the first class, so {example}")
+
+
+def _warn_of_training(split: Split, data: DataFile | None) -> None:
+    flatters = "so the scores are better than on new pictures"
+    if split.name == "train":
+        warn(f"these are the training pictures, {flatters}")
+    elif data and "train" in data.entries:
+        with suppress(DarkcliError):  # scoring needs no training list
+            trained = set(map(os.path.abspath, list_of(data, "train")))
+            if seen := sum(os.path.abspath(p.path) in trained for p in split.pictures):
+                count = f"{seen:,} of {plural(len(split.pictures), 'picture')}"
+                warn(f"the training list also has {count}, {flatters}")

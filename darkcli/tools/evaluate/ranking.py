@@ -1,0 +1,134 @@
+"""Several checkpoints and input sizes, scored on the same pictures and ranked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from darkcli.common.arguments import as_list, check_path
+from darkcli.common.files import PathLike, path_of
+from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.network.build import Size
+from darkcli.dataset.reading import DatasetSource
+from darkcli.dataset.records import Dataset
+from darkcli.errors import DarkcliError, warn
+from darkcli.model import Model, loader_of
+from darkcli.runtime.loader import Loader
+from darkcli.tools.evaluate.checkpoints import find_checkpoints, fingerprint, iterations_of
+from darkcli.tools.evaluate.pictures import Pictures, data_file, open_pictures
+from darkcli.tools.evaluate.records import Evaluation, FailedCheckpoint, Ranking
+from darkcli.tools.evaluate.scoring import Scoring, scoring_for
+from darkcli.tools.evaluate.trial import Trial, examine, run_trial
+
+
+def rank_checkpoints(
+    model: Model | PathLike,
+    dataset: DatasetSource | Dataset,
+    checkpoints: PathLike | Iterable[PathLike] | None = None,
+    *,
+    sizes: Iterable[Size] | None = None,
+    labels: PathLike | None = None,
+    names: PathLike | None = None,
+    split: str | None = None,
+    metric: str | None = None,
+    iou: float | None = None,
+    points: int | None = None,
+    thresh: float | None = None,
+    top: int | None = None,
+    fit: str | None = None,
+    draw: PathLike | None = None,
+) -> Ranking:
+    """`evaluate` each of the checkpoints at each of the sizes, and put the best first.
+
+    `model` gives the cfg and how to run it, so its path will do. `checkpoints` is weights files and
+    folders of them, and `sizes` is as `size` for `load`; either defaults to the model's own.
+    Only the best gets `errors`, `lead` and drawings. One that fails does not stop the others.
+    """
+    check_path("draw", draw, optional=True)
+    loader = loader_of(model)
+    paths = None if checkpoints is None else find_checkpoints(checkpoints)
+    if paths is None:
+        loader.require_weights()
+    sized = _at_sizes(loader.files, sizes)
+    data = data_file(dataset, names, loader.files.given_names)
+    scoring = scoring_for(
+        loader.network,
+        data,
+        metric=metric,
+        iou=iou,
+        points=points,
+        thresh=thresh,
+        top=top,
+        fit=fit,
+        draw=draw,
+    )
+    pictures = open_pictures(loader.files, dataset, labels, names, split, data)
+    ranking, leaders = _run_each(_loaders(loader, paths, sized), pictures, scoring)
+    examine(leaders[0], pictures, scoring, draw)
+    return ranking
+
+
+def _at_sizes(files: ModelFiles, sizes: Iterable[Size] | None) -> list[ModelFiles]:
+    """Every network is built now, so that a size that cannot be is refused before any run."""
+    wanted = [] if sizes is None else as_list("sizes", sizes, "a list, such as [320, (608, 352)]")
+    sized = (
+        ModelFiles(files.document, None, files.given_names, dialect=files.dialect, size=size)
+        for size in wanted
+    )
+    return list({own.network.input_shape: own for own in sized}.values()) or [files]
+
+
+def _loaders(base: Loader, paths: list[str] | None, sized: list[ModelFiles]) -> Iterator[Loader]:
+    """One at a time, since each keeps its weights once it has run."""
+    settings = base.settings._replace(reuse=True)
+    for files in sized:
+        if paths or base.path:
+            for path in paths or filter(None, [base.path]):
+                yield Loader(files.with_weights(path), settings)
+        elif base.seed is not None:
+            yield Loader(files, settings, random=True, seed=base.seed)
+        else:
+            yield Loader(files, settings, base.read(None))
+
+
+def _run_each(
+    loaders: Iterable[Loader], pictures: Pictures, scoring: Scoring
+) -> tuple[Ranking, list[Trial]]:
+    """Also the two best trials. The others' detections are let go, to save memory."""
+    ran: dict[object, Evaluation] = {}
+    copies: dict[object, list[Evaluation]] = {}
+    leaders: list[Trial] = []
+    failed, errors = [], []
+    for loader in loaders:
+        network, path = loader.network, loader.path
+        try:
+            key: object = path and fingerprint(path, network), network.input_shape
+            if key in ran:
+                copy = replace(ran[key], weights=path_of(path), same_as=ran[key].weights)
+                copy.iterations = iterations_of(path, network)
+                copies[key].append(copy)
+                continue
+            leaders.append(run_trial(loader, pictures, scoring, first=not ran))
+        except DarkcliError as error:
+            shape, message = network.input_shape, error.headline
+            failed.append(FailedCheckpoint(weights=path_of(path), input_shape=shape, error=message))
+            errors.append(error.with_traceback(None))
+            continue
+        ran[key], copies[key] = leaders[-1].evaluation, []
+        leaders = sorted(leaders, key=lambda trial: _merit(trial.evaluation))[:2]
+    if not ran:
+        raise errors[0]
+    for problem in errors:
+        warn(f"not ranked: {problem}")
+
+    evaluations = []
+    for rank, key in enumerate(sorted(ran, key=lambda key: _merit(ran[key])), 1):
+        for evaluation in [ran[key], *copies[key]]:
+            evaluation.rank = rank
+            evaluations.append(evaluation)
+    return Ranking(evaluations=evaluations, failed=failed), leaders
+
+
+def _merit(evaluation: Evaluation) -> tuple[float, float]:
+    """The least is the best. Of equal scores, the cheaper wins."""
+    return -evaluation.score, evaluation.bflops or 0.0

@@ -1,0 +1,99 @@
+"""Running a model over labelled pictures, as Darknet's commands for scoring do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from darkcli.common.progress import tracked
+from darkcli.common.units import plural
+from darkcli.dataset.records import Split
+from darkcli.errors import InputError, warn
+from darkcli.predict.boxes import to_centres, to_corners
+from darkcli.predict.classify import class_scores
+from darkcli.predict.detect import find_candidates, survivors
+from darkcli.predict.outputs import blaming
+from darkcli.runtime.inputs.fitting import Placement
+from darkcli.runtime.loader import Loader
+from darkcli.runtime.numpy.forward import Memory
+from darkcli.runtime.runner import Runner
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.boxes import Found
+from darkcli.tools.evaluate.scoring import PROTOCOLS, Protocol, Scoring
+
+T = TypeVar("T")
+Outputs = Mapping[int, Array]
+Errors = dict[int, InputError]  # by place in the split
+
+
+def detect_all(loader: Loader, split: Split, scoring: Scoring, title: str) -> tuple[Found, Errors]:
+    """The detections count their pictures without those that failed."""
+    runner, protocol = loader.runner(), PROTOCOLS[scoring.metric]
+    parts, errors = _run_all(
+        loader, split, scoring, title, lambda out, placed: _detect(runner, out, placed, protocol)
+    )
+    counts = [len(score) for _, _, score in parts]
+    pictures = np.repeat(np.arange(len(parts), dtype=np.int32), counts)
+    nothing = np.zeros(0, np.int32), np.zeros((0, 4), np.float32), np.zeros(0, np.float32)
+    return Found(pictures, *map(np.concatenate, zip(nothing, *parts))), errors
+
+
+def _detect(
+    runner: Runner, outputs: Outputs, placed: Placement, protocol: Protocol
+) -> tuple[Array, Array, Array]:
+    found = compared = find_candidates(runner, outputs, placed, protocol.floor)
+    if protocol.in_pixels:  # which changes the distances that the DIoU kinds of NMS measure
+        height, width = placed.original
+        with np.errstate(all="ignore"):
+            pixels = found.boxes * np.array([width, height, width, height], np.float32)
+        compared = found._replace(boxes=pixels)
+    box, cls = survivors(runner, outputs, compared, protocol.floor, protocol.nms)
+    boxes = found.boxes[box]
+    if protocol.in_pixels:
+        boxes = to_centres(np.clip(np.nan_to_num(to_corners(boxes)), 0, 1))
+    return cls.astype(np.int32), boxes, found.scores[box, cls].astype(np.float32)
+
+
+def classify_all(
+    loader: Loader, split: Split, scoring: Scoring, title: str
+) -> tuple[Array, Errors]:
+    """A row for each picture that did not fail, with its likeliest classes, the best first."""
+    runner = loader.runner()
+    tree = runner.program.trees.get(runner.outputs[0])
+    inner = [parent for parent in tree.parents if parent >= 0] if tree else []
+
+    def best(outputs: Outputs, _: Placement) -> Array:
+        scores = class_scores(runner, outputs[runner.outputs[0]]).copy()
+        scores[inner] = 0  # in every fork, `classifier valid` answers only with a tree's leaves
+        return np.argsort(-scores, kind="stable")[: scoring.top].astype(np.int32)
+
+    rows, errors = _run_all(loader, split, scoring, title, best)
+    return np.array(rows, np.int32).reshape(-1, scoring.top), errors
+
+
+def _run_all(
+    loader: Loader,
+    split: Split,
+    scoring: Scoring,
+    title: str,
+    answer: Callable[[Outputs, Placement], T],
+) -> tuple[list[T], Errors]:
+    runner, answers, errors, spoilt = loader.runner(), [], {}, 0
+    memory: Memory = {}  # a recurrent network starts afresh, and the caller's state is left alone
+    for place, picture in enumerate(tracked(split.pictures, title)):
+        try:
+            feed = loader.feed(picture.path, scoring.fit)
+            with blaming(feed):
+                x, placed = feed.single()
+                outputs = dict(runner.run(x, runner.outputs, memory))
+                answers.append(answer(outputs, placed))
+        except InputError as error:
+            # A copy, since the error's traceback holds on to the picture.
+            errors[place] = InputError(error.message, hint=error.hint, file=error.file)
+        else:
+            spoilt += any(np.isnan(output).any() for output in outputs.values())
+    if spoilt:
+        warn(f"{title} gives NaN for {plural(spoilt, 'picture')}; its training may have diverged")
+    return answers, errors

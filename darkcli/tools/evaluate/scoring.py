@@ -1,0 +1,102 @@
+"""The rules that a model is scored by, and the refusal of those that do not go together."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from darkcli.common.arguments import check_choice, check_number, check_whole, wrong
+from darkcli.common.hints import option
+from darkcli.darknet.cfg.options import atoi
+from darkcli.darknet.cfg.sidecars import DataFile
+from darkcli.darknet.network import Network
+from darkcli.darknet.network.purpose import require_classifier, require_detector
+from darkcli.errors import DarkcliError, note
+from darkcli.predict.records import THRESH
+from darkcli.runtime.inputs.fitting import FITS
+
+MOST_POINTS = 10_001
+
+
+class Protocol(NamedTuple):
+    """How one of Darknet's commands keeps boxes."""
+
+    floor: float  # only scores above it
+    nms: float
+    in_pixels: bool  # NMS sees boxes in pixels, which are then clipped to the picture
+
+
+PROTOCOLS = {
+    "darknet": Protocol(0.005, 0.45, in_pixels=False),  # detector map
+    "coco": Protocol(0.001, 0.6, in_pixels=True),  # detector valid
+}
+
+
+class Scoring(NamedTuple):
+    metric: str  # a key of PROTOCOLS, or top for a classifier
+    fit: str | None  # None for stored results
+    iou: float = 0.5
+    points: int = 0
+    thresh: float = THRESH
+    top: int = 1
+
+
+def scoring_for(
+    network: Network | None,
+    data: DataFile | None,
+    *,
+    metric: str | None,
+    iou: float | None,
+    points: int | None,
+    thresh: float | None,
+    top: int | None,
+    fit: str | None,
+    draw: object,
+) -> Scoring:
+    """The caller's choices, with Darknet's for the rest. Without a network, results are stored."""
+    check_choice("metric", metric, PROTOCOLS)
+    check_choice("fit", fit, FITS)
+    if network and not network.heads:
+        require_classifier(network)
+        given = {"metric": metric, "iou": iou, "points": points, "thresh": thresh, "draw": draw}
+        refuse("is for a detector, and this network is a classifier", **given)
+        # `classifier valid` crops in every fork, though pjreddie's `predict` letterboxes.
+        return Scoring("top", fit or "crop", top=_top(top, data, network.classes or 1))
+
+    refuse("is for a classifier", top=top)
+    if metric == "coco":
+        refuse(f"is fixed by {option('metric', 'coco')}", iou=iou, points=points)
+    if network:
+        require_detector(network)
+    scoring = Scoring(
+        metric or "darknet",
+        (fit or network.default_fit) if network else None,
+        iou=0.5 if iou is None else iou,
+        points=0 if points is None else points,
+        thresh=THRESH if thresh is None else thresh,
+    )
+    check_number("iou", scoring.iou, 1)
+    check_number("thresh", scoring.thresh, 1)
+    check_whole("points", scoring.points, 0)
+    if scoring.iou == 1:
+        raise wrong("iou", "under 1, since a hit overlaps by more than it", iou)
+    if scoring.points == 1 or scoring.points > MOST_POINTS:
+        raise wrong("points", f"0 for the whole curve, or from 2 to {MOST_POINTS:,}", points)
+    if network and scoring.thresh < (floor := PROTOCOLS[scoring.metric].floor):
+        note(f"as in Darknet, only scores above {floor} are kept, however low the threshold is")
+    return scoring
+
+
+def refuse(why: str, **options: object) -> None:
+    """An error for the first of these options that is given."""
+    for name, value in options.items():
+        if value is not None:
+            raise DarkcliError(f"{option(name)} {why}", hint="leave it out")
+
+
+def _top(top: int | None, data: DataFile | None, classes: int) -> int:
+    check_whole("top", top, 1, optional=True)
+    if top is None and data:
+        top = atoi(data.entries["top"].text or "") if "top" in data.entries else 1
+    elif top is None:
+        top = 5 if classes > 5 else 1
+    return max(1, min(top, classes))

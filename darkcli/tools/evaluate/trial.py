@@ -1,0 +1,74 @@
+"""One model's run over the pictures, and the closer look that the chosen one gets."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from darkcli.common.files import PathLike
+from darkcli.common.units import plural
+from darkcli.common.wording import listed
+from darkcli.errors import DarkcliError, warn
+from darkcli.runtime.loader import Loader
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.boxes import Found
+from darkcli.tools.evaluate.checkpoints import iterations_of
+from darkcli.tools.evaluate.classifiers import score_answers
+from darkcli.tools.evaluate.detectors import score_detections
+from darkcli.tools.evaluate.pictures import Pictures
+from darkcli.tools.evaluate.records import ClassScores, Evaluation
+from darkcli.tools.evaluate.running import classify_all, detect_all
+from darkcli.tools.evaluate.scoring import Scoring
+
+FEW_OBJECTS = 10  # with fewer, one object moves a class's score by over a tenth
+
+
+class Trial(NamedTuple):
+    evaluation: Evaluation
+    answers: Found | Array  # a detector's detections, or a classifier's likeliest classes
+
+
+def run_trial(loader: Loader, pictures: Pictures, scoring: Scoring, first: bool = True) -> Trial:
+    """Only the `first` model may fail on a picture, so that all are scored on the same ones."""
+    network, about = loader.network, loader.about()
+    iterations = iterations_of(loader.path, network)
+    title = loader.path.name if loader.path else network.document.file
+    run = detect_all if network.heads else classify_all
+    answers, errors = run(loader, pictures.split, scoring, title)
+    if errors and not first:
+        error = next(iter(errors.values()))
+        raise DarkcliError(f"it failed on {error.headline}", hint=error.hint, file=loader.path)
+    pictures.leave_out(errors)
+    if isinstance(answers, Found):
+        scores = score_detections(pictures, answers, scoring)
+    else:
+        scores = score_answers(pictures, answers)
+    evaluation = replace(
+        scores,
+        **about,
+        input_shape=network.input_shape,
+        fit=scoring.fit,
+        iterations=iterations,
+        bflops=network.flops / 1e9,
+    )
+    return Trial(evaluation, answers)
+
+
+def examine(trial: Trial, pictures: Pictures, scoring: Scoring, draw: PathLike | None) -> None:
+    """Add where it errs to its evaluation, and warn of its classes."""
+    _warn_of_classes(trial.evaluation)
+
+
+def _warn_of_classes(evaluation: Evaluation) -> None:
+    noun = "picture" if evaluation.metric == "top" else "object"
+    rows = sorted(evaluation.classes, key=lambda row: -row.objects)
+    if few := [_label(row) for row in rows if 0 < row.objects < FEW_OBJECTS]:
+        warn(f"too few {noun}s to judge, under {FEW_OBJECTS} each: {listed(few)}")
+    if dead := [row for row in rows if row.works is False]:
+        found = [f"{_label(row)} ({row.hits:,} of {row.objects:,} found)" for row in dead]
+        count = plural(len(dead), "class does", "classes do")
+        warn(f"{count} not work: {listed(found)}")
+
+
+def _label(row: ClassScores) -> str:
+    return row.name or f"class {row.class_id}"
