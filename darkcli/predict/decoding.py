@@ -42,11 +42,14 @@ def decode(
 
 
 def decoding_bytes(network: Network, outputs: Mapping[int, Array], thresh: float | None) -> int:
-    """The most that `decode` takes: a few copies of each box's scores, and its place and origin."""
+    """The most that `decode` takes: a few copies of each box's scores, and its place and origin.
+
+    Without a `thresh`, the `outputs` are not looked at.
+    """
     total = 0
     for head in network.heads:
         boxes = head.grid[0] * head.grid[1] * head.boxes_per_cell
-        if isinstance(head, AnchorHead):
+        if isinstance(head, AnchorHead) and thresh is not None:
             objectness = _objectness(head, outputs[head.index].reshape(head.by_anchor))
             boxes = int(np.count_nonzero(_could_pass(head, objectness, thresh)))
         total += boxes * (14 * head.classes + 250)

@@ -10,10 +10,10 @@ from darkcli.common.hints import command, option
 from darkcli.common.records import Record
 from darkcli.darknet.companions import Names, name_of
 from darkcli.errors import DarkcliError
-from darkcli.predict.boxes import in_pixels
+from darkcli.predict.boxes import in_pixels, on_picture
 from darkcli.predict.classes import class_label
 from darkcli.predict.classify import class_scores
-from darkcli.predict.detect import find_candidates
+from darkcli.predict.decoding import decode
 from darkcli.predict.factors import Factor, box_factors, lineage, product, product_gradient
 from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.numpy.backward import Tape
@@ -95,7 +95,7 @@ def _box_target(
     runner: Runner, tape: Tape, placed: Placement, names: Names, class_id: int | None
 ) -> Seeded:
     outputs = {index: tape.output(index) for index in runner.network.outputs}
-    found = find_candidates(runner, outputs, placed, None)
+    found = decode(runner.network, outputs, runner.program.trees, None)
     box, class_id = _best(found.scores, names, class_id)
     origin = found.origins[box].tolist()
     head = next(head for head in runner.network.heads if head.index == origin[0])
@@ -107,7 +107,7 @@ def _box_target(
         class_id=class_id,
         name=name_of(names, class_id),
         **vars(box_origin(head, origin)),
-        xyxy=in_pixels(found.boxes[box], placed.original).tolist(),
+        xyxy=in_pixels(on_picture(found.boxes, placed)[box], placed.original).tolist(),
     )
     return target, product_gradient(factors, outputs[head.index])
 

@@ -9,6 +9,7 @@ from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.darknet.ops import Conv, Program
+from darkcli.predict.decoding import decoding_bytes
 from darkcli.runtime.inputs.feed import Feed
 from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.loader import Loader
@@ -29,6 +30,8 @@ def plan(network: Network, until: int | None, max_memory: int | None) -> Program
     deltas = 3 * max(value.shape.size for value in (program.input, *program.layers))
     needed = planned_bytes(network, unfused(program), keep_all=True)
     needed += 4 * (deltas + max(columns, default=0))
+    if until is None:
+        needed += decoding_bytes(network, {}, None)
     require_memory(needed, max_memory, "a backward pass", network.document.file)
     return program
 
