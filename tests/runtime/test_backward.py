@@ -19,6 +19,7 @@ from darkcli.runtime.numpy.backward import Tape, unfused
 from darkcli.runtime.numpy.gradients import RULES
 from darkcli.runtime.numpy.steps import prepare
 from darkcli.runtime.runner import Runner
+from darkcli.runtime.settings import Settings
 from darkcli.runtime.weights.constants import evaluate
 from darkcli.runtime.weights.initial import random_weights
 from darkcli.tools.explain.targets import prediction_target
@@ -29,7 +30,8 @@ STEP = 1e-6
 def loaded(cfg, dialect="auto"):
     network = read_network(cfg, dialect=dialect)
     program = lower(network, distinct=True)
-    return Runner(network, program, evaluate(program, random_weights(network), dtype=float), None)
+    constants = evaluate(program, random_weights(network), dtype=float)
+    return Runner(network, program, constants, Settings())
 
 
 def outputs(runner, x, nudged=None, nudge=0):

@@ -166,3 +166,10 @@ def test_numbers_are_spelt_for_hank_ai(darkcli, line, mended):
     darkcli("check", "a.cfg", "--fix", "--target", "hank-ai")
 
     assert Path("a.cfg").read_text() == text.replace("LINE", mended)
+
+
+def test_filters_are_never_fitted_to_a_miscounted_mask(darkcli, here):
+    text = cfg_text(f"{NET} [conv] filters=21 [yolo] classes=2 num=3 mask=0,1,2,")
+    Path("m.cfg").write_text(text)
+    darkcli("check", "m.cfg", "--fix", "--select", "H001", status=1)
+    assert Path("m.cfg").read_text() == text

@@ -6,6 +6,7 @@ from darkcli.common.units import plural
 from darkcli.darknet.cfg.edit import Edit, apply_edits, set_option
 from darkcli.darknet.findings import Finding, Findings
 from darkcli.darknet.layers.head import AnchorHead, Head
+from darkcli.darknet.misreadings.forks import disagreement
 from darkcli.darknet.network import draft_network
 from darkcli.darknet.weights.misfit import payload_of
 from darkcli.tools.check.subject import Cfg
@@ -32,6 +33,11 @@ def was_edited(head: Head, count: int) -> bool:
     return bool(head.entry("classes")) and head.classes > 0 and _is_leftover(count, head.classes)
 
 
+def _doubtful_mask(cfg: Cfg, head: Head) -> bool:
+    """The forks count `mask=0,1,2,` differently, so `filters` must not be fitted to it."""
+    return bool(head.entry("mask") and disagreement(cfg, head, "mask", head.line_of("mask"))[1])
+
+
 def head_size_findings(cfg: Cfg) -> Findings:
     reported = set(cfg.draft.run_faults)
     faults = {head: fault for head in cfg.heads for fault in head.faults() if fault in reported}
@@ -42,7 +48,9 @@ def head_size_findings(cfg: Cfg) -> Findings:
     for head, fault in faults.items():
         implied, key = implied_classes(head), head.count_key
         message, hint = fault.message + _origin(head), fault.hint
-        safe = not cfg.setting.unseen_weights and not head.unread()
+        safe = (
+            not cfg.setting.unseen_weights and not head.unread() and not _doubtful_mask(cfg, head)
+        )
         if (boxes := _other_anchor_count(head)) and (count, witness) != (head.classes, _WEIGHTS):
             setting = "mask" if "mask" in head.declared else "num"
             hint = f"{setting} (line {head.line_of(setting)}) should probably give {boxes} anchors"
