@@ -1,0 +1,74 @@
+"""Where a detector errs, for people."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from darkcli.cli.render.numbers import percent
+from darkcli.cli.render.output import Styled, rich_text, say, terminal
+
+if TYPE_CHECKING:
+    from darkcli.tools.evaluate.errors.records import (
+        LabelFault,
+        MissedObject,
+        Mistakes,
+        SizeRecall,
+    )
+
+_LABEL_WIDTH = 13
+_SHOWN = 3  # confusions, pictures, and faults of labels
+
+
+def echo_mistakes(mistakes: Mistakes, model: Sequence[str] = ()) -> None:
+    """`model` is the arguments that name the model. With them, a `detect --why` is suggested."""
+    costs = [f"{error.kind.replace('_', ' ')} {percent(error.cost)}" for error in mistakes.kinds]
+    _fact("mAP lost to", costs)
+    pairs = mistakes.confusions[:_SHOWN]
+    _fact("confusions", [f"{pair.labelled} as {pair.detected} {pair.count:,}" for pair in pairs])
+    _fact("recall", list(map(_band, mistakes.sizes or [])))
+    worst = [(row.picture, row.missed + row.false_alarms) for row in mistakes.worst_pictures]
+    _fact("most errors", [f"{picture} {errors:,}" for picture, errors in worst[:_SHOWN]])
+    count = mistakes.label_fault_count
+    labels = ["bad labels?", f"{_SHOWN} of {count:,}" if count > _SHOWN else ""]
+    for label, fault in zip([*labels, ""], mistakes.label_faults):
+        _fact(label, [_fault(fault)])
+    if model and mistakes.example_miss and mistakes.example_miss.at:
+        _echo_command("why missed?", _why_command(mistakes.example_miss, model))
+    say(mistakes.advice, style="bold")
+
+
+def _fact(label: str, items: Sequence[str]) -> None:
+    if items:
+        say(Styled(label.ljust(_LABEL_WIDTH), "bold"), ", ".join(items), indent=_LABEL_WIDTH)
+
+
+def _echo_command(label: str, command: str) -> None:
+    """Only the terminal wraps it, so that it can be copied."""
+    if console := terminal():
+        console.print(rich_text(Styled(label.ljust(_LABEL_WIDTH), "bold"), command), soft_wrap=True)
+    else:
+        _fact(label, [command])
+
+
+def _band(band: SizeRecall) -> str:
+    sides = f"{band.least}-{band.under}" if band.under else f"{band.least}+"
+    return f"{sides} px {band.found:,}/{band.objects:,}"
+
+
+def _fault(fault: LabelFault) -> str:
+    where = "{},{}".format(*fault.at) if fault.at else "{:.3f} {:.3f}".format(*fault.xywhn)
+    if not fault.label_file:
+        label = "and it has no label file"
+    else:
+        beside = os.path.dirname(fault.label_file) == os.path.dirname(fault.picture)
+        file = os.path.basename(fault.label_file) if beside else fault.label_file
+        label = f"labelled {fault.labelled} in {file}" if fault.labelled else f"no label in {file}"
+    return f"{fault.picture} at {where}: {fault.detected} {fault.confidence:.2f}, {label}"
+
+
+def _why_command(miss: MissedObject, model: Sequence[str]) -> str:
+    class_, at = miss.labelled.name or str(miss.labelled.class_id), "{},{}".format(*miss.at or ())
+    return shlex.join(["darkcli", "detect", *model, miss.picture, "--why", class_, "--at", at])

@@ -1,0 +1,138 @@
+"""The one sentence that says what to mend first."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from darkcli.common.hints import option
+from darkcli.common.units import plural
+from darkcli.common.wording import listed
+from darkcli.darknet.companions import Names
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.errors.costs import ap_of
+from darkcli.tools.evaluate.errors.counts import class_name
+from darkcli.tools.evaluate.errors.records import Mistakes, SizeRecall
+from darkcli.tools.evaluate.errors.verdicts import Kind, Verdicts
+
+_FEWEST = 5  # objects, for a class or a size to be judged
+_BROKEN = 0.1  # the recall under which a class does not work
+_SLIGHT = 0.005  # a cost that is not worth any work
+_SMALL = 32  # pixels of the network's input
+
+
+class ClassState(NamedTuple):
+    objects: int
+    found: int
+    small: int  # objects
+    ap: float
+
+
+def broken_classes(truth: Truth, kept: Found, verdicts: Verdicts) -> list[int]:
+    """Those of which next to nothing is found, the one with the most objects first."""
+    objects = np.bincount(truth.class_id[truth.counted])
+    hits = np.bincount(kept.class_id[verdicts.kind == Kind.HIT], minlength=len(objects))
+    broken = np.flatnonzero((objects >= _FEWEST) & (hits < _BROKEN * objects)).tolist()
+    return sorted(broken, key=lambda class_id: -objects[class_id])
+
+
+def look_into(
+    class_id: int,
+    truth: Truth,
+    found: Found,
+    verdicts: Verdicts,
+    thresh: float,
+    longer: Array | None,
+) -> ClassState:
+    """`longer` is the longer side of each counted object."""
+    own = truth.class_id[truth.counted] == class_id
+    rows = (found.class_id == class_id) & (verdicts.kind != Kind.IGNORED)
+    scores, hit, objects = found.score[rows], verdicts.kind[rows] == Kind.HIT, int(own.sum())
+    small = 0 if longer is None else int((longer[own] < _SMALL).sum())
+    return ClassState(objects, int(hit[scores > thresh].sum()), small, ap_of(scores, hit, objects))
+
+
+def advise_on_classes(
+    mistakes: Mistakes, names: Names, broken: list[int], first: ClassState
+) -> str:
+    """Names the classes that do not work, and says what to do about the first of them."""
+    name = class_name(names, broken[0])
+    subject = listed([class_name(names, class_id) for class_id in broken], limit=3)
+    verb, whose = ("do", f"{name}'s") if len(broken) > 1 else ("does", "its")
+    facts = f"{first.found:,} of {whose} {first.objects:,} objects found"
+    rival = next((pair for pair in mistakes.confusions if pair.labelled == name), None)
+    if first.ap >= 0.5:
+        facts += f", though its AP is {first.ap:.1%}"
+        remedy = "its scores are just low, so lower the threshold for it"
+    elif rival and 2 * rival.count >= first.objects:
+        facts += f", {rival.count:,} taken for {rival.detected}"
+        remedy = "check that labels and names number the classes as in training, or train longer"
+    elif 2 * first.small > first.objects and _for_small_objects(mistakes.sizes or []):
+        facts += f", {first.small:,} under {_SMALL} pixels"
+        remedy = f"try a larger {option('size')}"
+    else:
+        facts += f", {rival.count:,} taken for {rival.detected}" if rival else ""
+        remedy = "check that the training set has enough of them, and train longer"
+    return f"{subject} {verb} not work at {option('thresh', mistakes.thresh)} ({facts}): {remedy}."
+
+
+def advise_on_kinds(mistakes: Mistakes) -> str:
+    """Names the costliest kind of error, and says what to do about it."""
+    worst = mistakes.kinds[0]
+    if worst.cost >= _SLIGHT:
+        subject, remedy = _of_kind(mistakes, worst.kind)
+        return f"{subject} cost most, {worst.cost:.1%} of mAP: {remedy}."
+    slight = f"No one kind of error costs {_SLIGHT:.1%} of mAP"
+    if mistakes.worst_pictures:
+        return f"{slight}: for the rest, see the worst pictures or try another {option('thresh')}."
+    return f"{slight}, and no picture has an error: to learn more, score harder pictures."
+
+
+def _of_kind(mistakes: Mistakes, kind: str) -> tuple[str, str]:
+    """What to call it, and what to do about it."""
+    if kind == "wrong_class":
+        return "Wrong classes", _for_wrong_classes(mistakes)
+    if kind == "duplicate":
+        return "Duplicates", "suppress them with a lower NMS threshold"
+    if kind == "both":
+        return "Loose boxes of the wrong class", "train longer, on more pictures"
+    if kind == "background":
+        if any(fault.labelled is None for fault in mistakes.label_faults):
+            remedy = "see whether the confident ones lack a label; if not, train on such scenes"
+        else:
+            remedy = "train on more pictures of such scenes, with empty label files"
+        return "Boxes on the background", remedy
+    small = _for_small_objects(mistakes.sizes or [])
+    if kind == "loose_box":
+        remedy = "check that the labels are tight and the anchors fit, or train longer"
+        return "Loose boxes", small or remedy
+    return "Missed objects", small or "train on more objects like those of the worst pictures"
+
+
+def _for_wrong_classes(mistakes: Mistakes) -> str:
+    if not mistakes.confusions:
+        return "the boxes are in the right places, so train longer, or on more of each class"
+    pair = mistakes.confusions[0]
+    return (
+        f"{pair.labelled} is taken for {pair.detected} {plural(pair.count, 'time')}, "
+        "so check the labels of both, then train on more of them"
+    )
+
+
+def _for_small_objects(sizes: list[SizeRecall]) -> str | None:
+    """Only if they are many of the misses, and are found at most half as often as the rest."""
+    small = sum(band.objects for band in sizes if band.least < _SMALL)
+    large = sum(band.objects for band in sizes) - small
+    small_found = sum(band.found for band in sizes if band.least < _SMALL)
+    large_found = sum(band.found for band in sizes) - small_found
+    small_lost, lost = small - small_found, small + large - small_found - large_found
+    if min(small, large_found) < _FEWEST or 3 * small_lost < lost:
+        return None
+    if small_found / small > large_found / large / 2:
+        return None
+    return (
+        f"{small_lost:,} of the {lost:,} objects not found are under {_SMALL} pixels, "
+        f"so try a larger {option('size')}"
+    )

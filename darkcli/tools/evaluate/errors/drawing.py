@@ -1,0 +1,74 @@
+"""The pictures with their hits, false alarms and misses drawn on them."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import numpy as np
+from PIL import Image
+
+from darkcli.common.files import PathLike
+from darkcli.darknet.companions import Names
+from darkcli.dataset.records import Split
+from darkcli.draw.batches import draw_each
+from darkcli.draw.boxes import draw_marks
+from darkcli.draw.key import with_key
+from darkcli.draw.labels import Mark
+from darkcli.predict.boxes import in_pixels
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.errors.counts import class_name
+from darkcli.tools.evaluate.errors.neighbours import neighbours
+from darkcli.tools.evaluate.errors.verdicts import Kind, judge
+
+# Blue, yellow and red of three lightnesses stay apart with every kind of colour blindness.
+# Those that come first lie on top.
+COLOURS = {
+    "missed": (255, 235, 60),
+    "false alarm": (215, 45, 0),
+    "hit": (50, 160, 255),
+    "ignored": (110, 110, 110),
+}
+
+
+def draw_verdicts(
+    split: Split,
+    names: Names,
+    truth: Truth,
+    found: Found,
+    folder: PathLike,
+    *,
+    iou: float,
+    thresh: float,
+) -> None:
+    """Every picture is drawn, with a key below it. A found object shows only its detection."""
+    kept = found.take(found.score > thresh)
+    kept = kept.take(np.argsort(-kept.score, kind="stable"))
+    verdicts = judge(truth, kept, neighbours(truth, kept), iou)
+    groups: dict[str, tuple[Truth | Found, Array]] = {
+        "missed": (truth, np.flatnonzero(verdicts.missed(truth))),
+        "false alarm": (kept, np.flatnonzero(verdicts.false_alarm)),
+        "hit": (kept, np.flatnonzero(verdicts.kind == Kind.HIT)),
+        "ignored": (truth, np.flatnonzero(~truth.counted)),
+    }
+    places = {picture.path: place for place, picture in enumerate(split.pictures)}
+
+    def draw(path: str, image: Image.Image) -> Image.Image:
+        marks, counts = [], Counter[str]()
+        for verdict, (boxes, rows) in groups.items():
+            for row in rows[boxes.picture[rows] == places[path]].tolist():
+                marks.append(_mark(boxes, row, names, verdict, image))
+                counts[verdict] += 1
+        shown = [verdict for verdict in COLOURS if counts[verdict] or verdict != "ignored"]
+        key = [(f"{verdict} {counts[verdict]:,}", COLOURS[verdict]) for verdict in shown]
+        return with_key(draw_marks(image, marks), key)
+
+    draw_each(list(places), folder, draw)
+
+
+def _mark(boxes: Truth | Found, row: int, names: Names, verdict: str, image: Image.Image) -> Mark:
+    x1, y1, x2, y2 = in_pixels(boxes.box[row], (image.height, image.width)).tolist()
+    text = str(class_name(names, boxes.class_id[row]))[:40]
+    if isinstance(boxes, Found):
+        text += f" {boxes.score[row]:.2f}"
+    return Mark((x1, y1, x2, y2), text, COLOURS[verdict], "")

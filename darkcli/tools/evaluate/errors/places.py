@@ -1,0 +1,70 @@
+"""Single places that are worth a look: labels that seem wrong, and a missed object."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from darkcli.darknet.companions import Names
+from darkcli.dataset.records import LabelledPicture, Split
+from darkcli.errors import DarkcliError
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.errors.counts import MOST_LISTED, class_name
+from darkcli.tools.evaluate.errors.neighbours import SAME, TOUCHING, Neighbours
+from darkcli.tools.evaluate.errors.records import LabelFault, MissedObject, Place
+from darkcli.tools.evaluate.errors.verdicts import best_for_each
+
+_SURE = 0.5  # by how much a box must outscore the label's own class to cast doubt on it
+_BESIDE = 0.3  # the IoU up to which a box may be the neighbour of an object that was found
+
+
+def label_faults(
+    split: Split, names: Names, truth: Truth, found: Found, near: Neighbours
+) -> tuple[list[LabelFault], int]:
+    """The likeliest, and how many there are. They depend on neither `iou` nor `thresh`."""
+    on_own = near.own_iou > SAME
+    support = np.zeros(len(truth.box) + 1, np.float32)  # the last is for no object, row -1
+    np.maximum.at(support, near.own[on_own], found.score[on_own])
+
+    suspects = np.flatnonzero((found.score > _SURE) & ~on_own & ~near.excused)
+    suspects = suspects[np.isfinite(found.box[suspects]).all(axis=1)]
+    sure, nearest, iou = found.take(suspects), near.nearest[suspects], near.nearest_iou[suspects]
+    on_label = iou > SAME
+    doubt = np.where(on_label, sure.score - support[nearest], sure.score)
+    other_class = best_for_each(nearest, sure.score, on_label & (doubt > _SURE))
+    no_label = (iou <= TOUCHING) | ((iou <= _BESIDE) & (support[nearest] > _SURE))
+    rows = np.append(other_class, np.flatnonzero(no_label))
+    rows = rows[np.argsort(-doubt[rows], kind="stable")]
+
+    def fault(row: int) -> LabelFault:
+        label = nearest[row]
+        box = truth.box[label] if on_label[row] else sure.box[row]
+        return LabelFault(
+            **vars(_place(split.pictures[sure.picture[row]], box)),
+            labelled=class_name(names, truth.class_id[label]) if on_label[row] else None,
+            detected=class_name(names, sure.class_id[row]),
+            confidence=float(sure.score[row]),
+        )
+
+    return list(map(fault, rows[:MOST_LISTED].tolist())), len(rows)
+
+
+def largest_miss(split: Split, names: Names, truth: Truth, missed: Array) -> MissedObject | None:
+    """Of the class of which most objects were missed."""
+    if not missed.any():
+        return None
+    class_id = int(np.bincount(truth.class_id[missed]).argmax())
+    rows = np.flatnonzero(missed & (truth.class_id == class_id))
+    row = rows[truth.box[rows, 2:].prod(axis=1).argmax()]
+    place = _place(split.pictures[truth.picture[row]], truth.box[row])
+    return MissedObject(**vars(place), labelled=class_name(names, class_id))
+
+
+def _place(picture: LabelledPicture, box: Array) -> Place:
+    try:
+        x, y = np.clip(box[:2] * picture.size, 0, np.subtract(picture.size, 1)).tolist()
+        at = round(x), round(y)
+    except DarkcliError:  # stored results are scored without their pictures
+        at = None
+    xywhn = [round(value, 6) for value in box.tolist()]
+    return Place(picture=picture.path, label_file=picture.label_file, xywhn=xywhn, at=at)
