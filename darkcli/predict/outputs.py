@@ -1,13 +1,18 @@
-"""Running a network for its predictions."""
+"""Running a network for its predictions, which NaN and infinity would make meaningless."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 
-from darkcli.errors import DarkcliError, blaming_the_input
+from darkcli.common.hints import command
+from darkcli.darknet.layers import INPUT
+from darkcli.darknet.selection import upstream
+from darkcli.errors import DarkcliError, InputError, blaming_the_input
+from darkcli.runtime.finite import is_finite
 from darkcli.runtime.inputs.feed import Feed
 from darkcli.runtime.inputs.fitting import Placement
+from darkcli.runtime.numpy.backward import Tape
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 
@@ -24,6 +29,52 @@ def blaming(feed: Feed) -> Iterator[None]:
 
 
 def run_feed(runner: Runner, feed: Feed) -> tuple[dict[int, Array], Placement]:
-    """The outputs for the only sample of `feed`, by layer, and where it lay on the input."""
+    """The outputs for the only sample of `feed`, by layer, and where it lay on the input.
+
+    A sample that fails leaves no trace in the state of recurrent layers.
+    """
     x, placed = feed.single()
-    return dict(runner.run(x, runner.outputs)), placed
+    memory = dict(runner.memory)
+    found = dict(runner.run(x, runner.telltales, memory))
+    values = [*found.values(), x] if feed.originals.dtype.kind == "f" else found.values()
+    if runner.broken_weights is not None or not all(map(is_finite, values)):
+        with closing(_again(runner, x, found)) as layers:
+            raise _failure(runner, feed, x, layers)
+    runner.memory.update(memory)
+    return {index: found[index] for index in runner.outputs}, placed
+
+
+def _again(
+    runner: Runner, x: Array, found: dict[int, Array]
+) -> Generator[tuple[int, Array], None, None]:
+    """Every layer's output, and then those of the first run, which may have rounded otherwise."""
+    yield from runner.run(x, range(len(runner.program.layers)), dict(runner.memory))
+    yield from found.items()
+
+
+def require_finite(runner: Runner, feed: Feed, tape: Tape) -> None:
+    """The check of `run_feed`, for a run that has kept every layer."""
+    values = map(tape.output, (INPUT, *runner.telltales))
+    if runner.broken_weights is not None or not all(map(is_finite, values)):
+        every_layer = ((index, tape.output(index)) for index in range(len(runner.program.layers)))
+        raise _failure(runner, feed, tape.output(INPUT), every_layer)
+
+
+def _failure(
+    runner: Runner, feed: Feed, x: Array, layers: Iterable[tuple[int, Array]]
+) -> InputError:
+    """Names where it starts: in the input, in a layer's weights, or in a layer's arithmetic."""
+    if not is_finite(x):
+        where, hint = "the input itself", "mend its values"
+    else:
+        leading, broken = upstream(runner.network, runner.outputs), runner.broken_weights
+        first = next((i for i, output in layers if i in leading and not is_finite(output)), None)
+        if broken is not None and (first is None or broken <= first):
+            where = f"the weights of {runner.network.title(broken)}"
+            hint = f"training may have diverged; {command('check')} judges a checkpoint"
+        else:
+            assert first is not None
+            where = runner.network.title(first)
+            hint = f"{command('forward')} shows the range of each layer's values"
+    message = f"the scores are NaN or infinite, or come from such values; that starts in {where}"
+    return InputError(message, hint=hint, file=feed.name)

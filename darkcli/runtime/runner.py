@@ -10,6 +10,7 @@ from darkcli.common.memory import fits, require_memory
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network
 from darkcli.darknet.ops import Program
+from darkcli.runtime.finite import first_broken_weights, telltale_layers
 from darkcli.runtime.numpy.forward import Engine, Memory, NumpyEngine
 from darkcli.runtime.numpy.tuning import prepared_bytes, tune
 from darkcli.runtime.onnx import require_extra
@@ -46,6 +47,16 @@ class Runner:
         """The network's outputs, or the last layer if it was cut short."""
         count = len(self.program.layers)
         return self.network.outputs if count == len(self.network.layers) else (count - 1,)
+
+    @cached_property
+    def telltales(self) -> list[int]:
+        """The layers in which to look for NaN and infinity; the outputs are among them."""
+        return telltale_layers(self.network, self.program, self.outputs)
+
+    @cached_property
+    def broken_weights(self) -> int | None:
+        """The first layer whose weights have NaN or infinity."""
+        return first_broken_weights(self.network, self.program, self.constants, self.outputs)
 
     def run(
         self, x: Array, wanted: Collection[int], memory: Memory | None = None

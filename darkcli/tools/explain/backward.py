@@ -31,6 +31,7 @@ from darkcli.draw.pictures import as_image, picture_format, save_picture
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.model import Model, loader_of
 from darkcli.predict.classes import find_class
+from darkcli.predict.outputs import require_finite
 from darkcli.runtime.arrays.dump import dumping
 from darkcli.runtime.arrays.npy import write_npy
 from darkcli.runtime.inputs.feed import AboutInput
@@ -116,6 +117,8 @@ def backward(
     if runner.program.states:
         note("this network is recurrent; these are the gradients of its first step")
     if last is None:
+        if network.classes:
+            require_finite(runner, feed, tape)
         target, seed = prediction_target(runner, tape, placed, names, class_id)
     else:
         target, seed = layer_target(tape, last, channel)

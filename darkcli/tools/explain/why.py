@@ -112,7 +112,7 @@ def explain(
     kept, _ = survivors(runner, outputs, own, thresh, nms)
     order = np.argsort(-scores, kind="stable")
     groups = {"kept": kept, "nms": order[passes[order] & ~np.isin(order, kept)]}
-    groups["threshold"] = order[~passes[order] & np.isfinite(scores[order])]
+    groups["threshold"] = order[~passes[order]]
     counts = {verdict: len(boxes) for verdict, boxes in groups.items()}
     if nms:
         groups["threshold"] = _elsewhere(found.boxes, groups["threshold"], kept, nms, penalty)

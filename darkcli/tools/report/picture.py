@@ -17,6 +17,7 @@ from darkcli.draw.sheets import tile
 from darkcli.errors import DarkcliError, warn
 from darkcli.predict.classify import best_classes
 from darkcli.predict.detect import detections_in, find_candidates
+from darkcli.predict.outputs import require_finite
 from darkcli.predict.records import NMS, THRESH
 from darkcli.runtime.inputs.feed import Feed
 from darkcli.runtime.inputs.fitting import Placement
@@ -34,6 +35,8 @@ _PHOTO, _CHANNELS, _BOXES, _SCORES = 800, 6, 30, 2000
 
 
 def picture_facts(runner: Runner, tape: Tape, feed: Feed, placed: Placement, names: Names) -> Facts:
+    if runner.network.heads or runner.network.classes:
+        require_finite(runner, feed, tape)
     photo = as_image(feed.originals[0])
     photo.thumbnail((_PHOTO, _PHOTO))
     outputs = [tape.output(index) for index in range(len(runner.program.layers))]
@@ -58,7 +61,7 @@ def _predictions(runner: Runner, tape: Tape, placed: Placement, names: Names) ->
     outputs, records = {index: tape.output(index) for index in runner.outputs}, []
     thresh = THRESH
     if runner.network.heads:
-        # Untrained weights put a million scores above Darknet's threshold, and NMS would crawl.
+        # Untrained weights put a million scores above Darknet's threshold, far too many to list.
         scores = find_candidates(runner, outputs, placed, THRESH).scores
         if (passing := scores[scores > THRESH]).size > _SCORES:
             thresh = float(np.partition(passing, -_SCORES)[-_SCORES])
