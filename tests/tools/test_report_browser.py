@@ -95,11 +95,11 @@ def test_text_from_files_stays_text(report, detector):
     ("short", "value", "says"),
     [
         (TINY_CLASSIFIER, 0.5, "LayerCAM of the score of class"),
-        (TINY_DETECTOR, np.nan, "No heatmap"),
+        ("[net] width=1 height=1 channels=6 [yolo] classes=1", -200, "No heatmap"),
         ("[net] inputs=5 max_batches=9 policy=poly [lstm] output=4", 1, "LayerCAM"),
         ("[net] width=4 height=4 channels=1 [dropout]", 0, "the mean of layer 0"),
     ],
-    ids=["classifier", "nan", "recurrent", "no-weights"],
+    ids=["classifier", "no-score", "recurrent", "no-weights"],
 )
 def test_other_networks(report, short, value, says):
     network = read_network(write_model("a", short))

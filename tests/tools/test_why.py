@@ -69,4 +69,4 @@ def test_refusals_and_nan(darkcli, scene):
     assert "no class 'cow'" in darkcli("detect", "x.npy", "--why", "cow", status=2).stderr
     assert "--why" in darkcli("detect", "x.npy", "--why", 0, "--format", "csv", status=2).stderr
     np.save("x.npy", np.full((14, 4, 8), np.nan, np.float32))
-    assert "No box has a finite score" in darkcli("detect", "x.npy", "--why", 0).stdout
+    assert "scores are NaN" in darkcli("detect", "x.npy", "--why", 0, status=2).stderr

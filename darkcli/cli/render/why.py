@@ -25,9 +25,6 @@ def echo_why(why: Why) -> None:
         f"{counts.nms:,} removed by NMS, {counts.threshold:,} by --thresh {why.thresh:g}",
         style="bold",
     )
-    if not candidates:
-        say("No box has a finite score; `darkcli forward` shows where that starts.")
-        return
     numbers = map(right, ("#", "score", "object", "class", "head", "anchor", "row,col"))
     echo_table(
         [*numbers, folding("x1,y1,x2,y2"), folding("verdict")],
