@@ -8,18 +8,21 @@ from functools import partial
 from pathlib import Path
 
 from darkcli.common.files import is_missing
+from darkcli.common.text import read_lines
+from darkcli.common.units import plural
 from darkcli.darknet.cfg.sidecars import DataFile
 from darkcli.darknet.dialects import AB, PJ
 from darkcli.darknet.label_paths import label_path
 from darkcli.darknet.project_paths import working_directory
-from darkcli.errors import DarkcliError
+from darkcli.errors import DarkcliError, warn
 from darkcli.runtime.inputs.lists import PICTURE_SUFFIXES, pictures_in, read_list
 
 Splits = dict[str, Callable[[], list[str]]]  # by name; each gives its pictures when asked
 
 _SPLIT_FOLDERS = {"train": ["train"], "valid": ["valid", "val"], "test": ["test"]}
+_IMAGE_SETS = {"train": ["train", "trainval"], "valid": ["val"], "test": ["test"]}
 _PICTURE_FOLDERS = ("images", "JPEGImages")
-_LABEL_FOLDERS = {".txt": "labels", ".xml": "Annotations"}
+_LABEL_FOLDERS = {".txt": ["labels"], ".xml": ["Annotations", "annotations", "labels"]}
 _NAMES_FILES = ("classes.txt", "classes.names", "obj.names", "_darknet.labels")
 
 
@@ -69,7 +72,29 @@ def splits_of_path(path: str) -> Splits:
         for folder in (os.path.join(top, name) for name in reversed(names))
         if os.path.isdir(folder)
     }
-    return dict(found) or {name: partial(pictures_below, top)}
+    return dict(found) or _image_sets(path, top) or {name: partial(pictures_below, top)}
+
+
+def _image_sets(folder: str, pictures: str) -> Splits:
+    """Pascal VOC lists each split's pictures by their names alone."""
+    files = {
+        split: path
+        for split, names in _IMAGE_SETS.items()
+        for path in (Path(folder, "ImageSets", "Main", f"{name}.txt") for name in reversed(names))
+        if path.is_file()
+    }
+    if not files:
+        return {}
+    by_stem = {Path(path).stem: path for path in pictures_below(pictures)}
+    sets = {split: list(filter(None, read_lines(path, "a list"))) for split, path in files.items()}
+    if others := set(by_stem).difference(*sets.values()):
+        where = Path(folder, "ImageSets", "Main")
+        warn(f"left out {plural(len(others), 'picture')} that no split in {where} names")
+
+    def paths_of(stems: list[str]) -> list[str]:
+        return [by_stem.get(stem, os.path.join(pictures, f"{stem}.jpg")) for stem in stems]
+
+    return {split: partial(paths_of, stems) for split, stems in sets.items() if stems}
 
 
 def _picture_folder(folder: str) -> str:
@@ -100,8 +125,9 @@ def _usual_places(picture: str, suffix: str) -> Iterator[str]:
     parts = list(Path(os.path.abspath(stem + suffix)).parts)
     for place in reversed(range(len(parts) - 1)):
         if parts[place] in _PICTURE_FOLDERS:
-            found = os.path.join(*parts[:place], _LABEL_FOLDERS[suffix], *parts[place + 1 :])
-            yield found if os.path.isabs(picture) else os.path.relpath(found)
+            for folder in _LABEL_FOLDERS[suffix]:
+                found = os.path.join(*parts[:place], folder, *parts[place + 1 :])
+                yield found if os.path.isabs(picture) else os.path.relpath(found)
     if suffix == ".txt" and (darknets := label_path(picture, PJ)):
         yield darknets
 

@@ -70,7 +70,8 @@ def open_dataset(
     chosen = {name: splits[name]() for name in _chosen(list(splits), split, prefer)}
     pictures = [picture for own in chosen.values() for picture in own]
     if not pictures:
-        raise DarkcliError("it has no pictures", file=path)
+        hint = f"name the pictures; labels in another place go with {option('labels')}"
+        raise DarkcliError("it has no pictures", hint=hint, file=path)
 
     if classifier:
         names, labelled = labelling.from_paths(pictures, names)
@@ -173,7 +174,9 @@ def _from_files(
             break
     _refuse_shared(pairs)
     if first and not any(names):
-        near = [os.path.dirname(first), *filter(os.path.isdir, [source or ""])]
+        own = os.path.dirname(first)
+        above = os.path.normpath(os.path.join(own, os.pardir))
+        near = [own, *filter(os.path.isdir, [source or ""]), above]
         if (path := finding.names_near(near)) and (
             found := _known(names, given_names(path))
         ) != names:
@@ -186,7 +189,11 @@ def _from_files(
 
 def _warn_of_oddities(pictures: Sequence[LabelledPicture]) -> None:
     """Of what is kept as it is, though it is seldom meant."""
-    if unlabelled := [picture.path for picture in pictures if picture.label_file is None]:
+    bare = [picture.path for picture in pictures if picture.label_file is None]
+    if lost := [path for path in bare if is_missing(path)]:
+        count = f"{len(lost):,} of {plural(len(pictures), 'picture')}"
+        warn(f"neither the file nor labels are there for {count}, such as {lost[0]}")
+    if unlabelled := [path for path in bare if not is_missing(path)]:
         count = f"{len(unlabelled):,} of {plural(len(pictures), 'picture')}"
         hint = (
             f"; {option('labels')} says where they lie" if len(unlabelled) == len(pictures) else ""

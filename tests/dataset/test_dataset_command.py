@@ -150,3 +150,9 @@ def test_a_project_is_written_whole_or_not_at_all(darkcli, picture, monkeypatch)
     monkeypatch.setattr("shutil.copyfile", fail)
     assert "no space" in darkcli("dataset", "p", "-o", "new", status=2).stderr
     assert sorted(os.listdir()) == ["copied", "p"]
+
+
+def test_a_box_of_no_size_stays_out_of_a_project_and_is_counted(darkcli, picture):
+    picture("in/a.png", "0 0.5 0.5 0 0.25\n0 0.5 0.5 0.25 0.25\n")
+    assert "boxes of no size were left out: 1" in darkcli("dataset", "in", "-o", "out").stderr
+    assert Path("out/train/a.txt").read_text() == "0 0.500000 0.500000 0.250000 0.250000\n"

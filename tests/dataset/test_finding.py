@@ -120,3 +120,29 @@ def test_a_project_is_not_mixed_with_namesakes_in_the_working_directory(picture)
         Path("clean/train/a.png"),
         2,
     )
+
+
+VOC = """<annotation><object><name>cat</name>
+<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox></object></annotation>"""
+
+
+def test_vocs_image_sets_are_splits(picture):
+    for stem in "abcd":
+        picture(f"voc/JPEGImages/{stem}.png")
+        write(f"voc/annotations/{stem}.xml", VOC)
+    for name, text in (("train", "a\r\nb\r\n"), ("trainval", "a\nb\nc\n"), ("val", "c\n\n")):
+        write(f"voc/ImageSets/Main/{name}.txt", text)
+    with pytest.warns(DarkcliWarning, match="left out 1 picture that no split"):
+        assert counts(read_dataset("voc")) == {"train": (2, 2), "valid": (1, 1)}
+
+
+def test_names_may_lie_beside_the_folder_of_labels(picture):
+    picture("data/img/a.png", BOX)
+    write("data/obj.names", "cat\n")
+    assert read_dataset("data/img").names == ("cat",)
+
+
+def test_a_missing_picture_is_not_called_unlabelled(picture):
+    write("list.txt", f"{picture('a.png', BOX)}\nb.png\n")
+    with pytest.warns(DarkcliWarning, match="neither the file nor labels are there for 1 of 2"):
+        read_dataset("list.txt")
