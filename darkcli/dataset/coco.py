@@ -6,7 +6,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from math import isfinite, nan
+from math import inf, isfinite, nan
 from pathlib import PurePath
 from typing import Any
 
@@ -17,34 +17,41 @@ from darkcli.common.units import plural
 from darkcli.common.wording import listed, short
 from darkcli.dataset.classes import Classes, LabelError, one_line
 from darkcli.dataset.geometry import Canvas
-from darkcli.dataset.records import Label
+from darkcli.dataset.records import CocoImage, Label, LabelledPicture
 from darkcli.errors import DarkcliError, note
 
 Entry = dict[str, Any]
 MOST_BYTES = 2**30
 
 
-def read_json(path: str) -> Any:
-    """Without COCO's outlines of objects, which take most of the memory."""
+def read_json_text(path: str, copies: int) -> str:
+    """`copies` is how many times the file's size its reader will need in memory."""
     with reading(path) as file:
         size = os.fstat(file.fileno()).st_size
-        if size > MOST_BYTES:
-            raise DarkcliError("it is over the limit of 1 GiB for a JSON file", file=path)
-        require_memory(6 * size, None, "reading it", path)
-        data = file.read(MOST_BYTES)
+        if size <= MOST_BYTES:
+            require_memory(copies * size, None, "reading it", path)
+            data = file.read(MOST_BYTES + 1)
+            size = len(data)  # a pipe has none until it is read
+    if size > MOST_BYTES:
+        raise DarkcliError("it is over the limit of 1 GiB for a JSON file", file=path)
     encoding = encoding_of(data)
     text = encoding.decode(data)
     refuse_non_text(data, text, "JSON", path)
+    warn_of_guess(text, encoding, path)
+    return text.rstrip("\0\x1a")
+
+
+def read_json(path: str) -> Any:
+    """Without COCO's outlines of objects, which take most of the memory."""
+    text = read_json_text(path, copies=6)
     try:
-        document = json.loads(text.rstrip("\0\x1a"), object_hook=_without_outline)
+        return json.loads(text, object_hook=_without_outline)
     except json.JSONDecodeError as error:
         message = f"this is not sound JSON: {error.msg.lower()} at column {error.colno}"
         raise DarkcliError(message, file=path, line=error.lineno) from None
     except (RecursionError, ValueError):
         message = "it is nested too deeply, or has a number of thousands of digits"
         raise DarkcliError(message, file=path) from None
-    warn_of_guess(text, encoding, path)
-    return document
 
 
 def _without_outline(entry: Entry) -> Entry:
@@ -71,29 +78,33 @@ class CocoFile:
                     raise self._error(
                         f"annotations[{place}]: there is no {key} {short(str(value))}"
                     )
-            self._annotations[_as_id(entry["image_id"])].append((place, entry))
+            self._annotations[as_id(entry["image_id"])].append((place, entry))
         self.classes, self._class_ids = self._numbered(categories, classes)
         self._matched: set[Any] = set()
 
-    def has(self, picture: str) -> bool:
-        return self._image_of(picture) is not None
+    @property
+    def file_names(self) -> dict[Any, str]:
+        """By image id."""
+        return {key: image["file_name"].replace("\\", "/") for key, image in self._images.items()}
 
-    def labels_of(self, picture: str) -> list[Label] | None:
-        """None if the file does not know the picture."""
-        if (key := self._image_of(picture)) is None:
-            return None
+    def labelled(self, picture: str, key: Any) -> LabelledPicture:
+        """With the labels of the image whose id is `key`; or without any, if that is None."""
+        if key is None:
+            return LabelledPicture.of(picture, None, [])
         self._matched.add(key)
-        image, labels = self._images[key], []
-        if entries := self._annotations.get(key, []):
-            sides = (_number(image.get(side), 0) for side in ("width", "height"))
-            canvas = Canvas(picture, *sides)
+        image, entries = self._images[key], self._annotations.get(key, [])
+        sides = [_number(image.get(side), 0) for side in ("width", "height")]
+        if not entries and not all(0 < side < inf for side in sides):
+            return LabelledPicture.of(picture, self.path, [], CocoImage(key, None, self._class_ids))
+        canvas, labels = Canvas(picture, *sides), []
         for place, entry in entries:
             try:
                 labels.append(self._label(entry, canvas))
             except LabelError as error:
                 where = f"annotations[{place}], of {short(image['file_name'])}"
                 raise self._error(f"{where}: {error.message}", error.hint) from None
-        return labels
+        about = CocoImage(key, canvas.upright_size, self._class_ids)
+        return LabelledPicture.of(picture, self.path, labels, about)
 
     def note_unmatched(self) -> None:
         if left := len(self._images) - len(self._matched):
@@ -109,19 +120,19 @@ class CocoFile:
             raise LabelError(f"its iscrowd is {short(json.dumps(entry['iscrowd']))}, not 0 or 1")
         x, y, w, h = numbers
         return Label(
-            self._class_ids[_as_id(entry["category_id"])],
+            self._class_ids[as_id(entry["category_id"])],
             canvas.box([x, y, x + w, y + h]),
             crowd=bool(crowd),
             area=_number(entry.get("area"), nan),
         )
 
-    def _image_of(self, picture: str) -> Any:
-        """Of the images with the picture's name, that which has most of its folders too."""
+    def image_of(self, picture: str) -> Any:
+        """The id of the image that has the picture's name, and most of its folders; or None."""
         parts = PurePath(os.path.abspath(picture)).parts
         namesakes = self._by_name.get(parts[-1], [])
         if len(namesakes) < 2:
             return namesakes[0][1] if namesakes else None
-        depths = [(_common_ending(own, parts), key) for own, key in namesakes]
+        depths = [(common_ending(own, parts), key) for own, key in namesakes]
         deepest = max(depth for depth, _ in depths)
         best = [key for depth, key in depths if depth == deepest]
         if len(best) > 1:
@@ -141,7 +152,7 @@ class CocoFile:
         if not given.names or (same_count and not given.named):
             return Classes(tuple(name or None for name in names.values())), in_order
         found = {key: class_id for key in keys if (class_id := given.find(names[key])) is not None}
-        used = {_as_id(e["category_id"]) for own in self._annotations.values() for _, e in own}
+        used = {as_id(e["category_id"]) for own in self._annotations.values() for _, e in own}
         strangers = [f'"{short(names[key])}"' for key in keys if key in used and key not in found]
         if not strangers:
             return given, found
@@ -171,7 +182,7 @@ class CocoFile:
     def _id(self, entry: Entry, key: str, where: str) -> Any:
         if not isinstance(entry.get(key), int | float | str):
             raise self._error(f"{where} has no {key}")
-        return _as_id(entry[key])
+        return as_id(entry[key])
 
     def _text(self, entry: Entry, key: str, where: str) -> str:
         if not isinstance(value := entry.get(key), str):
@@ -182,7 +193,7 @@ class CocoFile:
         return DarkcliError(message, hint=hint, file=self.path)
 
 
-def _as_id(value: Any) -> Any:
+def as_id(value: Any) -> Any:
     """Some tools write an id as 7 in one place and as "7" in another."""
     is_number = isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 19
     return int(value) if is_number else value
@@ -195,6 +206,7 @@ def _number(value: Any, default: float) -> float:
         return default
 
 
-def _common_ending(a: Sequence[str], b: Sequence[str]) -> int:
+def common_ending(a: Sequence[str], b: Sequence[str]) -> int:
+    """How many of their last parts two paths share."""
     pairs = enumerate(zip(reversed(a), reversed(b)))
     return next((count for count, (x, y) in pairs if x != y), min(len(a), len(b)))

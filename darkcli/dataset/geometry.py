@@ -44,6 +44,11 @@ class Canvas:
             if (width, height) == (header.width, header.height) != upright_size(header):
                 self._orientation = header.orientation  # the labeller's tool did not turn it
 
+    @property
+    def upright_size(self) -> tuple[float, float]:
+        width, height = self._size
+        return (height, width) if self._orientation >= 5 else (width, height)
+
     def box(self, corners: Sequence[float]) -> list[float]:
         """x1, y1, x2, y2 as the centre and size on the upright picture."""
         width, height = self._size

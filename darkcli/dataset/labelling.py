@@ -66,12 +66,11 @@ def from_voc(pairs: Pairs, names: Names) -> Labelled:
     return names, _each(len(pairs), labelled)
 
 
-def from_coco(pictures: Sequence[str], coco: CocoFile) -> Labelled:
-    labelled = []
-    for picture in tracked(pictures, "reading labels"):
-        labels = coco.labels_of(picture)
-        source = None if labels is None else coco.path
-        labelled.append(LabelledPicture.of(picture, source, labels or []))
+def from_coco(pictures: Sequence[str], coco: CocoFile, whole: bool) -> Labelled:
+    """If `whole`, the pictures are the file's own images, in its order."""
+    keys = coco.file_names if whole else map(coco.image_of, pictures)
+    pairs = tracked(list(zip(pictures, keys)), "reading labels")
+    labelled = [coco.labelled(picture, key) for picture, key in pairs]
     coco.note_unmatched()
     return coco.classes.names, labelled
 

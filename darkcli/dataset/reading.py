@@ -17,6 +17,7 @@ from darkcli.darknet.companions import Names, kind_of
 from darkcli.dataset import finding, labelling
 from darkcli.dataset.classes import Classes
 from darkcli.dataset.coco import CocoFile
+from darkcli.dataset.coco_pictures import splits_of_coco
 from darkcli.dataset.records import MOST_CLASSES, Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note, warn
 
@@ -63,7 +64,7 @@ def open_dataset(
     coco = None
     if path and path.lower().endswith(".json"):
         coco = CocoFile(path, Classes(names))
-        splits = _splits_of_coco(coco)
+        splits = splits_of_coco(coco)
     else:
         coco = CocoFile(labels, Classes(names)) if labels and not os.path.isdir(labels) else None
         splits = finding.splits_of_data(data) if data else _splits_of(source)
@@ -76,7 +77,7 @@ def open_dataset(
     if classifier:
         names, labelled = labelling.from_paths(pictures, names)
     elif coco:
-        names, labelled = labelling.from_coco(pictures, coco)
+        names, labelled = labelling.from_coco(pictures, coco, whole=coco.path == path)
     else:
         hard = _difficult_files(data, chosen) if data else {}
         names, labelled = _from_files(pictures, labels, names, hard, path)
@@ -113,15 +114,6 @@ def _splits_of(source: DatasetSource) -> finding.Splits:
         check_path("each of path", path)
     parts = [part for path in paths for part in finding.splits_of_path(str(path)).values()]
     return {"pictures": lambda: [picture for part in parts for picture in part()]}
-
-
-def _splits_of_coco(coco: CocoFile) -> finding.Splits:
-    """Its pictures lie below its folder; or beside that, if it is called annotations."""
-    folder = os.path.dirname(coco.path) or os.curdir
-    if os.path.basename(os.path.abspath(folder)) == "annotations":
-        folder = os.path.normpath(os.path.join(folder, os.pardir))
-    name = os.path.splitext(os.path.basename(coco.path))[0]
-    return {name: lambda: list(filter(coco.has, finding.pictures_below(folder)))}
 
 
 def given_names(names: PathLike | Sequence[str | None] | None) -> Names:

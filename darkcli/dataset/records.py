@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from darkcli.common.files import reading
+from darkcli.common.files import is_missing, reading
 from darkcli.darknet.companions import Names
 from darkcli.dataset.coco_writing import coco_document
 from darkcli.runtime.inputs.pictures import PictureHeader, read_header
@@ -28,6 +28,14 @@ class Label(NamedTuple):
     area: float = float("nan")
 
 
+class CocoImage(NamedTuple):
+    """What a COCO file says of a picture, besides its objects."""
+
+    id: int | str
+    size: tuple[float, float] | None  # width and height, upright, that its boxes were drawn at
+    categories: Mapping[int | str, int]  # the class of each of the file's category ids
+
+
 @dataclass(eq=False)
 class LabelledPicture:
     """Each array has a row for each object."""
@@ -39,9 +47,16 @@ class LabelledPicture:
     difficult: Array  # Pascal VOC's mark for an object that need not be found
     crowd: Array  # COCO's mark for a region of many objects
     areas: Array  # COCO's, in square pixels; NaN where the labels give none
+    coco: CocoImage | None = None
 
     @classmethod
-    def of(cls, path: str, label_file: str | None, labels: Sequence[Label]) -> LabelledPicture:
+    def of(
+        cls,
+        path: str,
+        label_file: str | None,
+        labels: Sequence[Label],
+        coco: CocoImage | None = None,
+    ) -> LabelledPicture:
         class_ids, boxes, difficult, crowd, areas = zip(*labels) if labels else [()] * 5
         return cls(
             path,
@@ -51,6 +66,7 @@ class LabelledPicture:
             np.array(difficult, bool),
             np.array(crowd, bool),
             np.array(areas, float),
+            coco,
         )
 
     @property
@@ -60,8 +76,15 @@ class LabelledPicture:
 
     @cached_property
     def size(self) -> tuple[int, int]:
-        """Width and height of the upright picture, from its file."""
+        """Width and height of the upright picture, from its file; or COCO's, if there is none."""
+        if self.coco and self.coco.size and is_missing(self.path):
+            return round(self.coco.size[0]), round(self.coco.size[1])
         return upright_size(header_of(self.path))
+
+    @property
+    def labelled_size(self) -> tuple[float, float]:
+        """The size that COCO's pixels count in, though the picture may have been resized since."""
+        return self.coco.size if self.coco and self.coco.size else self.size
 
 
 @dataclass(eq=False)

@@ -29,6 +29,13 @@ def category_id(class_id: int, coco: bool) -> int:
     return COCO_IDS[class_id] if coco else class_id + 1
 
 
+def image_id_of(path: str) -> int | str:
+    """The number that the file's name is or ends in after `_`, or else that name."""
+    stem = PurePath(path).stem
+    number = re.fullmatch(r"(?:.*_)?([0-9]{1,18})", stem)
+    return int(number[1]) if number else stem
+
+
 class ImageIds:
     """COCO's `image_id` for each picture of one run. No two pictures get the same."""
 
@@ -36,10 +43,7 @@ class ImageIds:
         self._owners: dict[int | str, str] = {}
 
     def claim(self, path: str) -> int | str:
-        """The number that the file's name is or ends in after `_`, or else that name."""
-        stem = PurePath(path).stem
-        number = re.fullmatch(r"(?:.*_)?([0-9]{1,18})", stem)
-        image_id = int(number[1]) if number else stem
+        image_id = image_id_of(path)
         if image_id in self._owners:
             message = f"its COCO image_id, {image_id}, is already that of {self._owners[image_id]}"
             hint = "the id is the number that a name ends in; rename one, or use another format"

@@ -1,0 +1,141 @@
+"""Whether one model's lead over another is more than chance.
+
+The pictures are drawn again and again with replacement, and both models are scored on each draw.
+A draw is a weight for each picture: how many times it was drawn.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from darkcli.common.records import Record
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.matching import match
+
+RESAMPLES = 1000
+_SEED = 0
+_COCO_IOUS = np.linspace(0.5, 0.95, 10).tolist()
+_ROWS = 2048  # of weights that are summed at once; so few that the sum fits 16 bits
+
+
+@dataclass(kw_only=True)
+class Lead(Record):
+    lead: float  # in mAP, or in top-1
+    low: float  # 95 in 100 draws give a lead from `low` to `high`
+    high: float
+    significant: bool  # the whole interval is above 0
+    resamples: int
+
+
+def lead(
+    truth: Truth,
+    best: Found,
+    second: Found,
+    classes: int,
+    pictures: int,
+    *,
+    iou: float,
+    points: int,
+    coco_lead: float | None = None,
+) -> Lead:
+    """The lead of `best` in Darknet's mAP.
+
+    For COCO's mAP, give the difference of the two as `coco_lead`; `iou` and `points` are then
+    unused. That is the lead. Its spread is an estimate, from the mean AP at COCO's ten IoUs and 101
+    recalls with Darknet's matching, which differs from COCO's mainly where objects overlap.
+    """
+    weights = draw_weights(pictures)
+    ious, points = ([iou], points) if coco_lead is None else (_COCO_IOUS, 101)
+    leads = np.zeros(weights.shape[1])
+    for own in ious:
+        leads += summed_aps(truth, best, weights, own, points)
+        leads -= summed_aps(truth, second, weights, own, points)
+    if coco_lead is None:
+        return _interval(leads / classes, pictures)
+    present = sum(objects > 0 for objects in _objects(truth, weights).values())
+    leads /= len(ious) * np.maximum(present, 1)
+    return _interval(leads - leads[0] + coco_lead, pictures)
+
+
+def lead_of_hits(best: Array, second: Array) -> Lead:
+    """The lead in top-1, from whether each of two classifiers is right about each picture."""
+    weights = draw_weights(len(best))
+    won = _total(weights, np.flatnonzero(np.greater(best, second)))
+    lost = _total(weights, np.flatnonzero(np.less(best, second)))
+    return _interval((won - lost) / len(best), len(best))
+
+
+def draw_weights(pictures: int) -> Array:
+    """A row for each picture and a column for each draw. The first column is the split itself."""
+    random = np.random.default_rng(_SEED)
+    weights = np.ones((1 + RESAMPLES, pictures), np.uint8)
+    for draw in weights[1:]:
+        draw[:] = np.bincount(random.integers(pictures, size=pictures), minlength=pictures)
+    return np.ascontiguousarray(weights.T)
+
+
+def summed_aps(truth: Truth, found: Found, weights: Array, iou: float, points: int) -> Array:
+    """For each draw, the sum of the classes' APs."""
+    matches, total = match(truth, found, iou), np.zeros(weights.shape[1])
+    for class_id, objects in _objects(truth, weights).items():
+        rows = np.flatnonzero((found.class_id == class_id) & ~matches.ignored)
+        rows = rows[np.argsort(-found.score[rows], kind="stable")]
+        total += _ap(found.picture[rows], matches.hit[rows], objects, weights, points)
+    return total
+
+
+def _objects(truth: Truth, weights: Array) -> dict[int, Array]:
+    """How many objects each draw has, for each class that has any."""
+    class_ids, owners = truth.class_id[truth.counted], truth.picture[truth.counted]
+    return {own: _total(weights, owners[class_ids == own]) for own in np.unique(class_ids).tolist()}
+
+
+def _ap(owners: Array, hit: Array, objects: Array, weights: Array, points: int) -> Array:
+    """One class's AP in each draw, from its detections in order of falling score.
+
+    It walks from the last hit to the first, since a hit is worth the best precision from there on.
+    """
+    places = np.flatnonzero(hit).tolist()
+    area, envelope = np.zeros((2, len(objects)))
+    if not places:
+        return area
+    objects = np.maximum(objects, 1)
+    hits, seen = _total(weights, owners[places]), _total(weights, owners[: places[-1] + 1])
+    reached = _recall(hits, objects, points)
+    for place, before in zip(places[::-1], [*places[-2::-1], -1]):
+        np.maximum(envelope, hits / np.maximum(seen, 1), out=envelope)
+        hits -= weights[owners[place]]
+        seen -= _total(weights, owners[before + 1 : place + 1])
+        previous = _recall(hits, objects, points)
+        area += envelope * (reached - previous)
+        reached = previous
+    return np.asarray((area + envelope) / points) if points else area  # the point at recall 0
+
+
+def _recall(hits: Array, objects: Array, points: int) -> Array:
+    """The recall; or with `points`, the number of the last point that it reaches."""
+    recall = hits / objects
+    if not points:
+        return np.asarray(recall)
+    nearest = np.rint(recall * (points - 1))
+    return np.asarray(nearest - (nearest * (1 / (points - 1)) > recall))  # in Darknet's form
+
+
+def _total(weights: Array, pictures: Array) -> Array:
+    """For each draw, the sum of these pictures' weights."""
+    total = np.zeros(weights.shape[1])
+    for first in range(0, len(pictures), _ROWS):
+        total += weights[pictures[first : first + _ROWS]].sum(axis=0, dtype=np.uint16)
+    return total
+
+
+def _interval(leads: Array, pictures: int) -> Lead:
+    """Under six pictures prove nothing: equal models would let one win all five 1 time in 16."""
+    low, high = np.percentile(leads[1:], [2.5, 97.5]).round(12).tolist()
+    significant = low > 0 and pictures >= 6
+    return Lead(
+        lead=float(leads[0]), low=low, high=high, significant=significant, resamples=RESAMPLES
+    )

@@ -1,0 +1,164 @@
+"""The three formats of stored detections, read into one table in the file's own terms."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import isfinite
+from typing import Any
+
+from darkcli.common.wording import short
+from darkcli.dataset.classes import LabelError
+from darkcli.dataset.coco import as_id
+from darkcli.tools.evaluate.results.entries import FORMATS, Place, ResultsFile
+
+Entry = dict[str, Any]
+Box = list[float]
+ClassKey = tuple[int | None, str | None]  # a number and a name
+Row = tuple[Any, Box, float]  # a class, a box and a score
+
+_DARKNETS_BOX = ("center_x", "center_y", "width", "height")
+
+
+class Keys:
+    """The distinct pictures or classes of a file, numbered as they first occur."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[Any, int] = {}
+        self.places: dict[Any, Place] = {}
+
+    def number(self, key: Any, place: Place) -> int:
+        if key not in self.numbers:
+            self.numbers[key], self.places[key] = len(self.numbers), place
+        return self.numbers[key]
+
+
+@dataclass
+class Table:
+    """COCO's has image ids, category ids and its own boxes; the others paths, names and `xywhn`."""
+
+    is_coco: bool = False
+    pictures: Keys = field(default_factory=Keys)
+    classes: Keys = field(default_factory=Keys)
+    failed: dict[str, str] = field(default_factory=dict)  # the error, by path
+    picture: array[int] = field(default_factory=lambda: array("i"))
+    class_: array[int] = field(default_factory=lambda: array("i"))
+    box: array[float] = field(default_factory=lambda: array("d"))
+    score: array[float] = field(default_factory=lambda: array("f"))
+
+    def add(self, place: Place, picture: Any, rows: list[Row]) -> None:
+        number = self.pictures.number(picture, place)
+        for class_key, box, score in rows:
+            self.picture.append(number)
+            self.class_.append(self.classes.number(class_key, place))
+            self.box.extend(box)
+            self.score.append(score)
+
+
+def read_table(file: ResultsFile) -> Table:
+    table, contents = Table(), dict[str, int]()
+    for place, entry in file.entries():
+        if place.number == 1:
+            table.is_coco = "image_id" in entry
+        try:
+            if table.is_coco:
+                table.add(place, _id(entry, "image_id"), [_coco_row(entry)])
+            elif "input" in entry and "error" in entry:
+                table.failed[_path(entry, "input")] = str(entry["error"])
+            else:
+                path, rows = _picture(entry)
+                content = hash(repr(rows))
+                if path not in contents:
+                    table.add(place, path, rows)
+                if contents.setdefault(path, content) != content:  # a list may name it twice
+                    first = table.pictures.places[path].number
+                    message = f"entry {first:,} has other detections for {short(path, 200)}"
+                    raise LabelError(message, "keep one run in a file, and no videos")
+        except LabelError as error:
+            raise file.error(place, error.message, error.hint) from None
+    return table
+
+
+def _picture(entry: Entry) -> tuple[str, list[Row]]:
+    if "objects" in entry:
+        return _path(entry, "filename"), _rows(entry, "objects", _darknet_row)
+    if "detections" in entry:
+        return _path(entry, "input"), _rows(entry, "detections", _detect_row)
+    if "annotations" in entry:
+        raise LabelError("these seem to be COCO's labels", "its results are a bare list of boxes")
+    raise LabelError('it has no "objects" or "detections"', FORMATS)
+
+
+def _rows(entry: Entry, key: str, read: Callable[[Entry], Row]) -> list[Row]:
+    items, rows = entry[key], []
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise LabelError(f'its "{key}" are not a list of objects')
+    for index, item in enumerate(items):
+        try:
+            rows.append(read(item))
+        except LabelError as error:
+            raise LabelError(f"{key}[{index}]: {error.message}", error.hint) from None
+    return rows
+
+
+def _coco_row(entry: Entry) -> Row:
+    return _id(entry, "category_id"), _box(entry.get("bbox"), "bbox"), _score(entry, "score")
+
+
+def _darknet_row(item: Entry) -> Row:
+    sides = item.get("relative_coordinates")
+    box = [sides.get(key) for key in _DARKNETS_BOX] if isinstance(sides, dict) else None
+    return _class(item), _box(box, "relative_coordinates"), _score(item, "confidence")
+
+
+def _detect_row(item: Entry) -> Row:
+    return _class(item), _box(item.get("xywhn"), "xywhn"), _score(item, "confidence")
+
+
+def _path(entry: Entry, key: str) -> str:
+    if not isinstance(path := entry.get(key), str) or not path.strip() or "\0" in path:
+        raise LabelError(f'it has no path as its "{key}"', "frames of a video cannot be scored")
+    return path
+
+
+def _id(entry: Entry, key: str) -> Any:
+    value = entry.get(key)
+    if type(value) is float and value.is_integer():
+        return int(value)
+    if type(value) not in (int, str):
+        raise LabelError(f'it has no whole number or text as its "{key}"')
+    return as_id(value)
+
+
+def _class(item: Entry) -> ClassKey:
+    number = None if item.get("class_id") is None else _id(item, "class_id")
+    name = item.get("name")
+    name = " ".join(name.split()).lstrip("\ufeff") if isinstance(name, str) else None
+    if isinstance(number, str) or (number is None and not name):
+        raise LabelError('it has no number as its "class_id"')
+    return number, name or None
+
+
+def _box(box: Any, key: str) -> Box:
+    try:
+        x, y, w, h = box
+        finite = isfinite(x) and isfinite(y) and isfinite(w) and isfinite(h)
+    except (TypeError, ValueError, OverflowError):
+        raise LabelError(f'its "{key}" is not four numbers') from None
+    if not finite:
+        raise LabelError("its box has NaN or infinity in it")
+    # For a box wholly outside the picture, `detector valid` clips one side past the other.
+    if min(w, h) < 0 and key != "bbox":
+        raise LabelError("its box has a negative size")
+    return [x, y, w, h]
+
+
+def _score(item: Entry, key: str) -> float:
+    score = item.get(key)
+    if not isinstance(score, int | float) or isinstance(score, bool):
+        raise LabelError(f'it has no number as its "{key}"')
+    if not 0 <= score <= 1.001:  # half precision can round a score up
+        hint = "divide percentages by 100" if 1 < score <= 100 else ""
+        raise LabelError(f'its "{key}" is {short(str(score))}, which is not from 0 to 1', hint)
+    return score
