@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from darkcli.cli.render.numbers import percent
 from darkcli.cli.render.output import Styled, rich_text, say, terminal
+from darkcli.predict.records import THRESH
 
 if TYPE_CHECKING:
     from darkcli.tools.evaluate.errors.records import (
@@ -36,7 +37,7 @@ def echo_mistakes(mistakes: Mistakes, model: Sequence[str] = ()) -> None:
     for label, fault in zip([*labels, ""], mistakes.label_faults):
         _fact(label, [_fault(fault)])
     if model and mistakes.example_miss and mistakes.example_miss.at:
-        _echo_command("why missed?", _why_command(mistakes.example_miss, model))
+        _echo_command("why missed?", _why_command(mistakes.example_miss, model, mistakes.thresh))
     say(mistakes.advice, style="bold")
 
 
@@ -69,6 +70,9 @@ def _fault(fault: LabelFault) -> str:
     return f"{fault.picture} at {where}: {fault.detected} {fault.confidence:.2f}, {label}"
 
 
-def _why_command(miss: MissedObject, model: Sequence[str]) -> str:
+def _why_command(miss: MissedObject, model: Sequence[str], thresh: float) -> str:
     class_, at = miss.labelled.name or str(miss.labelled.class_id), "{},{}".format(*miss.at or ())
-    return shlex.join(["darkcli", "detect", *model, miss.picture, "--why", class_, "--at", at])
+    words = ["darkcli", "detect", *model, miss.picture, "--why", class_, "--at", at]
+    if thresh != THRESH and "--thresh" not in model:
+        words += ["--thresh", f"{thresh:g}"]
+    return shlex.join(words)

@@ -17,10 +17,10 @@ from darkcli.tools.evaluate.errors.advice import (
     look_into,
 )
 from darkcli.tools.evaluate.errors.costs import error_costs
-from darkcli.tools.evaluate.errors.neighbours import neighbours
+from darkcli.tools.evaluate.errors.neighbours import find_neighbours
 from darkcli.tools.evaluate.errors.places import label_faults, largest_miss
 from darkcli.tools.evaluate.errors.records import Mistakes
-from darkcli.tools.evaluate.errors.verdicts import judge
+from darkcli.tools.evaluate.errors.verdicts import Kind, judge
 
 
 def analyse(
@@ -38,7 +38,7 @@ def analyse(
 
     `canvas` is the height and width of the network's input; without it, sizes are left out.
     """
-    near = neighbours(truth, found)
+    near = find_neighbours(truth, found, iou)
     every = judge(truth, found, near, iou)
     confident = np.flatnonzero(found.score > thresh)
     kept, verdicts = found.take(confident), every.take(confident)
@@ -47,7 +47,8 @@ def analyse(
     longer = network_sizes(split, canvas, fit or "stretch")[1].max(axis=1) if canvas else None
     faults, fault_count = label_faults(split, names, truth, found, near)
     broken = broken_classes(truth, kept, verdicts)
-    telling = missed & (truth.class_id == broken[0]) if broken else missed
+    telling = missed & (truth.class_id == broken[0]) if broken else missed.copy()
+    telling[verdicts.target[verdicts.kind == Kind.LOOSE_BOX]] = False  # `why` would say "found"
     mistakes = Mistakes(
         iou=iou,
         thresh=thresh,

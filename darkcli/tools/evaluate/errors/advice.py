@@ -12,10 +12,10 @@ from darkcli.common.wording import listed
 from darkcli.darknet.companions import Names
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth
-from darkcli.tools.evaluate.errors.costs import ap_of
 from darkcli.tools.evaluate.errors.counts import class_name
 from darkcli.tools.evaluate.errors.records import Mistakes, SizeRecall
 from darkcli.tools.evaluate.errors.verdicts import Kind, Verdicts
+from darkcli.tools.evaluate.precision import average_precision
 
 _FEWEST = 5  # objects, for a class or a size to be judged
 _BROKEN = 0.1  # the recall under which a class does not work
@@ -48,10 +48,11 @@ def look_into(
 ) -> ClassState:
     """`longer` is the longer side of each counted object."""
     own = truth.class_id[truth.counted] == class_id
-    rows = (found.class_id == class_id) & (verdicts.kind != Kind.IGNORED)
-    scores, hit, objects = found.score[rows], verdicts.kind[rows] == Kind.HIT, int(own.sum())
+    rows = verdicts.ranking(found, class_id)
+    hit, objects = verdicts.kind[rows] == Kind.HIT, int(own.sum())
+    kept_hits = int(hit[found.score[rows] > thresh].sum())
     small = 0 if longer is None else int((longer[own] < _SMALL).sum())
-    return ClassState(objects, int(hit[scores > thresh].sum()), small, ap_of(scores, hit, objects))
+    return ClassState(objects, kept_hits, small, average_precision(hit, objects, 0))
 
 
 def advise_on_classes(

@@ -12,6 +12,7 @@ from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth
 from darkcli.tools.evaluate.errors.records import ErrorCost
 from darkcli.tools.evaluate.errors.verdicts import Kind, Verdicts, best_for_each
+from darkcli.tools.evaluate.precision import average_precision
 
 _MENDED = (Kind.WRONG_CLASS, Kind.LOOSE_BOX)  # these can become hits; the others are just removed
 
@@ -29,17 +30,16 @@ def error_costs(truth: Truth, found: Found, verdicts: Verdicts) -> list[ErrorCos
     gains = {name: 0.0 for name in Kind if name < Kind.HIT}
     missed_gain = 0.0
     for class_id in np.flatnonzero(objects).tolist():
-        rows = np.flatnonzero((found.class_id == class_id) & (kind != Kind.IGNORED))
-        rows = rows[np.argsort(-found.score[rows], kind="stable")]
+        rows = verdicts.ranking(found, class_id)
         scores, kinds, count = found.score[rows], kind[rows], int(objects[class_id])
         hit = kinds == Kind.HIT
-        base = ap_of(scores, hit, count)
+        base = _ap(hit, count)
         rescuers = mendable[truth.class_id[target[mendable]] == class_id]
         for name in gains:
             stays, new = kinds != name, found.score[rescuers[kind[rescuers] == name]]
-            hits = np.append(hit[stays], np.ones(len(new), bool))
-            gains[name] += ap_of(np.append(scores[stays], new), hits, count) - base
-        missed_gain += ap_of(scores, hit, count - int(lost[class_id])) - base
+            places = np.searchsorted(-scores[stays], -new, "right")
+            gains[name] += _ap(np.insert(hit[stays], places, True), count) - base
+        missed_gain += _ap(hit, count - int(lost[class_id])) - base
 
     classes, counts = max(int(np.count_nonzero(objects)), 1), np.bincount(kind, minlength=len(Kind))
     costs = [
@@ -50,11 +50,6 @@ def error_costs(truth: Truth, found: Found, verdicts: Verdicts) -> list[ErrorCos
     return sorted(costs, key=lambda error: -error.cost)
 
 
-def ap_of(scores: Array, hit: Array, objects: int) -> float:
-    """The area under the precision envelope; 1 if there is nothing left to find."""
-    from hotcoco.metrics import average_precision
-
-    if not objects:
-        return 1.0
-    steps = (np.arange(objects) + 0.5) / objects  # one recall within each step of the curve
-    return average_precision(scores, hit, objects, rec_thrs=steps)
+def _ap(hit: Array, objects: int) -> float:
+    """`hit` is by falling score. With nothing left to find, there is nothing to lose."""
+    return average_precision(hit, objects, 0) if objects else 1.0

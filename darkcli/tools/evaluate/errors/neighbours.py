@@ -26,7 +26,7 @@ class Neighbours(NamedTuple):
     excused: Array  # it fits a difficult object or a crowd, or lies within one of its class
 
 
-def neighbours(truth: Truth, found: Found) -> Neighbours:
+def find_neighbours(truth: Truth, found: Found, iou: float) -> Neighbours:
     """All at once, since the overlaps are most of the work of finding errors."""
     own, nearest = np.full((2, len(found.score)), -1, np.int32)
     own_iou, nearest_iou = np.zeros((2, len(found.score)), np.float32)
@@ -39,7 +39,9 @@ def neighbours(truth: Truth, found: Found) -> Neighbours:
         for i in np.flatnonzero(~counted).tolist():
             with np.errstate(all="ignore"):
                 inside = covered(to_corners(boxes), to_corners(truth.box[objects[i]]))
-            excused[rows] |= (ious[i] > SAME) | (same_class[i] & (inside > SAME))
+            excused[rows] |= (ious[i] > SAME) | (
+                same_class[i] & ((inside > SAME) | (ious[i] > iou))
+            )
             ious[i] = 0
         np.fmax(ious, 0, out=ious)  # a box that is not finite touches nothing
         nearest[rows], nearest_iou[rows] = objects[ious.argmax(axis=0)], ious.max(axis=0)

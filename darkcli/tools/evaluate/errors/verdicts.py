@@ -38,6 +38,12 @@ class Verdicts(NamedTuple):
     def take(self, rows: Array) -> Verdicts:
         return Verdicts(self.kind[rows], self.target[rows])
 
+    def ranking(self, found: Found, class_id: int) -> Array:
+        """The rows of a class's hits and false alarms, by falling score."""
+        rows = np.flatnonzero(found.class_id == class_id)
+        rows = rows[self.kind[rows] != Kind.IGNORED]
+        return np.asarray(rows[np.argsort(-found.score[rows], kind="stable")])
+
     def missed(self, truth: Truth) -> Array:
         """Which objects had to be found, and were not."""
         missed = truth.counted.copy()
