@@ -17,6 +17,7 @@ from darkcli.cli.options.shared import (
     format_option,
     layout_option,
 )
+from darkcli.cli.options.tensor import Sizes
 from darkcli.common.files import File, note_written
 from darkcli.darknet.companions import Names
 from darkcli.darknet.network.purpose import require_detector
@@ -28,7 +29,7 @@ from darkcli.predict.records import NMS, THRESH
     epilog=examples(
         "detect yolov4-tiny.weights dog.jpg --draw out.png",
         "detect yolov4-tiny.weights street.jpg --class person,car --draw out.png --no-labels",
-        "detect yolov4-tiny.weights dog.jpg --why bicycle",
+        "detect yolov4-tiny.weights dog.jpg --why bicycle --at 340,280",
         "detect my.cfg my_best.weights my.names pictures/ --json",
         "detect my.cfg --list valid.txt --thresh 0.001 --format coco > results.json",
         "detect my.cfg pictures/ --recursive --format yolo -o labels/",
@@ -69,6 +70,12 @@ from darkcli.predict.records import NMS, THRESH
 @click.option("--no-labels", is_flag=True, help="Draw the boxes without any text.")
 @click.option("-o", "--output", type=FOLDER, metavar="DIR", help="The folder for --format yolo.")
 @click.option("--why", metavar="CLASS", help="Show this class's best boxes, and what removed each.")
+@click.option(
+    "--at",
+    type=Sizes("X,Y in whole pixels from the top left, such as 120,45", 2, least=0),
+    metavar="X,Y",
+    help="With --why: explain the object whose middle is at this pixel.",
+)
 @run_options(engines=True)
 @format_option("csv", "darknet", "coco", "yolo")
 def command(
@@ -84,6 +91,7 @@ def command(
     no_labels: bool,
     output: str | None,
     why: str | None,
+    at: tuple[int, int] | None,
     form: str,
 ) -> None:
     """Find objects in pictures.
@@ -102,6 +110,8 @@ def command(
         )
     if why is not None and form not in ("table", "json"):
         raise click.UsageError(f"--format {form} has no place for --why; use table or json.")
+    if at and why is None:
+        raise click.UsageError("--at is for --why CLASS; name the class that was missed there.")
     if no_labels and not draw:
         raise click.UsageError("--no-labels is for --draw.")
     inputs = Inputs(given, listing, recursive)
@@ -125,6 +135,7 @@ def command(
                 fit=fit,
                 layout=layout,
                 why=why,
+                at=at,
                 draw=drawing,
                 labels=not no_labels,
             )

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from darkcli.common.files import PathLike
-from darkcli.common.records import Record
+from darkcli.common.records import ONLY_IF_SET, Record
 from darkcli.darknet.companions import Names, name_of
 from darkcli.darknet.layers.head import AnchorHead, Head
 from darkcli.darknet.shape import Pair
@@ -24,6 +24,7 @@ from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
+from darkcli.tools.explain.point import Point, check_point, decide, surroundings
 
 SHOWN = {"kept": 10, "nms": 5, "threshold": 5}  # the most boxes that are listed with each verdict
 
@@ -49,11 +50,19 @@ class Candidate(BoxOrigin):
 
 @dataclass
 class Verdicts(Record):
-    """How many of all boxes have each."""
+    """How many of all boxes, or of those that cover the point, have each."""
 
     kept: int
     nms: int
     threshold: int
+
+
+@dataclass
+class AtPoint(Record):
+    x: float
+    y: float
+    reason: str  # found; or why not: nms, other_class, objectness, threshold or no_box
+    candidate: int | None  # the place of the box that shows it
 
 
 @dataclass(kw_only=True)
@@ -64,6 +73,7 @@ class Why(Record):
     nms: float
     counts: Verdicts
     candidates: list[Candidate]  # best first
+    at: AtPoint | None = field(default=None, metadata=ONLY_IF_SET)
 
 
 def why(
@@ -76,15 +86,20 @@ def why(
     fit: str | None = None,
     layout: str | None = None,
     bgr: bool = False,
+    at: Point | None = None,
 ) -> Why:
-    """The best boxes of one class, by name or number, and what became of each."""
+    """The best boxes of one class, by name or number, and what became of each.
+
+    With `at`, which is x and y in pixels, only the boxes that cover that point.
+    """
+    at = check_point(at)
     loader = loader_of(model)
     runner, names = detector(loader, thresh, nms), loader.files.names
     class_id = find_class(loader.network, names, class_)
     feed = loader.feed(picture, fit, layout, bgr)
     with blaming(feed):
         outputs, placed = run_feed(runner, feed)
-        return explain(runner, outputs, placed, names, class_id, thresh, nms)
+        return explain(runner, outputs, placed, names, class_id, thresh, nms, at)
 
 
 def box_origin(head: Head, origin: Sequence[int]) -> BoxOrigin:
@@ -101,6 +116,7 @@ def explain(
     class_id: int,
     thresh: float,
     nms: float,
+    at: Point | None = None,
 ) -> Why:
     """`why`, for a caller that has the outputs of the heads already."""
     network, trees = runner.network, runner.program.trees
@@ -113,10 +129,21 @@ def explain(
     order = np.argsort(-scores, kind="stable")
     groups = {"kept": kept, "nms": order[passes[order] & ~np.isin(order, kept)]}
     groups["threshold"] = order[~passes[order]]
+    around = surroundings(found.boxes, at, placed.original) if at else None
+    if around:
+        groups = {verdict: boxes[around.covering[boxes]] for verdict, boxes in groups.items()}
     counts = {verdict: len(boxes) for verdict, boxes in groups.items()}
-    if nms:
-        groups["threshold"] = _elsewhere(found.boxes, groups["threshold"], kept, nms, penalty)
+    low = groups["threshold"]
+    if around:
+        low = low[around.centred[low]]
+    groups["threshold"] = _elsewhere(found.boxes, low, groups["kept"], nms, penalty) if nms else low
     verdicts = {int(i): key for key, boxes in groups.items() for i in boxes[: SHOWN[key]]}
+    reason, decisive = "", None
+    if around:
+        with np.errstate(all="ignore"):
+            reason, decisive = decide(found, groups, around.centred, class_id, thresh)
+    if decisive is not None:
+        verdicts[decisive] = next((k for k in groups if decisive in groups[k]), "threshold")
     winners = {
         i: _winner(found.boxes, i, kept, nms, penalty) for i in verdicts if verdicts[i] == "nms"
     }
@@ -139,6 +166,7 @@ def explain(
             best_class=Prediction(best, name_of(names, best), float(found.scores[i, best])),
         )
 
+    shown_by = None if decisive is None else listed.index(decisive)
     return Why(
         class_id=class_id,
         name=name_of(names, class_id),
@@ -146,6 +174,7 @@ def explain(
         nms=nms,
         counts=Verdicts(**counts),
         candidates=list(map(record, listed)),
+        at=AtPoint(*at, reason, shown_by) if at else None,
     )
 
 
