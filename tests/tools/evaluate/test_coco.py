@@ -86,5 +86,5 @@ def test_other_labels_get_their_areas_from_the_picture(here, name, text, ap):
 
     assert aps == [pytest.approx(ap)]
     assert (figures.ap_small, figures.ap_large) == (None, None)
-    assert figures.ap_medium == figures.ar100 == pytest.approx(0.5)
+    assert (figures.ap_medium, figures.ar100) == pytest.approx((0.5, 0.5))
     assert coco_scores(split, ("a",), found.take(np.arange(0)))[0].ap == 0
