@@ -58,8 +58,9 @@ def _echo_detector(scores: Evaluation) -> None:
     headings = ["objects", "AP", "precision", "recall", "F1", "best F1", "at"]
 
     def cells(row: ClassScores) -> list[object]:
-        best = [score_text(row.best.f1), f"{row.best.thresh:g}"] if row.best else ["-", "-"]
-        return [*map(score_text, (row.ap, row.precision, row.recall, row.f1)), *best]
+        best = [score_text(row.best.f1), f"{row.best.thresh:.3f}"] if row.best else ["-", "-"]
+        ap = "-" if row.ap is None else f"{row.ap:.2%}"
+        return [ap, *map(score_text, (row.precision, row.recall, row.f1)), *best]
 
     # A class with neither objects nor false alarms would be a row of dashes.
     shown = [row for row in scores.classes if row.objects or row.false_alarms]
@@ -106,7 +107,7 @@ def _echo_classifier(scores: Evaluation) -> None:
     if scores.confusions:
         names = [row.name or f"class {row.class_id}" for row in scores.classes]
         facts["Confused"] = ", ".join(
-            f"{names[pair.class_id]} for {names[pair.predicted]} ({pair.pictures:,})"
+            f"{names[pair.class_id]} as {names[pair.predicted]} ({pair.pictures:,})"
             for pair in scores.confusions[:_CONFUSIONS]
         )
     echo_facts(facts)

@@ -64,6 +64,9 @@ def _warn_of_classes(evaluation: Evaluation) -> None:
     rows = sorted(evaluation.classes, key=lambda row: -row.objects)
     if few := [_label(row) for row in rows if 0 < row.objects < FEW_OBJECTS]:
         warn(f"too few {noun}s to judge, under {FEW_OBJECTS} each: {listed(few)}")
+    unheard = [row for row in rows if row.works and not row.hits and row.objects >= FEW_OBJECTS]
+    if lower := [f"{_label(row)} (best at {row.best.thresh:g})" for row in unheard if row.best]:
+        warn(f"found only under the threshold of {evaluation.thresh:g}: {listed(lower)}")
     if dead := [row for row in rows if row.works is False]:
         found = [f"{_label(row)} ({row.hits:,} of {row.objects:,} found)" for row in dead]
         count = plural(len(dead), "class does", "classes do")
