@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,12 +9,15 @@ import darkcli
 from darkcli.cli.app import FAILED, FOUND
 from darkcli.cli.options.checkpoints import Candidates, candidate_options
 from darkcli.cli.options.labelled import Labelled, labelled_options
-from darkcli.cli.options.model import ModelArguments, model_options
+from darkcli.cli.options.model import ModelArguments, model_options, sort_files
 from darkcli.cli.options.running import run_options
-from darkcli.cli.options.shared import Probability, examples, fit_option, format_option
+from darkcli.cli.options.shared import FOLDER, Probability, examples, fit_option, format_option
 from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.cli.render.tracking import progress_bars
 from darkcli.errors import DarkcliError
+
+if TYPE_CHECKING:
+    from darkcli.tools.evaluate.records import Evaluation
 
 
 @click.command(
@@ -53,6 +56,12 @@ from darkcli.errors import DarkcliError
 @click.option(
     "--min-map", type=Probability(), metavar="X", help="End with status 1 if the best mAP is less."
 )
+@click.option(
+    "--draw",
+    type=FOLDER,
+    metavar="DIR",
+    help="Save the pictures with hits, false alarms and misses.",
+)
 @run_options(engines=True)
 @format_option("csv")
 def command(
@@ -85,8 +94,10 @@ def command(
                 evaluations, failed = ranking.evaluations, ranking.failed
             else:
                 evaluations, failed = [darkcli.evaluate(model, source, **options)], []
-        echo_evaluations(evaluations, failed, form)
-    best = evaluations[0]
+        best = evaluations[0]
+        echo_evaluations(
+            evaluations, failed, form, _as_for_detect(best, given, candidates, options)
+        )
     too_low = min_map is not None and best.score < min_map
     if too_low:
         show_error(DarkcliError(f"the mAP is {best.score:.6g}, under --min-map {min_map:g}"))
@@ -94,3 +105,23 @@ def command(
         raise SystemExit(FAILED)
     if too_low:
         raise SystemExit(FOUND)
+
+
+def _as_for_detect(
+    best: Evaluation, given: ModelArguments, candidates: Candidates, options: dict[str, Any]
+) -> list[str]:
+    """The arguments with which `detect` runs the same model in the same way."""
+    if not (best.cfg and best.weights and best.input_shape) or given.cfg == "-":
+        return []
+    files = {"cfg": best.cfg, "weights": best.weights, "names": given.names or given.data}
+    words = []
+    for kind, path in files.items():
+        if path:
+            words += [f"--{kind}", path] if sort_files([path])["input"] else [path]
+    settings = {
+        "size": f"{best.input_shape.w}x{best.input_shape.h}" if candidates.sizes else None,
+        "dialect": None if given.dialect == "auto" else given.dialect,
+        "fit": options["fit"],
+        "thresh": options["thresh"],
+    }
+    return words + [f"--{key}={value}" for key, value in settings.items() if value is not None]

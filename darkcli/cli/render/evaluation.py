@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from darkcli.cli.render.evaluation_csv import echo_evaluations_csv
 from darkcli.cli.render.evaluation_ranking import echo_ranking, model_title, score_text
+from darkcli.cli.render.mistakes import echo_mistakes
 from darkcli.cli.render.output import Styled, echo, echo_json, say
 from darkcli.cli.render.table import Bar, bars, echo_facts, echo_table, folding, left, right
 from darkcli.common.units import plural
@@ -21,9 +22,12 @@ _CONFUSIONS = 3
 
 
 def echo_evaluations(
-    evaluations: Sequence[Evaluation], failed: Sequence[FailedCheckpoint], form: str
+    evaluations: Sequence[Evaluation],
+    failed: Sequence[FailedCheckpoint],
+    form: str,
+    model: Sequence[str],
 ) -> None:
-    """The first is the best, and only it is shown in full."""
+    """The first is the best, and only it is shown in full. `model` is how `detect` would run it."""
     if form == "json":
         for record in (*evaluations, *failed):
             echo_json(record)
@@ -34,6 +38,9 @@ def echo_evaluations(
             echo_ranking(evaluations, failed)
             echo("")
         _echo_details(evaluations[0])
+        if evaluations[0].errors:
+            echo("")
+            echo_mistakes(evaluations[0].errors, model)
 
 
 def _echo_details(scores: Evaluation) -> None:
@@ -105,9 +112,8 @@ def _echo_classifier(scores: Evaluation) -> None:
     if more:
         facts[f"Top-{scores.top}"] = f"{scores.topk:.2%}"
     if scores.confusions:
-        names = [row.name or f"class {row.class_id}" for row in scores.classes]
         facts["Confused"] = ", ".join(
-            f"{names[pair.class_id]} as {names[pair.predicted]} ({pair.pictures:,})"
+            f"{pair.labelled} as {pair.detected} {pair.count:,}"
             for pair in scores.confusions[:_CONFUSIONS]
         )
     echo_facts(facts)

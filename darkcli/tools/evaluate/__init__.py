@@ -36,7 +36,6 @@ def evaluate(
     valid` and pycocotools instead. `top` is a classifier's k. `draw` is a folder for the pictures.
     Pictures that cannot be read are left out, warned of, and listed in `failed`.
     """
-    check_path("draw", draw, optional=True)
     loader = loader_of(model)
     data = data_file(dataset, names, loader.files.given_names)
     scoring = scoring_for(
@@ -52,6 +51,7 @@ def evaluate(
     )
     loader.require_weights()
     pictures = open_pictures(loader.files, dataset, labels, names, split, data)
+    pictures.prepare_drawing(draw)
     trial = run_trial(loader, pictures, scoring)
     examine(trial, pictures, scoring, draw)
     return trial.evaluation

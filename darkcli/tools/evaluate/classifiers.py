@@ -8,8 +8,9 @@ import numpy as np
 
 from darkcli.dataset.records import Split
 from darkcli.tensor import Array
+from darkcli.tools.evaluate.errors.records import ClassName, Confusion
 from darkcli.tools.evaluate.pictures import Pictures
-from darkcli.tools.evaluate.records import ClassScores, Confusion, Counts, Evaluation
+from darkcli.tools.evaluate.records import ClassScores, Counts, Evaluation
 
 _LEAST_TOP1 = 0.05  # of a class that works at all
 _LARGEST_MATRIX = 1000  # classes
@@ -37,6 +38,7 @@ def score_answers(pictures: Pictures, answers: Array) -> Evaluation:
             row.works = row.top1 >= _LEAST_TOP1
         classes.append(row)
     pairs = Counter(zip(truth[truth >= 0].tolist(), answers[truth >= 0, 0].tolist()))
+    named = [ClassName(c, name) for c, name in enumerate(pictures.names)]
     return Evaluation(
         metric="top",
         **pictures.about(),
@@ -44,7 +46,7 @@ def score_answers(pictures: Pictures, answers: Array) -> Evaluation:
         top1=float(first.mean()),
         topk=float(among.mean()),
         confusions=[
-            Confusion(class_id=labelled, predicted=predicted, pictures=times)
+            Confusion(named[labelled], named[predicted], times)
             for (labelled, predicted), times in pairs.most_common()
             if labelled != predicted
         ],

@@ -15,7 +15,8 @@ from darkcli.tools.evaluate.precision import average_precision, best_threshold, 
 from darkcli.tools.evaluate.records import ClassScores, Evaluation
 from darkcli.tools.evaluate.scoring import PROTOCOLS, Scoring
 
-_LEAST_AP = 0.05  # of a class that works at all
+# A class does not work if its AP is under the first; or if, with so many objects, its recall is.
+_LEAST_AP, _LEAST_RECALL, _ENOUGH_FOR_RECALL = 0.05, 0.1, 5
 
 
 def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Evaluation:
@@ -38,7 +39,8 @@ def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Eval
         )
         if row.objects:
             row.ap = average_precision(hit[rows], row.objects, scoring.points)
-            row.works = average_precision(hit[rows], row.objects, 0) >= _LEAST_AP
+            unfound = row.objects >= _ENOUGH_FOR_RECALL and row.hits < _LEAST_RECALL * row.objects
+            row.works = not unfound and average_precision(hit[rows], row.objects, 0) >= _LEAST_AP
             row.best, row.curve = best_threshold(*own, floor), curve(*own)
         classes.append(row)
 

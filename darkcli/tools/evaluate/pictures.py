@@ -6,18 +6,22 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import TypedDict
 
+from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.hints import option
 from darkcli.common.units import plural
 from darkcli.darknet.cfg.sidecars import DataFile, read_data
 from darkcli.darknet.companions import Names, kind_of
 from darkcli.darknet.locate import ModelFiles
+from darkcli.dataset.coco_writing import inner_paths
 from darkcli.dataset.finding import list_of
 from darkcli.dataset.model_labels import dataset_for
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset, Split
+from darkcli.draw.pictures import DrawingFolder
 from darkcli.errors import DarkcliError, InputError, note, warn
 from darkcli.tools.evaluate.records import FailedPicture
 
@@ -53,6 +57,16 @@ class Pictures:
             failed=self.failed,
             objects=self.objects,
         )
+
+    def prepare_drawing(self, folder: PathLike | None) -> None:
+        """Refuse a folder that will not do now, and not after a long run."""
+        check_path("draw", folder, optional=True)
+        if folder is not None:
+            paths = [picture.path for picture in self.split.pictures]
+            inner = {path: PurePath(own).parent for path, own in zip(paths, inner_paths(paths))}
+            drawings = DrawingFolder(os.fspath(folder), paths, inner.__getitem__)
+            for path in paths:
+                drawings.path_for(path)
 
     def leave_out(self, errors: Mapping[int, InputError]) -> None:
         """`errors` is by place in the split."""

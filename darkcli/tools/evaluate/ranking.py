@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from darkcli.common.arguments import as_list, check_path
+from darkcli.common.arguments import as_list
 from darkcli.common.files import PathLike, path_of
 from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network.build import Size
@@ -44,7 +44,6 @@ def rank_checkpoints(
     folders of them, and `sizes` is as `size` for `load`; either defaults to the model's own.
     Only the best gets `errors`, `lead` and drawings. One that fails does not stop the others.
     """
-    check_path("draw", draw, optional=True)
     loader = loader_of(model)
     paths = None if checkpoints is None else find_checkpoints(checkpoints)
     if paths is None:
@@ -63,6 +62,7 @@ def rank_checkpoints(
         draw=draw,
     )
     pictures = open_pictures(loader.files, dataset, labels, names, split, data)
+    pictures.prepare_drawing(draw)
     ranking, leaders = _run_each(_loaders(loader, paths, sized), pictures, scoring)
     examine(leaders[0], pictures, scoring, draw)
     return ranking

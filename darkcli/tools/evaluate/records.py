@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from darkcli.common.records import ONLY_IF_SET, Record
 from darkcli.darknet.shape import Shape
+from darkcli.tools.evaluate.errors.records import Confusion, Mistakes
 
 
 @dataclass(kw_only=True)
@@ -59,15 +60,6 @@ class ClassScores(Counts):
 
 
 @dataclass(kw_only=True)
-class Confusion(Record):
-    """So many pictures of one class were taken for another."""
-
-    class_id: int
-    predicted: int
-    pictures: int
-
-
-@dataclass(kw_only=True)
 class FailedPicture(Record):
     input: str
     error: str
@@ -111,6 +103,7 @@ class Evaluation(Record):
     confusion_matrix: list[list[int]] | None = field(default=None, metadata=ONLY_IF_SET)
 
     classes: list[ClassScores]
+    errors: Mistakes | None = field(default=None, metadata=ONLY_IF_SET)
 
     rank: int | None = field(default=None, metadata=ONLY_IF_SET)
     same_as: str | None = field(default=None, metadata=ONLY_IF_SET)  # the weights that were run

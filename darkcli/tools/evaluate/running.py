@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
 
 from darkcli.common.progress import tracked
-from darkcli.common.units import plural
 from darkcli.dataset.records import Split
-from darkcli.errors import InputError, warn
+from darkcli.errors import DarkcliError, InputError
 from darkcli.predict.boxes import to_centres, to_corners
 from darkcli.predict.classify import class_scores
 from darkcli.predict.detect import find_candidates, survivors
-from darkcli.predict.outputs import blaming
+from darkcli.predict.outputs import run_feed
 from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.loader import Loader
-from darkcli.runtime.numpy.forward import Memory
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found
@@ -28,11 +27,11 @@ Outputs = Mapping[int, Array]
 Errors = dict[int, InputError]  # by place in the split
 
 
-def detect_all(loader: Loader, split: Split, scoring: Scoring, title: str) -> tuple[Found, Errors]:
+def detect_all(loader: Loader, split: Split, scoring: Scoring) -> tuple[Found, Errors]:
     """The detections count their pictures without those that failed."""
     runner, protocol = loader.runner(), PROTOCOLS[scoring.metric]
     parts, errors = _run_all(
-        loader, split, scoring, title, lambda out, placed: _detect(runner, out, placed, protocol)
+        loader, split, scoring, lambda out, placed: _detect(runner, out, placed, protocol)
     )
     counts = [len(score) for _, _, score in parts]
     pictures = np.repeat(np.arange(len(parts), dtype=np.int32), counts)
@@ -56,9 +55,7 @@ def _detect(
     return cls.astype(np.int32), boxes, found.scores[box, cls].astype(np.float32)
 
 
-def classify_all(
-    loader: Loader, split: Split, scoring: Scoring, title: str
-) -> tuple[Array, Errors]:
+def classify_all(loader: Loader, split: Split, scoring: Scoring) -> tuple[Array, Errors]:
     """A row for each picture that did not fail, with its likeliest classes, the best first."""
     runner = loader.runner()
     tree = runner.program.trees.get(runner.outputs[0])
@@ -69,7 +66,7 @@ def classify_all(
         scores[inner] = 0  # in every fork, `classifier valid` answers only with a tree's leaves
         return np.argsort(-scores, kind="stable")[: scoring.top].astype(np.int32)
 
-    rows, errors = _run_all(loader, split, scoring, title, best)
+    rows, errors = _run_all(loader, split, scoring, best)
     return np.array(rows, np.int32).reshape(-1, scoring.top), errors
 
 
@@ -77,23 +74,34 @@ def _run_all(
     loader: Loader,
     split: Split,
     scoring: Scoring,
-    title: str,
     answer: Callable[[Outputs, Placement], T],
 ) -> tuple[list[T], Errors]:
-    runner, answers, errors, spoilt = loader.runner(), [], {}, 0
-    memory: Memory = {}  # a recurrent network starts afresh, and the caller's state is left alone
-    for place, picture in enumerate(tracked(split.pictures, title)):
-        try:
-            feed = loader.feed(picture.path, scoring.fit)
-            with blaming(feed):
-                x, placed = feed.single()
-                outputs = dict(runner.run(x, runner.outputs, memory))
-                answers.append(answer(outputs, placed))
-        except InputError as error:
-            # A copy, since the error's traceback holds on to the picture.
-            errors[place] = InputError(error.message, hint=error.hint, file=error.file)
-        else:
-            spoilt += any(np.isnan(output).any() for output in outputs.values())
-    if spoilt:
-        warn(f"{title} gives NaN for {plural(spoilt, 'picture')}; its training may have diverged")
+    """A picture that cannot be read is passed over. One that the network fails on is the model's
+    fault, and to leave it out would flatter the model, so that is an error.
+    """
+    runner, answers, errors = loader.runner(), [], {}
+    title = loader.path.name if loader.path else loader.network.document.file
+    with _fresh_state(runner):
+        for place, picture in enumerate(tracked(split.pictures, title)):
+            try:
+                feed = loader.feed(picture.path, scoring.fit)
+            except InputError as error:
+                # A copy, since the error's traceback holds on to the picture.
+                errors[place] = InputError(error.message, hint=error.hint, file=error.file)
+                continue
+            try:
+                answers.append(answer(*run_feed(runner, feed)))
+            except DarkcliError as error:
+                message = f"on {picture.path}, {error.message}"
+                raise DarkcliError(message, hint=error.hint, file=loader.path) from None
     return answers, errors
+
+
+@contextmanager
+def _fresh_state(runner: Runner) -> Iterator[None]:
+    """A recurrent network starts from nothing, and afterwards remembers what it did before."""
+    before, runner.memory = runner.memory, {}
+    try:
+        yield
+    finally:
+        runner.memory = before

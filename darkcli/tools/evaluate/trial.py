@@ -11,10 +11,12 @@ from darkcli.common.wording import listed
 from darkcli.errors import DarkcliError, warn
 from darkcli.runtime.loader import Loader
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found
+from darkcli.tools.evaluate.boxes import Found, Truth
 from darkcli.tools.evaluate.checkpoints import iterations_of
 from darkcli.tools.evaluate.classifiers import score_answers
 from darkcli.tools.evaluate.detectors import score_detections
+from darkcli.tools.evaluate.errors import analyse
+from darkcli.tools.evaluate.errors.drawing import draw_verdicts
 from darkcli.tools.evaluate.pictures import Pictures
 from darkcli.tools.evaluate.records import ClassScores, Evaluation
 from darkcli.tools.evaluate.running import classify_all, detect_all
@@ -29,15 +31,14 @@ class Trial(NamedTuple):
 
 
 def run_trial(loader: Loader, pictures: Pictures, scoring: Scoring, first: bool = True) -> Trial:
-    """Only the `first` model may fail on a picture, so that all are scored on the same ones."""
+    """Only the `first` model may pass over a picture, so that all are scored on the same ones."""
     network, about = loader.network, loader.about()
     iterations = iterations_of(loader.path, network)
-    title = loader.path.name if loader.path else network.document.file
     run = detect_all if network.heads else classify_all
-    answers, errors = run(loader, pictures.split, scoring, title)
+    answers, errors = run(loader, pictures.split, scoring)
     if errors and not first:
         error = next(iter(errors.values()))
-        raise DarkcliError(f"it failed on {error.headline}", hint=error.hint, file=loader.path)
+        raise DarkcliError(error.headline, hint=error.hint, file=loader.path)
     pictures.leave_out(errors)
     if isinstance(answers, Found):
         scores = score_detections(pictures, answers, scoring)
@@ -56,7 +57,15 @@ def run_trial(loader: Loader, pictures: Pictures, scoring: Scoring, first: bool 
 
 def examine(trial: Trial, pictures: Pictures, scoring: Scoring, draw: PathLike | None) -> None:
     """Add where it errs to its evaluation, and warn of its classes."""
-    _warn_of_classes(trial.evaluation)
+    evaluation, found = trial
+    if isinstance(found, Found):
+        boxes = pictures.split, pictures.names, Truth.of(pictures.split.pictures), found
+        iou, thresh, shape = scoring.iou, scoring.thresh, evaluation.input_shape
+        canvas = shape.area if shape else None
+        evaluation.errors = analyse(*boxes, iou=iou, thresh=thresh, canvas=canvas, fit=scoring.fit)
+        if draw is not None:
+            draw_verdicts(*boxes, draw, iou=iou, thresh=thresh)
+    _warn_of_classes(evaluation)
 
 
 def _warn_of_classes(evaluation: Evaluation) -> None:
@@ -64,13 +73,11 @@ def _warn_of_classes(evaluation: Evaluation) -> None:
     rows = sorted(evaluation.classes, key=lambda row: -row.objects)
     if few := [_label(row) for row in rows if 0 < row.objects < FEW_OBJECTS]:
         warn(f"too few {noun}s to judge, under {FEW_OBJECTS} each: {listed(few)}")
-    unheard = [row for row in rows if row.works and not row.hits and row.objects >= FEW_OBJECTS]
-    if lower := [f"{_label(row)} (best at {row.best.thresh:g})" for row in unheard if row.best]:
-        warn(f"found only under the threshold of {evaluation.thresh:g}: {listed(lower)}")
     if dead := [row for row in rows if row.works is False]:
         found = [f"{_label(row)} ({row.hits:,} of {row.objects:,} found)" for row in dead]
         count = plural(len(dead), "class does", "classes do")
-        warn(f"{count} not work: {listed(found)}")
+        where = "" if evaluation.thresh is None else f" at a threshold of {evaluation.thresh:g}"
+        warn(f"{count} not work{where}: {listed(found, limit=4)}")
 
 
 def _label(row: ClassScores) -> str:

@@ -76,7 +76,7 @@ def test_the_counts_at_a_threshold_are_of_what_detect_finds(darkcli, few):
 def test_labels_that_are_the_models_own_boxes_score_perfectly(darkcli, few):
     model = dk.load("shapes.cfg", FINAL)
     for path in few:
-        rows = [[d.class_id, *d.xywhn] for d in model.detect(path, thresh=0.4, fit="letterbox")]
+        rows = [[d.class_id, *d.xywhn] for d in model.detect(path, thresh=0.4)]
         Path(path).with_suffix(".txt").write_text("\n".join(" ".join(map(str, r)) for r in rows))
     (found,) = lines(darkcli("eval", *MODEL, "--thresh", 0.4, "--iou", 0.99, "--json"))
     assert found["map"] == found["at_thresh"]["f1"] == 1
@@ -100,7 +100,7 @@ def test_a_class_without_objects_counts_as_zero_and_that_is_explained(darkcli, p
     two = sum(RECORDED[2]["ap"][:2])
     assert found["classes"][2]["ap"] is None
     assert (found["map"], found["map_without_empty"]) == pytest.approx((two / 3, two / 2), abs=1e-4)
-    assert "96.57%; Darknet counts 1 class with no objects" in darkcli("eval", *MODEL).stdout
+    assert "%; Darknet counts 1 class with no objects" in darkcli("eval", *MODEL).stdout
 
 
 def test_a_class_that_does_not_work_is_named(darkcli, project):
@@ -112,14 +112,18 @@ def test_a_class_that_does_not_work_is_named(darkcli, project):
     result = darkcli("eval", "shapes.data", "shapes.cfg", "deaf.weights")
     marked = [line.split()[0] for line in result.stdout.splitlines() if line.endswith("fails")]
     assert marked == ["triangle"]
-    assert result.stderr.endswith("1 class does not work: triangle (0 of 23 found)\n")
+    assert result.stderr.endswith("not work at a threshold of 0.25: triangle (0 of 23 found)\n")
+    assert "triangle does not work" in result.stdout
 
 
-def test_rare_classes_and_those_under_the_threshold_are_warned_of(darkcli, few):
+def test_only_rare_classes_are_said_to_be_too_few_to_judge(darkcli, few):
     assert "too few objects to judge" in darkcli("eval", *MODEL).stderr
-    result = darkcli("eval", "shapes.cfg", FINAL, "valid", "--thresh", 1)
-    assert "only under the threshold of 1: disc (best at" in result.stderr
-    assert "too few" not in result.stderr and "not work" not in result.stderr
+    assert not darkcli("eval", "shapes.cfg", FINAL, "valid").stderr
+
+
+def test_a_folder_that_cannot_be_drawn_in_is_refused_before_the_run(darkcli, few, monkeypatch):
+    monkeypatch.delattr(trial, "detect_all")
+    assert "among the inputs" in darkcli("eval", *MODEL, "--draw", "valid", status=2).stderr
 
 
 def test_a_picture_without_labels_is_a_negative_as_in_darknet(darkcli, few):
@@ -162,15 +166,25 @@ def test_it_is_an_error_if_every_picture_fails(darkcli, few):
 
 def test_pictures_that_were_trained_on_are_warned_of(darkcli, few):
     assert "training" not in darkcli("eval", *MODEL).stderr
-    Path("train.txt").write_text("\n".join(f"./{path}" for path in few[:3]))
+    Path("train.txt").write_text("\n".join(f"./{path}" for path in few[3:6]))
     assert "training list also has 3 of 12 pictures" in darkcli("eval", *MODEL).stderr
     assert "are the training pictures" in darkcli("eval", *MODEL, "--split", "train").stderr
 
 
-def test_a_diverged_checkpoint_is_said_to_be_so(darkcli, few):
+def test_a_diverged_checkpoint_gets_no_score(darkcli, few):
     edit_weights(FINAL, "nan.weights", lambda weights: weights[0]["biases"].fill(np.nan))
-    result = darkcli("eval", "shapes.data", "shapes.cfg", "nan.weights", "--json")
-    assert lines(result)[0]["map"] == 0 and "NaN for 12 pictures" in result.stderr
+    alone = darkcli("eval", "shapes.data", "shapes.cfg", "nan.weights", status=2)
+    assert not alone.stdout and "nan.weights: " in alone.stderr and "diverged" in alone.stderr
+    good, bad = lines(darkcli("eval", "nan.weights", *MODEL, "--json", status=2))
+    assert (good["pictures"], good["failed"], bad["weights"]) == (12, [], "nan.weights")
+
+
+def test_the_best_is_drawn_and_the_command_that_it_suggests_works(darkcli, few):
+    shown = darkcli("eval", "shapes.data", "backup", "--size=96", "--thresh=0.6", "--draw", "out")
+    assert len(os.listdir("out")) == 12
+    command = shown.stdout.partition("darkcli detect")[2].splitlines()[0].split()
+    assert {FINAL, "--size=96x96", "--thresh=0.6"} < set(command)
+    darkcli("detect", *command)
 
 
 def test_min_map_sets_the_status_by_the_best(darkcli, project):
@@ -261,7 +275,7 @@ def test_each_metric_keeps_boxes_as_its_darknet_command(
         ("--points 1", "points must be"),
         ("--iou 1", "iou must be under 1"),
         ("--min-map 80", "--min-map"),
-        ("--size 128 --size 100", "100"),
+        ("--size 128 --size 100", "stride divides its size"),
         ("backup --random-weights", "contradicts"),
         ("empty", "neither checkpoints nor pictures"),
     ],
