@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TypedDict
 
 from darkcli.common.arguments import check_path
@@ -19,7 +19,7 @@ from darkcli.darknet.locate import ModelFiles
 from darkcli.dataset.coco_writing import inner_paths
 from darkcli.dataset.finding import list_of
 from darkcli.dataset.model_labels import dataset_for
-from darkcli.dataset.reading import DatasetSource
+from darkcli.dataset.reading import DatasetSource, given_names
 from darkcli.dataset.records import Dataset, Split
 from darkcli.draw.pictures import DrawingFolder
 from darkcli.errors import DarkcliError, InputError, note, warn
@@ -104,11 +104,14 @@ def open_pictures(
     split: str | None,
     data: DataFile | None,
 ) -> Pictures:
-    dataset = dataset_for(files, source, labels, names, split, prefer="valid")
+    keys = None if isinstance(source, Dataset) else _keys_in_paths(files, data)
+    dataset = dataset_for(files, source, labels, keys or names, split, prefer="valid")
     _require_fitting(dataset, files)
     (own,) = dataset.splits
     unlabelled = sum(picture.label_file is None for picture in own.pictures)
     pictures = Pictures(dataset.names, own, unlabelled)
+    if keys and len(shown := given_names(names or (data and data.path))) == len(dataset.names):
+        pictures.names = shown
     if not pictures.objects:
         raise _no_objects(own, dataset.has_boxes, unlabelled)
     if unlabelled and not dataset.has_boxes:
@@ -122,6 +125,13 @@ def open_pictures(
         _warn_of_ambiguous_paths(own, dataset.names)
     _warn_of_training(pictures.split, data)
     return pictures
+
+
+def _keys_in_paths(files: ModelFiles | None, data: DataFile | None) -> Path | None:
+    """A classifier's .data file may have `labels` for the paths, and other `names` for people."""
+    if files and not files.network.heads and data and {"labels", "names"} <= data.entries.keys():
+        return data.locate(data.entries["labels"])
+    return None
 
 
 def _require_fitting(dataset: Dataset, files: ModelFiles | None) -> None:

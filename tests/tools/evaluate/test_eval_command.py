@@ -314,6 +314,14 @@ def test_a_classifier_gets_top_1_and_top_k_for_each_class(darkcli, classifier):
     assert "top-3" in darkcli("eval", "m.data", "m.weights", "--size=16", "--size=8").stdout
 
 
+def test_a_classifiers_paths_hold_its_labels_and_its_names_are_shown(darkcli, classifier):
+    (before,) = lines(darkcli("eval", "m.data", "m.weights", "--json"))
+    Path("shown.list").write_text("\n".join("ABCDEF"))
+    Path("m.data").write_text(Path("m.data").read_text() + "names=shown.list\n")
+    (after,) = lines(darkcli("eval", "m.data", "m.weights", "--json"))
+    assert (after["topk"], after["classes"][1]["name"]) == (before["topk"], "B")
+
+
 def test_a_classifiers_picture_without_a_class_is_a_wrong_answer(darkcli, classifier):
     shutil.copy("0_ant.png", "x.png")
     shutil.copy("0_ant.png", "fox_or_bee.png")
