@@ -1,9 +1,11 @@
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import darkcli
 from darkcli.cli.app import FAILED, FOUND
@@ -11,13 +13,22 @@ from darkcli.cli.options.checkpoints import Candidates, candidate_options
 from darkcli.cli.options.labelled import Labelled, labelled_options
 from darkcli.cli.options.model import ModelArguments, model_options, sort_files
 from darkcli.cli.options.running import run_options
-from darkcli.cli.options.shared import FOLDER, Probability, examples, fit_option, format_option
+from darkcli.cli.options.shared import (
+    FILE,
+    FOLDER,
+    Probability,
+    examples,
+    fit_option,
+    format_option,
+)
 from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.cli.render.tracking import progress_bars
 from darkcli.errors import DarkcliError
 
 if TYPE_CHECKING:
-    from darkcli.tools.evaluate.records import Evaluation
+    from darkcli.tools.evaluate.records import Evaluation, Ranking
+
+_FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provider"
 
 
 @click.command(
@@ -27,11 +38,19 @@ if TYPE_CHECKING:
         "eval obj.data my.cfg backup/ --size 320 --size 416",
         "eval obj.data my_best.weights --min-map 0.8",
         "eval my.weights JPEGImages/ --labels Annotations/ --points 11",
+        "eval my.weights val2017/ --labels instances_val2017.json --metric coco",
+        "eval obj.data --results result.json",
     ),
 )
 @candidate_options
 @model_options("names", "input", size=False)
 @labelled_options
+@click.option(
+    "--results",
+    type=FILE,
+    metavar="FILE",
+    help="Score stored detections instead: COCO's, Darknet's result.json, or `detect --json`.",
+)
 @fit_option
 @click.option(
     "--metric",
@@ -68,6 +87,7 @@ def command(
     given: ModelArguments,
     candidates: Candidates,
     labelled: Labelled,
+    results: str | None,
     min_map: float | None,
     form: str,
     **options: Any,
@@ -78,33 +98,65 @@ def command(
     Several checkpoints, a folder of them, or several sizes are ranked.
     """
     from darkcli.cli.render.evaluation import echo_evaluations
+    from darkcli.tools.evaluate.records import Ranking
 
     options.update(labels=labelled.labels, names=given.names or given.data, split=labelled.split)
     with remarks_last():
         with progress_bars():
-            source = labelled.source(given)
-            first = next(iter(candidates.checkpoints), None), next(iter(candidates.sizes), None)
-            model = replace(given, weights=first[0], size=first[1]).load(reuse=True)
-            if min_map is not None and not model.network.heads:
-                raise DarkcliError("--min-map is for a detector", hint="leave it out")
-            if candidates.several:
-                ranking = darkcli.rank_checkpoints(
-                    model, source, candidates.checkpoints or None, sizes=candidates.sizes, **options
-                )
-                evaluations, failed = ranking.evaluations, ranking.failed
+            source = _source(given, labelled)
+            if results:
+                _refuse_a_model(given, candidates)
+                scores = darkcli.evaluate(None, source, results=results, **options)
+                ranking = Ranking(evaluations=[scores], failed=[])
             else:
-                evaluations, failed = [darkcli.evaluate(model, source, **options)], []
-        best = evaluations[0]
-        echo_evaluations(
-            evaluations, failed, form, _as_for_detect(best, given, candidates, options)
-        )
+                ranking = _run(given, candidates, source, min_map, options)
+        best = ranking.evaluations[0]
+        echo_evaluations(ranking, form, _as_for_detect(best, given, candidates, options))
     too_low = min_map is not None and best.score < min_map
     if too_low:
         show_error(DarkcliError(f"the mAP is {best.score:.6g}, under --min-map {min_map:g}"))
-    if failed or best.failed:
+    if ranking.failed or best.failed:
         raise SystemExit(FAILED)
     if too_low:
         raise SystemExit(FOUND)
+
+
+def _source(given: ModelArguments, labelled: Labelled) -> str | Sequence[str]:
+    """A COCO file names its own pictures, so --labels alone will do."""
+    alone = not (given.inputs or given.data or labelled.listing)
+    if alone and labelled.labels and labelled.labels.lower().endswith(".json"):
+        return labelled.labels
+    return labelled.source(given)
+
+
+def _refuse_a_model(given: ModelArguments, candidates: Candidates) -> None:
+    for path in filter(None, [given.cfg, *candidates.checkpoints]):
+        raise DarkcliError("--results needs no model", hint="leave out one of the two", file=path)
+    context = click.get_current_context()
+    for param in context.command.params:
+        typed = context.get_parameter_source(param.name or "") is ParameterSource.COMMANDLINE
+        if param.name in _FOR_MODELS.split() and typed:
+            message = f"{param.opts[0]} is for running a model, and stored results need none"
+            raise DarkcliError(message, hint="leave it out")
+
+
+def _run(
+    given: ModelArguments,
+    candidates: Candidates,
+    source: str | Sequence[str],
+    min_map: float | None,
+    options: dict[str, Any],
+) -> Ranking:
+    from darkcli.tools.evaluate.records import Ranking
+
+    checkpoints, sizes, several = candidates
+    first = replace(given, weights=next(iter(checkpoints), None), size=next(iter(sizes), None))
+    model = first.load(reuse=True)
+    if min_map is not None and not model.network.heads:
+        raise DarkcliError("--min-map is for a detector", hint="leave it out")
+    if several:
+        return darkcli.rank_checkpoints(model, source, checkpoints or None, sizes=sizes, **options)
+    return Ranking(evaluations=[darkcli.evaluate(model, source, **options)], failed=[])
 
 
 def _as_for_detect(

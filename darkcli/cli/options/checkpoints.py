@@ -30,7 +30,7 @@ def candidate_options(function: Command) -> Command:
         from darkcli.tools.evaluate.checkpoints import find_checkpoints
 
         found = sort_files(files)
-        has_pictures = bool(found["data"] or rest["listing"] or rest.get("results"))
+        has_pictures = bool(found["data"] or rest["listing"] or rest["results"])
         folders = _checkpoint_folders(found["input"], has_pictures)
         own = [name for name in files if name in found["weights"] or name in folders]
         checkpoints = find_checkpoints([*own, *named]) if own or named else []

@@ -10,24 +10,17 @@ from darkcli.cli.render.mistakes import echo_mistakes
 from darkcli.cli.render.output import Styled, echo, echo_json, say
 from darkcli.cli.render.table import Bar, bars, echo_facts, echo_table, folding, left, right
 from darkcli.common.units import plural
-from darkcli.tools.evaluate.records import (
-    ClassScores,
-    Counts,
-    Evaluation,
-    FailedCheckpoint,
-)
+from darkcli.tools.evaluate.coco import CocoScores
+from darkcli.tools.evaluate.precision import Counts
+from darkcli.tools.evaluate.records import ClassScores, Evaluation, Ranking
 from darkcli.tools.evaluate.trial import FEW_OBJECTS
 
 _CONFUSIONS = 3
 
 
-def echo_evaluations(
-    evaluations: Sequence[Evaluation],
-    failed: Sequence[FailedCheckpoint],
-    form: str,
-    model: Sequence[str],
-) -> None:
-    """The first is the best, and only it is shown in full. `model` is how `detect` would run it."""
+def echo_evaluations(ranking: Ranking, form: str, model: Sequence[str]) -> None:
+    """Only the best is shown in full. `model` is the arguments with which `detect` runs it."""
+    evaluations, failed = ranking.evaluations, ranking.failed
     if form == "json":
         for record in (*evaluations, *failed):
             echo_json(record)
@@ -73,12 +66,24 @@ def _echo_detector(scores: Evaluation) -> None:
     shown = [row for row in scores.classes if row.objects or row.false_alarms]
     _echo_classes(headings, [(row, cells(row), row.ap) for row in shown])
     echo("")
-    facts = _means(scores)
+    facts = _coco_means(scores.coco) if scores.coco else _means(scores)
     if scores.at_thresh:
         facts[f"At {scores.thresh:g}"] = _counts_text(scores.at_thresh)
     if scores.best:
         facts[f"Best at {scores.best.thresh:g}"] = _counts_text(scores.best)
     echo_facts(facts)
+    if scores.coco:
+        say("Precision, recall, F1 and the errors are counted at IoU 0.5.", style="dim")
+
+
+def _coco_means(coco: CocoScores) -> dict[str, str]:
+    text = {key: score_text(value) for key, value in vars(coco).items()}
+    return {
+        "COCO mAP": f"{coco.ap:.2%}; " + "{ap50} at IoU 0.5, {ap75} at 0.75".format(**text),
+        "AP by size": "small {ap_small}, medium {ap_medium}, large {ap_large}".format(**text),
+        "AR": "{ar1} with 1 box, {ar10} with 10, {ar100} with 100".format(**text),
+        "AR by size": "small {ar_small}, medium {ar_medium}, large {ar_large}".format(**text),
+    }
 
 
 def _means(scores: Evaluation) -> dict[str, str]:

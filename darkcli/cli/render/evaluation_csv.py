@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from darkcli.cli.render.evaluation_ranking import size_text
 from darkcli.cli.render.output import echo_csv
-from darkcli.tools.evaluate.records import BestThreshold, Counts, Evaluation
+from darkcli.tools.evaluate.precision import BestThreshold, Counts
+from darkcli.tools.evaluate.records import Evaluation
 
 _MODEL = ["weights", "size", "iterations", "bflops"]
 _CLASS = ["class_id", "name", "objects"]

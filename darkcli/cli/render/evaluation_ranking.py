@@ -6,9 +6,10 @@ import os
 from collections.abc import Sequence
 
 from darkcli.cli.render.numbers import percent
-from darkcli.cli.render.output import Styled
+from darkcli.cli.render.output import Styled, say
 from darkcli.cli.render.table import Bar, bars, echo_table, folding, right
 from darkcli.darknet.shape import Shape
+from darkcli.tools.evaluate.bootstrap import Lead
 from darkcli.tools.evaluate.records import Evaluation, FailedCheckpoint
 
 
@@ -46,3 +47,14 @@ def echo_ranking(evaluations: Sequence[Evaluation], failed: Sequence[FailedCheck
         rows.append([*(Styled(cell, "red") for cell in cells), Bar(0)])
     numbers = map(right, ["size", "iterations", "BFLOPs", *headings])
     echo_table([right("#"), folding("weights"), *numbers, bars()], rows)
+    if best.lead:
+        _echo_lead(best.lead)
+
+
+def _echo_lead(lead: Lead) -> None:
+    interval = f"95% interval {100 * lead.low:.2f} to {100 * lead.high:.2f}"
+    if lead.significant:
+        verdict = Styled("more than chance", "green")
+    else:
+        verdict = Styled("which may be chance", "yellow")
+    say(f"#1 leads #2 by {100 * lead.lead:.2f} points ({interval}), ", verdict)

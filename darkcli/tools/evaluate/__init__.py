@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
+from darkcli.common.hints import option
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
+from darkcli.errors import DarkcliError
 from darkcli.model import Model, loader_of
 from darkcli.tools.evaluate.pictures import data_file, open_pictures
 from darkcli.tools.evaluate.records import Evaluation
 from darkcli.tools.evaluate.scoring import scoring_for
-from darkcli.tools.evaluate.trial import examine, run_trial
+from darkcli.tools.evaluate.trial import examine, run_trial, stored_trial
 
 
 def evaluate(
-    model: Model | PathLike,
+    model: Model | PathLike | None,
     dataset: DatasetSource | Dataset,
     *,
+    results: PathLike | None = None,
     labels: PathLike | None = None,
     names: PathLike | None = None,
     split: str | None = None,
@@ -34,11 +38,17 @@ def evaluate(
     its area). Precision, recall and F1 are at `thresh` (0.25). `metric="coco"` follows `detector
     valid` and pycocotools instead. `top` is a classifier's k. `draw` is a folder for the pictures.
     Pictures that cannot be read are left out, warned of, and listed in `failed`.
+
+    With None for the model, `results` is a file of stored detections, which are scored instead.
     """
-    loader = loader_of(model)
-    data = data_file(dataset, names, loader.files.given_names)
+    check_path("results", results, optional=True)
+    if (model is None) == (results is None):
+        raise DarkcliError(f"give either a model, or None and {option('results')}")
+    loader = None if model is None else loader_of(model)
+    files = loader.files if loader else None
+    data = data_file(dataset, names, files and files.given_names)
     scoring = scoring_for(
-        loader.network,
+        files.network if files else None,
         data,
         metric=metric,
         iou=iou,
@@ -48,9 +58,14 @@ def evaluate(
         fit=fit,
         draw=draw,
     )
-    loader.require_weights()
-    pictures = open_pictures(loader.files, dataset, labels, names, split, data)
+    if loader:
+        loader.require_weights()
+    pictures = open_pictures(files, dataset, labels, names, split, data)
     pictures.prepare_drawing(draw)
-    trial = run_trial(loader, pictures, scoring)
+    if loader:
+        trial = run_trial(loader, pictures, scoring)
+    else:
+        assert results is not None
+        trial = stored_trial(results, pictures, scoring)
     examine(trial, pictures, scoring, draw)
     return trial.evaluation

@@ -10,7 +10,8 @@ from darkcli.dataset.records import Split
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.errors.records import ClassName, Confusion
 from darkcli.tools.evaluate.pictures import Pictures
-from darkcli.tools.evaluate.records import ClassScores, Counts, Evaluation
+from darkcli.tools.evaluate.precision import Counts
+from darkcli.tools.evaluate.records import ClassScores, Evaluation
 
 _LEAST_TOP1 = 0.05  # of a class that works at all
 _LARGEST_MATRIX = 1000  # classes

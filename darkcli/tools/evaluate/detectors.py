@@ -9,6 +9,7 @@ import numpy as np
 from darkcli.predict.boxes import overlap
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.coco import coco_scores
 from darkcli.tools.evaluate.matching import Matches, match
 from darkcli.tools.evaluate.pictures import Pictures
 from darkcli.tools.evaluate.precision import average_precision, best_threshold, counts_above, curve
@@ -47,7 +48,7 @@ def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Eval
     aps = [row.ap for row in classes if row.ap is not None]
     at_thresh = counts_above(scoring.thresh, hit, score, sum(objects))
     kept = at_thresh.hits + at_thresh.false_alarms
-    return Evaluation(
+    evaluation = Evaluation(
         metric=scoring.metric,
         **pictures.about(),
         iou=scoring.iou,
@@ -61,6 +62,18 @@ def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Eval
         best=best_threshold(hit, score, sum(objects), floor),
         classes=classes,
     )
+    if scoring.metric == "coco":
+        _use_coco_aps(evaluation, pictures, found)
+    return evaluation
+
+
+def _use_coco_aps(evaluation: Evaluation, pictures: Pictures, found: Found) -> None:
+    """The counts, curves and thresholds stay those of Darknet's matching at an IoU of 0.5."""
+    evaluation.coco, aps = coco_scores(pictures.split, pictures.names, found)
+    evaluation.map = evaluation.map_without_empty = evaluation.coco.ap
+    evaluation.points = None
+    for row, ap in zip(evaluation.classes, aps, strict=True):
+        row.ap = ap
 
 
 def _rows_by_class(class_ids: Array, count: int) -> Iterator[Array]:

@@ -5,12 +5,51 @@ Each function takes detections in order of falling score: which are hits, and th
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from darkcli.common.records import Record
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.records import BestThreshold, Counts, Curve
 
 _CURVE_STEPS = 100
+
+
+@dataclass(kw_only=True)
+class Counts(Record):
+    """What is right and wrong among the answers that are kept. A ratio of nothing is None."""
+
+    hits: int
+    false_alarms: int
+    misses: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+    @classmethod
+    def of(cls, hits: int, kept: int, objects: int) -> Counts:
+        return cls(
+            hits=hits,
+            false_alarms=kept - hits,
+            misses=objects - hits,
+            precision=hits / kept if kept else None,
+            recall=hits / objects if objects else None,
+            f1=2 * hits / (kept + objects) if objects else None,
+        )
+
+
+@dataclass(kw_only=True)
+class BestThreshold(Counts):
+    thresh: float  # the scores above it give the best F1
+
+
+@dataclass(kw_only=True)
+class Curve(Record):
+    """Points by rising recall, each with the best precision that goes with at least that recall."""
+
+    recall: list[float]
+    precision: list[float]
+    score: list[float]  # of the detection with which the recall is reached
 
 
 def average_precision(hit: Array, objects: int, points: int) -> float:

@@ -18,7 +18,7 @@ from darkcli.tools.evaluate.checkpoints import find_checkpoints, fingerprint, it
 from darkcli.tools.evaluate.pictures import Pictures, data_file, open_pictures
 from darkcli.tools.evaluate.records import Evaluation, FailedCheckpoint, Ranking
 from darkcli.tools.evaluate.scoring import Scoring, scoring_for
-from darkcli.tools.evaluate.trial import Trial, examine, run_trial
+from darkcli.tools.evaluate.trial import Trial, examine, lead_over, run_trial
 
 
 def rank_checkpoints(
@@ -64,6 +64,8 @@ def rank_checkpoints(
     pictures = open_pictures(loader.files, dataset, labels, names, split, data)
     pictures.prepare_drawing(draw)
     ranking, leaders = _run_each(_loaders(loader, paths, sized), pictures, scoring)
+    if len(leaders) == 2:
+        leaders[0].evaluation.lead = lead_over(leaders[0], leaders[1], pictures, scoring)
     examine(leaders[0], pictures, scoring, draw)
     return ranking
 

@@ -6,44 +6,10 @@ from dataclasses import dataclass, field
 
 from darkcli.common.records import ONLY_IF_SET, Record
 from darkcli.darknet.shape import Shape
+from darkcli.tools.evaluate.bootstrap import Lead
+from darkcli.tools.evaluate.coco import CocoScores
 from darkcli.tools.evaluate.errors.records import Confusion, Mistakes
-
-
-@dataclass(kw_only=True)
-class Counts(Record):
-    """What is right and wrong among the answers that are kept. A ratio of nothing is None."""
-
-    hits: int
-    false_alarms: int
-    misses: int
-    precision: float | None
-    recall: float | None
-    f1: float | None
-
-    @classmethod
-    def of(cls, hits: int, kept: int, objects: int) -> Counts:
-        return cls(
-            hits=hits,
-            false_alarms=kept - hits,
-            misses=objects - hits,
-            precision=hits / kept if kept else None,
-            recall=hits / objects if objects else None,
-            f1=2 * hits / (kept + objects) if objects else None,
-        )
-
-
-@dataclass(kw_only=True)
-class BestThreshold(Counts):
-    thresh: float  # the scores above it give the best F1
-
-
-@dataclass(kw_only=True)
-class Curve(Record):
-    """Points by rising recall, each with the best precision that goes with at least that recall."""
-
-    recall: list[float]
-    precision: list[float]
-    score: list[float]  # of the detection with which the recall is reached
+from darkcli.tools.evaluate.precision import BestThreshold, Counts, Curve
 
 
 @dataclass(kw_only=True)
@@ -91,6 +57,7 @@ class Evaluation(Record):
     thresh: float | None = field(default=None, metadata=ONLY_IF_SET)
     map: float | None = None
     map_without_empty: float | None = field(default=None, metadata=ONLY_IF_SET)
+    coco: CocoScores | None = field(default=None, metadata=ONLY_IF_SET)
     detections: int | None = field(default=None, metadata=ONLY_IF_SET)
     at_thresh: Counts | None = field(default=None, metadata=ONLY_IF_SET)
     average_iou: float | None = field(default=None, metadata=ONLY_IF_SET)
@@ -107,6 +74,7 @@ class Evaluation(Record):
 
     rank: int | None = field(default=None, metadata=ONLY_IF_SET)
     same_as: str | None = field(default=None, metadata=ONLY_IF_SET)  # the weights that were run
+    lead: Lead | None = field(default=None, metadata=ONLY_IF_SET)  # of rank 1 over rank 2
 
     @property
     def score(self) -> float:

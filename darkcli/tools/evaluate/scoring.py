@@ -67,6 +67,8 @@ def scoring_for(
         refuse(f"is fixed by {option('metric', 'coco')}", iou=iou, points=points)
     if network:
         require_detector(network)
+    else:
+        refuse("is for running a model, and stored results need none", fit=fit)
     scoring = Scoring(
         metric or "darknet",
         (fit or network.default_fit) if network else None,

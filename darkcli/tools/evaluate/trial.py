@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from darkcli.common.files import PathLike
 from darkcli.common.units import plural
@@ -11,14 +14,16 @@ from darkcli.common.wording import listed
 from darkcli.errors import DarkcliError, warn
 from darkcli.runtime.loader import Loader
 from darkcli.tensor import Array
+from darkcli.tools.evaluate.bootstrap import Lead, lead, lead_of_hits
 from darkcli.tools.evaluate.boxes import Found, Truth
 from darkcli.tools.evaluate.checkpoints import iterations_of
-from darkcli.tools.evaluate.classifiers import score_answers
+from darkcli.tools.evaluate.classifiers import score_answers, true_classes
 from darkcli.tools.evaluate.detectors import score_detections
 from darkcli.tools.evaluate.errors import analyse
 from darkcli.tools.evaluate.errors.drawing import draw_verdicts
 from darkcli.tools.evaluate.pictures import Pictures
 from darkcli.tools.evaluate.records import ClassScores, Evaluation
+from darkcli.tools.evaluate.results import read_results
 from darkcli.tools.evaluate.running import classify_all, detect_all
 from darkcli.tools.evaluate.scoring import Scoring
 
@@ -53,6 +58,30 @@ def run_trial(loader: Loader, pictures: Pictures, scoring: Scoring, first: bool 
         bflops=network.flops / 1e9,
     )
     return Trial(evaluation, answers)
+
+
+def stored_trial(results: PathLike, pictures: Pictures, scoring: Scoring) -> Trial:
+    found = read_results(results, pictures.split, pictures.names, clip=scoring.metric == "coco")
+    evaluation = score_detections(pictures, found, scoring)
+    return Trial(replace(evaluation, results=os.fspath(results)), found)
+
+
+def lead_over(best: Trial, second: Trial, pictures: Pictures, scoring: Scoring) -> Lead:
+    ours, theirs, split = best.answers, second.answers, pictures.split
+    if isinstance(ours, Found) and isinstance(theirs, Found):
+        difference = best.evaluation.score - second.evaluation.score
+        return lead(
+            Truth.of(split.pictures),
+            ours,
+            theirs,
+            len(pictures.names),
+            len(split.pictures),
+            iou=scoring.iou,
+            points=scoring.points,
+            coco_lead=difference if scoring.metric == "coco" else None,
+        )
+    truth = true_classes(split)
+    return lead_of_hits(np.asarray(ours)[:, 0] == truth, np.asarray(theirs)[:, 0] == truth)
 
 
 def examine(trial: Trial, pictures: Pictures, scoring: Scoring, draw: PathLike | None) -> None:

@@ -199,6 +199,49 @@ def test_a_folder_of_checkpoints_is_ranked_by_darknets_scores(darkcli, project):
     assert [(own["rank"], own["iterations"]) for own in found] == [(1, 4000), (2, 2000), (3, 1000)]
     expected = [case["map"] for case in RECORDED[2::-1]]
     assert [own["map"] for own in found] == pytest.approx(expected, abs=2e-6)
+    assert ["lead" in own and "errors" in own for own in found] == [True, False, False]
+    assert found[0]["lead"]["lead"] == pytest.approx(expected[0] - expected[1], abs=2e-6)
+    assert found[0]["lead"]["significant"]
+
+
+@pytest.mark.parametrize("metric", ["darknet", "coco"])
+def test_a_near_copy_is_not_beaten_by_more_than_chance(darkcli, few, metric):
+    edit_weights(FINAL, "near.weights", lambda weights: np.add.at(weights[0]["biases"], 0, 1e-3))
+    assert "may be chance" in darkcli("eval", *MODEL, "near.weights", "--metric", metric).stdout
+
+
+@pytest.mark.parametrize("metric, floor, overlap", [("darknet", 0.005, 0.45), ("coco", 0.001, 0.6)])
+def test_stored_detections_score_as_the_model_does(darkcli, few, metric, floor, overlap):
+    stored = darkcli("detect", *MODEL, *few, "--thresh", floor, "--nms", overlap, "--json")
+    Path("found.json").write_text(stored.stdout)
+    words = "eval", "--metric", metric, "--json"
+    (ran,) = lines(darkcli(*words, *MODEL))
+    (read,) = lines(darkcli(*words, "shapes.data", "--results", "found.json"))
+    assert read["map"] == pytest.approx(ran["map"]) and read["at_thresh"] == ran["at_thresh"]
+    assert (read["results"], read["weights"]) == ("found.json", None)
+    assert ("coco" in read) == (metric == "coco")
+    assert (
+        "found.json on valid" in darkcli(*words[:3], "shapes.data", "--results=found.json").stdout
+    )
+
+
+def test_coco_scores_are_the_same_from_a_coco_file_alone(darkcli, few):
+    Path("labels.json").write_text(json.dumps(dk.read_dataset("valid.txt").to_coco()))
+    words = "eval", "shapes.cfg", FINAL, "--metric=coco", "--json"
+    (text,) = lines(darkcli(*words, "shapes.data"))
+    (alone,) = lines(darkcli(*words, "--labels=labels.json"))
+    (among,) = lines(darkcli(*words, "--labels=labels.json", "valid"))
+    assert alone["coco"] == pytest.approx(text["coco"]) and among["coco"] == alone["coco"]
+    assert (among["pictures"], among["unlabelled"]) == (12, 48)
+    assert text["map"] == pytest.approx(np.mean([row["ap"] for row in text["classes"]]))
+
+
+@pytest.mark.parametrize(
+    "word", ["shapes.cfg", FINAL, "backup", "--size=96", "--fit=crop", "--engine=numpy", "--top=1"]
+)
+def test_stored_results_refuse_what_is_for_a_model(darkcli, project, word):
+    result = darkcli("eval", "shapes.data", "--results=scores.json", word, status=2)
+    assert f"error: {word.split('=')[0]}" in result.stderr
 
 
 def test_each_size_is_scored_as_it_would_be_alone(darkcli, few):
