@@ -163,6 +163,8 @@ def _as_for_detect(
     best: Evaluation, given: ModelArguments, candidates: Candidates, options: dict[str, Any]
 ) -> list[str]:
     """The arguments with which `detect` runs the same model in the same way."""
+    from darkcli.tools.evaluate.scoring import PROTOCOLS
+
     if not (best.cfg and best.weights and best.input_shape) or given.cfg == "-":
         return []
     files = {"cfg": best.cfg, "weights": best.weights, "names": given.names or given.data}
@@ -175,5 +177,6 @@ def _as_for_detect(
         "dialect": None if given.dialect == "auto" else given.dialect,
         "fit": options["fit"],
         "thresh": options["thresh"],
+        "nms": PROTOCOLS["coco"].nms if best.coco else None,
     }
     return words + [f"--{key}={value}" for key, value in settings.items() if value is not None]
