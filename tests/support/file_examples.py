@@ -24,7 +24,7 @@ def write_project():
     """Returns the files to give to `check`."""
     write_model("m", TINY_DETECTOR.replace("[net]", "[net] batch=8 max_batches=100"))
     Path("m.names").write_text("cat\ndog\n")
-    Path("m.data").write_text("classes=2\nnames=m.names\ntrain=train.txt\n")
+    Path("m.data").write_text("classes=2\nnames=m.names\ntrain=train.txt\nbackup=.\n")
     Path("train.txt").touch()
     return "m.cfg", "m.weights", "m.data"
 
@@ -70,6 +70,8 @@ _TABLE = [
     ("D001", "m.data", web_page, "HTML"),
     ("D101", "m.data", replacing(b"=2", b"=3"), "has 2 classes"),
     ("D102", "m.data", replacing(b"train.txt", b"gone.txt"), "gone.txt"),
+    ("D102", "m.data", replacing(b"backup=.", b""), "no backup="),
+    ("D101", "m.data", replacing(b"classes=2", b""), "no classes="),
     ("D103", "m.data", replacing(b"train.txt", b"train.txt # all"), "train.txt#all"),
     ("D104", "m.data", replacing(b"train=", b"trian="), "not a key"),
     ("D105", "m.data", replacing(b"\n", b"\r"), "CR alone"),

@@ -279,3 +279,63 @@ def test_left_and_right(names, net, count):
     write_cfg("a.cfg", TWO.replace("[net]", f"[net] {net}"))
 
     assert check("a.cfg", "a.names")[1] == [("I005", "a.cfg")] * count
+
+
+@pytest.mark.parametrize("given", [["p"], ["p/cfg", "p/data", "p/backup"]])
+def test_cfgs_that_all_differ_from_the_only_data_file_are_all_blamed(given):
+    write_project()
+    os.remove("p/backup/my_last.weights")
+    write("p/backup/notes.names", "a\nb\nc\n")
+    for name in ("my", "test"):
+        write_cfg(f"p/cfg/{name}.cfg", ONE)
+
+    assert set(check(*given)[1]) == {("H011", "p/cfg/my.cfg"), ("H011", "p/cfg/test.cfg")}
+
+
+def test_a_data_file_that_suits_none_of_several_different_cfgs_is_warned_of():
+    write_project()
+    write_cfg("p/cfg/my.cfg", ONE)
+    write_cfg("p/cfg/other.cfg", TINY_CLASSIFIER)
+
+    with pytest.warns(darkcli.DarkcliWarning, match="no cfg has as many classes as p/data/obj"):
+        assert check("p")[0].unpaired == ["p/data/obj.data"]
+
+
+def test_given_files_that_are_named_like_no_cfg_are_paired_by_their_contents():
+    write_project(weights="best.weights")
+    write_cfg("p/cfg/other.cfg", ONE)
+
+    result, _ = check("p/cfg/other.cfg", "p/cfg/my.cfg", "p/data/obj.data", "p/best.weights")
+
+    own = ["p/best.weights", "p/data/obj.data", "p/data/obj.names"]
+    assert pairs(result) == {"p/cfg/my.cfg": own, "p/cfg/other.cfg": []}
+
+
+def test_classifiers_may_share_one_long_list_of_names_as_darknets_own_do():
+    for count in (2, 5):
+        layers = f"[connected] output={count} [softmax]"
+        write_cfg(f"net{count}.cfg", f"[net] width=4 height=4 channels=3 {layers}")
+    write("short.list", "cat\ndog\nleft-hander\nright-hander\ncat\n")
+    write("small.data", "classes=2\nnames=short.list\nlabels=gone.list\n")
+
+    result, _ = check(".")
+
+    assert pairs(result) == {"net2.cfg": ["short.list", "small.data"], "net5.cfg": []}
+    found = [(d.code, d.severity) for d in result.diagnostics if d.code[0] != "K"]
+    assert found == [("D102", "warning"), ("N101", "note")]
+
+
+def test_a_detector_may_not_have_spare_names():
+    write_project()
+    edit("p/data/obj.names", "dog", "dog\nowl")
+
+    assert [(d.code, d.severity) for d in check("p")[0].diagnostics] == [("N101", "error")]
+
+
+def test_hundreds_of_repeated_names_make_ten_findings():
+    write("a.names", "cat\n" * 301)
+
+    found = check("a.names")[0].diagnostics
+
+    assert [d.line for d in found] == list(range(2, 12))
+    assert found[-1].message.endswith("there are 290 more below")

@@ -57,8 +57,9 @@ def bundles_of(
 ) -> tuple[list[Bundle], list[str]]:
     """The models, and the files in the folders that were skipped as other programs'.
 
-    `files` are by kind. They go with the only cfg, or else with those named like them, and so do
-    the files of a folder that has no cfg. Any that no cfg takes get a bundle of their own.
+    `files` are by kind. They go with the only cfg, or else with those named like them, or else by
+    what they hold; and so do the files of a folder that has no cfg. Any that no cfg takes get a
+    bundle of their own.
     """
     given = [(kind, path) for kind in COMPANIONS for path in files[kind]]
     bundles = _Bundles(files["cfg"])
@@ -87,6 +88,10 @@ def bundles_of(
     for kind, path in given:
         for cfg in cfgs if len(cfgs) == 1 else index.named_like(path):
             bundles.add(bundles.of(cfg), kind, path)
+    if left := {path for kind, path in given if kind == kind_of(path) and not bundles.has(path)}:
+        for path, cfg in pair_up(cfgs, [path for _, path in (*given, *found)], setting):
+            if path in left:
+                bundles.add(bundles.of(cfg), kind_of(path), path)
     bundles.add_strays([*given, *found])
     return bundles.all, skipped
 
@@ -125,6 +130,9 @@ class _Bundles:
         if real not in self._by_cfg:
             self._by_cfg[real] = self.new(cfg)
         return self._by_cfg[real]
+
+    def has(self, path: str) -> bool:
+        return os.path.realpath(path) in self._owners
 
     def add(self, bundle: Bundle, kind: str, path: str) -> None:
         owners = self._owners.setdefault(os.path.realpath(path), set())

@@ -47,7 +47,21 @@ class ModelCheck:
         named = [str(path) for project in self._projects if (path := project.names_path())]
         paths = {Path(path).resolve(): path for path in [*named, *bundle.names]}
         self._names = [(read_document(path), _names_or_not(path)) for path in paths.values()]
+        self._drop_spare_names(setting)
         self.setting = self._with_evidence(setting)
+
+    def _drop_spare_names(self, setting: Setting) -> None:
+        """A classifier's list may go on after the count that its cfg and .data file agree on."""
+        count = next((count.classes for count in self._data_counts()), None)
+        lists = [names for _, names in self._names if isinstance(names, NamesFile)]
+        if not (self.document and count and any(names.total > count for names in lists)):
+            return
+        cfg = examine(self.document, setting)
+        if isinstance(cfg, Cfg) and not cfg.heads and cfg.classes == count:
+            self._names = [
+                (document, n.first(count) if isinstance(n, NamesFile) and not n.markers else n)
+                for document, n in self._names
+            ]
 
     def _with_evidence(self, setting: Setting) -> Setting:
         """Adds what the other files say about the cfg."""

@@ -19,7 +19,7 @@ from darkcli.darknet.cfg.sidecars import read_data, read_names
 from darkcli.darknet.companions import kind_of, model_stems
 from darkcli.darknet.weights.header import read_header
 from darkcli.darknet.weights.misfit import PUBLISHED
-from darkcli.errors import DarkcliError
+from darkcli.errors import DarkcliError, warn
 from darkcli.tools.check.project import project_of
 from darkcli.tools.check.subject import Cfg, Setting, examine
 
@@ -113,7 +113,7 @@ class _Models:
     """The cfgs of one project. They are read only if some file is named like none of them."""
 
     def __init__(self, cfgs: Sequence[str], setting: Setting) -> None:
-        self.cfgs, self.setting = cfgs, setting
+        self.cfgs, self.setting = list(cfgs), setting
 
     @cached_property
     def facts(self) -> dict[str, _Facts]:
@@ -150,18 +150,26 @@ class _Models:
     ) -> Pairs:
         """A cfg without such a file gets the one that has as many classes.
 
-        The only cfg and the only file go together even if they differ, which is then a fault.
+        The only cfg and the only file go together even if they differ, which is then a fault. So
+        do the only .data file and cfgs that all have the same count.
         """
         cfgs = [cfg for cfg in self.cfgs if (cfg, kind) not in served]
-        if len(self.cfgs) == len(cfgs) == len(files) == 1:
+        sole = len(files) == 1 and cfgs == self.cfgs
+        if sole and len(cfgs) == 1:
             yield files[0], cfgs[0]
         elif files:
-            by_count = defaultdict(list)
+            counts = {facts.classes for facts in self.facts.values() if facts.classes}
+            by_count: dict[int | None, list[str]] = {}
             for path in files:
-                for count in _class_counts(path):
-                    by_count[count].append(path)
+                if count := next((n for n in _class_counts(path) if n in counts), None):
+                    by_count.setdefault(count, []).append(path)
+            if sole and kind == "data" and not by_count:
+                if len(counts) == 1:
+                    by_count[counts.pop()] = [files[0]]
+                elif counts:
+                    warn(f"no cfg has as many classes as {files[0]}; check it with its own cfg")
             for cfg in cfgs:
-                if len(agreeing := by_count[self.facts[cfg].classes or 0]) == 1:
+                if len(agreeing := by_count.get(self.facts[cfg].classes, [])) == 1:
                     yield agreeing[0], cfg
 
 
@@ -180,15 +188,15 @@ def _payload_of(path: str) -> int | None:
     return None
 
 
-def _class_counts(path: str) -> set[int]:
-    """A .data file has two: its own, and that of its names."""
-    counts = set()
+def _class_counts(path: str) -> list[int]:
+    """A .data file has two: its own, and failing that the one of its names."""
+    counts = []
     with suppress(DarkcliError):
         names: str | Path | None = path
         if kind_of(path) == "data":
             project = project_of(read_document(path), read_data(path))
-            counts.add(project.classes or 0)
+            counts.append(project.classes or 0)
             names = project.names_path()
         if names:
-            counts.add(sum(map(bool, read_names(names))))
-    return counts - {0}
+            counts.append(sum(map(bool, read_names(names))))
+    return counts

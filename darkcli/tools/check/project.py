@@ -35,6 +35,11 @@ class Project(NamedTuple):
         entry = self.data.entries.get("classes")
         return max(atoi(entry.text or ""), 0) or None if entry else None
 
+    @property
+    def names_key(self) -> str:
+        """Inference falls back on `labels`, which otherwise serves only training and scoring."""
+        return "names" if "names" in self.data.entries else "labels"
+
     def opened(self, key: str) -> Path | None:
         """What Darknet finds at the path that `key` gives. It searches for nothing."""
         entry = self.data.entries.get(key)
@@ -54,7 +59,7 @@ class Project(NamedTuple):
         return Path(os.path.normpath(self.start / mended)) if mended else None
 
     def names_path(self) -> Path | None:
-        path = self.meant("names" if "names" in self.data.entries else "labels")
+        path = self.meant(self.names_key)
         return path if path and os.path.isfile(path) else None
 
 

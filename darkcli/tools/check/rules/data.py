@@ -23,9 +23,9 @@ class NotData(NamedTuple):
     prefixes: tuple[str, ...] = ("D0",)
 
 
-def _severity(key: str) -> Severity:
+def _severity(file: Project, key: str) -> Severity:
     """Of a path that Darknet cannot open. Only the names are needed for inference."""
-    return ERROR if key in NAMES_KEYS else WARNING
+    return ERROR if key == file.names_key else WARNING
 
 
 @rule("D001", ERROR)
@@ -36,14 +36,20 @@ def not_data(subject: NotData) -> Findings:
 
 @rule("D101", ERROR)
 def data_classes(file: Project) -> Findings:
-    """`classes` is not a positive number, or is not the cfg's class count.
+    """`classes` is missing, is not a positive number, or is not the cfg's class count.
 
     Darknet's commands take the count now from one file and now from the other.
     """
-    if not (entry := file.data.entries.get("classes")):
-        return
-    classes, expected = atoi(entry.text or ""), file.expected
+    expected = file.expected
     hint = f"set classes={expected.classes}" if expected else "give the number of classes"
+    if not (entry := file.data.entries.get("classes")):
+        if file.cfg and expected and file.data.entries.keys() & {"train", "valid"}:
+            user, count = ("`detector demo`", 20) if file.cfg.heads else ("`classifier`", 2)
+            if count != expected.classes:
+                message = f"it has no classes=, so Darknet's {user} takes {count}, but {expected}"
+                yield Finding(None, message, hint, WARNING)
+        return
+    classes = atoi(entry.text or "")
     if classes < 1:
         yield Finding(entry.line, f"classes={short(entry.text)} is read as {classes}", hint)
     elif expected and classes != expected.classes:
@@ -57,8 +63,8 @@ def missing_file(file: Project) -> Findings:
     Darknet counts every path from that one folder, and searches for nothing. It is taken to be the
     folder from which most of the paths work. If the file lies nearby, the hint gives its path.
 
-    Darknet finds a missing `backup` folder only when it first saves, hours into training. Missing
-    names stop inference too, and are an error.
+    Darknet finds a missing `backup` folder only when it first saves, hours into training; with no
+    such line, it is /backup/. Missing names stop inference too, and are an error.
     """
     entries = file.data.entries
     for key in PATH_KEYS:
@@ -69,7 +75,9 @@ def missing_file(file: Project) -> Findings:
             if opened.is_dir() != (key == "backup"):
                 has, needs = ("folder", "file") if opened.is_dir() else ("file", "folder")
                 message = f"{written} is a {has}, where Darknet needs a {needs}"
-                yield Finding(entry.line, message, f"give the path of a {needs}", _severity(key))
+                yield Finding(
+                    entry.line, message, f"give the path of a {needs}", _severity(file, key)
+                )
         elif (mended := file.mended(key)) != meant or meant == as_read(entry):  # or else D103
             start = folder_title(file.start)
             message = f"{written} does not exist"
@@ -78,10 +86,13 @@ def missing_file(file: Project) -> Findings:
                 hint = f"write {key}={mended}, which works from {start}"
             if not os.path.isabs(meant):
                 message += f" for a Darknet that is started in {start}"
-            yield Finding(entry.line, message, hint, _severity(key))
+            yield Finding(entry.line, message, hint, _severity(file, key))
     if not entries.keys() & NAMES_KEYS:
         message = "it has no names=, so Darknet looks for data/names.list"
         yield Finding(None, message, "add names= with the path of the names file")
+    if "train" in entries and "backup" not in entries:
+        message = "it has no backup=, so training saves into /backup/, and stops if that is missing"
+        yield Finding(None, message, "add backup= with the path of a folder")
 
 
 @rule("D103", WARNING)
@@ -96,7 +107,9 @@ def misread_path(file: Project) -> Findings:
         if entry and as_read(entry) != as_meant(entry):
             message = f"Darknet reads this path as {short(as_read(entry), _LONGEST_PATH)}"
             hint = "use a path without blanks, quotes or a comment"
-            yield Finding(entry.line, message, hint, None if file.opened(key) else _severity(key))
+            yield Finding(
+                entry.line, message, hint, None if file.opened(key) else _severity(file, key)
+            )
 
 
 @rule("D104", WARNING)
@@ -140,5 +153,5 @@ def data_line_endings(file: Project) -> Findings:
         paths = [entry for key, entry in file.data.entries.items() if key in PATH_KEYS]
         if spoilt := [entry for entry in paths if "\r" in document.lines[entry.line - 1]]:
             message = "lines end in CRLF, and pjreddie's fork keeps the CR as part of each path"
-            fatal = any(entry.key in NAMES_KEYS for entry in spoilt)
+            fatal = any(entry.key == file.names_key for entry in spoilt)
             yield Finding(spoilt[0].line, message, hint, ERROR if fatal else WARNING)

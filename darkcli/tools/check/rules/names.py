@@ -7,10 +7,12 @@ from typing import NamedTuple
 from darkcli.common.units import plural
 from darkcli.common.wording import short
 from darkcli.darknet.cfg.document import Document
-from darkcli.darknet.findings import ERROR, WARNING, Finding, Findings
+from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.misreadings.entries import CONFLICT
 from darkcli.errors import DarkcliError
 from darkcli.tools.check.registry import rule
+
+_MOST_REPEATS = 10  # that get a finding each; ImageNet's names have thousands
 
 
 class Count(NamedTuple):
@@ -33,6 +35,7 @@ class NamesFile(NamedTuple):
     lines: list[str]  # without blanks at their ends
     expected: Count | None = None
     strict: bool = False  # for the hank-ai fork
+    spare: int = 0  # names at the end that were left out of `lines`, since no class needs them
     prefixes: tuple[str, ...] = ("N1",)
 
     @property
@@ -42,6 +45,11 @@ class NamesFile(NamedTuple):
     @property
     def total(self) -> int:
         return sum(map(bool, self.lines))
+
+    def first(self, count: int) -> NamesFile:
+        """Without the names after that many."""
+        spare = sum(map(bool, self.lines[count:]))
+        return self._replace(lines=self.lines[:count], spare=spare) if spare else self
 
 
 @rule("N001", ERROR)
@@ -56,9 +64,16 @@ def name_count(file: NamesFile) -> Findings:
 
     With too few, Darknet crashes when it finds one of the other classes. With too many, the names
     are probably another model's. The class count is the cfg's, or else the .data file's.
+
+    Spare names are only a note for a classifier whose .data file has the right count, since
+    Darknet's own ImageNet models take the first 1,000 of a longer list.
     """
     expected = file.expected
-    if not file.total:
+    if file.spare:
+        count = len(file.lines)
+        message = f"it has {count + file.spare:,} names, of which only the first {count:,} are used"
+        yield Finding(count + 1, message, "see that they are this model's", NOTE)
+    elif not file.total:
         yield Finding(None, "it has no names", "write one class name on each line")
     elif expected and expected.classes not in (file.total, len(file.lines)) and not file.markers:
         hint = "use the names that the model was trained with, one on each line"
@@ -96,12 +111,15 @@ def blank_name(file: NamesFile) -> Findings:
 def repeated_name(file: NamesFile) -> Findings:
     """Two classes have the same name, so results that go by name cannot tell them apart."""
     seen: dict[str, int] = {}
+    repeats = []
     for number, name in enumerate(() if file.markers else file.lines, start=1):
         if name and (first := seen.setdefault(name, number)) != number:
-            message = (
-                f'"{short(name)}" is a duplicate: it names classes {first - 1} and {number - 1}'
-            )
-            yield Finding(number, message, f"line {first} has it too; rename one")
+            repeats.append((number, name, first))
+    for place, (number, name, first) in enumerate(repeats[:_MOST_REPEATS], start=1):
+        message = f'"{short(name)}" is a duplicate: it names classes {first - 1} and {number - 1}'
+        if place == _MOST_REPEATS < len(repeats):
+            message += f"; there are {len(repeats) - place:,} more below"
+        yield Finding(number, message, f"line {first} has it too; rename one")
 
 
 @rule("N104", ERROR)
