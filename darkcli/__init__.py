@@ -4,8 +4,8 @@ The names in `__all__` are the public interface; every submodule is private. The
 first use, so that reading a cfg never loads NumPy.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+# Nothing is imported up here, not even typing: the command cannot catch Ctrl-C yet.
+TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from darkcli.darknet.network import Network as Network
@@ -96,6 +96,8 @@ if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
     __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
+        from importlib import import_module
+
         if name not in _HOMES:
             raise AttributeError(f"module 'darkcli' has no attribute {name!r}")
         return getattr(import_module(f"darkcli.{_HOMES[name]}"), name)

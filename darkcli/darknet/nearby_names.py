@@ -36,7 +36,7 @@ def note_nearby_names(classes: int, files: Iterable[Path]) -> None:
 
 def _candidates(files: Iterable[Path]) -> Iterator[Path]:
     """Projects keep their files together, or in cfg/, data/ and backup/ side by side."""
-    homes = [Path(), *(file.parent for file in files)]
+    homes = [*(file.parent for file in files), Path()]
     homes += [home.parent for home in homes if home.name in ("cfg", "backup", "weights")]
     folders: dict[str, Path] = {}
     for folder in (home / inner for inner in ("", "data", "cfg") for home in homes):

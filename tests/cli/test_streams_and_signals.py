@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import ROOT
 
 DARKCLI = [sys.executable, "-m", "darkcli"]
 UNBUFFERED = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
@@ -101,6 +102,12 @@ sys.addaudithook(lambda event, args: event == "import" and args[0] == {!r} and {
 def test_ctrl_c_during_an_import_is_silent(detector, module, how):
     done = after(ON_IMPORT.format(module, how), "detect tiny.cfg tiny.weights picture.png")
     assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")
+
+
+def test_nothing_is_imported_before_ctrl_c_can_be_caught():
+    code = "import sys; had = set(sys.modules); import darkcli; print(*set(sys.modules) - had)"
+    done = subprocess.run([sys.executable, "-S", "-c", code], cwd=ROOT, capture_output=True)
+    assert done.stdout.split() == [b"darkcli"]
 
 
 def test_a_hangup_leaves_no_temporary_file(detector):

@@ -37,6 +37,14 @@ def test_lines_keep_their_numbers_and_their_text():
     assert second == Listed(4, "a/2.png", "a/2.png")
 
 
+@pytest.mark.parametrize(("listing", "notes"), [("copy/l.txt", 1), ("l.txt", 0), ("data/l.txt", 0)])
+def test_namesakes_beside_the_list_are_pointed_out(listing, notes, caplog):
+    make("a/1.png", "a/2.png", "copy/a/1.png", "copy/a/2.png")
+    with caplog.at_level("INFO", "darkcli"):
+        assert found(["a/1.png", "a/2.png"], listing) == ["a/1.png", "a/2.png"]
+    assert caplog.text.count("a/1.png is read and not copy") == len(caplog.records) == notes
+
+
 def test_paths_count_from_the_lists_folder_if_not_from_here():
     make("data/a/1.png", "data/2.png")
     assert found(["a/1.png", "2.png", "3.png"], "data/l") == ["data/a/1.png", "data/2.png", "3.png"]

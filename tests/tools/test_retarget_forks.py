@@ -109,7 +109,8 @@ def test_new_names_may_be_listed(darkcli, detector, to, names):
 
 @pytest.mark.parametrize("to", ["a,,b", "a,b,a", "missing.names", "data/missing", ","])
 def test_a_wrong_list_of_names_is_refused(darkcli, detector, to):
-    darkcli("retarget", detector, "--to", to, "-o", "new", status=2)
+    said = darkcli("retarget", detector, "--to", to, "-o", "new", status=2).stderr
+    assert "--to" in said or to in said
     assert not Path("new").exists()
 
 

@@ -174,7 +174,7 @@ def _unusable(kind: str, name: str) -> DarkcliError:
         hint = f"the bundled cfgs are {', '.join(bundled_names())}"
         return DarkcliError("there is no such file", hint=hint, file=name)
     if os.path.isdir(name):
-        return DarkcliError("this is a folder", hint="name a cfg in it", file=name)
+        return DarkcliError("this is a folder", hint="name the files in it", file=name)
     hint = f"if it is the cfg, give it as --cfg {name}"
     return DarkcliError(
         "this command takes no inputs, and this is not named .cfg", hint=hint, file=name

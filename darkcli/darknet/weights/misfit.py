@@ -62,7 +62,7 @@ def explain_misfit(network: Network, header: Header, payload: int) -> Misfit | N
         return None
     sizes = f"{payload + header.size:,} bytes, where the cfg needs {needed + header.size:,}"
     if payload + header.size == needed and (has_odd_version(header) or not any(header[:3])):
-        message = f"it has no header, and is otherwise exactly as long as it should be ({sizes})"
+        message = f"it has no header, and is just as long as the values alone ({needed:,} bytes)"
         hint = "put 20 bytes in front: 0, 2 and 5 as 32-bit integers, and 0 as a 64-bit one"
         return Misfit(message, hint, 0, headerless=True)
     guesses = [] if payload % 4 else list(_guesses(network, header, payload))

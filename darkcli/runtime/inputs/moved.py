@@ -54,6 +54,7 @@ class Finder:
         for base in dict.fromkeys((self._start, "", self._home)):
             if any(os.path.lexists(os.path.join(base, path)) for path in paths):
                 self._base = base
+                self._note_namesakes(base, paths)
                 return
         if move := self._best_move(paths):
             self._base, self._move = "", move
@@ -61,6 +62,17 @@ class Finder:
                 f"{self._name}: {move.old} does not exist here, "
                 f"so {os.path.join(move.new or '.', '')} is read in its place"
             )
+
+    def _note_namesakes(self, base: str, paths: list[str]) -> None:
+        """The list of a copied project fits both the copy and the original."""
+        for path in paths[:: len(paths) // _SAMPLE + 1]:
+            read, other = os.path.join(base, path), os.path.join(self._home, path)
+            if os.path.exists(read) and os.path.exists(other) and not os.path.samefile(read, other):
+                note(
+                    f"{self._name}: its paths count from {base or 'the working directory'}, as in "
+                    f"Darknet, so {read} is read and not {other}"
+                )
+                return
 
     def _place(self, path: str) -> str:
         folder = path[: path.rfind("/") + 1]

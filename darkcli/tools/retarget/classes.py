@@ -57,6 +57,8 @@ def _new_names(to: PathLike | Iterable[str]) -> tuple[str, ...]:
         if "," not in to:
             note(f"there is no file {to}, so that is taken as the name of the only class")
         to = [name.strip() for name in to.removesuffix(",").split(",")]
+        if "" in to:
+            raise DarkcliError(f"{option('to')} has an empty name", hint="delete the spare comma")
         if twice := [name for name, times in Counter(to).items() if name and times > 1]:
             raise DarkcliError(f"{option('to')} names {twice[0]} more than once")
     if not (path := path_of(to)):
