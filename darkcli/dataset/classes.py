@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
+from darkcli.common.text import UNREADABLE
 from darkcli.common.wording import closest, listed, short
 from darkcli.darknet.companions import Names
 from darkcli.dataset.records import MOST_CLASSES
@@ -55,6 +57,7 @@ def in_order_of_name(names: Iterable[str]) -> Names:
 
 def one_line(name: str) -> str:
     """As a names file can hold it."""
+    name = re.sub("[\ud800-\udfff]", UNREADABLE, name)  # which JSON and YAML can spell
     return " ".join(name.replace("\0", " ").split())
 
 

@@ -1,15 +1,16 @@
-"""Where the pictures of a COCO file lie, when nothing else names them."""
+"""Where the pictures of a COCO file lie, and the COCO files of pictures, if nothing says so."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePath
 
 from darkcli.common.units import plural
 from darkcli.dataset.coco import CocoFile, common_ending
-from darkcli.dataset.finding import Splits, pictures_below
+from darkcli.dataset.folders import Splits, pictures_below
 from darkcli.errors import DarkcliError, note
 
 
@@ -23,6 +24,23 @@ def splits_of_coco(coco: CocoFile) -> Splits:
         folder = os.path.normpath(os.path.join(folder, os.pardir))
     title = PurePath(coco.path).stem
     return {title: lambda: _paths(list(coco.file_names.values()), folder, title)}
+
+
+def coco_files(pictures: Sequence[str]) -> dict[str, str]:
+    """For each folder of pictures, the COCO file that lies where some tool puts it."""
+    folders = dict.fromkeys(map(os.path.dirname, pictures))
+    found = {folder: next(filter(os.path.isfile, _coco_places(folder)), None) for folder in folders}
+    return {folder: path for folder, path in found.items() if path}
+
+
+def _coco_places(folder: str) -> list[str]:
+    instances = f"annotations/instances_{os.path.basename(os.path.abspath(folder))}.json"
+    places = [
+        "_annotations.coco.json",  # Roboflow
+        f"../{instances}",  # COCO itself
+        f"../../{instances}",  # CVAT, whose splits lie in `images`
+    ]
+    return [os.path.normpath(os.path.join(folder, place)) for place in places]
 
 
 def _paths(names: list[str], folder: str, title: str) -> list[str]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from math import isfinite
+from math import isclose, isfinite
+from operator import truediv
 
 import numpy as np
 
 from darkcli.dataset.classes import LabelError
 from darkcli.dataset.records import header_of, upright_size
-from darkcli.errors import DarkcliError
+from darkcli.errors import DarkcliError, note
 from darkcli.predict.boxes import in_fractions
 
 _MOST = 2  # a box may reach over the edge, but one of twice the picture is in other units
@@ -43,6 +44,10 @@ class Canvas:
             header = header_of(picture)
             if (width, height) == (header.width, header.height) != upright_size(header):
                 self._orientation = header.orientation  # the labeller's tool did not turn it
+            elif not isclose(width / height, truediv(*upright_size(header)), rel_tol=0.02):
+                real = "{}x{}".format(*upright_size(header))
+                sizes = f"{picture} is {real}, but its labels say {width:g}x{height:g}"
+                note(f"{sizes}; boxes are stretched to fit, so draw them to be sure", "label sizes")
 
     @property
     def upright_size(self) -> tuple[float, float]:

@@ -14,11 +14,12 @@ from darkcli.errors import DarkcliError
 
 
 def hold_out(dataset: Dataset, fraction: float) -> Dataset:
-    """Its only split as train and valid. The choice goes by content, so copies stay together."""
-    if len(dataset.splits) > 1:
-        message = f"{option('valid')} divides a single split, and there are {len(dataset.splits)}"
-        raise DarkcliError(message, hint=f"pick one with {option('split')}")
-    pictures = dataset.splits[0].pictures
+    """Its first split as train and valid. The choice goes by content, so copies stay together."""
+    first, *rest = dataset.splits
+    if rest and any(split.name == "valid" for split in dataset.splits):
+        message = f"{option('valid')} makes a valid split, and there is one already"
+        raise DarkcliError(message, hint=f"{option('split', first.name)} would divide that alone")
+    pictures = first.pictures
     digests = [_digest(picture.path) for picture in tracked(pictures, "dividing")]
     distinct = sorted(set(digests) - {b""})
     held = set(distinct[: max(round(fraction * len(distinct)), 1)])
@@ -26,7 +27,7 @@ def hold_out(dataset: Dataset, fraction: float) -> Dataset:
         raise DarkcliError(f"{option('valid', fraction)} leaves no picture to train on")
     train = [picture for picture, digest in zip(pictures, digests) if digest not in held]
     valid = [picture for picture, digest in zip(pictures, digests) if digest in held]
-    return replace(dataset, splits=[Split("train", train), Split("valid", valid)])
+    return replace(dataset, splits=[Split("train", train), Split("valid", valid), *rest])
 
 
 def _digest(path: str) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
@@ -22,9 +23,21 @@ Labelled = tuple[Names, list[LabelledPicture]]
 Pairs = Sequence[tuple[str, str | None]]  # each picture, and its label file if it has one
 
 
+def is_voc(label_file: str) -> bool:
+    return label_file.endswith(".xml")
+
+
 def from_text(pairs: Pairs, names: Names, difficult: Mapping[str, str | None]) -> Labelled:
-    """`difficult` has, for some pictures, a further file with their difficult objects."""
+    """`difficult` has, for some pictures, a further file with their difficult objects.
+
+    Some of the files may be XML, since a click in labelImg changes what it saves.
+    """
     classes, oddities = Classes(names), Counter[str]()
+    if voc := next((path for _, path in pairs if path and is_voc(path)), None):
+        if not classes.named:
+            message = "it names its classes, while other label files number them"
+            raise DarkcliError(message, hint="give the names file too", file=voc)
+        note(f"some labels are XML, which Darknet does not read, such as {voc}")
 
     def labels_in(path: str | None) -> list[Label]:
         labels, found = read_text_labels(path, classes) if path else ([], set())
@@ -33,6 +46,9 @@ def from_text(pairs: Pairs, names: Names, difficult: Mapping[str, str | None]) -
 
     def labelled(place: int) -> LabelledPicture:
         picture, path = pairs[place]
+        if path and is_voc(path):
+            boxes = read_voc(path, picture)
+            return LabelledPicture.of(picture, path, numbered(boxes, classes, path))
         hard = [label._replace(difficult=True) for label in labels_in(difficult.get(picture))]
         return LabelledPicture.of(picture, path, labels_in(path) + hard)
 
@@ -44,12 +60,15 @@ def from_text(pairs: Pairs, names: Names, difficult: Mapping[str, str | None]) -
     return names or (None,) * (highest + 1), pictures
 
 
-def from_voc(pairs: Pairs, names: Names) -> Labelled:
-    def boxes_of(place: int) -> list[NamedBox]:
-        picture, path = pairs[place]
-        return read_voc(path, picture) if path else []
+def from_voc(pairs: Pairs, names: Names, others: Pairs) -> Labelled:
+    """Of the `others`, only the names of the classes are taken."""
+    every = [*pairs, *others]
 
-    found = _each(len(pairs), boxes_of)
+    def boxes_of(place: int) -> list[NamedBox]:
+        picture, path = every[place]
+        return read_voc(path, picture) if path and is_voc(path) else []
+
+    found = _each(len(every), boxes_of)
     if not any(names):
         own = in_order_of_name(box.name for boxes in found for box in boxes)
         if names and len(own) != len(names):
@@ -73,6 +92,25 @@ def from_coco(pictures: Sequence[str], coco: CocoFile, whole: bool) -> Labelled:
     labelled = [coco.labelled(picture, key) for picture, key in pairs]
     coco.note_unmatched()
     return coco.classes.names, labelled
+
+
+def from_coco_files(pictures: Sequence[str], files: Mapping[str, str], names: Names) -> Labelled:
+    """`files` has a COCO file for some of the pictures' folders."""
+    cocos = {folder: CocoFile(path, Classes(names)) for folder, path in files.items()}
+    first, *rest = cocos.values()
+    if odd := next((coco for coco in rest if coco.classes.names != first.classes.names), None):
+        message = f"it has other categories than {first.path}"
+        raise DarkcliError(message, hint="give a names file with those of both", file=odd.path)
+    note(f"using the labels in {listed(list(files.values()))}")
+    labelled = []
+    for picture in tracked(pictures, "reading labels"):
+        if coco := cocos.get(os.path.dirname(picture)):
+            labelled.append(coco.labelled(picture, coco.image_of(picture)))
+        else:
+            labelled.append(LabelledPicture.of(picture, None, []))
+    for coco in cocos.values():
+        coco.note_unmatched()
+    return first.classes.names, labelled
 
 
 def from_paths(pictures: Sequence[str], names: Names) -> Labelled:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from darkcli.common.files import (
-    PathLike,
-    path_of,
-)
+from darkcli.common.files import PathLike, path_of
 from darkcli.common.hints import command
 from darkcli.common.units import plural
 from darkcli.darknet.companions import kind_of
 from darkcli.darknet.locate import ModelFiles
-from darkcli.dataset.reading import DatasetSource, chosen_splits, given_names, open_dataset
+from darkcli.dataset.names import given_names
+from darkcli.dataset.reading import DatasetSource, chosen_splits, open_dataset
 from darkcli.dataset.records import Dataset
+from darkcli.dataset.ultralytics import is_yaml
 from darkcli.errors import DarkcliError
 
 
@@ -37,12 +36,13 @@ def dataset_for(
     if network.classes is None:
         raise network.document.error(None, "this network has no classes, so labels do not apply")
     path = path_of(source)
-    if not known and path and kind_of(path) == "data":
+    if not known and path and (kind_of(path) == "data" or is_yaml(path)):
         known = given_names(path)
     known = known if any(known) else files.names
     if known and len(known) != network.classes:
         counts = f"{plural(len(known), 'name')}, but {plural(network.classes, 'class', 'classes')}"
         message = f"the labels and the network do not go together: there are {counts}"
-        raise network.document.error(None, message, f"{command('check')} says which is wrong")
+        hint = f"give the right names, or fit the cfg to these with {command('retarget')}"
+        raise network.document.error(None, message, hint)
     known = known or (None,) * network.classes
     return open_dataset(source, labels, known, split, prefer=prefer, classifier=not network.heads)

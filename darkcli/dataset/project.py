@@ -13,13 +13,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from darkcli.common.files import (
-    PathLike,
-    failure,
-    is_missing,
-    make_folder,
-    reading,
-)
+from darkcli.common.files import PathLike, failure, is_missing, make_folder, reading
+from darkcli.common.hints import option
 from darkcli.common.progress import tracked
 from darkcli.common.text import UNREADABLE
 from darkcli.common.units import plural
@@ -41,7 +36,7 @@ def write_project(dataset: Dataset, folder: PathLike) -> None:
     """Whole or not at all, into a folder that is new or empty. Darknet is then run inside it."""
     if not dataset.has_boxes:
         raise DarkcliError("only a detector's labels can be written as a project")
-    if not dataset.names:
+    if not any(len(own.boxes) for split in dataset.splits for own in split.pictures):
         raise DarkcliError("there is not one labelled object, so there is nothing to train on")
     if damaged := next((name for name in dataset.names if name and UNREADABLE in name), None):
         message = f'the class name "{short(damaged)}" has bytes that are no letters'
@@ -50,6 +45,8 @@ def write_project(dataset: Dataset, folder: PathLike) -> None:
         writer, settings = _Writer(root), {"classes": str(len(dataset.names))}
         for place, split in enumerate(dataset.splits):
             role = split.name if place and split.name in ("valid", "test") else "train"
+            if role != split.name and split.name in ("valid", "test"):
+                note(f"the {split.name} split was written as train, which Darknet needs")
             settings |= writer.write_split(split, role)
         names = (one_line(name or "") or f"class_{i}" for i, name in enumerate(dataset.names))
         _write_lines(root / "obj.names", names)
@@ -57,6 +54,7 @@ def write_project(dataset: Dataset, folder: PathLike) -> None:
         _write_lines(root / "obj.data", (f"{key} = {value}" for key, value in settings.items()))
         (root / "backup").mkdir()
     writer.say_changes()
+    _warn_of_overlap(dataset)
     note(f"wrote {os.path.join(folder, 'obj.data')}; Darknet is to be run in {folder}")
 
 
@@ -79,6 +77,8 @@ class _Writer:
             stem = f"{role}/{_free_stem(picture.path, stems)}"
             if path := self._write_picture(picture.path, stem):
                 written[path] = picture
+                if picture.label_file is None:
+                    self._changes["pictures without labels were written as negatives"] += 1
                 self._write_labels(f"{stem}.txt", picture, picture.counted)
         if not written:
             raise self._left_out[-1] if split.pictures else DarkcliError(f"{split.name} is empty")
@@ -134,6 +134,13 @@ class _Writer:
         if self._left_out:
             pictures = plural(len(self._left_out), "picture")
             warn(f"left out {pictures} that cannot be read, such as {self._left_out[0].headline}")
+
+
+def _warn_of_overlap(dataset: Dataset) -> None:
+    files = {s.name: {os.path.realpath(own.path) for own in s.pictures} for s in dataset.splits}
+    if both := files.get("train", set()) & files.get("valid", set()):
+        cure = f"{option('split', 'train')} with {option('valid', 0.2)} divides them anew"
+        warn(f"train and valid share {plural(len(both), 'picture')}, which flatters scores; {cure}")
 
 
 def _upright(path: str) -> Image.Image:

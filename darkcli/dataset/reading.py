@@ -6,19 +6,22 @@ import os
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from darkcli.common.arguments import as_list, check_path, wrong
+from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import PathLike, is_missing, path_of
 from darkcli.common.hints import option
 from darkcli.common.units import plural
 from darkcli.common.wording import listed
-from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.cfg.sidecars import DataFile, read_data, read_names
+from darkcli.darknet.cfg.sidecars import DataFile, read_data
 from darkcli.darknet.companions import Names, kind_of
 from darkcli.dataset import finding, labelling
 from darkcli.dataset.classes import Classes
 from darkcli.dataset.coco import CocoFile
-from darkcli.dataset.coco_pictures import splits_of_coco
-from darkcli.dataset.records import MOST_CLASSES, Dataset, LabelledPicture, Split
+from darkcli.dataset.coco_pictures import coco_files, splits_of_coco
+from darkcli.dataset.folders import SPLITS, Splits
+from darkcli.dataset.label_files import label_file, orphans
+from darkcli.dataset.names import data_names, given_names, known, names_near
+from darkcli.dataset.records import Dataset, LabelledPicture, Split
+from darkcli.dataset.ultralytics import is_yaml
 from darkcli.errors import DarkcliError, note, warn
 
 DatasetSource = PathLike | Iterable[PathLike]
@@ -31,11 +34,11 @@ def read_dataset(
     names: PathLike | Sequence[str | None] | None = None,
     split: str | None = None,
 ) -> Dataset:
-    """Read labelled pictures from a .data file, a list, a folder, a COCO JSON file, or paths.
+    """Read labelled pictures from a .data, YAML or COCO JSON file, a list, a folder, or paths.
 
     `labels` is a folder of .txt or Pascal VOC .xml files, or a COCO JSON file; by default they lie
-    where Darknet or Ultralytics keeps them. `names` is a names or .data file, or the names.
-    `split` picks one split, such as "valid". An ambiguous or impossible label is an error.
+    where Darknet or Ultralytics keeps them. `names` is a names, .data or YAML file, or the
+    names. `split` picks one split, such as "valid". An ambiguous or impossible label is an error.
     """
     return open_dataset(path, labels, given_names(names), split)
 
@@ -57,10 +60,12 @@ def open_dataset(
     path, labels = path_of(source), path_of(labels)
     data = read_data(path) if path and kind_of(path) == "data" else None
     if data:
-        names = _known(names, _data_names(data))
+        names = known(names, data_names(data))
         classifier = classifier or ("labels" in data.entries and "names" not in data.entries)
-    if labels and is_missing(labels):
-        raise DarkcliError("there is no such file or folder", file=labels)
+    elif path and is_yaml(path) and not any(names):
+        names = known(names, given_names(path))
+    if labels:
+        _check_labels(labels)
     coco = None
     if path and path.lower().endswith(".json"):
         coco = CocoFile(path, Classes(names))
@@ -80,7 +85,10 @@ def open_dataset(
         names, labelled = labelling.from_coco(pictures, coco, whole=coco.path == path)
     else:
         hard = _difficult_files(data, chosen) if data else {}
-        names, labelled = _from_files(pictures, labels, names, hard, path)
+        others = (picture for name in splits if name not in chosen for picture in splits[name]())
+        names, labelled = _from_files(pictures, others, labels, names, hard, path)
+        if path and os.path.isdir(path) and not labels and len(chosen) == len(splits):
+            _warn_of_orphans(labelled)
     _warn_of_oddities(labelled)
     remaining = iter(labelled)
     found = [Split(name, list(islice(remaining, len(own)))) for name, own in chosen.items()]
@@ -93,6 +101,15 @@ def chosen_splits(dataset: Dataset, split: str | None, prefer: str | None) -> li
     return [by_name[name] for name in _chosen(list(by_name), split, prefer)]
 
 
+def _check_labels(labels: str) -> None:
+    if is_missing(labels):
+        raise DarkcliError("there is no such file or folder", file=labels)
+    if os.path.isfile(labels) and labels.lower().endswith((".xml", ".txt", ".csv")):
+        hint = "name a folder with a .txt or Pascal VOC .xml file for each picture"
+        message = "one file of labels for all pictures has to be COCO JSON"
+        raise DarkcliError(message, hint=hint, file=labels)
+
+
 def _chosen(splits: list[str], split: str | None, prefer: str | None) -> list[str]:
     if split is not None and split not in splits:
         raise DarkcliError(f"there is no split {split!r}", hint=f"there is {listed(splits)}")
@@ -100,45 +117,19 @@ def _chosen(splits: list[str], split: str | None, prefer: str | None) -> list[st
         return [split]
     if prefer is None or prefer in splits:
         return [prefer] if prefer else splits
-    if splits[0] in ("train", "valid", "test"):
+    if splits[0] in SPLITS:
         note(f"there is no {prefer} split, so {splits[0]} is used")
     return splits[:1]
 
 
-def _splits_of(source: DatasetSource) -> finding.Splits:
+def _splits_of(source: DatasetSource) -> Splits:
     if isinstance(source, str | os.PathLike):
         check_path("path", source)
         return finding.splits_of_path(os.fspath(source))
     paths = as_list("path", source, "a .data file, a list, a folder, or paths of pictures")
     for path in paths:
         check_path("each of path", path)
-    parts = [part for path in paths for part in finding.splits_of_path(str(path)).values()]
-    return {"pictures": lambda: [picture for part in parts for picture in part()]}
-
-
-def given_names(names: PathLike | Sequence[str | None] | None) -> Names:
-    if names is None:
-        return ()
-    if not isinstance(names, str | os.PathLike):
-        given = as_list("names", names, "a names file or a list of names")
-        if not all(name is None or isinstance(name, str) for name in given):
-            raise wrong("names", "a names file or a list of names", names)
-        return tuple(given)
-    if kind_of(names) == "data":
-        return _data_names(read_data(names))
-    return tuple(name or None for name in read_names(names))
-
-
-def _data_names(data: DataFile) -> Names:
-    if path := finding.names_of(data):
-        return given_names(path)
-    entry = data.entries.get("classes")
-    return (None,) * min(atoi(entry.text or ""), MOST_CLASSES) if entry else ()
-
-
-def _known(given: Names, found: Names) -> Names:
-    """Names that were found serve where none were given, unless they are another count's."""
-    return found if not any(given) and len(given) in (0, len(found)) else given
+    return {"pictures": lambda: finding.pictures_of(list(map(str, paths)))}
 
 
 def _difficult_files(data: DataFile, splits: dict[str, list[str]]) -> dict[str, str | None]:
@@ -149,34 +140,44 @@ def _difficult_files(data: DataFile, splits: dict[str, list[str]]) -> dict[str, 
     if len(twins) != len(splits["valid"]):
         message = f"difficult= lists {len(twins)} pictures, but valid= lists {len(splits['valid'])}"
         raise DarkcliError(message, file=data.path, line=data.entries["difficult"].line)
-    return {own: finding.label_file(twin, ".txt") for own, twin in zip(splits["valid"], twins)}
+    return {own: label_file(twin, ".txt") for own, twin in zip(splits["valid"], twins)}
 
 
 def _from_files(
     pictures: list[str],
+    others: Iterable[str],
     folder: str | None,
     names: Names,
     difficult: dict[str, str | None],
     source: str | None,
 ) -> labelling.Labelled:
-    """From .txt files; or from .xml files, if there is not one of the former."""
-    for suffix in (".txt", ".xml"):
-        pairs = [(picture, finding.label_file(picture, suffix, folder)) for picture in pictures]
-        if first := next((path for _, path in pairs if path), None):
-            break
+    """From each one's own .txt or .xml file, or else from COCO files that lie with them.
+
+    `others` are the pictures of the splits that were not asked for.
+    """
+    pairs = _with_label_files(pictures, folder)
+    files = [path for _, path in pairs if path]
+    if not files and not folder and (cocos := coco_files(pictures)):
+        return labelling.from_coco_files(pictures, cocos, names)
     _refuse_shared(pairs)
-    if first and not any(names):
-        own = os.path.dirname(first)
-        above = os.path.normpath(os.path.join(own, os.pardir))
-        near = [own, *filter(os.path.isdir, [source or ""]), above]
-        if (path := finding.names_near(near)) and (
-            found := _known(names, given_names(path))
-        ) != names:
-            note(f"using the names in {path}")
-            names = found
-    if first and suffix == ".xml":
-        return labelling.from_voc(pairs, names)
+    names = names_near(files, source if source and os.path.isdir(source) else None, names)
+    if files and all(map(labelling.is_voc, files)):
+        # Without names, a class that only another split has still takes its place in the order.
+        rest = [] if any(names) else _with_label_files(others, folder)
+        return labelling.from_voc(pairs, names, rest)
     return labelling.from_text(pairs, names, difficult)
+
+
+def _with_label_files(pictures: Iterable[str], folder: str | None) -> labelling.Pairs:
+    return [
+        (picture, label_file(picture, ".txt", folder) or label_file(picture, ".xml", folder))
+        for picture in pictures
+    ]
+
+
+def _warn_of_orphans(pictures: Sequence[LabelledPicture]) -> None:
+    if lost := orphans([picture.label_file for picture in pictures if picture.label_file]):
+        warn(f"no picture was read for {plural(len(lost), 'label file')}, such as {lost[0]}")
 
 
 def _warn_of_oddities(pictures: Sequence[LabelledPicture]) -> None:

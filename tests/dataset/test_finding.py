@@ -132,8 +132,9 @@ def test_vocs_image_sets_are_splits(picture):
         write(f"voc/annotations/{stem}.xml", VOC)
     for name, text in (("train", "a\r\nb\r\n"), ("trainval", "a\nb\nc\n"), ("val", "c\n\n")):
         write(f"voc/ImageSets/Main/{name}.txt", text)
-    with pytest.warns(DarkcliWarning, match="left out 1 picture that no split"):
+    with pytest.warns(DarkcliWarning) as said:
         assert counts(read_dataset("voc")) == {"train": (2, 2), "valid": (1, 1)}
+    assert "left out 1 picture that no split" in str(said[0].message)
 
 
 def test_names_may_lie_beside_the_folder_of_labels(picture):

@@ -7,9 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from darkcli.common.arguments import (
-    wrong,
-)
+from darkcli.common.arguments import wrong
 from darkcli.darknet.layers.head import AnchorHead
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import require_detector

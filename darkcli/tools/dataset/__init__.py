@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
 from darkcli.common.arguments import check_number, check_path
-from darkcli.common.files import File, PathLike
+from darkcli.common.files import File, PathLike, path_of
 from darkcli.common.hints import option
 from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network.build import Size
@@ -15,7 +16,7 @@ from darkcli.dataset.project import write_project
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.dataset.sizes import finest_cell
-from darkcli.errors import DarkcliError, note
+from darkcli.errors import DarkcliError, note, warn
 from darkcli.tools.dataset.counts import count_split
 from darkcli.tools.dataset.drawing import draw_dataset
 from darkcli.tools.dataset.records import DatasetInfo
@@ -38,7 +39,7 @@ def inspect_dataset(
 
     `dataset`, `labels`, `names` and `split` are as for `read_dataset`. `draw` is a folder for the
     pictures with their labels, and `output` a new folder for a Darknet project. `valid` is the
-    fraction of a single split to set aside for validation.
+    fraction of the training pictures to set aside for validation.
     """
     check_path("draw", draw, optional=True)
     check_path("output", output, optional=True)
@@ -54,10 +55,12 @@ def inspect_dataset(
     splits = [count_split(own, found.names, detector) for own in found.splits]
     if output:
         write_project(found, output)
-        if len(splits) == 1:
+        if all(own.name != "valid" for own in splits[1:]):
             note(f"nothing was set aside for validation; {option('valid', 0.2)} would")
     if draw:
         draw_dataset(found, draw)
+    for written in filter(None, (output, draw)):
+        _warn_if_inside(written, dataset)
     return DatasetInfo(
         splits=splits,
         cfg=files.document.file if files else None,
@@ -66,3 +69,10 @@ def inspect_dataset(
         output=os.path.join(output, "obj.data") if output else None,
         dataset=found,
     )
+
+
+def _warn_if_inside(written: PathLike, source: object) -> None:
+    """A later run would find each picture twice, or train on the drawings."""
+    folder = path_of(source)
+    if folder and Path(written).resolve().is_relative_to(Path(folder).resolve()):
+        warn(f"{written} lies inside {folder}; move it out, or its pictures may be read with those")

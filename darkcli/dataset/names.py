@@ -1,0 +1,63 @@
+"""The names of a data set's classes: those given, those of its .data file, or those found."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from darkcli.common.arguments import as_list, wrong
+from darkcli.common.files import PathLike
+from darkcli.darknet.cfg.options import atoi
+from darkcli.darknet.cfg.sidecars import DataFile, read_data, read_names
+from darkcli.darknet.companions import Names, kind_of
+from darkcli.dataset.finding import names_of
+from darkcli.dataset.label_files import names_files
+from darkcli.dataset.records import MOST_CLASSES
+from darkcli.dataset.ultralytics import is_yaml, yaml_names
+from darkcli.errors import DarkcliError, note
+
+
+def given_names(names: PathLike | Sequence[str | None] | None) -> Names:
+    if names is None:
+        return ()
+    if not isinstance(names, str | os.PathLike):
+        given = as_list("names", names, "a names file or a list of names")
+        if not all(name is None or isinstance(name, str) for name in given):
+            raise wrong("names", "a names file or a list of names", names)
+        return tuple(given)
+    if kind_of(names) == "data":
+        return data_names(read_data(names))
+    if is_yaml(names):
+        return yaml_names(names)
+    return tuple(name or None for name in read_names(names))
+
+
+def data_names(data: DataFile) -> Names:
+    if path := names_of(data):
+        return given_names(path)
+    entry = data.entries.get("classes")
+    return (None,) * min(atoi(entry.text or ""), MOST_CLASSES) if entry else ()
+
+
+def known(given: Names, found: Names) -> Names:
+    """Names that were found serve where none were given, unless they are another count's."""
+    return found if not any(given) and len(given) in (0, len(found)) else given
+
+
+def names_near(label_files: Sequence[str], top: str | None, given: Names) -> Names:
+    """labelImg keeps a classes.txt in each folder, and these have to agree as far as they go."""
+    if any(given) or not label_files:
+        return given
+    folders = list(dict.fromkeys(map(os.path.dirname, label_files)))
+    found = {path: given_names(path) for path in names_files(folders, top)}
+    if not found:
+        return given
+    longest = max(found, key=lambda path: len(found[path]))
+    for path, names in found.items():
+        if names != found[longest][: len(names)]:
+            message = f"it numbers the classes differently from {longest}"
+            hint = "renumber the labels of one folder; or give the names, if they hold for both"
+            raise DarkcliError(message, hint=hint, file=path)
+    if (names := known(given, found[longest])) != given:
+        note(f"using the names in {longest}")
+    return names
