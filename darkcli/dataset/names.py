@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from darkcli.common.arguments import as_list, wrong
 from darkcli.common.files import PathLike
+from darkcli.common.wording import short
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import DataFile, read_data, read_names
 from darkcli.darknet.companions import Names, kind_of
+from darkcli.dataset.classes import Classes
 from darkcli.dataset.finding import names_of
 from darkcli.dataset.label_files import names_files
 from darkcli.dataset.records import MOST_CLASSES
 from darkcli.dataset.ultralytics import is_yaml, yaml_names
-from darkcli.errors import DarkcliError, note
+from darkcli.errors import DarkcliError, note, warn
 
 
 def given_names(names: PathLike | Sequence[str | None] | None) -> Names:
@@ -46,10 +50,12 @@ def known(given: Names, found: Names) -> Names:
 
 def names_near(label_files: Sequence[str], top: str | None, given: Names) -> Names:
     """labelImg keeps a classes.txt in each folder, and these have to agree as far as they go."""
-    if any(given) or not label_files:
-        return given
     folders = list(dict.fromkeys(map(os.path.dirname, label_files)))
-    found = {path: given_names(path) for path in names_files(folders, top)}
+    paths = names_files(folders, top) if folders else []
+    if any(given):
+        _warn_of_other_names(paths, given)
+        return given
+    found = {path: given_names(path) for path in paths}
     if not found:
         return given
     longest = max(found, key=lambda path: len(found[path]))
@@ -61,3 +67,15 @@ def names_near(label_files: Sequence[str], top: str | None, given: Names) -> Nam
     if (names := known(given, found[longest])) != given:
         note(f"using the names in {longest}")
     return names
+
+
+def _warn_of_other_names(paths: Sequence[Path], given: Names) -> None:
+    """Text labels have only numbers, so with a stock model's names every cat becomes a person."""
+    classes = Classes(given)
+    with suppress(DarkcliError):  # a damaged file is no matter when its names are not needed
+        for path in paths:
+            for number, name in enumerate(given_names(path)[: len(given)]):
+                if name and given[number] != name and classes.find(name) != number:
+                    taken = short(given[number] or str(number))
+                    warn(f'class {number} is taken as "{taken}", but {path} has "{short(name)}"')
+                    return

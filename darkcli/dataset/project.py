@@ -29,6 +29,7 @@ from darkcli.runtime.inputs.pictures import read_picture
 from darkcli.tensor import Array
 
 _KEPT = {"JPEG": ".jpg", "PNG": ".png"}  # the formats that every fork and build reads
+_LAST_BYTES = {"JPEG": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _SLACK = 1e-5  # by which rounding may put a box over the edge
 
 
@@ -91,6 +92,8 @@ class _Writer:
             header = header_of(source)
             as_it_is = header.format in _KEPT and header.orientation == 1
             image = None if as_it_is else _upright(source)
+            if as_it_is and not _ends_properly(source, header.format):
+                _upright(source)  # fails if it was cut short, but not for what a camera appended
         except DarkcliError as error:
             self._left_out.append(error)
             return None
@@ -141,6 +144,12 @@ def _warn_of_overlap(dataset: Dataset) -> None:
     if both := files.get("train", set()) & files.get("valid", set()):
         cure = f"{option('split', 'train')} with {option('valid', 0.2)} divides them anew"
         warn(f"train and valid share {plural(len(both), 'picture')}, which flatters scores; {cure}")
+
+
+def _ends_properly(path: str, form: str) -> bool:
+    with reading(path) as file:
+        file.seek(-len(_LAST_BYTES[form]), os.SEEK_END)
+        return file.read() == _LAST_BYTES[form]
 
 
 def _upright(path: str) -> Image.Image:

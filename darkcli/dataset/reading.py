@@ -19,7 +19,8 @@ from darkcli.dataset.coco import CocoFile
 from darkcli.dataset.coco_pictures import coco_files, splits_of_coco
 from darkcli.dataset.folders import SPLITS, Splits
 from darkcli.dataset.label_files import label_file, orphans
-from darkcli.dataset.names import data_names, given_names, known, names_near
+from darkcli.dataset.names import data_names, known, names_near
+from darkcli.dataset.names import given_names as given_names
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.dataset.ultralytics import is_yaml
 from darkcli.errors import DarkcliError, note, warn
@@ -160,8 +161,11 @@ def _from_files(
     if not files and not folder and (cocos := coco_files(pictures)):
         return labelling.from_coco_files(pictures, cocos, names)
     _refuse_shared(pairs)
-    names = names_near(files, source if source and os.path.isdir(source) else None, names)
-    if files and all(map(labelling.is_voc, files)):
+    all_voc = bool(files) and all(map(labelling.is_voc, files))
+    has_own_names = all_voc or (source and (kind_of(source) == "data" or is_yaml(source)))
+    if not (any(names) and has_own_names):
+        names = names_near(files, source if source and os.path.isdir(source) else None, names)
+    if all_voc:
         # Without names, a class that only another split has still takes its place in the order.
         rest = [] if any(names) else _with_label_files(others, folder)
         return labelling.from_voc(pairs, names, rest)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from darkcli import DarkcliError, DarkcliWarning, read_dataset
 from darkcli.dataset.ultralytics import MOST_BYTES, yaml_names, yaml_places
@@ -245,3 +246,28 @@ def test_valid_is_taken_from_train_and_test_stays(darkcli, picture):
     darkcli("dataset", "p", "--valid", 0.5, "-o", "new")
     assert classes(read_dataset("new/obj.data")) == {"train": [[0]], "valid": [[0]], "test": [[0]]}
     assert "there is one already" in darkcli("dataset", "new", "--valid", 0.5, status=2).stderr
+
+
+def test_given_names_that_the_labels_own_contradict(picture):
+    picture("p/a.png", BOX)
+    write("p/classes.txt", "cat\ndog\n")
+    read_dataset("p", names=["Cat", "Dog", "Hen"])
+    with pytest.warns(DarkcliWarning, match='class 0 is taken as "dog", but .* has "cat"'):
+        read_dataset("p", names=["dog", "cat"])
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png"])
+def test_a_picture_that_was_cut_short_stays_out_of_a_project(darkcli, picture, suffix):
+    for stem in ("cut", "padded"):
+        Image.effect_noise((200, 100), 50).save(picture(f"p/{stem}.{suffix}", BOX))
+    whole = Path(f"p/cut.{suffix}").read_bytes()
+    Path(f"p/cut.{suffix}").write_bytes(whole[: len(whole) // 2])
+    Path(f"p/padded.{suffix}").write_bytes(whole + b"a camera's trailer")
+    assert "left out 1 picture" in darkcli("dataset", "p", "-o", "new").stderr
+    assert Path("new/train.txt").read_text() == f"train/padded.{suffix}\n"
+
+
+def test_drawings_never_replace_a_projects_pictures(darkcli, picture):
+    picture("p/train/a.png", BOX)
+    said = darkcli("dataset", "p", "-o", "new", "--draw", "./new", status=2).stderr
+    assert "a folder of its own" in said and not os.path.exists("new")

@@ -99,3 +99,12 @@ def test_the_printed_command_applies_them(darkcli, layers, options):
 def test_what_cannot_be_fitted_is_explained(here, sizes, options, says):
     with pytest.raises(DarkcliError, match=says):
         fit_anchors(label(sizes), write_cfg("m.cfg", TINY_DETECTOR), **options)
+
+
+def test_channels_that_no_setting_can_change_are_told_of(darkcli):
+    with open("m.cfg", "w") as file:
+        file.write("[net]\nwidth=128\nheight=128\nchannels=3\n")
+        file.write("[convolutional]\nfilters=24\nsize=1\nstride=8\nactivation=linear\n")
+        file.write("[route]\nlayers=-1\n[yolo]\nclasses=3\nnum=3\nanchors=1,2,3,4,5,6\n")
+    said = darkcli("anchors", SHAPES / "shapes.data", "m.cfg", "--count", 2).stderr
+    assert "layer 2 will need 16 channels" in said

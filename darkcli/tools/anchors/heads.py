@@ -11,6 +11,7 @@ from darkcli.common.arguments import wrong
 from darkcli.darknet.layers.head import AnchorHead
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import require_detector
+from darkcli.errors import warn
 from darkcli.tensor import Array
 
 Anchor = tuple[float, float]
@@ -89,7 +90,11 @@ def settings_for(
         has_mask = head.entry("mask") or len(heads) > 1
         if has_mask and (list(head.anchor_ids) != mask or not head.entry("mask")):
             settings.append(f"{head.index}.mask={','.join(map(str, mask))}")
-        if len(mask) != head.boxes_per_cell and head.feeder:
+        if len(mask) != head.boxes_per_cell:
             filters = len(mask) * (head.classes + head.box_entries)
-            settings.append(f"{head.feeder.index}.filters={filters}")
+            if head.feeder:
+                settings.append(f"{head.feeder.index}.filters={filters}")
+            else:
+                needs = f"layer {head.index} will need {filters} channels"
+                warn(f"{needs}, and no convolution lies just before it; set those yourself")
     return list(dict.fromkeys(settings))

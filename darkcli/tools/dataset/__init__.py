@@ -47,6 +47,9 @@ def inspect_dataset(
         check_number("valid", valid, 1)
     if size is not None and cfg is None:
         raise DarkcliError(f"{option('size')} needs a cfg")
+    if draw and output and os.path.realpath(draw) == os.path.realpath(output):
+        message = "the drawings would take the place of the project's pictures"
+        raise DarkcliError(message, hint=f"give {option('draw')} a folder of its own", file=draw)
     files = None if cfg is None else ModelFiles(cfg, dialect=dialect, size=size)
     found = dataset_for(files, dataset, labels, names, split)
     if valid:
