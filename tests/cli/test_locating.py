@@ -5,8 +5,9 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from support import TINY_CLASSIFIER, write_cfg
+from support import TINY_CLASSIFIER, TINY_DETECTOR, write_cfg, write_model
 
 
 @pytest.fixture
@@ -184,3 +185,13 @@ def test_a_data_file_beside_the_model_is_pointed_out_if_it_leads_to_names(darkcl
     Path("project/obj.data").write_text("names = lists/pets.list\n")
     note = darkcli("detect", *model, "picture.png").stderr
     assert f"add --names {Path('project/obj.data')}" in note
+
+
+def test_names_beside_the_model_are_offered_before_those_of_the_working_directory(darkcli):
+    Path("model").mkdir()
+    write_model("model/m", TINY_DETECTOR)
+    Path("model/classes.txt").write_text("cat\ndog\n")
+    Path("another.names").write_text("hen\nowl\n")
+    np.save("x.npy", np.zeros((3, 32, 32), np.float32))
+
+    assert "add --names model/classes.txt" in darkcli("detect", "model/m.cfg", "x.npy").stderr

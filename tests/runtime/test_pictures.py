@@ -134,6 +134,22 @@ def test_a_jpeg_that_is_cut_anywhere_else_is_refused(options):
             read(data[:length])
 
 
+@pytest.mark.parametrize("options", [o for o in JPEGS if not o.get("progressive")])
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_a_jpeg_whose_end_marker_comes_too_soon_is_warned_of(options, mode):
+    data = saved("JPEG", IMAGE.convert(mode), **options)
+    middle = (data.index(b"\xff\xda") + len(data)) // 2
+    with pytest.warns(DarkcliWarning, match="cut short"):
+        read(data[:middle] + b"\xff\xd9")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", JPEGS)
+def test_a_jpeg_that_is_truly_grey_is_not_taken_for_a_cut_one(options):
+    grey = Image.new("RGB", (50, 40), (128, 128, 128))
+    assert (read(saved("JPEG", grey, **options)) == 128).all()
+
+
 @pytest.mark.parametrize("start", [b"zTXtnote\0\0", b"iTXtnote\0\1\0\0\0", b"iCCPname\0\0"])
 @pytest.mark.parametrize("at", [33, -12], ids=["before the pixels", "after"])
 def test_a_png_may_have_a_long_text(start, at):

@@ -49,6 +49,8 @@ def read_picture(
         del image
         if pixels is None:
             pixels = _unended_jpeg(file, channels, name)
+        elif header.format == "JPEG" and _ends_early(file, pixels, channels, name):
+            warn(f"{name} is cut short: its data ends early, and the rest of the picture is grey")
     if several and header.format == "JPEG":  # most phones add a preview or a depth map
         note(f"{name} has further frames; of every such JPEG, only the first is read", topic="MPO")
     elif several:
@@ -117,6 +119,21 @@ def _decoded(image: Image.Image, channels: int, name: object) -> Array:
         image.draft("L", None)  # Darknet's decoder takes a JPEG's luma plane as it is
     image.load()
     return _pixels(image, channels, name)
+
+
+def _ends_early(file: BinaryIO, pixels: Array, channels: int, name: object) -> bool:
+    """Whether a JPEG has its end marker too soon, as a camera that lost data writes it.
+
+    The decoder fills the rest with mid-grey. Unlike true grey, that changes if more data follows.
+    """
+    if (pixels[-1, -1, :3] != 128).any():
+        return False
+    file.seek(0)
+    data = file.read().rpartition(END_OF_JPEG)[0] + JPEG_NOISE + END_OF_JPEG
+    with suppress(OSError, DarkcliError):
+        longer = _decoded(open_picture(io.BytesIO(data), name)[0], channels, name)
+        return not all(map(np.array_equal, pixels, longer))
+    return False
 
 
 def _unended_jpeg(file: BinaryIO, channels: int, name: object) -> Array:
