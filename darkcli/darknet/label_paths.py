@@ -35,4 +35,4 @@ def label_path(picture: str, fork: Fork) -> str | None:
             picture = picture.replace(ending, ".txt", 1)
         return picture if known_ending else None
     stem, dot, _ = picture.rpartition(".")
-    return f"{stem}.txt" if dot else None
+    return f"{stem}.txt" if dot else f"{picture}.txt"

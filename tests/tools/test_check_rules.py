@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from support import ROOT
 from support.file_examples import FILE_EXAMPLES, write_project
+from support.label_examples import LABEL_EXAMPLES
 from support.rule_examples import BRANCH, CONV, DETECTOR, EXAMPLES, NET, YOLO, bytes_of, lines_of
 
 import darkcli
@@ -48,7 +49,9 @@ def test_a_rule_about_other_files_fires_once_they_are_spoilt(here, example):
 
 
 def test_every_rule_has_an_example_and_is_documented():
-    assert {rule.code for rule in rules()} == {e.code for e in (*EXAMPLES, *FILE_EXAMPLES)}
+    assert {rule.code for rule in rules()} == {
+        e.code for e in (*EXAMPLES, *FILE_EXAMPLES, *LABEL_EXAMPLES)
+    }
     assert all(rule.paragraphs[0].endswith(".") for rule in rules())
 
 

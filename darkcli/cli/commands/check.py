@@ -24,6 +24,7 @@ from darkcli.cli.render.check import (
 )
 from darkcli.cli.render.output import echo_json, say
 from darkcli.cli.render.remarks import show_error
+from darkcli.cli.render.tracking import progress_bars
 from darkcli.errors import DarkcliError, note
 from darkcli.tools.check import FORKS
 from darkcli.tools.check.registry import codes_of, rules
@@ -89,19 +90,20 @@ def command(
         raise click.UsageError(f"--diff prints a patch, so it cannot have --format {form}.")
     if "-" in files:
         raise DarkcliError("its name does not say what it is", hint="use --cfg -", file="-")
-    result = darkcli.check(
-        *files,
-        cfg=text_source(cfg) if cfg else None,
-        weights=weights,
-        names=names,
-        target=target,
-        dialect=dialect,
-        select=select,
-        ignore=ignore,
-        fix=fix,
-        diff=diff,
-        skip_foreign=skip_foreign,
-    )
+    with progress_bars():
+        result = darkcli.check(
+            *files,
+            cfg=text_source(cfg) if cfg else None,
+            weights=weights,
+            names=names,
+            target=target,
+            dialect=dialect,
+            select=select,
+            ignore=ignore,
+            fix=fix,
+            diff=diff,
+            skip_foreign=skip_foreign,
+        )
     for failure in result.failures:
         show_error(failure)
     found = result.diagnostics

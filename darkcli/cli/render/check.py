@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from darkcli.tools.check.records import Checked, CheckResult, Diagnostic
 
 _MOST_ANNOTATIONS = 10  # of each level, that GitHub shows for a step
+_MOST_EXAMPLES = 3
 
 
 def echo_findings(found: Sequence[Diagnostic]) -> None:
@@ -48,9 +49,19 @@ def _echo_finding(d: Diagnostic, other_lines: Sequence[int | None]) -> None:
         say(*parts, indent=4)
     if other_lines:
         say(f"  also on {numbered('line', other_lines)}", indent=4)
+    if d.others:
+        say(f"  {_also_at(d)}", indent=4)
     if d.hint:
         hint = f"{d.hint} (--fix does it)" if d.fixable else d.hint
         say(Styled("  hint: ", COLOURS["hint"]), hint, indent=4)
+
+
+def _also_at(d: Diagnostic) -> str:
+    """Examples of the other places in a data set that have the fault."""
+    examples: list[object] = list((d.others or ())[:_MOST_EXAMPLES])
+    if more := (d.count or 1) - 1 - len(examples):
+        examples.append(f"{more:,} more")
+    return f"also at {listed(examples)}"
 
 
 def echo_annotations(found: Sequence[Diagnostic]) -> None:
@@ -80,6 +91,7 @@ def _annotation(d: Diagnostic, other_lines: Sequence[int | None]) -> str:
     line = f",line={d.line}" if d.line else ""
     hint = f"%0Ahint: {escaped(d.hint)}" if d.hint else ""
     also = f"%0Aalso on {numbered('line', other_lines)}" if other_lines else ""
+    also += f"%0A{escaped(_also_at(d))}" if d.others else ""
     place = f"file={escaped(d.file, '%:,')}{line}"
     return f"::{level} {place},title={d.code}::{escaped(d.message)}{also}{hint}"
 
@@ -137,6 +149,8 @@ def totals(result: CheckResult, every_rule: bool) -> Styled:
         return Styled("nothing was checked", "bold")
     if not kinds:
         text = f"no faults found in {_looked_at(result.checked)}"
+        if pictures := sum({tuple(m.data): m.pictures for m in result.checked}.values()):
+            text += f", nor in {plural(pictures, 'listed picture')}"
         if not every_rule:
             text += ", by the chosen rules"
         if any(model.weights and not model.cfg for model in result.checked):

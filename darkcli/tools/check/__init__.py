@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from darkcli.common.arguments import as_list, check_choice, check_path
@@ -19,6 +20,7 @@ from darkcli.errors import DarkcliError, note
 from darkcli.tools.check.bundles import Bundle, bundles_of, sort_paths
 from darkcli.tools.check.fix import patch_of
 from darkcli.tools.check.folders import is_foreign
+from darkcli.tools.check.labelled.survey import Surveyor
 from darkcli.tools.check.model import ModelCheck
 from darkcli.tools.check.records import CheckResult, Diagnostic
 from darkcli.tools.check.registry import chosen_codes
@@ -70,18 +72,21 @@ def check(
     checkpoints = {path for bundle in bundles for path in bundle.weights if _is_checkpoint(path)}
     checkpoints -= set(files["weights"])
     found, checked, failures, patches = [], [], [], []
+    surveyor = Surveyor(codes)
     for bundle in bundles:
         try:
             document = streamed if streamed and bundle.cfg == streamed.file else _read_cfg(bundle)
             model = ModelCheck(bundle, document, setting, checkpoints)
             diagnostics, patch = _check(model, codes, fix, diff)
+            surveys = [surveyor.follow(project) for project in model.judged]
+            diagnostics += [found for survey in surveys for found in survey.diagnostics]
         except DarkcliError as error:
             if len(bundles) == 1:
                 raise
             failures.append(error)
         else:
             found += [diagnostic for diagnostic in diagnostics if diagnostic.code in codes]
-            checked.append(model.checked())
+            checked.append(replace(model.checked(), pictures=sum(s.pictures for s in surveys)))
             patches.append(patch)
     return CheckResult(
         diagnostics=list(dict.fromkeys(found)),

@@ -41,6 +41,7 @@ class ModelCheck:
     ) -> None:
         self.bundle, self.document, self._checkpoints = bundle, document, checkpoints
         self.unmatched = False  # it has weights, but no network to compare them with
+        self.judged: list[Project] = []  # the .data files, with what `diagnostics` has learnt
         cfg = document.path if document else None
         self._data = [(read_document(path), _project_or_not(path, cfg)) for path in bundle.data]
         self._projects = [data for _, data in self._data if isinstance(data, Project)]
@@ -100,7 +101,7 @@ class ModelCheck:
 
     def diagnostics(self) -> list[Diagnostic]:
         found: list[Diagnostic] = []
-        cfg = None
+        cfg, self.judged = None, []
         if self.document:
             subject = examine(self.document, self.setting)
             found += diagnose(find(subject), self.document.file, self.document.source)
@@ -117,6 +118,7 @@ class ModelCheck:
         for document, data in self._data:
             if isinstance(data, Project):
                 data = data._replace(cfg=cfg, fork=fork, expected=count)
+                self.judged.append(data)
             found += diagnose(find(data), document.file, document.source)
         count = count or next(self._data_counts(), None)
         for document, names in self._names:

@@ -4,9 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from darkcli.common.records import NOT_IN_JSON, Record
+from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
 from darkcli.darknet.findings import Severity
 from darkcli.errors import DarkcliError
+
+
+@dataclass(frozen=True)
+class Place(Record):
+    file: str
+    line: int | None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,9 @@ class Diagnostic(Record):
     hint: str = ""
     source: str = field(default="", metadata=NOT_IN_JSON)
     fixable: bool = False
+    # Of a fault that a data set has in several places: how many, and the first of the other ones.
+    count: int | None = field(default=None, metadata=ONLY_IF_SET)
+    others: tuple[Place, ...] | None = field(default=None, metadata=ONLY_IF_SET)
 
 
 @dataclass(kw_only=True)
@@ -32,6 +44,7 @@ class Checked(Record):
     names: list[str]
     data: list[str]
     working_directory: str | None  # from which the paths of the first .data file were counted
+    pictures: int = 0  # in the lists of the .data files
 
 
 @dataclass(kw_only=True)

@@ -24,6 +24,9 @@ GROUPS = {
     "W": ("weights", "Weights"),
     "N": ("names", "Names files"),
     "D": ("data", "Data files"),
+    "P": ("lists", "Lists and pictures"),
+    "A": ("labels", "Label files"),
+    "C": ("collection", "The pictures as a whole"),
 }
 
 

@@ -1,0 +1,123 @@
+"""The labelled pictures as a whole: what training learns from them, and what their score means."""
+
+from __future__ import annotations
+
+from darkcli.common.wording import listed, short
+from darkcli.darknet.dialects import HK
+from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
+from darkcli.tools.check.labelled.list_file import Listed
+from darkcli.tools.check.labelled.picture_file import PictureFile
+from darkcli.tools.check.labelled.survey import Census, DataSet
+from darkcli.tools.check.registry import rule
+
+_FEW, _RARER = 10, 5  # examples; and times as many that the commonest class has
+_MOST_CLASSES = 100_000  # that are gone through
+_FLATTERS = "so the score says too little of how the model does on new pictures"
+
+
+@rule("C001", WARNING)
+def identical_pictures(entry: Listed) -> Findings:
+    """A picture for validation is also used for training, under whatever name.
+
+    Files are compared byte for byte. Identical pictures within one list are a note.
+    """
+    if entry.twin is None:
+        return
+    other, line = entry.twin
+    path, other_path = short(entry.path, 200), short(other.paths[line - 1], 200)
+    same = "also" if path == other_path else f"identical to {other_path}"
+    message = f"{path} is {same} on line {line}"
+    if other is entry.list_file:
+        yield Finding(entry.line, f"{message}, so it counts twice", "keep one of them", NOTE)
+    else:
+        message += f" of {other.file}, {_FLATTERS}"
+        yield Finding(entry.line, message, "validate only on pictures that are not trained on")
+
+
+@rule("C002", WARNING)
+def rotated_picture(entry: Listed) -> Findings:
+    """A picture has an EXIF tag that turns or mirrors it, as photos from phones do.
+
+    Builds with OpenCV apply the tag and builds without do not, and labelling tools differ too. So
+    the boxes may lie in the wrong places. The hank-ai fork always applies it: there, a note.
+    """
+    if not isinstance(entry.picture, PictureFile) or entry.picture.orientation == 1:
+        return
+    demands = entry.demands
+    what = f"{short(entry.path, 200)} is turned by its EXIF tag"
+    hint = demands.or_clean_copy("save it upright")
+    if demands.fork is not HK:
+        yield Finding(entry.line, f"{what} in builds with OpenCV, and not in others", hint)
+    elif demands.detector:
+        yield Finding(entry.line, f"{what}, so its labels must be for it upright", hint, NOTE)
+
+
+@rule("C101", WARNING)
+def validated_on_training_list(data: DataSet) -> Findings:
+    """`valid` names the same list as `train`."""
+    if data.one_list:
+        hint = "move a tenth or a fifth of the pictures to a list of their own"
+        yield Finding(_line(data, "valid"), f"valid is the training list, {_FLATTERS}", hint)
+
+
+@rule("C102", WARNING)
+def classes_from_one(data: DataSet) -> Findings:
+    """The labels count classes from 1: none has class 0, and the highest is one too high.
+
+    Every object is then learnt under the next class's name, and the last class not at all.
+    """
+    if _counts_from_one(data):
+        message = (
+            f"the labels seem to count classes from 1, since they go up to {data.demands.classes} "
+            "and none is 0; Darknet counts from 0, and gives each the next one's name"
+        )
+        yield Finding(_line(data, "classes"), message, "subtract 1 from the class of every box")
+
+
+@rule("C103", NOTE)
+def rare_class(data: DataSet) -> Findings:
+    """A class has no examples for training, or very few; or it has none for validation.
+
+    Very few is under 10, and under a fifth of what the commonest class has. In Darknet's mAP, a
+    class without examples counts as 0.
+    """
+    train, valid = data.censuses.get("train"), data.censuses.get("valid")
+    known = data.demands.detector or (data.demands.classifier and data.demands.names)
+    if not train or not _is_telling(train) or not known or _counts_from_one(data):
+        return
+    classes = range(min(data.demands.classes or 0, _MOST_CLASSES))
+    counts, line = train.examples, _line(data, "train")
+    most = max(counts.values(), default=0)
+    if absent := [_title(data, i) for i in classes if not counts[i]]:
+        message = f"training has no example of {listed(absent)}, which it cannot learn"
+        yield Finding(line, message, "add pictures, or check the classes' numbers")
+    if rare := [i for i in classes if 0 < counts[i] < min(_FEW, most / _RARER)]:
+        few = listed([f"{counts[i]} of {_title(data, i)}" for i in rare])
+        message = f"training has very few examples: {few}, against {most:,} of the commonest"
+        yield Finding(line, message, "add pictures of them")
+    if valid and _is_telling(valid) and data.demands.detector:
+        unscored = [_title(data, i) for i in classes if counts[i] and not valid.examples[i]]
+        if unscored:
+            message = f"validation has no example of {listed(unscored)}, which lowers Darknet's mAP"
+            yield Finding(_line(data, "valid"), message, "validate on every class")
+
+
+def _is_telling(census: Census) -> bool:
+    """With many labels out of reach, the counts would only echo that fault."""
+    return census.spoilt * 10 < census.pictures
+
+
+def _counts_from_one(data: DataSet) -> bool:
+    used = {class_id for census in data.censuses.values() for class_id in census.examples}
+    return bool(used) and min(used) == 1 and max(used) == data.demands.classes
+
+
+def _line(data: DataSet, key: str) -> int | None:
+    entry = data.project.data.entries.get(key)
+    return entry.line if entry else None
+
+
+def _title(data: DataSet, class_id: int) -> str:
+    names = data.demands.names
+    name = names[class_id] if class_id < len(names) else ""
+    return f"class {class_id} ({short(name)})" if name else f"class {class_id}"

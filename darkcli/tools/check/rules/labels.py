@@ -1,0 +1,202 @@
+"""A label file: whether Darknet reads it as it was meant, and what becomes of each box."""
+
+from __future__ import annotations
+
+from math import isfinite
+
+from darkcli.common.units import plural
+from darkcli.darknet.dialects import AB, HK, PJ
+from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
+from darkcli.tools.check.labelled.label_file import PJREDDIE_SMALLEST, Flaw, LabelFile, is_outside
+from darkcli.tools.check.labelled.scanning import Box
+from darkcli.tools.check.registry import rule
+
+_SCORED = "scoring takes it as an object that is never found"
+
+
+def _boxes(count: int) -> str:
+    return plural(count, "box", "boxes")
+
+
+def _numbers(box: Box) -> str:
+    return f"x={box.x:g} y={box.y:g} w={box.w:g} h={box.h:g}"
+
+
+def _fate(file: LabelFile, box: Box) -> str:
+    """What the fork does with a box that does not lie in its picture."""
+    fork, title = file.demands.fork, file.demands.title
+    sizeless = box.w <= 0 or box.h <= 0
+    if fork is HK and (sizeless or (file.training and box.x <= 0 and box.y <= 0)):
+        return f"{title} stops"
+    if not file.training:
+        return _SCORED
+    if not isfinite(box.x + box.y + box.w + box.h):
+        return "Darknet does not check for this"
+    if fork is PJ and box.x == box.y == 0:
+        return f"{title} trains on it as a box at 999999, and may crash"
+    if sizeless or is_outside(box) or box.x == box.y == 0:
+        return f"{title} drops it"
+    return f"{title} clips it to the picture"
+
+
+@rule("A001", WARNING)
+def misread_label(file: LabelFile) -> Findings:
+    """A label file has something other than five numbers for each box, the first of them whole.
+
+    Darknet reads five numbers at a time, heedless of lines, and stops without a word at the first
+    thing that is none: a byte-order mark, a comma, a name or a comment. That box and all after it
+    are lost. A class written as `1.0`, a sixth column or a polygon shifts the later numbers into
+    the wrong places instead.
+
+    Text after the last box costs nothing, and is a note.
+    """
+    if not file.oddities or not (file.meant or file.data.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")):
+        return  # an empty file is read as meant, however it was saved
+    cures: set[str] = set()
+    for line, oddity in file.oddities:
+        if oddity.cure in cures:
+            continue
+        fate = "Darknet cannot read this either" if cures else _reading(file)
+        cures.add(oddity.cure)
+        hint = file.demands.or_clean_copy(oddity.cure) if oddity.mendable else oddity.cure
+        harmless = bool(file.boxes) and not (file.misread or file.garbled or oddity.has_box)
+        yield Finding(line, f"{oddity.what}; {fate}", hint, NOTE if harmless else WARNING)
+
+
+def _reading(file: LabelFile) -> str:
+    """What Darknet does from the first odd line on."""
+    lost = f"loses {file.misread:,} of the file's {_boxes(file.meant)}"
+    if file.misread == file.meant:
+        lost = "loses the file's only box" if file.meant == 1 else f"loses all {_boxes(file.meant)}"
+    if file.garbled:
+        wrong = plural(len(file.garbled), "wrong box", "wrong boxes")
+        first = f"class {file.garbled[0].class_id} at {_numbers(file.garbled[0])}"
+        made_up = f"reads {wrong} ({first}{', and so on' if len(file.garbled) > 1 else ''})"
+        return f"Darknet {lost}, and {made_up}" if file.misread else f"Darknet {made_up}"
+    if file.misread:
+        return f"Darknet stops reading, and {lost}"
+    return (
+        "Darknet would lose any box after it" if file.boxes else "Darknet finds no box in the file"
+    )
+
+
+@rule("A101", WARNING)
+def class_out_of_range(file: LabelFile) -> Findings:
+    """A box's class is negative, or is not below the number of classes."""
+    demands = file.demands
+    for box in file.boxes:
+        if box.class_id >= 0 and (demands.classes is None or box.class_id < demands.classes):
+            continue
+        fate = "uses it unchecked, and may crash"
+        if demands.fork is HK and (file.training or box.class_id < 0):
+            fate = "stops"
+        elif demands.fork is AB and file.training:
+            fate = "drops the box"
+        last = f" to {demands.classes - 1}" if demands.classes else ""
+        message = f"there is no class {box.class_id}; {demands.title} {fate}"
+        yield Finding(
+            box.line, message, f"number the classes from 0{last}, as the names are ordered"
+        )
+
+
+@rule("A102", WARNING)
+def box_in_pixels(file: LabelFile) -> Findings:
+    """A box is in pixels or percent, not in fractions of the picture's width and height."""
+    hint = "give the centre and size; divide x and w by the picture's width, y and h by its height"
+    for box in file.having(Flaw.PIXELS):
+        message = f"the box seems to be in pixels, not in fractions from 0 to 1; {_fate(file, box)}"
+        yield Finding(box.line, message, hint)
+
+
+@rule("A103", WARNING)
+def box_without_size(file: LabelFile) -> Findings:
+    """A box's width or height is zero or negative.
+
+    Some labelling tools write a negative size for a box that was dragged up or to the left.
+    """
+    for box in file.having(Flaw.NO_SIZE):
+        name, value = ("width", box.w) if box.w <= 0 else ("height", box.h)
+        what = f"a negative {name}, {value:g}" if value else f"a {name} of 0"
+        message = f"the box has {what}; {_fate(file, box)}"
+        yield Finding(box.line, message, "give it a positive size, or delete the line")
+
+
+@rule("A104", WARNING)
+def box_outside(file: LabelFile) -> Findings:
+    """A box lies wholly outside its picture, has `nan` or `inf`, or has its centre at 0, 0.
+
+    Darknet uses that centre as a mark for a box that is not valid.
+    """
+    for box in file.having(Flaw.OUTSIDE):
+        what = "lies outside the picture"
+        if not isfinite(box.x + box.y + box.w + box.h):
+            what = "has a number that is not finite"
+        elif box.x == box.y == 0:
+            what = "has x = y = 0, which marks it as not valid"
+        hint = "give the box's centre and size as fractions of the picture, or delete the line"
+        yield Finding(box.line, f"the box {what}; {_fate(file, box)}", hint)
+
+
+@rule("A105", WARNING)
+def box_over_the_edge(file: LabelFile) -> Findings:
+    """A box reaches beyond its picture by more than rounding explains.
+
+    That is half a percent of the picture, or a pixel and a half. If most boxes do, they were
+    probably written as corners, or divided by the wrong size.
+    """
+    hint = "x and y are the centre, w and h the size; if they are right, cut the box at the edge"
+    for box in file.having(Flaw.OVER_THE_EDGE):
+        beyond = max(abs(box.x - 0.5) + box.w / 2, abs(box.y - 0.5) + box.h / 2) - 0.5
+        what = f"reaches outside the picture by {beyond:.1%} of it"
+        if max(box.w, box.h) > 1:
+            what = f"is larger than the picture, with w={box.w:g} and h={box.h:g}"
+        fate = _fate(file, box) if file.training else "scoring may count a right detection as wrong"
+        yield Finding(box.line, f"the box {what}; {fate}", hint)
+
+
+@rule("A106", WARNING)
+def tiny_box(file: LabelFile) -> Findings:
+    """A box for training is narrower or lower than one pixel of the network's input.
+
+    Darknet drops it, and learns the object as background. pjreddie's fork does so under a
+    thousandth of the picture; for the others this rule needs the cfg.
+    """
+    for box in file.having(Flaw.TINY):
+        what, hint = f"under {PJREDDIE_SMALLEST} of the picture", "cut the pictures into tiles"
+        if file.demands.fork is not PJ and (size := file.network_pixels()):
+            what = f"{box.w * size[0]:.3g} x {box.h * size[1]:.3g} pixels in the network's input"
+            hint = f"raise width and height in the cfg, or {hint}"
+        message = f"the box is {what}, so small that {file.demands.title} drops it"
+        yield Finding(box.line, message, f"{hint}; or delete the line")
+
+
+@rule("A107", WARNING)
+def repeated_box(file: LabelFile) -> Findings:
+    """A file has the same box twice, with the same class."""
+    first_of: dict[object, Box] = {}
+    for box in file.boxes:
+        if (first := first_of.setdefault(box[1:], box)) is not box:
+            fate = "training counts it twice" if file.training else _SCORED
+            yield Finding(box.line, f"the box repeats line {first.line}; {fate}", "keep one")
+
+
+@rule("A108", WARNING)
+def too_many_boxes(file: LabelFile) -> Findings:
+    """A picture for training has more boxes than the last head's `max`.
+
+    Each time Darknet keeps that many at random, and learns the others as background. The finding is
+    on the fullest file. Without a cfg the default is assumed, and it is a note.
+    """
+    if not file.surplus:
+        return
+    demands = file.demands
+    limit = f"max={file.max_boxes}" if demands.max_boxes is not None else "the default of max"
+    message = (
+        f"the file has {_boxes(len(file.boxes))}, and with {limit} Darknet keeps only "
+        f"{file.max_boxes} of them, chosen at random"
+    )
+    hint = "cut the pictures into tiles"
+    if demands.fork is not PJ:
+        hint = f"set max= in every head to at least that many, or {hint}"
+    line = file.boxes[max(file.max_boxes, 0)].line if file.boxes else None
+    yield Finding(line, message, hint, NOTE if demands.max_boxes is None else WARNING)

@@ -1,0 +1,246 @@
+"""A list of pictures, each picture, and the way from it to its label file."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from darkcli.common.units import plural
+from darkcli.common.wording import listed, short
+from darkcli.darknet.dialects import AB, HK, PJ
+from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
+from darkcli.darknet.label_paths import PJREDDIE_WORDS
+from darkcli.darknet.project_paths import folder_title
+from darkcli.errors import DarkcliError
+from darkcli.tools.check.labelled.list_file import Listed, ListFile, NotList, TooLarge
+from darkcli.tools.check.labelled.picture_file import PictureFile
+from darkcli.tools.check.registry import rule
+
+_WITHOUT_PICTURE = {
+    AB: "logs it in bad.list and goes on with a blank picture",
+    PJ: "stops, or with OpenCV goes on with a blank picture",
+    HK: "stops",
+}
+_WITHOUT_LABEL = {AB: "takes the picture as one with no objects", PJ: "stops", HK: "stops"}
+_ENDINGS = {AB: ".jpg, .jpeg, .png, .bmp, .ppm or .tiff", PJ: ".jpg or .png"}
+_PATH_AND_MORE = re.compile(r"\.(jpe?g|png|bmp)[\s,]+\S", re.IGNORECASE)
+
+
+def _shown(path: str) -> str:
+    return short(path, 200)
+
+
+def _unloaded(entry: Listed) -> str:
+    return f"{entry.demands.title} {_WITHOUT_PICTURE[entry.demands.fork]}"
+
+
+@rule("P001", WARNING)
+def not_a_list(subject: NotList) -> Findings:
+    """The file that `train` or `valid` names cannot be read, or is not text.
+
+    A list that is over the limit of size is not checked, which is a note.
+    """
+    error = subject.error
+    severity = NOTE if isinstance(error, TooLarge) else WARNING
+    yield Finding(error.line, error.message, error.hint or "", severity)
+
+
+@rule("P101", WARNING)
+def empty_list(file: ListFile) -> Findings:
+    """A list has no pictures."""
+    if any(file.paths):
+        return
+    fate = "nothing is scored"
+    if file.demands.fork is HK or (file.paths and file.demands.fork is PJ):
+        fate = f"{file.demands.title} stops"
+    elif file.training:
+        fate = "training hangs" if file.paths else "training crashes with a division by zero"
+    hint = f"write one picture's path on each line of {file.file}"
+    yield Finding(None, f"the list is empty, so {fate}", hint)
+
+
+@rule("P102", WARNING)
+def list_text(file: ListFile) -> Findings:
+    """A list has a byte-order mark, is UTF-16, or has line endings that the fork does not know.
+
+    Every fork takes the mark as part of the first path, and sees one long line where lines end in
+    CR alone. Outside Windows, pjreddie's also keeps the CR of CRLF as the last letter of a path.
+    """
+    encode = file.demands.or_clean_copy("save it as UTF-8 without a BOM")
+    end_lines = file.demands.or_clean_copy("save it with LF line endings")
+    if file.wide:
+        yield Finding(1, "the list is UTF-16, so Darknet opens none of its pictures", encode)
+    if file.has_mark and any(file.paths):
+        yield Finding(1, "Darknet takes the byte-order mark as part of this path", encode)
+    if file.cr_alone:
+        yield Finding(1, "lines end in CR alone, so Darknet sees a single path", end_lines)
+    elif file.first_crlf:
+        message = "lines end in CRLF; pjreddie's fork keeps the CR, and opens none of these paths"
+        yield Finding(file.first_crlf, message, end_lines)
+
+
+@rule("P103", WARNING)
+def blank_line_in_list(file: ListFile) -> Findings:
+    """A list has an empty line, which only AlexeyAB's fork passes over.
+
+    The others try to open it as a picture when its turn comes, which may be far into training.
+    """
+    if file.demands.fork is AB or not any(file.paths):
+        return
+    message = f"{file.demands.title} takes this empty line for a picture, and stops"
+    hint = file.demands.or_clean_copy("delete the line")
+    yield from (Finding(line, message, hint) for line, path in enumerate(file.paths, 1) if not path)
+
+
+@rule("P201", WARNING)
+def missing_picture(entry: Listed) -> Findings:
+    """A line of a list leads to no file from the folder in which Darknet would be started.
+
+    The whole line is the path, with any blanks and quotes, and it does not count from the list's
+    own folder. If the picture lies nearby, the message says where.
+    """
+    if entry.picture is not None:
+        return
+    path, where, or_copy = entry.path, entry.where, entry.demands.or_clean_copy
+    bare = path.strip().strip("\"'\ufeff\x1a")
+    what, hint = f"{_shown(path)} does not exist", "restore the picture, or delete the line"
+    if not bare or bare.startswith("#"):
+        what, hint = "Darknet takes this line for a path too", or_copy("delete the line")
+    elif bare != path and os.path.isfile(where.opened(bare)):
+        what = f"the path is read as {_shown(path)!r}, which does not exist"
+        hint = or_copy("delete what stands around the path")
+    elif os.path.isdir(where.opened(path)):
+        what, hint = f"{_shown(path)} is a folder", "list each of its pictures"
+    elif moved := where.moved_picture(bare):
+        what += f", but {_shown(moved)} does"
+        hint = or_copy(f"write paths that work from {folder_title(where.start)}")
+    elif _PATH_AND_MORE.search(bare):
+        what, hint = "the whole line is taken as a path", "write only one path on each line"
+    yield Finding(entry.line, f"{what}; {_unloaded(entry)}", hint)
+
+
+@rule("P202", WARNING)
+def damaged_picture(entry: Listed) -> Findings:
+    """A listed file is no picture, has a damaged header, or is cut short.
+
+    The header and the end of each file are read. Damage between them is not found.
+    """
+    picture, hint = entry.picture, "get the picture again, or delete the line"
+    if isinstance(picture, DarkcliError):
+        message = f"{_shown(entry.path)}: {picture.message}; {_unloaded(entry)}"
+        yield Finding(entry.line, message, hint)
+    elif picture and picture.cut_short:
+        fate = _unloaded(entry)
+        if picture.format in ("JPEG", "BMP"):
+            fate = "depending on its build, Darknet fails to load it or fills in the rest"
+        yield Finding(entry.line, f"{_shown(entry.path)} is cut short; {fate}", hint)
+
+
+@rule("P203", WARNING)
+def picture_format(entry: Listed) -> Findings:
+    """A picture, whatever its name, is in a format that some builds of Darknet cannot load.
+
+    WebP, TIFF and JPEG 2000 need a build with OpenCV, which is a note. Most versions of OpenCV
+    lack GIF, TGA, AVIF and HEIF.
+    """
+    if not isinstance(picture := entry.picture, PictureFile):
+        return
+    what, hint = f"{_shown(entry.path)} is in the format {picture.format}", "save it as JPEG or PNG"
+    if picture.format in ("GIF", "TGA", "AVIF", "HEIF"):
+        yield Finding(entry.line, f"{what}, which most builds of Darknet cannot load", hint)
+    elif picture.format in ("WEBP", "TIFF", "JPEG2000") and entry.demands.fork is not HK:
+        yield Finding(entry.line, f"{what}, which only a build with OpenCV loads", hint, NOTE)
+
+
+@rule("P204", WARNING)
+def repeated_picture(entry: Listed) -> Findings:
+    """A list has a picture twice, or two pictures whose labels are sought in the same file."""
+    if entry.earlier is None:
+        return
+    other = entry.list_file.paths[entry.earlier - 1]
+    if os.path.normpath(other) == os.path.normpath(entry.path):
+        fate = "is trained on more often" if entry.list_file.training else "is scored again"
+        message = f"{_shown(entry.path)} repeats line {entry.earlier}, so it {fate}"
+        yield Finding(entry.line, message, "list each picture once")
+    else:
+        message = f"{_shown(entry.path)} gets the labels of {_shown(other)} on line {entry.earlier}"
+        yield Finding(entry.line, message, "rename one of them, and give each its own label file")
+
+
+@rule("P205", WARNING)
+def unknown_ending(entry: Listed) -> Findings:
+    """The fork cannot make the name of a label file from a picture's ending.
+
+    It then reads the picture itself as the label file, and finds no objects. AlexeyAB's fork knows
+    .jpg, .jpeg, .png, .bmp, .ppm and .tiff, all in lower or all in upper case. pjreddie's knows
+    .jpg, .png, .JPG and .JPEG.
+    """
+    demands = entry.demands
+    if demands.detector and entry.picture and entry.label is None:
+        message = (
+            f"{demands.title} cannot make a label file's name from the ending of "
+            f"{_shown(entry.path)}, and never reads its labels"
+        )
+        hint = demands.or_clean_copy(f"use the ending {_ENDINGS[demands.fork]}")
+        yield Finding(entry.line, message, hint)
+
+
+@rule("P206", WARNING)
+def missing_label(entry: Listed) -> Findings:
+    """A picture's label file is missing, cannot be read, or lies where the fork does not look.
+
+    It belongs beside the picture, with the ending .txt. AlexeyAB's fork looks in `labels` only for
+    pictures in `JPEGImages`, or in COCO's `images/train2017` and the like. pjreddie's replaces the
+    first `images`, `JPEGImages` and `raw` anywhere in the path with `labels`.
+
+    A picture with no objects needs an empty file. A label file that is over the limit of size is
+    not checked, which is a note.
+    """
+    error, demands = entry.label_error, entry.demands
+    if error is None or entry.label is None:
+        return
+    label, fate = _shown(entry.label), f"{demands.title} {_WITHOUT_LABEL[demands.fork]}"
+    if isinstance(error, TooLarge):
+        yield Finding(entry.line, f"the label file {label} {error.message}", severity=NOTE)
+    elif not isinstance(error, FileNotFoundError | NotADirectoryError):
+        message = f"the label file {label} cannot be read: {str(error.strerror).lower()}; {fate}"
+        yield Finding(entry.line, message, "make it a readable file")
+    elif stray := entry.where.stray_label(entry.path):
+        message = f"the labels are in {_shown(stray)}, but are sought in {label}; {fate}"
+        yield Finding(entry.line, message, _cure_for_stray(entry, stray))
+    else:
+        hint = "label the picture; if it has no objects, give it an empty label file"
+        yield Finding(entry.line, f"the label file {label} does not exist; {fate}", hint)
+
+
+def _cure_for_stray(entry: Listed, stray: str) -> str:
+    demands, as_text = entry.demands, "write them as .txt files of `class x y w h`"
+    if stray.endswith(".json"):
+        return as_text
+    if stray.endswith(".xml"):
+        return demands.or_clean_copy(as_text)
+    if demands.fork is PJ and (words := [w for w in PJREDDIE_WORDS if w in entry.path]):
+        return demands.or_clean_copy(f'avoid "{words[0]}" in paths, which becomes "labels"')
+    return demands.or_clean_copy("put the label files where they are sought")
+
+
+@rule("P207", WARNING)
+def class_not_in_path(entry: Listed) -> Findings:
+    """The path of a classifier's picture does not hold exactly one class's name.
+
+    A classifier has no label files. A picture belongs to every class whose name is anywhere in its
+    line of the list, so `cat` is also found in `bobcat` and in `/home/cathy`.
+    """
+    names, found = entry.demands.names, entry.classes_in_path
+    if not entry.demands.classifier or len(names) < 2 or len(found) == 1 or not entry.picture:
+        return
+    if found:
+        held = listed([f'"{short(names[i])}"' for i in found])
+        fate = "it is trained as each" if entry.list_file.training else "it is scored as the first"
+        message = f"the path holds {plural(len(found), 'class name')}, {held}, so {fate}"
+        yield Finding(
+            entry.line, message, "rename the classes or folders, so that only one is found"
+        )
+    else:
+        message = f"{_shown(entry.path)} holds no class's name, so Darknet gives it no class"
+        yield Finding(entry.line, message, "put the name in the file's or its folder's name")
