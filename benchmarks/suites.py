@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import peers
+from datasets import labels
 from PIL import Image
 from timing import Row, medians, peak_megabytes, process
 
@@ -172,5 +173,6 @@ def backward(bench: Bench) -> Iterator[Row]:
 
 
 SUITES = {
-    suite.__name__: suite for suite in (warm, cold, startup, memory, scaling, around, nms, backward)
+    suite.__name__: suite
+    for suite in (warm, cold, startup, memory, scaling, around, nms, backward, labels)
 }

@@ -146,7 +146,10 @@ def test_names(darkcli, detector, data, expected):
         ("names=gone.names\nbackup=gone/\n", [("D102", 1), ("D102", 2)]),
         ("names=tiny.names # mine\n", [("D103", 1)]),
         ("names=tiny.names\nclases=2\nnames=b\ntop\n", [("D104", 2), ("D104", 3), ("D104", 4)]),
-        ("names=tiny.names\ntrain=tiny.names\nclasses=2\nbackup=.\n", [("L007", 1), ("L007", 1)]),
+        (
+            "names=tiny.names\ntrain=tiny.names\nclasses=2\nbackup=.\n",
+            [("L007", 1), ("L007", 1), ("P201", 1)],
+        ),
         ("<html>", [("D001", 1)]),
     ],
 )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support import TINY_DETECTOR, write_model
+from support.label_examples import write_sound_list
 
 
 class FileExample(NamedTuple):
@@ -25,7 +26,7 @@ def write_project():
     write_model("m", TINY_DETECTOR.replace("[net]", "[net] batch=8 max_batches=100"))
     Path("m.names").write_text("cat\ndog\n")
     Path("m.data").write_text("classes=2\nnames=m.names\ntrain=train.txt\nbackup=.\n")
-    Path("train.txt").touch()
+    write_sound_list("train.txt")
     return "m.cfg", "m.weights", "m.data"
 
 

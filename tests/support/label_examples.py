@@ -50,6 +50,14 @@ def write_pictures(folder, shades, labels=BOTH_CLASSES):
     write(f"{folder}.txt", "".join(f"{folder}/{n}.png\n" for n in range(len(shades))))
 
 
+def write_sound_list(path):
+    """A list of one labelled picture, which is found from any folder."""
+    stem = Path(path).absolute().with_name("listed")
+    write(f"{stem}.png", picture(0))
+    write(f"{stem}.txt", BOTH_CLASSES)
+    write(path, f"{stem}.png\n")
+
+
 def write_labelled_project(train=3):
     """Returns the files to give to `check`."""
     write_cfg("m.cfg", TINY_DETECTOR.replace("[net]", "[net] batch=8 max_batches=100"))

@@ -248,14 +248,15 @@ def test_no_picture_is_opened_for_other_rules_or_for_a_report(files, monkeypatch
 
     darkcli.check(*files, ignore="P,A,C")
     darkcli.check(*files, select="H,D")
-    darkcli.report("m.cfg", names="m.data", random_weights=True, output="m.html")
+    darkcli.report(darkcli.load("m.cfg", random_weights=True), "m.html", data="m.data")
 
     assert opened == []
 
 
 def test_cfgs_that_share_a_data_file_share_the_work(files, monkeypatch):
     opened = counted(monkeypatch, survey, "look_at")
-    shutil.copy("m.cfg", "m-test.cfg")
+    shutil.copy("m.cfg", "one.cfg")
+    os.rename("m.cfg", "two.cfg")
 
     result = darkcli.check(".")
 

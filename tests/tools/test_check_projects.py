@@ -64,6 +64,7 @@ def test_the_usual_layouts_are_paired_and_quiet(cfg, data, weights):
             "names": [f"p/{data}/obj.names"],
             "data": [f"p/{data}/obj.data"],
             "working_directory": "p",
+            "pictures": 0,
         }
     ]
 

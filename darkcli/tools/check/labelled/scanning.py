@@ -63,8 +63,8 @@ def _scan_odd(lines: list[bytes]) -> Scan:
     meant = {
         box: None
         for number, line in enumerate(words, 1)
-        for box in _leading_boxes(number, line)
         if len(line) <= 6 or _are_boxes(line)  # more numbers than that are a polygon
+        for box in _leading_boxes(number, line)
     }
     boxes = [box for box in read if box in meant]
     return Scan(boxes, odd_lines, [box for box in read if box not in meant])
