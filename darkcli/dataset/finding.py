@@ -9,11 +9,11 @@ from pathlib import Path
 
 from darkcli.common.files import is_missing
 from darkcli.common.hints import option
-from darkcli.darknet.cfg.sidecars import DataFile
+from darkcli.darknet.cfg.sidecars import DataFile, is_yaml
 from darkcli.darknet.project_paths import working_directory
 from darkcli.dataset.folders import SPLITS, Splits, split_called, splits_of_folder
 from darkcli.dataset.label_files import NAMES_FILES
-from darkcli.dataset.ultralytics import is_yaml, yaml_places
+from darkcli.dataset.ultralytics import yaml_places
 from darkcli.errors import DarkcliError, note
 from darkcli.runtime.inputs.lists import PICTURE_SUFFIXES, read_list
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.hints import command
 from darkcli.common.units import plural
+from darkcli.darknet.cfg.sidecars import is_yaml
 from darkcli.darknet.companions import kind_of
 from darkcli.darknet.locate import ModelFiles
 from darkcli.dataset.names import given_names
 from darkcli.dataset.reading import DatasetSource, chosen_splits, open_dataset
 from darkcli.dataset.records import Dataset
-from darkcli.dataset.ultralytics import is_yaml
 from darkcli.errors import DarkcliError
 
 

@@ -17,7 +17,6 @@ from darkcli.dataset.classes import Classes
 from darkcli.dataset.finding import names_of
 from darkcli.dataset.label_files import names_files
 from darkcli.dataset.records import MOST_CLASSES
-from darkcli.dataset.ultralytics import is_yaml, yaml_names
 from darkcli.errors import DarkcliError, note, warn
 
 
@@ -31,8 +30,6 @@ def given_names(names: PathLike | Sequence[str | None] | None) -> Names:
         return tuple(given)
     if kind_of(names) == "data":
         return data_names(read_data(names))
-    if is_yaml(names):
-        return yaml_names(names)
     return tuple(name or None for name in read_names(names))
 
 

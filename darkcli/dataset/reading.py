@@ -11,7 +11,7 @@ from darkcli.common.files import PathLike, is_missing, path_of
 from darkcli.common.hints import option
 from darkcli.common.units import plural
 from darkcli.common.wording import listed
-from darkcli.darknet.cfg.sidecars import DataFile, read_data
+from darkcli.darknet.cfg.sidecars import DataFile, is_yaml, read_data
 from darkcli.darknet.companions import Names, kind_of
 from darkcli.dataset import finding, labelling
 from darkcli.dataset.classes import Classes
@@ -19,10 +19,8 @@ from darkcli.dataset.coco import CocoFile
 from darkcli.dataset.coco_pictures import coco_files, splits_of_coco
 from darkcli.dataset.folders import SPLITS, Splits
 from darkcli.dataset.label_files import label_file, orphans
-from darkcli.dataset.names import data_names, known, names_near
-from darkcli.dataset.names import given_names as given_names
+from darkcli.dataset.names import data_names, given_names, known, names_near
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
-from darkcli.dataset.ultralytics import is_yaml
 from darkcli.errors import DarkcliError, note, warn
 
 DatasetSource = PathLike | Iterable[PathLike]

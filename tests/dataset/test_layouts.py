@@ -8,9 +8,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from support import SHAPES
 
-from darkcli import DarkcliError, DarkcliWarning, read_dataset
-from darkcli.dataset.ultralytics import MOST_BYTES, yaml_names, yaml_places
+from darkcli import DarkcliError, DarkcliWarning, load, read_dataset
+from darkcli.darknet.cfg.yaml_files import MOST_BYTES, yaml_names
+from darkcli.dataset.ultralytics import yaml_places
 
 pytestmark = pytest.mark.filterwarnings("error::darkcli.DarkcliWarning")
 
@@ -271,3 +273,9 @@ def test_drawings_never_replace_a_projects_pictures(darkcli, picture):
     picture("p/train/a.png", BOX)
     said = darkcli("dataset", "p", "-o", "new", "--draw", "./new", status=2).stderr
     assert "a folder of its own" in said and not os.path.exists("new")
+
+
+def test_a_model_takes_its_names_from_yaml_too(here):
+    write("data.yaml", "names:\n  0: a\n  1: b\n  2: c\n")
+    model = load(SHAPES / "shapes.cfg", names="data.yaml", lazy=True)
+    assert model.names == ("a", "b", "c")

@@ -12,8 +12,16 @@ from darkcli.darknet.cfg.document import Entry, read_document
 from darkcli.errors import DarkcliError
 
 
+def is_yaml(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in (".yaml", ".yml")
+
+
 def read_names(path: PathLike) -> tuple[str, ...]:
     """Line i names class i. Empty lines count, as in Darknet, except at the end of the file."""
+    if is_yaml(path):
+        from darkcli.darknet.cfg.yaml_files import yaml_names
+
+        return yaml_names(path)
     names = read_lines(path, "a names file")
     while names and not names[-1]:
         names.pop()

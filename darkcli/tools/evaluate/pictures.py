@@ -19,7 +19,8 @@ from darkcli.darknet.locate import ModelFiles
 from darkcli.dataset.coco_writing import inner_paths
 from darkcli.dataset.finding import list_of
 from darkcli.dataset.model_labels import dataset_for
-from darkcli.dataset.reading import DatasetSource, given_names
+from darkcli.dataset.names import given_names
+from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset, Split
 from darkcli.draw.pictures import DrawingFolder
 from darkcli.errors import DarkcliError, InputError, note, warn
