@@ -11,6 +11,7 @@ import click
 
 from darkcli.cli.options.model import sort_files
 from darkcli.cli.options.shared import FILE, Command, _size, stacked
+from darkcli.common.files import is_missing
 from darkcli.errors import DarkcliError
 
 
@@ -62,6 +63,8 @@ def _checkpoint_folders(inputs: Sequence[str], has_pictures: bool) -> list[str]:
     from darkcli.runtime.inputs.lists import pictures_in
     from darkcli.tools.evaluate.checkpoints import checkpoints_in
 
+    for name in filter(is_missing, inputs):  # it may be the checkpoints' folder, misspelt
+        raise DarkcliError("there is no such file or folder", file=name)
     folders = list(filter(os.path.isdir, inputs))
     found = [folder for folder in folders if checkpoints_in(folder)]
     for folder in folders:

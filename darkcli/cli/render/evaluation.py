@@ -16,6 +16,7 @@ from darkcli.tools.evaluate.records import ClassScores, Evaluation, Ranking
 from darkcli.tools.evaluate.trial import FEW_OBJECTS
 
 _CONFUSIONS = 3
+_FEW_CLASSES = 10  # more would push a ranking above them off the screen
 
 
 def echo_evaluations(ranking: Ranking, form: str, model: Sequence[str]) -> None:
@@ -26,22 +27,27 @@ def echo_evaluations(ranking: Ranking, form: str, model: Sequence[str]) -> None:
             echo_json(record)
     elif form == "csv":
         echo_evaluations_csv(evaluations)
+    elif len(evaluations) + len(failed) == 1:
+        _echo_details(evaluations[0], model)
+    elif len(evaluations[0].classes) <= _FEW_CLASSES:
+        echo_ranking(evaluations, failed)
+        echo("")
+        _echo_details(evaluations[0], model)
     else:
-        if len(evaluations) + len(failed) > 1:
-            echo_ranking(evaluations, failed)
-            echo("")
-        _echo_details(evaluations[0])
-        if evaluations[0].errors:
-            echo("")
-            echo_mistakes(evaluations[0].errors, model)
+        _echo_details(evaluations[0], model)
+        echo("")
+        echo_ranking(evaluations, failed)
 
 
-def _echo_details(scores: Evaluation) -> None:
+def _echo_details(scores: Evaluation, model: Sequence[str]) -> None:
     say(Styled(model_title(scores), "bold"), f" on {scores.split}: ", *_counted(scores))
     if scores.metric == "top":
         _echo_classifier(scores)
     else:
         _echo_detector(scores)
+    if scores.errors:
+        echo("")
+        echo_mistakes(scores.errors, model)
 
 
 def _counted(scores: Evaluation) -> Iterator[object]:

@@ -34,16 +34,19 @@ def echo_ranking(evaluations: Sequence[Evaluation], failed: Sequence[FailedCheck
 
     best = evaluations[0]
     headings = ["top-1", f"top-{best.top}"] if best.metric == "top" else ["mAP", "best F1"]
+    headings = list(dict.fromkeys(headings))  # k may be 1
     rows: list[list[object]] = []
     for own in evaluations:
         second = own.best.f1 if own.best else own.topk
         iterations = "-" if own.iterations is None else f"{own.iterations:,}"
         cells = ["=" if own.same_as else own.rank, name(own.weights), size_text(own.input_shape)]
-        cells += [iterations, f"{own.bflops:.3f}", f"{own.score:.2%}", score_text(second)]
+        scores = [f"{own.score:.2%}", score_text(second)][: len(headings)]
+        cells += [iterations, f"{own.bflops:.3f}", *scores]
         style = "bold" if own is best else "dim" if own.same_as else ""
         rows.append([*(Styled(cell, style) for cell in cells), Bar(own.score)])
     for lost in failed:
-        cells = ["-", name(lost.weights), size_text(lost.input_shape), "-", "-", "failed", "-"]
+        cells = ["-", name(lost.weights), size_text(lost.input_shape), "-", "-"]
+        cells += ["failed", "-"][: len(headings)]
         rows.append([*(Styled(cell, "red") for cell in cells), Bar(0)])
     numbers = map(right, ["size", "iterations", "BFLOPs", *headings])
     echo_table([right("#"), folding("weights"), *numbers, bars()], rows)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
+
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
 from darkcli.common.hints import option
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError
-from darkcli.model import Model, loader_of
+from darkcli.model import Model, load, loader_of
 from darkcli.tools.evaluate.pictures import data_file, open_pictures
 from darkcli.tools.evaluate.records import Evaluation
 from darkcli.tools.evaluate.scoring import scoring_for
@@ -44,6 +46,8 @@ def evaluate(
     check_path("results", results, optional=True)
     if (model is None) == (results is None):
         raise DarkcliError(f"give either a model, or None and {option('results')}")
+    if isinstance(model, str | os.PathLike):
+        model = load(model, lazy=True)  # prepared for many runs, unlike in loader_of
     loader = None if model is None else loader_of(model)
     files = loader.files if loader else None
     data = data_file(dataset, names, files and files.given_names)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from darkcli.common.arguments import as_list
 from darkcli.common.files import PathLike, path_of
+from darkcli.darknet.companions import cfg_named_like
 from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network.build import Size
 from darkcli.dataset.reading import DatasetSource
@@ -48,6 +50,8 @@ def rank_checkpoints(
     paths = None if checkpoints is None else find_checkpoints(checkpoints)
     if paths is None:
         loader.require_weights()
+    elif not loader.files.given_cfg:
+        _warn_of_other_cfgs(loader.files, paths)
     sized = _at_sizes(loader.files, sizes)
     data = data_file(dataset, names, loader.files.given_names)
     scoring = scoring_for(
@@ -68,6 +72,14 @@ def rank_checkpoints(
         leaders[0].evaluation.lead = lead_over(leaders[0], leaders[1], pictures, scoring)
     examine(leaders[0], pictures, scoring, draw)
     return ranking
+
+
+def _warn_of_other_cfgs(files: ModelFiles, paths: list[str]) -> None:
+    """Weights can fit a cfg that is not theirs, as where only the anchors differ."""
+    used = files.document.path
+    for path in paths:
+        if used and (own := cfg_named_like(Path(path))) and own.resolve() != used.resolve():
+            warn(f"{path} is named like {own}, but all are run with {files.document.file}")
 
 
 def _at_sizes(files: ModelFiles, sizes: Iterable[Size] | None) -> list[ModelFiles]:

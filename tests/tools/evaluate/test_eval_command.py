@@ -273,6 +273,16 @@ def test_bad_checkpoints_do_not_lose_the_others(darkcli, few):
     assert darkcli("eval", "shapes.data", "backup", status=2).stdout.count("failed") == 2
 
 
+def test_a_checkpoint_that_is_named_like_another_cfg_is_warned_of(darkcli, few):
+    shutil.copy("shapes.cfg", "wide.cfg")
+    shutil.copy(FINAL, "backup/wide_1000.weights")
+    assert (
+        "wide.cfg, but all are run with shapes.cfg"
+        in darkcli("eval", "shapes.data", "backup").stderr
+    )
+    assert "wide.cfg" not in darkcli("eval", "shapes.data", "backup", "shapes.cfg").stderr
+
+
 def test_weights_in_memory_are_ranked_at_several_sizes(few):
     model = dk.load(dk.read_weights("shapes.cfg", FINAL))
     with pytest.warns(dk.DarkcliWarning):
@@ -320,6 +330,7 @@ def test_each_metric_keeps_boxes_as_its_darknet_command(
         ("--min-map 80", "--min-map"),
         ("--size 128 --size 100", "stride divides its size"),
         ("backup --random-weights", "contradicts"),
+        ("bakup", "bakup: there is no such file or folder"),
         ("empty", "neither checkpoints nor pictures"),
     ],
 )
@@ -354,7 +365,16 @@ def test_a_classifier_gets_top_1_and_top_k_for_each_class(darkcli, classifier):
     pairs = [(truth, answers[0]) for truth, answers in classifier]
     assert found["confusion_matrix"] == [[pairs.count((a, b)) for b in range(6)] for a in range(6)]
     assert lines(darkcli("eval", "m.data", "m.weights", "--top", 99, "--json"))[0]["topk"] == 1
-    assert "top-3" in darkcli("eval", "m.data", "m.weights", "--size=16", "--size=8").stdout
+
+
+@pytest.mark.parametrize("top, headings", [(1, "BFLOPs top-1"), (3, "top-1 top-3")])
+def test_classifiers_are_ranked_by_top_1(darkcli, classifier, top, headings):
+    write_model("n", TINY_CLASSIFIER, seed=1)
+    words = "eval", "m.data", "m.cfg", "m.weights", "n.weights", "--top", top
+    best, second = lines(darkcli(*words, "--json"))
+    assert best["lead"]["lead"] == pytest.approx(best["top1"] - second["top1"])
+    assert best["top1"] >= second["top1"]
+    assert darkcli(*words).stdout.splitlines()[0].split()[-2:] == headings.split()
 
 
 def test_a_classifiers_paths_hold_its_labels_and_its_names_are_shown(darkcli, classifier):
