@@ -183,6 +183,7 @@ def test_which_boxes_cast_doubt_on_a_label(iou, thresh):
         (CAT, box(3, 0.1), 0.8),  # a duplicate
         (DOG, box(3, 0.7), 0.7),  # beside that cat, with no label
         (DOG, box(50), 0.95),  # no label
+        (CAT, box(50, 0.1), 0.6),  # the same object
         (DOG, box(60), 0.4),  # not sure
     ]
     faults = mistakes_of((CATS, found), iou=iou, thresh=thresh).label_faults
@@ -212,6 +213,12 @@ def test_a_class_that_does_not_work_comes_first(dogs, found, words):
     start = "dog does not work at thresh=0.25 (0 of its 10 objects "
     assert mistakes.advice.startswith(start + words)
     assert mistakes.example_miss.labelled.name == "dog"
+
+
+def test_a_class_that_is_found_only_among_many_false_alarms_does_not_work_either():
+    false = [(DOG, box(slot), 0.9) for slot in range(50, 100)]
+    mistakes = mistakes_of((TEN_CATS + TEN_DOGS, hits(TEN_CATS + TEN_DOGS[:5]) + false))
+    assert "(5 of its 10 objects found, but its AP is 4.5%)" in mistakes.advice  # 1/2 * 5/55
 
 
 def test_size_is_blamed_only_if_small_objects_fare_worse():

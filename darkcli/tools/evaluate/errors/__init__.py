@@ -46,7 +46,7 @@ def analyse(
     pairs = counts.outcomes(truth, kept, verdicts, len(names), iou)
     longer = network_sizes(split, canvas, fit or "stretch")[1].max(axis=1) if canvas else None
     faults, fault_count = label_faults(split, names, truth, found, near)
-    broken = broken_classes(truth, kept, verdicts)
+    broken = broken_classes(truth, found, every, thresh)
     telling = missed & (truth.class_id == broken[0]) if broken else missed.copy()
     telling[verdicts.target[verdicts.kind == Kind.LOOSE_BOX]] = False  # `why` would say "found"
     mistakes = Mistakes(

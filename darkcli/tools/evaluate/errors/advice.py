@@ -19,8 +19,10 @@ from darkcli.tools.evaluate.precision import average_precision
 
 _FEWEST = 5  # objects, for a class or a size to be judged
 _BROKEN = 0.1  # the recall under which a class does not work
+_USELESS = 0.05  # and the AP
 _SLIGHT = 0.005  # a cost that is not worth any work
 _SMALL = 32  # pixels of the network's input
+_RENUMBER = "check that labels and names number the classes as in training, or train longer"
 
 
 class ClassState(NamedTuple):
@@ -30,12 +32,15 @@ class ClassState(NamedTuple):
     ap: float
 
 
-def broken_classes(truth: Truth, kept: Found, verdicts: Verdicts) -> list[int]:
-    """Those of which next to nothing is found, the one with the most objects first."""
-    objects = np.bincount(truth.class_id[truth.counted])
-    hits = np.bincount(kept.class_id[verdicts.kind == Kind.HIT], minlength=len(objects))
-    broken = np.flatnonzero((objects >= _FEWEST) & (hits < _BROKEN * objects)).tolist()
-    return sorted(broken, key=lambda class_id: -objects[class_id])
+def broken_classes(truth: Truth, found: Found, verdicts: Verdicts, thresh: float) -> list[int]:
+    """Those that do not work, the one with the most objects first."""
+    broken = {}
+    for class_id in np.unique(truth.class_id[truth.counted]).tolist():
+        state = look_into(class_id, truth, found, verdicts, thresh, None)
+        fails = state.found < _BROKEN * state.objects or state.ap < _USELESS
+        if fails and state.objects >= _FEWEST:
+            broken[class_id] = state.objects
+    return sorted(broken, key=lambda class_id: -broken[class_id])
 
 
 def look_into(
@@ -67,9 +72,12 @@ def advise_on_classes(
     if first.ap >= 0.5:
         facts += f", though its AP is {first.ap:.1%}"
         remedy = "its scores are just low, so lower the threshold for it"
+    elif first.found >= _BROKEN * first.objects:
+        facts += f", but its AP is {first.ap:.1%}"
+        remedy = "most of its best boxes are false, so see if labels are missing, or train longer"
     elif rival and 2 * rival.count >= first.objects:
         facts += f", {rival.count:,} taken for {rival.detected}"
-        remedy = "check that labels and names number the classes as in training, or train longer"
+        remedy = _RENUMBER
     elif 2 * first.small > first.objects and _for_small_objects(mistakes.sizes or []):
         facts += f", {first.small:,} under {_SMALL} pixels"
         remedy = f"try a larger {option('size')}"
@@ -115,7 +123,11 @@ def _of_kind(mistakes: Mistakes, kind: str) -> tuple[str, str]:
 def _for_wrong_classes(mistakes: Mistakes) -> str:
     if not mistakes.confusions:
         return "the boxes are in the right places, so train longer, or on more of each class"
-    pair = mistakes.confusions[0]
+    pair, matrix = mistakes.confusions[0], mistakes.confusion_matrix
+    objects = sum(matrix[pair.labelled.class_id]) if matrix else 0
+    if _FEWEST <= objects <= 2 * pair.count:
+        taken = f"{pair.count:,} of {pair.labelled}'s {objects:,} objects are taken for"
+        return f"{taken} {pair.detected}, so {_RENUMBER}"
     return (
         f"{pair.labelled} is taken for {pair.detected} {plural(pair.count, 'time')}, "
         "so check the labels of both, then train on more of them"

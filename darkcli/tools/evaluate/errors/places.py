@@ -7,6 +7,7 @@ import numpy as np
 from darkcli.darknet.companions import Names
 from darkcli.dataset.records import LabelledPicture, Split
 from darkcli.errors import DarkcliError
+from darkcli.predict.boxes import overlap
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth
 from darkcli.tools.evaluate.errors.counts import MOST_LISTED, class_name
@@ -14,7 +15,8 @@ from darkcli.tools.evaluate.errors.neighbours import SAME, TOUCHING, Neighbours
 from darkcli.tools.evaluate.errors.records import LabelFault, MissedObject, Place
 from darkcli.tools.evaluate.errors.verdicts import best_for_each
 
-_SURE = 0.5  # by how much a box must outscore the label's own class to cast doubt on it
+_SURE = 0.5  # the score over which a box casts doubt on the labels
+_LEAD = 0.25  # by how much it must outscore the class of a label under it
 _BESIDE = 0.3  # the IoU up to which a box may be the neighbour of an object that was found
 
 
@@ -31,9 +33,9 @@ def label_faults(
     sure, nearest, iou = found.take(suspects), near.nearest[suspects], near.nearest_iou[suspects]
     on_label = iou > SAME
     doubt = np.where(on_label, sure.score - support[nearest], sure.score)
-    other_class = best_for_each(nearest, sure.score, on_label & (doubt > _SURE))
-    no_label = (iou <= TOUCHING) | ((iou <= _BESIDE) & (support[nearest] > _SURE))
-    rows = np.append(other_class, np.flatnonzero(no_label))
+    other_class = best_for_each(nearest, sure.score, on_label & (doubt > _LEAD))
+    no_label = (iou <= TOUCHING) | ((iou <= _BESIDE) & (support[nearest] > _LEAD))
+    rows = np.append(other_class, _one_for_each_place(sure, np.flatnonzero(no_label)))
     rows = rows[np.argsort(-doubt[rows], kind="stable")]
 
     def fault(row: int) -> LabelFault:
@@ -47,6 +49,16 @@ def label_faults(
         )
 
     return list(map(fault, rows[:MOST_LISTED].tolist())), len(rows)
+
+
+def _one_for_each_place(found: Found, rows: Array) -> Array:
+    """Several classes may claim one object. Only the best of them is kept."""
+    chosen: dict[int, list[int]] = {}
+    for row in rows[np.argsort(-found.score[rows], kind="stable")].tolist():
+        better = chosen.setdefault(int(found.picture[row]), [])
+        if not (overlap(found.box[row, :, None], found.box[better].T, None) > SAME).any():
+            better.append(row)
+    return np.array([row for own in chosen.values() for row in own], int)
 
 
 def largest_miss(split: Split, names: Names, truth: Truth, missed: Array) -> MissedObject | None:
