@@ -221,6 +221,15 @@ def test_a_class_that_is_found_only_among_many_false_alarms_does_not_work_either
     assert "(5 of its 10 objects found, but its AP is 4.5%)" in mistakes.advice  # 1/2 * 5/55
 
 
+def test_one_missed_object_does_not_make_the_advice_about_its_class():
+    assert mistakes_of((TEN_CATS + DOGS[:1], hits(TEN_CATS))).advice.startswith("Missed objects")
+
+
+def test_boxes_of_a_class_that_is_labelled_nowhere_cast_least_doubt():
+    faults = mistakes_of((CATS, [(DOG, box(50), 0.9), (CAT, box(60), 0.6)])).label_faults
+    assert [fault.detected.name for fault in faults] == ["cat", "dog"]
+
+
 def test_size_is_blamed_only_if_small_objects_fare_worse():
     tiny = row_of(CAT, range(10, 20), side=0.01)
     advice = mistakes_of((TEN_CATS + tiny, hits(TEN_CATS[1:] + tiny[:2]))).advice

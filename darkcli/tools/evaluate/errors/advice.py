@@ -33,13 +33,15 @@ class ClassState(NamedTuple):
 
 
 def broken_classes(truth: Truth, found: Found, verdicts: Verdicts, thresh: float) -> list[int]:
-    """Those that do not work, the one with the most objects first."""
+    """Those that do not work, the one with the most objects first; none if it has too few."""
     broken = {}
     for class_id in np.unique(truth.class_id[truth.counted]).tolist():
         state = look_into(class_id, truth, found, verdicts, thresh, None)
-        fails = state.found < _BROKEN * state.objects or state.ap < _USELESS
-        if fails and state.objects >= _FEWEST:
+        unfound = state.objects >= _FEWEST and state.found < _BROKEN * state.objects
+        if unfound or state.ap < _USELESS:
             broken[class_id] = state.objects
+    if max(broken.values(), default=0) < _FEWEST:
+        return []
     return sorted(broken, key=lambda class_id: -broken[class_id])
 
 

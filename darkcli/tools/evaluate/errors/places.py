@@ -36,7 +36,8 @@ def label_faults(
     other_class = best_for_each(nearest, sure.score, on_label & (doubt > _LEAD))
     no_label = (iou <= TOUCHING) | ((iou <= _BESIDE) & (support[nearest] > _LEAD))
     rows = np.append(other_class, _one_for_each_place(sure, np.flatnonzero(no_label)))
-    rows = rows[np.argsort(-doubt[rows], kind="stable")]
+    never_labelled = ~np.isin(sure.class_id[rows], truth.class_id)  # perhaps on purpose
+    rows = rows[np.lexsort((-doubt[rows], never_labelled))]
 
     def fault(row: int) -> LabelFault:
         label = nearest[row]
