@@ -5,7 +5,6 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from math import isfinite
 from typing import Any
 
 from darkcli.common.wording import short
@@ -18,6 +17,7 @@ Box = list[float]
 ClassKey = tuple[int | None, str | None]  # a number and a name
 Row = tuple[Any, Box, float]  # a class, a box and a score
 
+_LARGEST = 1e18  # whose square still fits a float32
 _DARKNETS_BOX = ("center_x", "center_y", "width", "height")
 
 
@@ -143,11 +143,11 @@ def _class(item: Entry) -> ClassKey:
 def _box(box: Any, key: str) -> Box:
     try:
         x, y, w, h = box
-        finite = isfinite(x) and isfinite(y) and isfinite(w) and isfinite(h)
+        extent = abs(x) + abs(y) + abs(w) + abs(h)
     except (TypeError, ValueError, OverflowError):
         raise LabelError(f'its "{key}" is not four numbers') from None
-    if not finite:
-        raise LabelError("its box has NaN or infinity in it")
+    if not extent < _LARGEST:
+        raise LabelError("its box has NaN, infinity or a vast number in it")
     # For a box wholly outside the picture, `detector valid` clips one side past the other.
     if min(w, h) < 0 and key != "bbox":
         raise LabelError("its box has a negative size")
