@@ -86,6 +86,11 @@ def test_darknet_escapes_nothing(path):
     assert read(darknets(path), split_of("v/b.png")).class_id.tolist() == [2]
 
 
+def test_numbers_may_be_written_as_text():
+    found = read(cocos("1", bbox=list(map(str, PIXELS)), score="0.007"), split_of("1.png"))
+    assert [*found.box[0], *found.score] == pytest.approx([*BOX, 0.007])
+
+
 def test_a_comma_after_the_last_entry_is_no_fault():
     assert len(read(cocos(1).replace("}]", "},\r\n]"), split_of("1.png")).score) == 1
 

@@ -142,11 +142,10 @@ def _class(item: Entry) -> ClassKey:
 
 def _box(box: Any, key: str) -> Box:
     try:
-        x, y, w, h = box
-        extent = abs(x) + abs(y) + abs(w) + abs(h)
+        x, y, w, h = map(float, box if isinstance(box, list) else [])  # some are written as text
     except (TypeError, ValueError, OverflowError):
         raise LabelError(f'its "{key}" is not four numbers') from None
-    if not extent < _LARGEST:
+    if not abs(x) + abs(y) + abs(w) + abs(h) < _LARGEST:
         raise LabelError("its box has NaN, infinity or a vast number in it")
     # For a box wholly outside the picture, `detector valid` clips one side past the other.
     if min(w, h) < 0 and key != "bbox":
@@ -155,10 +154,11 @@ def _box(box: Any, key: str) -> Box:
 
 
 def _score(item: Entry, key: str) -> float:
-    score = item.get(key)
-    if not isinstance(score, int | float) or isinstance(score, bool):
-        raise LabelError(f'it has no number as its "{key}"')
+    try:
+        score = float(item[key])
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise LabelError(f'it has no number as its "{key}"') from None
     if not 0 <= score <= 1.001:  # half precision can round a score up
         hint = "divide percentages by 100" if 1 < score <= 100 else ""
-        raise LabelError(f'its "{key}" is {short(str(score))}, which is not from 0 to 1', hint)
+        raise LabelError(f'its "{key}" is {score:g}, which is not from 0 to 1', hint)
     return score
