@@ -46,7 +46,7 @@ def prepare(folder: Path, options: argparse.Namespace) -> Bench:
         picture = folder / "noise.jpg"
         Image.effect_noise((768, 576), 50).convert("RGB").save(picture)
     darknet = options.darknet and options.darknet.resolve()
-    return Bench(folder, cfgs, picture, options.threads, options.rounds, darknet)
+    return Bench(folder, cfgs, picture, options.threads, options.rounds, darknet, options.labelled)
 
 
 def matmul_rate(threads: int) -> float:
@@ -65,6 +65,8 @@ def main() -> int:
     fastest = SHARED / "trained" / "yolo-fastest" / "yolo-fastest.cfg"
     parser.add_argument("--yolo-fastest", type=Path, default=fastest, metavar="CFG")
     parser.add_argument("--picture", type=Path, default=SHARED / "pictures" / "dog.jpg")
+    coco = SHARED / "labelled" / "coco" / "images" / "val2017"
+    parser.add_argument("--labelled", type=Path, default=coco, help="with .txt labels of COCO")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {', '.join(unknown)}")

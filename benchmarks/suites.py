@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 import tracemalloc
 from collections import deque
@@ -11,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import evaluation
 import numpy as np
 import peers
 from datasets import labels
@@ -37,6 +39,7 @@ class Bench(NamedTuple):
     threads: int
     rounds: int
     darknet: Path | None
+    labelled: Path  # pictures with labels of COCO's 80 classes
 
     def load(self, name: str, **options: object) -> darkcli.Model:
         return darkcli.load(self.cfgs[name], threads=self.threads, **options)
@@ -172,7 +175,24 @@ def backward(bench: Bench) -> Iterator[Row]:
         yield Row(work, ms["backward"], ms["forward"], "its forward", 3)
 
 
+def scoring(bench: Bench) -> Iterator[Row]:
+    """One run for each metric, in CPU time on one thread, since each takes minutes."""
+    if "yolo-fastest" not in bench.cfgs or not bench.labelled.exists():
+        print("left out: scoring, which needs yolo-fastest and --labelled", file=sys.stderr)
+        return
+    folder = evaluation.repeat_pictures(bench.labelled, bench.folder / "labelled")
+    cfg, report = bench.cfgs["yolo-fastest"], bench.folder / "seconds.json"
+    for metric in ("darknet", "coco"):
+        command = ["eval", cfg, cfg.with_suffix(".weights"), folder, "--metric", metric]
+        clocked = [sys.executable, evaluation.__file__, report, *command, "--threads", 1]
+        peak, seconds = peak_megabytes(sys.executable, clocked), json.loads(report.read_text())
+        work = f"`eval --metric {metric}`, {evaluation.PICTURES:,} pictures"
+        times = seconds["scoring"], seconds["running"]
+        yield Row(f"scoring, {work}", *times, "running yolo-fastest", 0.1, "s")
+        yield Row(f"peak memory, {work}", peak, 500, "500 MB", 1, "MB")
+
+
 SUITES = {
     suite.__name__: suite
-    for suite in (warm, cold, startup, memory, scaling, around, nms, backward, labels)
+    for suite in (warm, cold, startup, memory, scaling, around, nms, backward, labels, scoring)
 }
