@@ -44,20 +44,28 @@ def lead(
     """The lead of `best` in Darknet's mAP.
 
     For COCO's mAP, give the difference of the two as `coco_lead`; `iou` and `points` are then
-    unused. That is the lead. Its spread is an estimate, from the mean AP at COCO's ten IoUs and 101
-    recalls with Darknet's matching, which differs from COCO's mainly where objects overlap.
+    unused. That is the lead, and only the interval around it is an estimate: it comes from the mean
+    AP at COCO's ten IoUs, by Darknet's matching, of each class's better detections.
     """
     weights = draw_weights(pictures)
-    ious, points = ([iou], points) if coco_lead is None else (_COCO_IOUS, 101)
-    leads = np.zeros(weights.shape[1])
-    for own in ious:
-        leads += summed_aps(truth, best, weights, own, points)
-        leads -= summed_aps(truth, second, weights, own, points)
     if coco_lead is None:
-        return _interval(leads / classes, pictures)
-    present = sum(objects > 0 for objects in _objects(truth, weights).values())
-    leads /= len(ious) * np.maximum(present, 1)
+        ours, theirs = (summed_aps(truth, own, weights, iou, points) for own in (best, second))
+        return _interval((ours - theirs) / classes, pictures)
+    ours, theirs = (_near_coco_map(truth, own, weights) for own in (best, second))
+    leads = ours - theirs
     return _interval(leads - leads[0] + coco_lead, pictures)
+
+
+def _near_coco_map(truth: Truth, found: Found, weights: Array) -> Array:
+    """Past ten detections for each object, a hit moves AP little but takes most of the time."""
+    objects, kept = _objects(truth, weights), []
+    for class_id, counts in objects.items():
+        kept.append(
+            _by_score(found, found.class_id == class_id)[: 100 + 10 * int(counts[0])].copy()
+        )
+    found = found.take(np.concatenate(kept))
+    sums = np.mean([summed_aps(truth, found, weights, iou, 0) for iou in _COCO_IOUS], axis=0)
+    return np.asarray(sums / np.maximum(sum(counts > 0 for counts in objects.values()), 1))
 
 
 def lead_of_hits(best: Array, second: Array) -> Lead:
@@ -81,10 +89,14 @@ def summed_aps(truth: Truth, found: Found, weights: Array, iou: float, points: i
     """For each draw, the sum of the classes' APs."""
     matches, total = match(truth, found, iou), np.zeros(weights.shape[1])
     for class_id, objects in _objects(truth, weights).items():
-        rows = np.flatnonzero((found.class_id == class_id) & ~matches.ignored)
-        rows = rows[np.argsort(-found.score[rows], kind="stable")]
+        rows = _by_score(found, (found.class_id == class_id) & ~matches.ignored)
         total += _ap(found.picture[rows], matches.hit[rows], objects, weights, points)
     return total
+
+
+def _by_score(found: Found, mask: Array) -> Array:
+    rows = np.flatnonzero(mask)
+    return np.asarray(rows[np.argsort(-found.score[rows], kind="stable")])
 
 
 def _objects(truth: Truth, weights: Array) -> dict[int, Array]:
@@ -128,7 +140,7 @@ def _total(weights: Array, pictures: Array) -> Array:
     """For each draw, the sum of these pictures' weights."""
     total = np.zeros(weights.shape[1])
     for first in range(0, len(pictures), _ROWS):
-        total += weights[pictures[first : first + _ROWS]].sum(axis=0, dtype=np.uint16)
+        total += weights.take(pictures[first : first + _ROWS], axis=0).sum(axis=0, dtype=np.uint16)
     return total
 
 
