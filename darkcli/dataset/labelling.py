@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from darkcli.common.progress import tracked
@@ -16,7 +17,7 @@ from darkcli.dataset.coco import CocoFile
 from darkcli.dataset.records import Label, LabelledPicture
 from darkcli.dataset.text_labels import read_text_labels
 from darkcli.dataset.voc import NamedBox, numbered, read_voc
-from darkcli.errors import DarkcliError, note
+from darkcli.errors import DarkcliError, note, warn
 
 T = TypeVar("T")
 Labelled = tuple[Names, list[LabelledPicture]]
@@ -113,16 +114,33 @@ def from_coco_files(pictures: Sequence[str], files: Mapping[str, str], names: Na
     return first.classes.names, labelled
 
 
-def from_paths(pictures: Sequence[str], names: Names) -> Labelled:
-    """A classifier's: as in Darknet, a picture's class is the first whose name is in its path."""
+def from_paths(pictures: Sequence[str], names: Names, source: str | None) -> Labelled:
+    """A classifier's: as in Darknet, a picture's class is the first whose name is in its path.
+
+    The folders that lead to `source` do not count, or a project in cats/ would be all cats.
+    """
     if not any(names):
         raise DarkcliError("a classifier's labels are names in paths", hint="give the names file")
-    labelled = []
+    home = os.path.abspath(Path(source).parent) if source else None
+    labelled, doubtful = [], []
     for picture in pictures:
-        class_ids = [i for i, name in enumerate(names) if name and name in picture][:1]
-        labels = [Label(class_id, (0.5, 0.5, 1, 1)) for class_id in class_ids]
+        telling = _below(picture, home) if home else picture
+        found = [name for name in names if name and name in telling]
+        if len(set(found)) > 1:
+            doubtful.append(f"{picture} is {found[0]}")
+        labels = [Label(names.index(name), (0.5, 0.5, 1, 1)) for name in found[:1]]
         labelled.append(LabelledPicture.of(picture, picture if labels else None, labels))
+    if doubtful:
+        several = f"several class names occur in {plural(len(doubtful), 'path')}"
+        warn(f"{several}; Darknet takes the first class, so {doubtful[0]}")
     return names, labelled
+
+
+def _below(path: str, folder: str) -> str:
+    """`path` without the leading folders that it shares with `folder`."""
+    whole = Path(os.path.abspath(path))
+    shared = next(filter(whole.is_relative_to, [Path(folder), *Path(folder).parents]), whole.anchor)
+    return f"/{whole.relative_to(shared).as_posix()}"
 
 
 def _each(count: int, read: Callable[[int], T]) -> list[T]:

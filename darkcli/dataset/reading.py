@@ -79,7 +79,7 @@ def open_dataset(
         raise DarkcliError("it has no pictures", hint=hint, file=path)
 
     if classifier:
-        names, labelled = labelling.from_paths(pictures, names)
+        names, labelled = labelling.from_paths(pictures, names, path)
     elif coco:
         names, labelled = labelling.from_coco(pictures, coco, whole=coco.path == path)
     else:

@@ -148,3 +148,11 @@ def test_a_missing_picture_is_not_called_unlabelled(picture):
     write("list.txt", f"{picture('a.png', BOX)}\nb.png\n")
     with pytest.warns(DarkcliWarning, match="neither the file nor labels are there for 1 of 2"):
         read_dataset("list.txt")
+
+
+def test_the_folders_above_a_classifiers_project_name_no_class(picture):
+    picture("cats/p/dog_1.png")
+    write("cats/p/valid.txt", "dog_1.png\n")
+    write("cats/p/labels.txt", "cat\ndog\n")
+    write("cats/p/pets.data", "valid=valid.txt\nlabels=labels.txt\n")
+    assert read_dataset("cats/p/pets.data").splits[0].pictures[0].class_ids.tolist() == [1]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import click
 
 from darkcli.cli.options.model import sort_files
-from darkcli.cli.options.shared import FILE, Command, _size, stacked
+from darkcli.cli.options.shared import FILE, Command, parse_size, stacked
 from darkcli.common.files import is_missing
 from darkcli.errors import DarkcliError
 
@@ -52,7 +52,7 @@ def candidate_options(function: Command) -> Command:
         "sizes",
         multiple=True,
         metavar="WxH",
-        callback=lambda ctx, param, texts: [_size(ctx, param, text) for text in texts],
+        callback=lambda ctx, param, texts: [parse_size(ctx, param, text) for text in texts],
         help="Rebuild the network at this input size. Repeat it to rank several.",
     )
     return stacked(command, [sizes, weights])

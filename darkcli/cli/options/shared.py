@@ -61,7 +61,9 @@ class Probability(click.FloatRange):
         return self.fail("it must be from 0 to 1", param, ctx) if isnan(number) else number
 
 
-def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:
+def parse_size(
+    ctx: click.Context, param: click.Parameter, text: str | None
+) -> tuple[int, int] | None:
     if text is None:
         return None
     found = re.fullmatch(r"0*([1-9][0-9]{0,8})(?:[xX\u00d7]0*([1-9][0-9]{0,8}))?", text.strip())
@@ -77,7 +79,7 @@ dialect_option = click.option(
     help="Whose Darknet to follow. auto is alexeyab unless the cfg shows otherwise.",
 )
 size_option = click.option(
-    "--size", metavar="WxH", callback=_size, help="Rebuild the network at this input size."
+    "--size", metavar="WxH", callback=parse_size, help="Rebuild the network at this input size."
 )
 layers_option = click.option(
     "--layers", metavar="LAYERS", help="Only these, such as 58,50-60,-1,convolutional."

@@ -122,8 +122,6 @@ def open_pictures(
         pictures.split = Split(own.name, [p for p in own.pictures if p.label_file])
     elif unlabelled:
         note("as in Darknet, every box in a picture without labels counts as a false alarm")
-    if not dataset.has_boxes:
-        _warn_of_ambiguous_paths(own, dataset.names)
     _warn_of_training(pictures.split, data)
     return pictures
 
@@ -160,15 +158,6 @@ def _no_objects(split: Split, has_boxes: bool, unlabelled: int) -> DarkcliError:
 def _from_coco_file(split: Split) -> bool:
     """Such a file lists its negatives too, so a picture that it lacks is none."""
     return any((picture.label_file or "").lower().endswith(".json") for picture in split.pictures)
-
-
-def _warn_of_ambiguous_paths(split: Split, names: Names) -> None:
-    known = {name for name in names if name}
-    doubtful = [p for p in split.pictures if sum(name in p.path for name in known) > 1]
-    if doubtful:
-        example = f"{doubtful[0].path} is {names[doubtful[0].class_ids[0]]}"
-        paths = plural(len(doubtful), "path")
-        warn(f"several class names occur in {paths}; Darknet takes the first class, so {example}")
 
 
 def _warn_of_training(split: Split, data: DataFile | None) -> None:
