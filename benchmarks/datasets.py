@@ -44,7 +44,8 @@ def write_pictures(folder: Path, count: int) -> list[str]:
 def check_command(folder: Path, paths: list[str]) -> list[object]:
     listing, data = folder / f"{len(paths)}.txt", folder / f"{len(paths)}.data"
     listing.write_text("".join(f"{path}\n" for path in paths))
-    data.write_text(f"classes=3\nnames={SHAPES / 'shapes.names'}\ntrain={listing}\n")
+    names = SHAPES / "shapes.names"
+    data.write_text(f"classes=3\nnames={names}\ntrain={listing}\nbackup={folder}\n")
     return [sys.executable, "-m", "darkcli", "check", SHAPES / "shapes.cfg", data, "--strict"]
 
 

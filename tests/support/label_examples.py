@@ -62,7 +62,7 @@ def write_labelled_project(train=3):
     """Returns the files to give to `check`."""
     write_cfg("m.cfg", TINY_DETECTOR.replace("[net]", "[net] batch=8 max_batches=100"))
     write("m.names", "cat\ndog\n")
-    write("m.data", "classes=2\nnames=m.names\ntrain=train.txt\nvalid=valid.txt\n")
+    write("m.data", "classes=2\nnames=m.names\ntrain=train.txt\nvalid=valid.txt\nbackup=.\n")
     write_pictures("train", range(2, 2 + train))
     write_pictures("valid", range(2))
     return "m.cfg", "m.data"
