@@ -16,6 +16,8 @@ from darkcli.predict.formats import image_id_of
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found
 
+_MOST_BOXES = 100  # of one class in one picture
+
 
 @dataclass(kw_only=True)
 class CocoScores(Record):
@@ -60,13 +62,22 @@ def coco_scores(split: Split, names: Names, found: Found) -> tuple[CocoScores, l
     # Classes do not affect each other, and one at a time needs a fraction of the memory.
     figures = np.full((len(names), 12), np.nan)
     for class_id in tracked(np.unique(class_ids[~crowds]).tolist(), "COCO's scores"):
-        rows, own = class_ids == class_id, found.take(np.flatnonzero(found.class_id == class_id))
+        rows, own = class_ids == class_id, _best_of_class(found, class_id)
         objects = _Objects(images[owners[rows]], boxes[rows], areas[rows], crowds[rows])
         pixels = _in_pixels(own.box, sizes[own.picture])
         results = np.column_stack([images[own.picture], pixels, own.score, np.ones(len(pixels))])
         figures[class_id] = _figures(objects, results)
     means = dict(zip(CocoScores.__annotations__, map(_mean, figures.T)))
     return CocoScores(**means), [_mean(row[:1]) for row in figures]
+
+
+def _best_of_class(found: Found, class_id: int) -> Found:
+    """Only those that COCO counts, since hotcoco takes hundreds of bytes for each that it gets."""
+    rows = np.flatnonzero(found.class_id == class_id)
+    rows = rows[np.lexsort((-found.score[rows], found.picture[rows]))]
+    pictures = found.picture[rows]
+    ranks = np.arange(len(rows)) - np.searchsorted(pictures, pictures)
+    return found.take(rows[ranks < _MOST_BOXES])
 
 
 def _image_numbers(split: Split) -> Array:
