@@ -41,6 +41,12 @@ def _usual_places(picture: str, suffix: str) -> Iterator[str]:
                 yield found if os.path.isabs(picture) else os.path.relpath(found)
     if suffix == ".txt" and (darknets := label_path(picture, PJ)):
         yield darknets
+    folder, name = os.path.split(stem)
+    yield from (
+        stem + suffix.upper(),
+        picture + suffix,
+        os.path.join(folder, "labels", name + suffix),
+    )
 
 
 def _in_folder(picture: str, suffix: str, folder: str) -> Iterator[str]:

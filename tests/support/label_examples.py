@@ -109,6 +109,18 @@ def _with_namesake():
     edit("train.txt", "2.png", "1.jpg")
 
 
+def _as_voc():
+    corners = "<xmin>1</xmin><ymin>1</ymin><xmax>50</xmax><ymax>50</ymax>"
+    box = f"<object><name>cat</name><bndbox>{corners}</bndbox></object>"
+    os.remove("train/1.txt")
+    write("train/1.xml", f"<annotation>{box}</annotation>")
+
+
+def _with_hot_dog():
+    edit("m.names", "dog", "hot dog")
+    _line_2("hot dog 0.5 0.5 0.2 0.2")()
+
+
 LINE_2, LIST_2 = "train/1.txt:2", "train.txt:2"
 HANK, PJ = "hank-ai", "pjreddie"
 _TABLE = [
@@ -125,7 +137,7 @@ _TABLE = [
     ("P201", lambda: os.remove("train/1.png"), LIST_2, "train/1.png does not exist; Alex"),
     ("P201", _listing("1.png", "1.png "), LIST_2, "'train/1.png '"),
     ("P201", _listing("train/1.png", '"train/1.png"'), LIST_2, "is read as"),
-    ("P201", _listing("train/1", "C:\\data\\train\\1"), LIST_2, "but train/1.png does"),
+    ("P201", _listing("train/", "C:\\data\\train\\"), "train.txt:1", "but train/0.png does"),
     ("P201", _listing("train/1", "/content/gone/train/1"), LIST_2, "but train/1.png does"),
     ("P201", _listing("train/1.png", "train"), LIST_2, "is a folder"),
     ("P201", _listing("1.png", "1.png 10,20,30,40,1"), LIST_2, "whole line"),
@@ -143,7 +155,9 @@ _TABLE = [
     ("P205", lambda: rename("train/1.png", "train/1.jpeg"), LIST_2, "ending", PJ),
     ("P206", lambda: os.remove("train/1.txt"), LIST_2, "as one with no objects"),
     ("P206", lambda: os.remove("train/1.txt"), LIST_2, "stops", HANK),
-    ("P206", lambda: os.rename("train/1.txt", "train/1.xml"), LIST_2, "are in train/1.xml"),
+    ("P206", _as_voc, LIST_2, "are in train/1.xml"),
+    ("P206", lambda: os.rename("train/1.txt", "train/1.png.txt"), LIST_2, "in train/1.png.txt"),
+    ("P206", lambda: os.renames("train/1.txt", "train/labels/1.txt"), LIST_2, "train/labels/1.txt"),
     ("P206", lambda: os.renames("train/1.txt", "labels/1.txt"), LIST_2, "are in labels/1.txt"),
     ("P206", lambda: rename("train/1.png", "drawn/1.png"), LIST_2, "dlabelsn/1.txt", PJ),
     ("P207", as_classifier, "train.txt:1", "no class's name"),
@@ -151,7 +165,7 @@ _TABLE = [
     ("A001", _line_2("1;0,5;0,5;0,2;0,2"), LINE_2, "semicolons"),
     ("A001", _line_2("1 0,5 0,5 0,2 0,2"), LINE_2, "decimal commas"),
     ("A001", _line_2("dog 0.5 0.5 0.2 0.2"), LINE_2, 'the name "dog"'),
-    ("A001", _line_2("hot dog 0.5 0.5 0.2 0.2"), LINE_2, 'the name "hot dog"'),
+    ("A001", _with_hot_dog, LINE_2, 'the name "hot dog"'),
     ("A001", _line_2("1.0 0.3 0.4 0.1 0.2"), LINE_2, "class 1 at x=0 y=0.3 w=0.4 h=0.1"),
     ("A001", _line_2("1e+00 0.3 0.4 0.1 0.2"), LINE_2, "written 1e+00; Darknet stops"),
     ("A001", _line_2("1 0.3 0.3 0.2 0.2 0.93"), LINE_2, "sixth number; Darknet loses 1 of"),

@@ -12,12 +12,15 @@ from darkcli.tools.evaluate.boxes import Found, Truth
 from darkcli.tools.evaluate.coco import coco_scores
 from darkcli.tools.evaluate.matching import Matches, match
 from darkcli.tools.evaluate.pictures import Pictures
-from darkcli.tools.evaluate.precision import average_precision, best_threshold, counts_above, curve
+from darkcli.tools.evaluate.precision import (
+    average_precision,
+    best_threshold,
+    counts_above,
+    curve,
+    works,
+)
 from darkcli.tools.evaluate.records import ClassScores, Evaluation
 from darkcli.tools.evaluate.scoring import PROTOCOLS, Scoring
-
-# A class does not work if its AP is under the first; or if, with so many objects, its recall is.
-_LEAST_AP, _LEAST_RECALL, _ENOUGH_FOR_RECALL = 0.05, 0.1, 5
 
 
 def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Evaluation:
@@ -40,8 +43,7 @@ def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Eval
         )
         if row.objects:
             row.ap = average_precision(hit[rows], row.objects, scoring.points)
-            unfound = row.objects >= _ENOUGH_FOR_RECALL and row.hits < _LEAST_RECALL * row.objects
-            row.works = not unfound and average_precision(hit[rows], row.objects, 0) >= _LEAST_AP
+            row.works = works(row.objects, row.hits, average_precision(hit[rows], row.objects, 0))
             row.best, row.curve = best_threshold(*own, floor), curve(*own)
         classes.append(row)
 

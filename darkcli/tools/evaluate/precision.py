@@ -14,6 +14,9 @@ from darkcli.tensor import Array
 
 _CURVE_STEPS = 100
 
+FEWEST_OBJECTS = 5  # by which the recall of a class or a size can be judged
+LEAST_AP, LEAST_RECALL = 0.05, 0.1  # of a class that works
+
 
 @dataclass(kw_only=True)
 class Counts(Record):
@@ -106,3 +109,8 @@ def _round_between(low: float, high: float) -> float:
         if np.float32(low) <= np.float32(middle) < np.float32(high):
             return middle
     return low
+
+
+def works(objects: int, hits: int, ap: float) -> bool:
+    """A class does not if its AP is next to nothing; or its recall, given objects enough."""
+    return ap >= LEAST_AP and (objects < FEWEST_OBJECTS or hits >= LEAST_RECALL * objects)

@@ -26,7 +26,7 @@ class Demands(NamedTuple):
     letterbox: bool
     max_boxes: int | None  # None without a cfg
 
-    def or_clean_copy(self, cure: str) -> str:
+    def or_clean_copy(self, cure: str, when: str = "") -> str:
         """A hint for a fault that is gone once the project has been read and written again."""
         if self.classifier:
             return cure
@@ -34,7 +34,7 @@ class Demands(NamedTuple):
             shell=f"`darkcli dataset {self.data} -o DIR`",
             python=f"darkcli.inspect_dataset({self.data!r}, output=DIR)",
         )
-        return f"{cure}; or {call} writes a project that trains as it stands"
+        return f"{cure}; or {when}{call} writes a project that trains as it stands"
 
 
 def demands_of(project: Project) -> Demands:

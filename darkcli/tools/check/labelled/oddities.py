@@ -61,7 +61,7 @@ def _oddity_of_words(words: list[bytes]) -> Oddity:
         return Oddity("the line has a sixth number", "delete the sixth column", False)
     if count > 6 and count % 2:
         what = f"the line is a polygon of {count // 2} points"
-        return Oddity(what, "write the box around it, as `class x y w h`")
+        return Oddity(what, "write the box around it, as `class x y w h`", False)
     if count == 5 and not WHOLE_NUMBER.fullmatch(first):
         what = f"the class is written {short(first.decode())}"
         if float(first).is_integer():

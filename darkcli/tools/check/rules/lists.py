@@ -11,6 +11,7 @@ from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
 from darkcli.darknet.label_paths import PJREDDIE_WORDS
 from darkcli.darknet.project_paths import folder_title
+from darkcli.dataset.label_files import label_file
 from darkcli.errors import DarkcliError
 from darkcli.tools.check.labelled.list_file import Listed, ListFile, NotList, TooLarge
 from darkcli.tools.check.labelled.picture_file import PictureFile
@@ -105,7 +106,7 @@ def missing_picture(entry: Listed) -> Findings:
     bare = path.strip().strip("\"'\ufeff\x1a")
     what, hint = f"{_shown(path)} does not exist", "restore the picture, or delete the line"
     if not bare or bare.startswith("#"):
-        what, hint = "Darknet takes this line for a path too", or_copy("delete the line")
+        what, hint = "Darknet takes this line for a path too", "delete the line"
     elif bare != path and os.path.isfile(where.opened(bare)):
         what = f"the path is read as {_shown(path)!r}, which does not exist"
         hint = or_copy("delete what stands around the path")
@@ -113,7 +114,8 @@ def missing_picture(entry: Listed) -> Findings:
         what, hint = f"{_shown(path)} is a folder", "list each of its pictures"
     elif moved := where.moved_picture(bare):
         what += f", but {_shown(moved)} does"
-        hint = or_copy(f"write paths that work from {folder_title(where.start)}")
+        cure = f"write paths that work from {folder_title(where.start)}"
+        hint = or_copy(cure, when="if the whole list has moved, ")
     elif _PATH_AND_MORE.search(bare):
         what, hint = "the whole line is taken as a path", "write only one path on each line"
     yield Finding(entry.line, f"{what}; {_unloaded(entry)}", hint)
@@ -217,6 +219,8 @@ def _cure_for_stray(entry: Listed, stray: str) -> str:
     demands, as_text = entry.demands, "write them as .txt files of `class x y w h`"
     if stray.endswith(".json"):
         return as_text
+    if not label_file(str(entry.where.opened(entry.path)), os.path.splitext(stray)[1].lower()):
+        return as_text if stray.endswith(".xml") else "put the label files where they are sought"
     if stray.endswith(".xml"):
         return demands.or_clean_copy(as_text)
     if demands.fork is PJ and (words := [w for w in PJREDDIE_WORDS if w in entry.path]):

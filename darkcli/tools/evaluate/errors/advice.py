@@ -15,11 +15,8 @@ from darkcli.tools.evaluate.boxes import Found, Truth
 from darkcli.tools.evaluate.errors.counts import class_name
 from darkcli.tools.evaluate.errors.records import Mistakes, SizeRecall
 from darkcli.tools.evaluate.errors.verdicts import Kind, Verdicts
-from darkcli.tools.evaluate.precision import average_precision
+from darkcli.tools.evaluate.precision import FEWEST_OBJECTS, LEAST_RECALL, average_precision, works
 
-_FEWEST = 5  # objects, for a class or a size to be judged
-_BROKEN = 0.1  # the recall under which a class does not work
-_USELESS = 0.05  # and the AP
 _SLIGHT = 0.005  # a cost that is not worth any work
 _SMALL = 32  # pixels of the network's input
 _RENUMBER = "check that labels and names number the classes as in training, or train longer"
@@ -37,10 +34,9 @@ def broken_classes(truth: Truth, found: Found, verdicts: Verdicts, thresh: float
     broken = {}
     for class_id in np.unique(truth.class_id[truth.counted]).tolist():
         state = look_into(class_id, truth, found, verdicts, thresh, None)
-        unfound = state.objects >= _FEWEST and state.found < _BROKEN * state.objects
-        if unfound or state.ap < _USELESS:
+        if not works(state.objects, state.found, state.ap):
             broken[class_id] = state.objects
-    if max(broken.values(), default=0) < _FEWEST:
+    if max(broken.values(), default=0) < FEWEST_OBJECTS:
         return []
     return sorted(broken, key=lambda class_id: -broken[class_id])
 
@@ -74,7 +70,7 @@ def advise_on_classes(
     if first.ap >= 0.5:
         facts += f", though its AP is {first.ap:.1%}"
         remedy = "its scores are just low, so lower the threshold for it"
-    elif first.found >= _BROKEN * first.objects:
+    elif first.found >= LEAST_RECALL * first.objects:
         facts += f", but its AP is {first.ap:.1%}"
         remedy = "most of its best boxes are false, so see if labels are missing, or train longer"
     elif rival and 2 * rival.count >= first.objects:
@@ -127,7 +123,7 @@ def _for_wrong_classes(mistakes: Mistakes) -> str:
         return "the boxes are in the right places, so train longer, or on more of each class"
     pair, matrix = mistakes.confusions[0], mistakes.confusion_matrix
     objects = sum(matrix[pair.labelled.class_id]) if matrix else 0
-    if _FEWEST <= objects <= 2 * pair.count:
+    if FEWEST_OBJECTS <= objects <= 2 * pair.count:
         taken = f"{pair.count:,} of {pair.labelled}'s {objects:,} objects are taken for"
         return f"{taken} {pair.detected}, so {_RENUMBER}"
     return (
@@ -143,7 +139,7 @@ def _for_small_objects(sizes: list[SizeRecall]) -> str | None:
     small_found = sum(band.found for band in sizes if band.least < _SMALL)
     large_found = sum(band.found for band in sizes) - small_found
     small_lost, lost = small - small_found, small + large - small_found - large_found
-    if min(small, large_found) < _FEWEST or 3 * small_lost < lost:
+    if min(small, large_found) < FEWEST_OBJECTS or 3 * small_lost < lost:
         return None
     if small_found / small > large_found / large / 2:
         return None
