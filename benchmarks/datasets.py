@@ -1,4 +1,4 @@
-"""How `check` scales with the number of labelled pictures."""
+"""How `check` and `anchors` scale with the number of labelled pictures."""
 
 from __future__ import annotations
 
@@ -10,8 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from PIL import Image
 from timing import Row, medians, peak_megabytes, process
+
+import darkcli
+from darkcli.dataset.records import Dataset, Label, LabelledPicture, Split
 
 if TYPE_CHECKING:
     from suites import Bench
@@ -63,3 +67,19 @@ def labels(bench: Bench) -> Iterator[Row]:
     yield Row(work, ms["whole"], ms["tenth"], "10,000 of them", 11)
     yield Row(f"peak memory, {work}", peak_megabytes(sys.executable, whole), 500, "500 MB", 1, "MB")
     shutil.rmtree(folder)
+
+
+def anchors(bench: Bench) -> Iterator[Row]:
+    """The boxes are in memory, so reading their files does not count."""
+    sizes = np.random.default_rng(0).lognormal(-2.3, 0.8, (10_000, 100, 2)).clip(0.01, 1)
+    pictures = [
+        LabelledPicture.of("", "", [Label(0, (0.5, 0.5, w, h)) for w, h in own.tolist()])
+        for own in sizes
+    ]
+    whole, tenth = (Dataset(("a",), [Split("train", pictures[:n])]) for n in (10_000, 1_000))
+    jobs = {
+        "whole": lambda: darkcli.fit_anchors(whole, count=9, size=416),
+        "tenth": lambda: darkcli.fit_anchors(tenth, count=9, size=416),
+    }
+    ms = medians(jobs, min(bench.rounds, 3))
+    yield Row("`anchors`, nine for a million boxes", ms["whole"], ms["tenth"], "100,000 boxes", 11)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import evaluation
 import numpy as np
 import peers
-from datasets import labels
+from datasets import anchors, labels
 from PIL import Image
 from timing import Row, medians, peak_megabytes, process
 
@@ -192,7 +192,5 @@ def scoring(bench: Bench) -> Iterator[Row]:
         yield Row(f"peak memory, {work}", peak, 500, "500 MB", 1, "MB")
 
 
-SUITES = {
-    suite.__name__: suite
-    for suite in (warm, cold, startup, memory, scaling, around, nms, backward, labels, scoring)
-}
+_OF_MODELS = (warm, cold, startup, memory, scaling, around, nms, backward)
+SUITES = {suite.__name__: suite for suite in (*_OF_MODELS, labels, anchors, scoring)}
