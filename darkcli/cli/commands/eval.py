@@ -147,11 +147,15 @@ def _run(
     min_map: float | None,
     options: dict[str, Any],
 ) -> Ranking:
+    from darkcli.model import loader_of
     from darkcli.tools.evaluate.records import Ranking
 
     checkpoints, sizes, several = candidates
     first = replace(given, weights=next(iter(checkpoints), None), size=next(iter(sizes), None))
     model = first.load(reuse=True)
+    if not loader_of(model).has_weights:  # the usual hint offers random ones, which score nothing
+        hint = "name a .weights file, or a folder of checkpoints to rank, such as backup/"
+        raise DarkcliError(f"there are no weights for {model.network.document.file}", hint=hint)
     if min_map is not None and not model.network.heads:
         raise DarkcliError("--min-map is for a detector", hint="leave it out")
     if several:
@@ -176,7 +180,6 @@ def _as_for_detect(
         "size": f"{best.input_shape.w}x{best.input_shape.h}" if candidates.sizes else None,
         "dialect": None if given.dialect == "auto" else given.dialect,
         "fit": options["fit"],
-        "thresh": options["thresh"],
         "nms": PROTOCOLS["coco"].nms if best.coco else None,
     }
     return words + [f"--{key}={value}" for key, value in settings.items() if value is not None]

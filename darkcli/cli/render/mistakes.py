@@ -73,6 +73,6 @@ def _fault(fault: LabelFault) -> str:
 def _why_command(miss: MissedObject, model: Sequence[str], thresh: float) -> str:
     class_, at = miss.labelled.name or str(miss.labelled.class_id), "{},{}".format(*miss.at or ())
     words = ["darkcli", "detect", *model, miss.picture, "--why", class_, "--at", at]
-    if thresh != THRESH and "--thresh" not in model:
+    if thresh != THRESH:
         words += ["--thresh", f"{thresh:g}"]
     return shlex.join(words)

@@ -85,7 +85,7 @@ def _rows_by_class(class_ids: Array, count: int) -> Iterator[Array]:
 
 
 def _average_iou(truth: Truth, found: Found, matches: Matches, rows: Array) -> float:
-    """As Darknet prints it, with 0 for each false alarm."""
+    """With 0 for each false alarm, as in Darknet."""
     hits = rows[matches.hit[rows]]
     overlaps = overlap(found.box[hits].T, truth.box[matches.picked[hits]].T, None)
     return float(overlaps.sum(dtype=float) / max(len(rows), 1))

@@ -123,6 +123,8 @@ def open_pictures(
     elif unlabelled:
         note("as in Darknet, every box in a picture without labels counts as a false alarm")
     _warn_of_training(pictures.split, data)
+    if data and not isinstance(source, Dataset) and dataset.has_boxes:
+        _warn_of_unused_difficult(source, data)
     return pictures
 
 
@@ -158,6 +160,15 @@ def _no_objects(split: Split, has_boxes: bool, unlabelled: int) -> DarkcliError:
 def _from_coco_file(split: Split) -> bool:
     """Such a file lists its negatives too, so a picture that it lacks is none."""
     return any((picture.label_file or "").lower().endswith(".json") for picture in split.pictures)
+
+
+def _warn_of_unused_difficult(source: DatasetSource, data: DataFile) -> None:
+    """`difficult=` goes line for line with `valid=`, so it cannot serve other pictures."""
+    if "difficult" in data.entries and not data_file(source):
+        warn(
+            f"difficult= in {data.path} is used only when that file gives the pictures, "
+            "so boxes on those objects count as false alarms"
+        )
 
 
 def _warn_of_training(split: Split, data: DataFile | None) -> None:

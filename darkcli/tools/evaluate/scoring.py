@@ -85,7 +85,10 @@ def scoring_for(
         raise wrong("points", f"0 for the whole curve, or from 2 to {MOST_POINTS:,}", points)
     if network and scoring.thresh < (floor := PROTOCOLS[scoring.metric].floor):
         note(f"as in Darknet, only scores above {floor} are kept, however low the threshold is")
-    return scoring
+    # NumPy's numbers would not go into JSON.
+    return scoring._replace(
+        iou=float(scoring.iou), points=int(scoring.points), thresh=float(scoring.thresh)
+    )
 
 
 def refuse(why: str, **options: object) -> None:

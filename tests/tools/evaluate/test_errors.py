@@ -204,6 +204,11 @@ TINY_DOGS = row_of(DOG, range(10, 20), side=0.01)
         (TEN_DOGS, [], "found): check that the training set has enough"),
         (TEN_DOGS, hits(TEN_DOGS, 0.1), "found, though its AP is 100.0%): its scores are just low"),
         (TEN_DOGS, hits(row_of(CAT, range(10, 17))), "found, 7 taken for cat): check that labels"),
+        (
+            TEN_DOGS,
+            hits(row_of(DOG, range(10, 16), shift=0.6)) * 2,
+            "found, 6 more with a box too loose for iou=0.5): check that the labels are tight",
+        ),
         (TINY_DOGS, [], "found, 10 under 32 pixels): try a larger size="),
     ],
 )

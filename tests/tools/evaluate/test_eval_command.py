@@ -183,7 +183,8 @@ def test_the_best_is_drawn_and_the_command_that_it_suggests_works(darkcli, few):
     shown = darkcli("eval", "shapes.data", "backup", "--size=96", "--thresh=0.6", "--draw", "out")
     assert len(os.listdir("out")) == 12
     command = shown.stdout.partition("darkcli detect")[2].splitlines()[0].split()
-    assert {FINAL, "--size=96x96", "--thresh=0.6"} < set(command)
+    assert {FINAL, "--size=96x96"} < set(command)
+    assert command[-2:] == ["--thresh", "0.6"] and "".join(command).count("--thresh") == 1
     darkcli("detect", *command)
 
 
@@ -223,6 +224,33 @@ def test_stored_detections_score_as_the_model_does(darkcli, few, metric, floor, 
     assert (
         "found.json on valid" in darkcli(*words[:3], "shapes.data", "--results=found.json").stdout
     )
+
+
+@pytest.mark.parametrize("form, warned", [("darknet", True), ("json", False)])
+def test_a_class_that_result_json_hides_is_warned_of(darkcli, few, form, warned):
+    Path("shapes.names").write_text("disc\ndont_show square\ntriangle\n")
+    stored = darkcli("detect", *MODEL, *few, "--thresh=0.005", "--format", form)
+    Path("found.json").write_text(stored.stdout)
+    said = darkcli("eval", "shapes.data", "--results=found.json").stderr
+    assert ("found.json has no box of dont_show square" in said) == warned
+
+
+def test_a_difficult_list_that_goes_unused_is_warned_of(darkcli, few):
+    with open("shapes.data", "a") as data:
+        data.write("difficult = valid.txt\n")
+    assert "difficult=" not in darkcli("eval", *MODEL).stderr
+    assert "difficult= in shapes.data" in darkcli("eval", *MODEL, "--list=valid.txt").stderr
+
+
+def test_without_weights_the_hint_is_to_name_checkpoints(darkcli, project):
+    said = darkcli("eval", "shapes.data", status=2).stderr
+    assert "folder of checkpoints" in said and "random" not in said
+
+
+def test_numpys_numbers_as_options_still_give_json(project):
+    options = {"iou": np.float32(0.5), "points": np.int64(11), "thresh": np.float32(0.75)}
+    scores = json.loads(json.dumps(dk.evaluate(FINAL, "shapes.data", **options).to_dict()))
+    assert {key: scores[key] for key in options} == options
 
 
 def test_coco_scores_are_the_same_from_a_coco_file_alone(darkcli, few):

@@ -19,6 +19,7 @@ from darkcli.tools.evaluate.precision import FEWEST_OBJECTS, LEAST_RECALL, avera
 
 _SLIGHT = 0.005  # a cost that is not worth any work
 _SMALL = 32  # pixels of the network's input
+_TIGHTEN = "check that the labels are tight and the anchors fit, or train longer"
 _RENUMBER = "check that labels and names number the classes as in training, or train longer"
 
 
@@ -26,6 +27,7 @@ class ClassState(NamedTuple):
     objects: int
     found: int
     small: int  # objects
+    loose: int  # objects that were not found, but have a loose box of their class
     ap: float
 
 
@@ -53,9 +55,12 @@ def look_into(
     own = truth.class_id[truth.counted] == class_id
     rows = verdicts.ranking(found, class_id)
     hit, objects = verdicts.kind[rows] == Kind.HIT, int(own.sum())
-    kept_hits = int(hit[found.score[rows] > thresh].sum())
+    kept = rows[found.score[rows] > thresh]
+    kinds, targets = verdicts.take(kept)
+    hits = targets[kinds == Kind.HIT]
+    loose = np.setdiff1d(targets[kinds == Kind.LOOSE_BOX], hits)
     small = 0 if longer is None else int((longer[own] < _SMALL).sum())
-    return ClassState(objects, kept_hits, small, average_precision(hit, objects, 0))
+    return ClassState(objects, len(hits), small, len(loose), average_precision(hit, objects, 0))
 
 
 def advise_on_classes(
@@ -70,6 +75,9 @@ def advise_on_classes(
     if first.ap >= 0.5:
         facts += f", though its AP is {first.ap:.1%}"
         remedy = "its scores are just low, so lower the threshold for it"
+    elif 2 * first.loose >= first.objects:
+        facts += f", {first.loose:,} more with a box too loose for {option('iou', mistakes.iou)}"
+        remedy = _TIGHTEN
     elif first.found >= LEAST_RECALL * first.objects:
         facts += f", but its AP is {first.ap:.1%}"
         remedy = "most of its best boxes are false, so see if labels are missing, or train longer"
@@ -113,8 +121,7 @@ def _of_kind(mistakes: Mistakes, kind: str) -> tuple[str, str]:
         return "Boxes on the background", remedy
     small = _for_small_objects(mistakes.sizes or [])
     if kind == "loose_box":
-        remedy = "check that the labels are tight and the anchors fit, or train longer"
-        return "Loose boxes", small or remedy
+        return "Loose boxes", small or _TIGHTEN
     return "Missed objects", small or "train on more objects like those of the worst pictures"
 
 

@@ -19,7 +19,7 @@ from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError, warn
 from darkcli.predict.boxes import to_centres, to_corners
 from darkcli.tools.evaluate.boxes import Found
-from darkcli.tools.evaluate.results.doubts import warn_of_cut, warn_of_units
+from darkcli.tools.evaluate.results.doubts import warn_of_cut, warn_of_hidden, warn_of_units
 from darkcli.tools.evaluate.results.entries import ResultsFile
 from darkcli.tools.evaluate.results.formats import Table, read_table
 from darkcli.tools.evaluate.results.numbering import (
@@ -56,6 +56,8 @@ def read_results(path: PathLike, split: Split, names: Names, *, clip: bool = Fal
         _to_fractions(file.path, found, split)
     warn_of_units(file.path, found, table.is_coco)
     warn_of_cut(file.path, found.score)
+    if not table.is_coco:
+        warn_of_hidden(file.path, found, names)
     if clip and not table.is_coco:
         return found._replace(box=to_centres(np.clip(to_corners(found.box), 0, 1)))
     return found

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from darkcli.common.wording import listed
+from darkcli.darknet.companions import Names
 from darkcli.errors import warn
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found
@@ -15,6 +17,17 @@ def warn_of_cut(file: str, scores: Array) -> None:
         warn(
             f"no score in {file} is under {lowest:.2g}, so they seem cut at a threshold, "
             "which makes mAP too low; store them with a threshold of 0.001"
+        )
+
+
+def warn_of_hidden(file: str, found: Found, names: Names) -> None:
+    """Darknet writes no box to result.json whose class has a name that starts with `dont_show`."""
+    stored = np.bincount(found.class_id, minlength=len(names))
+    absent = (name for name, boxes in zip(names, stored) if name and not boxes)
+    if hidden := [name for name in absent if name.startswith("dont_show")]:
+        warn(
+            f"{file} has no box of {listed(hidden)}: Darknet's result.json leaves out such "
+            "classes, which makes mAP too low; store them with names that lack dont_show"
         )
 
 
