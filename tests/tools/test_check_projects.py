@@ -273,6 +273,13 @@ def test_the_cfg_is_blamed_when_data_and_names_agree(cfg, codes):
         ("turn left\nturn right\n", "", 1),
         ("turn left\nturn right\n", "flip=0", 0),
         ("left luggage\nright whale\n", "", 0),
+        ("l_eye\nr_eye\n", "", 1),
+        ("hand (R)\nhand (L)\n", "", 1),
+        ("eyeL\neyeR\n", "", 1),
+        ("LHand\nRHand\n", "", 1),
+        ("lock\nrock\n", "", 0),
+        ("LOCK\nROCK\n", "", 0),
+        ("L\nR\n", "", 0),
     ],
 )
 def test_left_and_right(names, net, count):
@@ -280,6 +287,13 @@ def test_left_and_right(names, net, count):
     write_cfg("a.cfg", TWO.replace("[net]", f"[net] {net}"))
 
     assert check("a.cfg", "a.names")[1] == [("I005", "a.cfg")] * count
+
+
+def test_the_letters_of_an_alphabet_are_not_left_and_right():
+    write("a.names", "sign_K\nsign_L\nsign_R\n")
+    write_cfg("a.cfg", TWO.replace("classes=2", "classes=3"))
+
+    assert ("I005", "a.cfg") not in check("a.cfg", "a.names")[1]
 
 
 @pytest.mark.parametrize("given", [["p"], ["p/cfg", "p/data", "p/backup"]])

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
+
 from darkcli.common.wording import short
 from darkcli.darknet.dialects import HK, PJ
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
@@ -10,6 +13,10 @@ from darkcli.tools.check.registry import rule
 from darkcli.tools.check.subject import Cfg
 
 _PJREDDIE_BOXES = {"yolo": 90, "region": 30}  # by which it steps through labels, whatever `max` is
+# An L that is a word of its own, as in l_eye, "hand L", eyeL and LHand.
+_LONE_L = re.compile(
+    r"(?<![A-Za-z])[lL](?![A-Za-z])|(?<=[a-z])L(?![a-z])|(?<![A-Z])L(?=[A-Z][a-z])"
+)
 
 
 @rule("I001", WARNING)
@@ -96,9 +103,7 @@ def mirrored_classes(cfg: Cfg) -> Findings:
     Training mirrors half of the pictures and keeps their classes, so it cannot learn which is
     which. It is a warning if a .data file names a training set.
     """
-    by_lower = {name.lower(): name for name in cfg.setting.class_names}
-    mirrors = {name: by_lower.get(low.replace("left", "right")) for low, name in by_lower.items()}
-    pairs = [(left, right) for left, right in mirrors.items() if right not in (None, left)]
+    pairs = _mirrored_pairs(cfg.setting.class_names)
     if not pairs or not (cfg.fork is PJ or cfg.net.flip):
         return
     left, right = map(short, pairs[0])
@@ -107,3 +112,16 @@ def mirrored_classes(cfg: Cfg) -> Findings:
     if cfg.fork is PJ:
         hint = f"{cfg.title} always flips; train with another fork, and set flip=0 in [net]"
     yield Finding(cfg.net.line_of("flip"), message, hint, WARNING if cfg.setting.training else NOTE)
+
+
+def _mirrored_pairs(names: Iterable[str]) -> list[tuple[str, str]]:
+    by_lower = {name.lower(): name for name in names}
+    pairs = []
+    for lower, name in by_lower.items():
+        mirrors = [lower.replace("left", "right")] if "left" in lower else []
+        if len(name) > 1 and _LONE_L.search(name):
+            as_r, as_k, as_n = (_LONE_L.sub(letter, name).lower() for letter in "rkn")
+            if as_k not in by_lower and as_n not in by_lower:  # or they are an alphabet's letters
+                mirrors.append(as_r)
+        pairs += [(name, by_lower[mirror]) for mirror in mirrors if mirror in by_lower]
+    return pairs
