@@ -21,15 +21,15 @@ from darkcli.common.units import plural
 from darkcli.common.wording import short
 from darkcli.darknet.label_paths import PJREDDIE_WORDS
 from darkcli.dataset.classes import one_line
-from darkcli.dataset.records import Dataset, LabelledPicture, Split, header_of
+from darkcli.dataset.picture_ends import is_cut_short
+from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.predict.boxes import to_centres, to_corners
 from darkcli.predict.formats import label_line
-from darkcli.runtime.inputs.pictures import read_picture
+from darkcli.runtime.inputs.pictures import read_header, read_picture
 from darkcli.tensor import Array
 
 _KEPT = {"JPEG": ".jpg", "PNG": ".png"}  # the formats that every fork and build reads
-_LAST_BYTES = {"JPEG": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _SLACK = 1e-5  # by which rounding may put a box over the edge
 
 
@@ -89,17 +89,18 @@ class _Writer:
     def _write_picture(self, source: str, stem: str) -> str | None:
         """Its new path; None if it cannot be read."""
         try:
-            header = header_of(source)
-            as_it_is = header.format in _KEPT and header.orientation == 1
-            image = None if as_it_is else _upright(source)
-            if as_it_is and not _ends_properly(source, header.format):
-                _upright(source)  # fails if it was cut short, but not for what a camera appended
+            with reading(source) as file:
+                header = read_header(file, source)
+                cut_short = is_cut_short(file, header.format)
+            as_it_is = header.format in _KEPT and header.orientation == 1 and not cut_short
+            image = None if as_it_is else _upright(source)  # fails if pixels are missing
         except DarkcliError as error:
             self._left_out.append(error)
             return None
         path = stem + (".png" if image else _KEPT[header.format])
         if image:
-            self._changes["pictures with a rotation or a rare format were saved as PNG"] += 1
+            fault = "no proper end" if cut_short else "a rotation or a rare format"
+            self._changes[f"pictures with {fault} were saved as PNG"] += 1
             image.save(self._root / path)
         else:
             _link_or_copy(source, self._root / path)
@@ -144,12 +145,6 @@ def _warn_of_overlap(dataset: Dataset) -> None:
     if both := files.get("train", set()) & files.get("valid", set()):
         cure = f"{option('split', 'train')} with {option('valid', 0.2)} divides them anew"
         warn(f"train and valid share {plural(len(both), 'picture')}, which flatters scores; {cure}")
-
-
-def _ends_properly(path: str, form: str) -> bool:
-    with reading(path) as file:
-        file.seek(-len(_LAST_BYTES[form]), os.SEEK_END)
-        return file.read() == _LAST_BYTES[form]
 
 
 def _upright(path: str) -> Image.Image:

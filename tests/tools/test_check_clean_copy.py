@@ -1,7 +1,7 @@
 """Where `check` offers `dataset -o` as the cure, that copy is free of the fault."""
 
 import pytest
-from support.label_examples import LABEL_EXAMPLES, write_labelled_project
+from support.label_examples import LABEL_EXAMPLES, picture, write, write_labelled_project
 
 import darkcli
 
@@ -21,3 +21,15 @@ def test_a_clean_copy_is_offered_only_where_it_cures(here, example):
         assert darkcli.check("m.cfg", "clean/obj.data", target=example.target).passed(strict=True)
         assert all(split.objects >= split.pictures for split in copied.splits)
         assert not any(split.unlabelled or split.missing for split in copied.splits)
+
+
+@pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning")
+@pytest.mark.parametrize(("kind", "cut"), [("JPEG", 2), ("JPEG", 30), ("PNG", 12), ("PNG", 30)])
+def test_no_picture_of_a_clean_copy_is_cut_short(here, kind, cut):
+    files = write_labelled_project()
+    write("train/1.png", picture(70, kind)[:-cut])
+    assert [d.code for d in darkcli.check(*files, select="P").diagnostics] == ["P202"]
+
+    darkcli.inspect_dataset("m.data", output="clean")
+
+    assert darkcli.check("m.cfg", "clean/obj.data", select="P").diagnostics == []

@@ -5,15 +5,14 @@ from __future__ import annotations
 import hashlib
 import os
 import zlib
-from typing import BinaryIO, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from darkcli.common.files import reading
+from darkcli.dataset.picture_ends import is_cut_short
 from darkcli.errors import DarkcliError
 
 T = TypeVar("T")
 _TAIL, _BLOCK = 4096, 2**20  # bytes
-_END_MARKERS = {"JPEG": b"\xff\xd9", "PNG": b"IEND"}
-_LENGTH_FIELDS = {"BMP": 2, "WEBP": 4}  # where the header has the length of the file
 
 
 class PictureFile(NamedTuple):
@@ -33,31 +32,14 @@ def look_at(path: str) -> PictureFile | DarkcliError | None:
     try:
         with reading(path) as file:
             width, height, orientation, kind = read_header(file, path)
-            # A JPEG's header may hold a thumbnail, with an end marker of its own.
-            start = file.tell() if kind == "JPEG" else 0
+            cut_short = is_cut_short(file, kind)
             length = file.seek(0, os.SEEK_END)
             file.seek(max(length - _TAIL, 0))
             fingerprint = length << 32 | zlib.crc32(file.read())
-            cut_short = _is_cut_short(file, kind, start, length)
     except DarkcliError as error:
         return error
     size = (height, width) if orientation >= 5 else (width, height)
     return PictureFile(size, orientation, kind, cut_short, fingerprint)
-
-
-def _is_cut_short(file: BinaryIO, kind: str, start: int, length: int) -> bool:
-    if kind in _LENGTH_FIELDS:
-        file.seek(_LENGTH_FIELDS[kind])
-        return int.from_bytes(file.read(4), "little") > length
-    if not (marker := _END_MARKERS.get(kind)):
-        return False
-    end, step = length, _TAIL
-    while end > start:  # cameras put other things after the marker
-        first = file.seek(max(end - step, start))
-        if marker in file.read(end - first + len(marker)):
-            return False
-        end, step = first, _BLOCK
-    return True
 
 
 class Twins(Generic[T]):
