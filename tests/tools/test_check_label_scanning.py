@@ -60,3 +60,21 @@ def test_very_long_numbers_and_lines_are_judged(here, text):
     write("train/1.txt", f"{text} .5 .5 .1 .1\n")
 
     assert darkcli.check(*files, select="A").diagnostics
+
+
+@settings(QUICK, max_examples=60)
+@given(
+    st.permutations([f"train/{number}.png" for number in range(3)]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.booleans(),
+)
+def test_a_list_has_the_same_pictures_however_it_is_saved(here, paths, ending, encoding, ended):
+    files = write_labelled_project()
+    write("train.txt", (ending.join(paths) + (ending if ended else "")).encode(encoding))
+
+    result = darkcli.check(*files, select="P,A,C")
+
+    assert result.checked[0].pictures == 3 + 2
+    darknet_reads_it = encoding == "utf-8" and ending != "\r"
+    assert {d.code for d in result.diagnostics} == (set() if darknet_reads_it else {"P102"})

@@ -63,7 +63,8 @@ class LabelFile:
             return []
         if is_wide(self.data):
             return [(1, Oddity("the file is UTF-16 or binary", "save it as UTF-8 without a BOM"))]
-        return [(line, oddity_of(self._lines[line - 1])) for line in self._odd_lines]
+        names = self.demands.names
+        return [(line, oddity_of(self._lines[line - 1], names)) for line in self._odd_lines]
 
     @cached_property
     def meant(self) -> int:
@@ -73,7 +74,7 @@ class LabelFile:
         words = [len(line.split()) for line in self._lines]
         odd = dict(self.oddities)
         return sum(
-            odd[line].has_box if line in odd else (count + 4) // 5
+            odd[line].boxes if line in odd else (count + 4) // 5
             for line, count in enumerate(words, 1)
         )
 

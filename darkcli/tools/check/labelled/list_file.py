@@ -20,6 +20,18 @@ from darkcli.tools.check.labelled.whereabouts import Whereabouts
 
 MAX_LIST_BYTES, MAX_LIST_LINES = 256 * 10**6, 2_000_000
 MAX_LABEL_BYTES = 10**6
+_OTHER_FILES = (
+    ".txt",
+    ".xml",
+    ".json",
+    ".csv",
+    ".names",
+    ".py",
+    ".zip",
+    ".db",
+    ".ini",
+    ".ds_store",
+)
 
 
 class TooLarge(DarkcliError):
@@ -67,6 +79,11 @@ class Listed:
     @property
     def demands(self) -> Demands:
         return self.list_file.demands
+
+    @property
+    def is_other_file(self) -> bool:
+        """No picture, and not meant as one: a label file, say, from listing a whole folder."""
+        return isinstance(self.picture, DarkcliError) and self.path.lower().endswith(_OTHER_FILES)
 
 
 def read_list(path: Path, demands: Demands, training: bool) -> ListFile:

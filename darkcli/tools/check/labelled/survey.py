@@ -112,10 +112,10 @@ class _Survey:
                 continue
             listed = self._listed(list_file, where, line, path)
             census.pictures += 1
-            first = first_lines.setdefault(os.path.normpath(listed.label or path), line)
-            if not listed.picture:
+            key = os.path.normpath(listed.label or path)
+            if not listed.picture or listed.is_other_file:
                 census.spoilt += 1
-            elif first != line:
+            elif (first := first_lines.setdefault(key, line)) != line:
                 listed.earlier = first
             else:
                 self._examine(listed, census)

@@ -9,6 +9,9 @@ from pathlib import Path
 from darkcli.darknet.project_paths import path_that_works
 
 _MOST_FOLDERS = 1000  # that are searched for
+# Counted from a list. Pascal VOC keeps its lists of names in ImageSets/Main.
+_PICTURE_FOLDERS = ("obj", "img", "images", "JPEGImages", "../../JPEGImages")
+_ENDINGS = ("", ".jpg", ".jpeg", ".png", ".JPG")
 
 
 class Whereabouts:
@@ -24,6 +27,18 @@ class Whereabouts:
     def moved_picture(self, path: str) -> str | None:
         """A path that works in place of this one."""
         return self._first_file(self._picture_guesses(path))
+
+    def completed(self, path: str) -> str | None:
+        """A picture of which this is only the name, or the path without its ending."""
+        folders = [""]
+        if not os.path.dirname(path):
+            home = os.path.relpath(self._list_path.parent, self.start)
+            usual = ("", self._list_path.stem, *_PICTURE_FOLDERS)
+            folders = [os.path.join(home, name) for name in usual]
+        folders = [folder for folder in folders if os.path.isdir(self.opened(folder))]
+        guesses = (os.path.join(folder, path + end) for folder in folders for end in _ENDINGS)
+        found = self._first_file(guesses)
+        return found and Path(os.path.normpath(found)).as_posix()
 
     def stray_label(self, picture: str) -> str | None:
         """A file that seems to hold the picture's labels."""

@@ -85,6 +85,8 @@ def rare_class(data: DataSet) -> Findings:
     known = data.demands.detector or (data.demands.classifier and data.demands.names)
     if not train or not _is_telling(train) or not known or _counts_from_one(data):
         return
+    if _has_no_objects(data):
+        return
     classes = range(min(data.demands.classes or 0, _MOST_CLASSES))
     counts, line = train.examples, _line(data, "train")
     most = max(counts.values(), default=0)
@@ -100,6 +102,22 @@ def rare_class(data: DataSet) -> Findings:
         if unscored:
             message = f"validation has no example of {listed(unscored)}, which lowers Darknet's mAP"
             yield Finding(_line(data, "valid"), message, "validate on every class")
+
+
+@rule("C104", WARNING)
+def nothing_to_learn(data: DataSet) -> Findings:
+    """Every label file for training is empty, so the model learns to find nothing."""
+    if _has_no_objects(data):
+        message = "every label file for training is empty, so the model learns to find nothing"
+        hint = "label the objects; if that was done, export the labels again"
+        yield Finding(_line(data, "train"), message, hint)
+
+
+def _has_no_objects(data: DataSet) -> bool:
+    train = data.censuses.get("train")
+    if not data.demands.detector or not train or not train.pictures:
+        return False
+    return not train.spoilt and not train.examples
 
 
 def _is_telling(census: Census) -> bool:

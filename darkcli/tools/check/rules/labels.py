@@ -59,7 +59,7 @@ def misread_label(file: LabelFile) -> Findings:
         fate = "Darknet cannot read this either" if cures else _reading(file)
         cures.add(oddity.cure)
         hint = file.demands.or_clean_copy(oddity.cure) if oddity.mendable else oddity.cure
-        harmless = bool(file.boxes) and not (file.misread or file.garbled or oddity.has_box)
+        harmless = bool(file.boxes) and not (file.misread or file.garbled or oddity.boxes)
         yield Finding(line, f"{oddity.what}; {fate}", hint, NOTE if harmless else WARNING)
 
 

@@ -116,6 +116,9 @@ def missing_picture(entry: Listed) -> Findings:
         what += f", but {_shown(moved)} does"
         cure = f"write paths that work from {folder_title(where.start)}"
         hint = or_copy(cure, when="if the whole list has moved, ")
+    elif whole := where.completed(bare):
+        what += f", but {_shown(whole)} does"
+        hint = "write each picture's whole path, with its folder and ending"
     elif _PATH_AND_MORE.search(bare):
         what, hint = "the whole line is taken as a path", "write only one path on each line"
     yield Finding(entry.line, f"{what}; {_unloaded(entry)}", hint)
@@ -128,7 +131,10 @@ def damaged_picture(entry: Listed) -> Findings:
     The header and the end of each file are read. Damage between them is not found.
     """
     picture, hint = entry.picture, "get the picture again, or delete the line"
-    if isinstance(picture, DarkcliError):
+    if entry.is_other_file:
+        message = f"{_shown(entry.path)} is no picture; {_unloaded(entry)}"
+        yield Finding(entry.line, message, "list only pictures; Darknet finds their labels itself")
+    elif isinstance(picture, DarkcliError):
         message = f"{_shown(entry.path)}: {picture.message}; {_unloaded(entry)}"
         yield Finding(entry.line, message, hint)
     elif picture and picture.cut_short:
@@ -178,7 +184,7 @@ def unknown_ending(entry: Listed) -> Findings:
     .jpg, .png, .JPG and .JPEG.
     """
     demands = entry.demands
-    if demands.detector and entry.picture and entry.label is None:
+    if demands.detector and isinstance(entry.picture, PictureFile) and entry.label is None:
         message = (
             f"{demands.title} cannot make a label file's name from the ending of "
             f"{_shown(entry.path)}, and never reads its labels"
@@ -237,6 +243,8 @@ def class_not_in_path(entry: Listed) -> Findings:
     """
     names, found = entry.demands.names, entry.classes_in_path
     if not entry.demands.classifier or len(names) < 2 or len(found) == 1 or not entry.picture:
+        return
+    if entry.is_other_file:
         return
     if found:
         held = listed([f'"{short(names[i])}"' for i in found])
