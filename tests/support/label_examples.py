@@ -116,9 +116,9 @@ def _as_voc():
     write("train/1.xml", f"<annotation>{box}</annotation>")
 
 
-def _with_hot_dog():
+def _with_hot_dog(written="hot dog"):
     edit("m.names", "dog", "hot dog")
-    _line_2("hot dog 0.5 0.5 0.2 0.2")()
+    _line_2(f"{written} 0.5 0.5 0.2 0.2")()
 
 
 LINE_2, LIST_2 = "train/1.txt:2", "train.txt:2"
@@ -142,6 +142,7 @@ _TABLE = [
     ("P201", _listing("train/1.png", "train"), LIST_2, "is a folder"),
     ("P201", _listing("1.png", "1.png 10,20,30,40,1"), LIST_2, "whole line"),
     ("P201", _listing("train/1.png", "# by day"), LIST_2, "for a path too"),
+    ("P201", _listing("train/", "/mnt/gone/"), "train.txt:1", "nor does its folder"),
     ("P201", _listing("1.png", "1"), LIST_2, "but train/1.png does"),
     ("P201", _listing("train/1.png", "1.png"), LIST_2, "but train/1.png does"),
     ("P201", _listing("train/1.png", "1"), LIST_2, "but train/1.png does"),
@@ -181,6 +182,7 @@ _TABLE = [
     ("A001", _line_2("dog 10 20 50 60"), LINE_2, '"dog", and the box seems to be in pixels'),
     ("A001", _line_2("1,10,20,50,60"), LINE_2, "commas, and the box seems to be in pixels"),
     ("A001", _line_2("Dog 0.5 0.5 0.2 0.2"), LINE_2, 'the name "Dog"; Darknet'),
+    ("A001", lambda: _with_hot_dog("hot_dog"), LINE_2, 'the name "hot_dog"; Darknet'),
     ("A001", _line_2("hen 0.5 0.5 0.2 0.2"), LINE_2, "has no such class"),
     ("A001", _line_2("1,0.3,0.3,0.2,0.2,0.9"), LINE_2, "commas, and the line has a sixth"),
     ("A001", _line_2("[1, 0.3, 0.3, 0.2, 0.2]"), LINE_2, "is not a number"),

@@ -63,8 +63,10 @@ class LabelFile:
             return []
         if is_wide(self.data):
             return [(1, Oddity("the file is UTF-16 or binary", "save it as UTF-8 without a BOM"))]
-        names = self.demands.names
-        return [(line, oddity_of(self._lines[line - 1], names)) for line in self._odd_lines]
+        from darkcli.dataset.classes import Classes  # loads NumPy
+
+        classes = Classes(self.demands.names)
+        return [(line, oddity_of(self._lines[line - 1], classes)) for line in self._odd_lines]
 
     @cached_property
     def meant(self) -> int:

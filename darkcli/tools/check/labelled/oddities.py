@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from darkcli.common.units import plural
 from darkcli.common.wording import short
 from darkcli.tools.check.labelled.scanning import NUMBER, WHOLE_NUMBER
+
+if TYPE_CHECKING:
+    from darkcli.dataset.classes import Classes
 
 _FORM = "write each box as `class x y w h`"
 _DECIMAL_COMMAS = re.compile(rb"\s*\d+\s+[-\d\s.,e]*\d,\d[-\d\s.,e]*", re.IGNORECASE)
@@ -27,16 +29,15 @@ def is_wide(data: bytes) -> bool:
     return data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in data[:2]
 
 
-def oddity_of(line: bytes, names: Collection[str]) -> Oddity:
-    """`names` are those of the classes."""
+def oddity_of(line: bytes, classes: Classes) -> Oddity:
     text = line.strip()
     first = _first_oddity(text)
-    if first.mendable and first.boxes and (more := _further_oddity(text, names)):
+    if first.mendable and first.boxes and (more := _further_oddity(text, classes)):
         return Oddity(f"{first.what}, and {more.what}", f"{first.cure}; {more.cure}", False)
     return first
 
 
-def _further_oddity(text: bytes, names: Collection[str]) -> Oddity | None:
+def _further_oddity(text: bytes, classes: Classes) -> Oddity | None:
     """What would still be wrong once the line was saved as Darknet wants it."""
     text = text.removeprefix(BOM_UTF8).partition(b"#")[0].replace(b'"', b"")
     is_decimal = b";" in text or _has_decimal_commas(text)
@@ -47,7 +48,7 @@ def _further_oddity(text: bytes, names: Collection[str]) -> Oddity | None:
     if NUMBER.fullmatch(words[0]):
         if len(words) % 5:
             return _oddity_of_words(words)
-    elif name.decode(errors="replace").casefold() not in map(str.casefold, names):
+    elif classes.find(name.decode(errors="replace")) is None:
         return Oddity("the names file has no such class", "see that the names file has it")
     if sum(float(word) >= 2 for word in box) >= 2:
         cure = "give the centre and size as fractions of the picture"

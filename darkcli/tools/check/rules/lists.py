@@ -121,6 +121,9 @@ def missing_picture(entry: Listed) -> Findings:
         hint = "write each picture's whole path, with its folder and ending"
     elif _PATH_AND_MORE.search(bare):
         what, hint = "the whole line is taken as a path", "write only one path on each line"
+    elif not os.path.isdir(where.opened(os.path.dirname(bare.replace("\\", "/")))):
+        what += ", nor does its folder"
+        hint = "put the pictures there, or write the paths at which they are"
     yield Finding(entry.line, f"{what}; {_unloaded(entry)}", hint)
 
 
