@@ -39,9 +39,11 @@ def model_stems(path: Path) -> tuple[str, str]:
 
 
 def cfg_named_like(weights: Path) -> Path | None:
-    """Beside the weights, in the working directory, or bundled."""
+    """Beside the weights, in the working directory, beside their backup folder, or bundled."""
     names = [f"{stem}.cfg" for stem in model_stems(weights)]
     places = [folder / name for name in names for folder in (weights.parent, Path())]
+    if weights.parent.name == "backup":
+        places += [weights.parent.parent / name for name in names]
     return (
         next(filter(os.path.isfile, places), None) or bundled_cfg(names[0]) or bundled_cfg(names[1])
     )

@@ -128,7 +128,7 @@ def _splits_of(source: DatasetSource) -> Splits:
     paths = as_list("path", source, "a .data file, a list, a folder, or paths of pictures")
     for path in paths:
         check_path("each of path", path)
-    return {"pictures": lambda: finding.pictures_of(list(map(str, paths)))}
+    return {"given": lambda: finding.pictures_of(list(map(str, paths)))}
 
 
 def _difficult_files(data: DataFile, splits: dict[str, list[str]]) -> dict[str, str | None]:

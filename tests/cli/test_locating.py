@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import TINY_CLASSIFIER, TINY_DETECTOR, write_cfg, write_model
+from support import SHAPES, TINY_CLASSIFIER, TINY_DETECTOR, write_cfg, write_model
 
 
 @pytest.fixture
@@ -195,3 +195,8 @@ def test_names_beside_the_model_are_offered_before_those_of_the_working_director
     np.save("x.npy", np.zeros((3, 32, 32), np.float32))
 
     assert "add --names model/classes.txt" in darkcli("detect", "model/m.cfg", "x.npy").stderr
+
+
+def test_a_checkpoint_finds_the_cfg_beside_its_backup_folder(darkcli, here):
+    shown = darkcli("summary", SHAPES / "backup/shapes_final.weights", "--json").stdout
+    assert json.loads(shown)["cfg"] == str(SHAPES / "shapes.cfg")

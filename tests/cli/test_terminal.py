@@ -92,6 +92,6 @@ def test_a_terminal_without_unicode_gets_plain_bars(screen, detector):
 
 def test_a_terminal_gets_text_and_never_bytes(screen):
     command = ["tensor", "make", "2", "--value", "7"]
-    assert "0  7  7" in plain(screen(*command))
+    assert ["0", "7", "7"] in map(str.split, plain(screen(*command)).splitlines())
     refused = screen(*command, "-o", "-")
     assert "not written to a terminal" in refused and "NUMPY" not in refused

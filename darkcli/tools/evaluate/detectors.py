@@ -24,6 +24,13 @@ from darkcli.tools.evaluate.scoring import PROTOCOLS, Scoring
 
 
 def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Evaluation:
+    evaluation = _darknet_scores(pictures, found, scoring)
+    if scoring.metric == "coco":
+        _use_coco_aps(evaluation, pictures, found)
+    return evaluation
+
+
+def _darknet_scores(pictures: Pictures, found: Found, scoring: Scoring) -> Evaluation:
     truth, count = Truth.of(pictures.split.pictures), len(pictures.names)
     objects = np.bincount(truth.class_id[truth.counted], minlength=count).tolist()
     floor = PROTOCOLS[scoring.metric].floor if scoring.fit else 0.0
@@ -50,7 +57,7 @@ def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Eval
     aps = [row.ap for row in classes if row.ap is not None]
     at_thresh = counts_above(scoring.thresh, hit, score, sum(objects))
     kept = at_thresh.hits + at_thresh.false_alarms
-    evaluation = Evaluation(
+    return Evaluation(
         metric=scoring.metric,
         **pictures.about(),
         iou=scoring.iou,
@@ -64,9 +71,6 @@ def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Eval
         best=best_threshold(hit, score, sum(objects), floor),
         classes=classes,
     )
-    if scoring.metric == "coco":
-        _use_coco_aps(evaluation, pictures, found)
-    return evaluation
 
 
 def _use_coco_aps(evaluation: Evaluation, pictures: Pictures, found: Found) -> None:

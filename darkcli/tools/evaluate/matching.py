@@ -43,21 +43,24 @@ def nearest_objects(
 
     Returns the objects' rows, with -1 where it touches none, and the IoUs. `among` masks `truth`.
     """
-    keys, wanted = _groups(truth, any_class), _groups(found, any_class)
+    keys = _groups(truth, any_class)
     objects = np.flatnonzero(among)[np.argsort(keys[among], kind="stable")]
-    starts = np.searchsorted(keys[objects], wanted)
-    counts = np.searchsorted(keys[objects], wanted, "right") - starts
-    rows, best = np.full(len(wanted), -1), np.zeros(len(wanted), np.float32)
-    for first in range(0, len(wanted), _PAIRS):
-        asking, step = first + np.flatnonzero(counts[first : first + _PAIRS]), 0
+    keys = keys[objects]
+    rows, best = np.full(len(found.score), -1, np.int32), np.zeros(len(found.score), np.float32)
+    for first in range(0, len(rows), _PAIRS):
+        part = Found(*(column[first : first + _PAIRS] for column in found))
+        wanted = _groups(part, any_class)
+        starts = np.searchsorted(keys, wanted)
+        counts = np.searchsorted(keys, wanted, "right") - starts
+        asking, step = first + np.flatnonzero(counts), 0
         while len(asking):  # each tries its group's first object, then its second, and so on
-            tried = objects[starts[asking] + step]
+            tried = objects[starts[asking - first] + step]
             with np.errstate(all="ignore"):
                 overlaps = overlap(found.box[asking].T, truth.box[tried].T, None)
             better = overlaps > best[asking]
             rows[asking[better]], best[asking[better]] = tried[better], overlaps[better]
             step += 1
-            asking = asking[counts[asking] > step]
+            asking = asking[counts[asking - first] > step]
     return rows, best
 
 

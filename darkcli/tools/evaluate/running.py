@@ -30,13 +30,23 @@ Errors = dict[int, InputError]  # by place in the split
 def detect_all(loader: Loader, split: Split, scoring: Scoring) -> tuple[Found, Errors]:
     """The detections count their pictures without those that failed."""
     runner, protocol = loader.runner(), PROTOCOLS[scoring.metric]
-    parts, errors = _run_all(
-        loader, split, scoring, lambda out, placed: _detect(runner, out, placed, protocol)
+    # Arrays for each picture, joined at the end, would leave as much memory again in the heap.
+    columns = class_ids, boxes, scores = bytearray(), bytearray(), bytearray()
+
+    def keep(outputs: Outputs, placed: Placement) -> int:
+        own = _detect(runner, outputs, placed, protocol)
+        for column, values, kind in zip(columns, own, (np.int32, np.float32, np.float32)):
+            column.extend(values.astype(kind).tobytes())
+        return len(own[0])
+
+    counts, errors = _run_all(loader, split, scoring, keep)
+    found = Found(
+        np.repeat(np.arange(len(counts), dtype=np.int32), counts),
+        np.frombuffer(class_ids, np.int32),
+        np.frombuffer(boxes, np.float32).reshape(-1, 4),
+        np.frombuffer(scores, np.float32),
     )
-    counts = [len(score) for _, _, score in parts]
-    pictures = np.repeat(np.arange(len(parts), dtype=np.int32), counts)
-    nothing = np.zeros(0, np.int32), np.zeros((0, 4), np.float32), np.zeros(0, np.float32)
-    return Found(pictures, *map(np.concatenate, zip(nothing, *parts))), errors
+    return found, errors
 
 
 def _detect(
