@@ -86,7 +86,7 @@ def test_pictures_beside_an_images_folder_count_if_they_have_labels(picture):
 
 def test_folders_that_overlap_give_each_picture_once(picture):
     picture("p/day/a.png", BOX)
-    assert classes(read_dataset(["p", "./p/day"])) == {"pictures": [[0]]}
+    assert classes(read_dataset(["p", "./p/day"])) == {"given": [[0]]}
 
 
 def test_labels_without_a_picture_are_told_of(picture):
