@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from darkcli.common.paths import inner_paths
 from darkcli.common.progress import tracked
 from darkcli.darknet.companions import Names
 from darkcli.errors import InputError, note
@@ -40,13 +40,6 @@ def coco_document(pictures: Sequence[LabelledPicture], names: Names) -> dict[str
             for class_id, name in enumerate(names)
         ],
     }
-
-
-def inner_paths(paths: Sequence[str]) -> list[str]:
-    """Each from the deepest folder that holds them all."""
-    whole = list(map(os.path.abspath, paths))
-    top = os.path.commonpath([os.path.dirname(path) for path in whole] or [os.sep])
-    return [PurePath(path).relative_to(top).as_posix() for path in whole]
 
 
 def _image_ids(paths: Sequence[str]) -> Sequence[int | str]:

@@ -9,19 +9,23 @@ from pathlib import PurePath
 from PIL import Image
 
 from darkcli.common.files import PathLike
+from darkcli.common.paths import inner_paths
 from darkcli.common.progress import tracked
 from darkcli.common.units import plural
-from darkcli.dataset.coco_writing import inner_paths
 from darkcli.draw.pictures import DrawingFolder, open_image, save_picture
 from darkcli.errors import DarkcliError, note, warn
+
+
+def mirroring(paths: Sequence[str], folder: PathLike) -> DrawingFolder:
+    """The drawings keep their pictures' names, and the folders in which those differ."""
+    inner = dict(zip(paths, inner_paths(paths)))
+    return DrawingFolder(os.fspath(folder), paths, lambda path: PurePath(inner[path]).parent)
 
 
 def draw_each(
     paths: Sequence[str], folder: PathLike, draw: Callable[[str, Image.Image], Image.Image]
 ) -> None:
-    """The drawings keep their pictures' names, and the folders in which those differ."""
-    inner = dict(zip(paths, inner_paths(paths)))
-    drawings = DrawingFolder(os.fspath(folder), paths, lambda path: PurePath(inner[path]).parent)
+    drawings = mirroring(paths, folder)
     unread = []
     for path in tracked(paths, "drawing"):
         try:

@@ -20,6 +20,7 @@ from darkcli.cli.render.output import echo_json
 from darkcli.cli.render.progress import progress
 from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.common.files import File
+from darkcli.common.paths import shared_folder
 from darkcli.darknet.layers.recurrent import Recurrent
 from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError, InputError, note
@@ -57,7 +58,7 @@ class Inputs:
         folders = [name for name in given.inputs if os.path.isdir(name)]
         if recursive and not folders:
             raise click.UsageError("--recursive needs a folder among the inputs.")
-        top = _shared_folder(folders) if recursive else None
+        top = shared_folder(folders) if recursive else None
         for name in given.inputs:
             paths = _inputs_in(name, recursive) if os.path.isdir(name) else [name]
             self.known += paths
@@ -133,13 +134,6 @@ def _inputs_in(folder: str, recursive: bool) -> list[str]:
     if deeper:
         note(f"the folders inside {folder} were passed over; --recursive takes their pictures too")
     return found
-
-
-def _shared_folder(folders: list[str]) -> str | None:
-    try:
-        return os.path.commonpath([os.path.abspath(folder) for folder in folders])
-    except ValueError:  # they are on different drives
-        return None
 
 
 def _arriving() -> Iterator[str]:

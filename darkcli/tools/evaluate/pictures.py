@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import TypedDict
 
 from darkcli.common.arguments import check_path
@@ -16,13 +16,12 @@ from darkcli.common.units import plural
 from darkcli.darknet.cfg.sidecars import DataFile, read_data
 from darkcli.darknet.companions import Names, kind_of
 from darkcli.darknet.locate import ModelFiles
-from darkcli.dataset.coco_writing import inner_paths
 from darkcli.dataset.finding import list_of
 from darkcli.dataset.model_labels import dataset_for
 from darkcli.dataset.names import given_names
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset, Split
-from darkcli.draw.pictures import DrawingFolder
+from darkcli.draw.batches import mirroring
 from darkcli.errors import DarkcliError, InputError, note, warn
 from darkcli.tools.evaluate.records import FailedPicture
 
@@ -64,8 +63,7 @@ class Pictures:
         check_path("draw", folder, optional=True)
         if folder is not None:
             paths = [picture.path for picture in self.split.pictures]
-            inner = {path: PurePath(own).parent for path, own in zip(paths, inner_paths(paths))}
-            drawings = DrawingFolder(os.fspath(folder), paths, inner.__getitem__)
+            drawings = mirroring(paths, folder)
             for path in paths:
                 drawings.path_for(path)
 
