@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 
@@ -146,6 +147,15 @@ class Loader:
         return read_feed(
             source, self.network, fit, layout, bgr, parameter=parameter, max_memory=limit
         )
+
+    def for_worker(self, threads: int) -> Loader:
+        """A copy to send to another process, with the weights that have been read so far."""
+        twin = copy(self)
+        twin.settings = self.settings._replace(threads=threads)
+        twin._runners = {last: copy(runner) for last, runner in self._runners.items()}
+        for runner in twin._runners.values():
+            runner.settings = runner.settings._replace(threads=threads)
+        return twin
 
     def prepare(self) -> None:
         """Read all that the whole network runs on, so that it no longer depends on its files."""

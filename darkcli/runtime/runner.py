@@ -13,7 +13,7 @@ from darkcli.darknet.ops import Program
 from darkcli.runtime.finite import first_broken_weights, telltale_layers
 from darkcli.runtime.numpy.forward import Engine, Memory, NumpyEngine
 from darkcli.runtime.numpy.tuning import prepared_bytes, tune
-from darkcli.runtime.onnx import require_extra
+from darkcli.runtime.onnx import COPIES, require_extra
 from darkcli.runtime.settings import Settings
 from darkcli.runtime.weights.constants import Constants
 from darkcli.tensor import Array
@@ -47,6 +47,19 @@ class Runner:
         """The network's outputs, or the last layer if it was cut short."""
         count = len(self.program.layers)
         return self.network.outputs if count == len(self.network.layers) else (count - 1,)
+
+    @property
+    def recurrent(self) -> bool:
+        """Whether a result depends on the inputs before it."""
+        return bool(self.program.states)
+
+    @property
+    def running_bytes(self) -> int:
+        """What a process takes to run it: weights, activations, and the engine's own copies."""
+        planned = planned_bytes(self.network, self.program)
+        if self.settings.engine == "numpy":
+            return planned + prepared_bytes(self.program, tune(self.program, self.settings))
+        return planned + COPIES * self.weights_bytes
 
     @cached_property
     def telltales(self) -> list[int]:

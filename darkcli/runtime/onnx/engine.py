@@ -11,6 +11,7 @@ from darkcli.common.memory import require_memory
 from darkcli.darknet.ops import Program
 from darkcli.runtime.arrays.dump import layer_key
 from darkcli.runtime.numpy.forward import Memory
+from darkcli.runtime.onnx import COPIES
 from darkcli.runtime.onnx.graph import INPUT, Graph
 from darkcli.runtime.onnx.session import Session
 from darkcli.runtime.onnx.translate import STATE_IN, STATE_OUT, outputs_of, state_key, translate
@@ -19,7 +20,6 @@ from darkcli.runtime.weights.constants import Constants
 from darkcli.tensor import Array
 
 KEPT_SESSIONS = 2  # each holds its own copy of the weights
-COPIES = 4  # of the weights, while a graph is serialised and loaded
 
 
 class OnnxEngine:

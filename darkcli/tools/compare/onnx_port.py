@@ -16,7 +16,7 @@ from darkcli.common.hints import either
 from darkcli.common.memory import require_memory
 from darkcli.darknet.shape import Shape, dims
 from darkcli.errors import DarkcliError
-from darkcli.runtime.onnx.engine import COPIES
+from darkcli.runtime.onnx import COPIES
 from darkcli.runtime.onnx.session import Session
 from darkcli.runtime.onnx.translate import STATE_IN, STATE_OUT
 from darkcli.runtime.settings import Settings

@@ -12,7 +12,7 @@ from darkcli.common.text import printable
 from darkcli.darknet.companions import Names
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import require_detector
-from darkcli.runtime.onnx.engine import COPIES
+from darkcli.runtime.onnx import COPIES
 from darkcli.runtime.onnx.translate import outputs_of, translate
 from darkcli.runtime.runner import Runner
 from darkcli.tools.export.boxes import add_decoding
