@@ -16,33 +16,41 @@ from darkcli.darknet.layers.yolo import GaussianYolo, Yolo
 from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Pair, Shape
 from darkcli.predict.decoding import CORNER_SHIFT, anchor_fractions
-from darkcli.predict.exported import BOXES, CONFS
 from darkcli.predict.trees import TREE_THRESH
 from darkcli.runtime.arrays.dump import layer_key
 from darkcli.runtime.onnx.graph import Graph
+from darkcli.runtime.onnx.metadata import BOXES, CONFS, OBJECTNESS
 from darkcli.tensor import Array
 
-Decoded = tuple[str, str, str]  # centres, sizes and scores, with a row for each box
+Decoded = tuple[
+    str, str, str, str
+]  # centres, sizes, objectness and scores, with a row for each box
 
 
 def add_decoding(g: Graph, network: Network, trees: Mapping[int, Tree]) -> dict[str, Sequence[int]]:
-    """Returns the names and shapes of the two outputs."""
-    boxes, confs, total = [], [], 0
+    """Returns the names and shapes of the outputs."""
+    boxes, objectness, confs, total = [], [], [], 0
     for head in network.heads:
         g.scope = f"decode_{head.index:03}"
         if isinstance(head, Detection):
-            centre, size, scores = _flat(g, head)
+            centre, size, sure, scores = _flat(g, head)
         else:
             assert isinstance(head, AnchorHead)
-            centre, size, scores = _anchored(g, head, network.input_shape, trees.get(head.index))
+            tree = trees.get(head.index)
+            centre, size, sure, scores = _anchored(g, head, network.input_shape, tree)
         half = g.op("Mul", size, 0.5)
         boxes.append(g.concat([g.op("Sub", centre, half), g.op("Add", centre, half)], 1))
+        objectness.append(sure)
         confs.append(scores)
         total += head.boxes_per_cell * head.grid[0] * head.grid[1]
     g.scope = "decode"
     g.named(g.reshape(g.concat(boxes, 0), total, 1, 4), BOXES)
     g.named(g.concat(confs, 0), CONFS)
-    return {BOXES: (total, 1, 4), CONFS: (total, network.heads[0].classes)}
+    outputs: dict[str, Sequence[int]] = {BOXES: (total, 1, 4), CONFS: (total, network.classes or 0)}
+    if any(head.index in trees and not head.dialect.walks_tree_down for head in network.heads):
+        # These scores leave the objectness out, yet Darknet holds it against the threshold too.
+        outputs[g.named(g.concat(objectness, 0), OBJECTNESS)] = (total, 1)
+    return outputs
 
 
 def _centres(g: Graph, offsets: str, cells: Array, grid: Pair) -> str:
@@ -84,7 +92,7 @@ def _anchored(g: Graph, head: AnchorHead, canvas: Shape, tree: Tree | None) -> D
     centre = _centres(g, g.take(rows, 1, 0, 2), np.tile(np.arange(cells), anchors), head.grid)
     if isinstance(head, GaussianYolo) and CORNER_SHIFT[head.yolo_point]:
         centre = g.op("Add", centre, g.op("Mul", size, CORNER_SHIFT[head.yolo_point]))
-    return centre, size, scores
+    return centre, size, objectness, scores
 
 
 def _flat(g: Graph, head: Detection) -> Decoded:
@@ -96,7 +104,8 @@ def _flat(g: Graph, head: Detection) -> Decoded:
     rows = g.reshape(g.take(x, 0, start + count, 4 * count), count, 4)
     centre = _centres(g, g.take(rows, 1, 0, 2), np.arange(count) // head.num, head.grid)
     size = g.take(rows, 1, 2, 2)
-    return centre, g.op("Mul", size, size) if head.sqrt else size, scores
+    size = g.op("Mul", size, size) if head.sqrt else size
+    return centre, size, g.reshape(confidence, count, 1), scores
 
 
 def _numbers(tree: Tree) -> Array:

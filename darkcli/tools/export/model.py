@@ -1,15 +1,11 @@
-"""The ONNX model that `export` writes: its outputs, and what its metadata says."""
+"""The ONNX model that `export` writes, and its outputs."""
 
 from __future__ import annotations
 
-import json
-import os
 from collections.abc import Mapping, Sequence
 
 from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
-from darkcli.common.text import printable
-from darkcli.darknet.companions import Names
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.runtime.onnx import COPIES
@@ -37,16 +33,3 @@ def build_model(
     outputs = add_decoding(g, runner.network, program.trees) if boxes else {}
     outputs |= outputs_of(program, () if boxes else runner.outputs)
     return g.finish(outputs, metadata), outputs
-
-
-def describe(network: Network, names: Names, fit: str, seed: int | None) -> dict[str, str]:
-    """What a program needs to know to use the model. Files are named without their folders."""
-    colour = {1: "grey", 3: "RGB", 4: "RGBA"}.get(network.input_shape.c)
-    preprocessing = {"layout": "NCHW", "color": colour, "range": [0, 1], "fit": fit}
-    return {
-        "cfg": printable(os.path.basename(network.document.file)),
-        "dialect": network.dialect.name,
-        "names": json.dumps(names),
-        "preprocessing": json.dumps(preprocessing | ({"fill": 0.5} if fit == "letterbox" else {})),
-        **({} if seed is None else {"random_weights_seed": str(seed)}),
-    }

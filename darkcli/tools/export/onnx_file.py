@@ -13,8 +13,9 @@ from darkcli.errors import DarkcliError, warn
 from darkcli.runtime.inputs.feed import Feed
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.onnx.graph import OPSET
+from darkcli.runtime.onnx.metadata import describe
 from darkcli.runtime.runner import open_runner
-from darkcli.tools.export.model import build_model, describe, require_boxes
+from darkcli.tools.export.model import build_model, require_boxes
 from darkcli.tools.export.records import OnnxExport, OnnxOutput, Verification
 from darkcli.tools.export.verify import verify
 
@@ -38,7 +39,7 @@ def write_onnx(
     if boxes := outputs == "boxes" or (outputs is None and whole and bool(network.heads)):
         require_boxes(network)
     names = loader.files.names if whole else ()
-    metadata = describe(network, names, fit or network.default_fit, loader.seed)
+    metadata = describe(network, names, fit or network.default_fit, loader.seed, whole=whole)
     loader.files.protect(output, inputs=[feed.file] if feed else [])
     settings = loader.settings._replace(engine="numpy", provider=None, reuse=False)
     runner = open_runner(network, lower(network, last), loader.constants, settings)
