@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
 
 LOGGER = logging.getLogger("darkcli")
+Remark = Callable[[], None]  # gives a note or a warning that was held back
+_COLLECTED: ContextVar[list[Remark] | None] = ContextVar("collected", default=None)
 
 
 class DarkcliError(Exception):
@@ -59,9 +63,26 @@ class DarkcliWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, DarkcliWarning, stacklevel=3)
+    if (collected := _COLLECTED.get()) is not None:
+        collected.append(partial(warn, message))
+    else:
+        warnings.warn(message, DarkcliWarning, stacklevel=3)
 
 
 def note(message: str, topic: str = "") -> None:
     """Log what was found or written. A command prints only the first note on a `topic`."""
-    LOGGER.info("%s", message, extra={"topic": topic})
+    if (collected := _COLLECTED.get()) is not None:
+        collected.append(partial(note, message, topic))
+    else:
+        LOGGER.info("%s", message, extra={"topic": topic})
+
+
+@contextmanager
+def collecting_remarks() -> Iterator[list[Remark]]:
+    """A worker keeps its notes and warnings, for the caller to give at that input's turn."""
+    collected: list[Remark] = []
+    token = _COLLECTED.set(collected)
+    try:
+        yield collected
+    finally:
+        _COLLECTED.reset(token)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,14 +23,19 @@ from darkcli.darknet.selection import layer_index
 from darkcli.errors import DarkcliError, note
 from darkcli.predict.classes import Classes, find_classes
 from darkcli.predict.classify import best_classes
-from darkcli.predict.detect import detections_in
-from darkcli.predict.outputs import blaming, run_feed
+from darkcli.predict.objects import Search, objects_in
+from darkcli.predict.outputs import run_feed
 from darkcli.predict.records import NMS, THRESH, Detection, Prediction
+from darkcli.predict.tiles import check_tile
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader, random_notice
 from darkcli.runtime.runner import Runner
 from darkcli.runtime.settings import Settings
 from darkcli.runtime.weights.arrays import Weights
+from darkcli.runtime.workers import spread
+from darkcli.runtime.workers.planning import Spreading
+from darkcli.runtime.workers.results import Results, many_sources
+from darkcli.runtime.workers.tasks import Task, Work
 from darkcli.tensor import Array, Tensor
 
 
@@ -100,17 +107,45 @@ class Model:
         fit: str | None = None,
         layout: str | None = None,
         bgr: bool = False,
+        tile: int | None = None,
     ) -> list[Detection]:
         """One detection for each box and class, best first. An `nms` of 0 keeps every box.
 
-        `classes` keeps only those with these names or numbers.
+        `classes` keeps only those with these names or numbers. `tile` also looks at a large
+        picture in overlapping squares of so many pixels.
         """
-        runner = detector(self._loader, thresh, nms)
-        chosen = find_classes(self.network, self.names, classes)
-        feed = self._loader.feed(picture, fit, layout, bgr)
-        with blaming(feed):
-            outputs, placed = run_feed(runner, feed)
-            return detections_in(runner, outputs, placed, self.names, thresh, nms, chosen)
+        search = search_for(self._loader, thresh, nms, classes, tile)
+        return _detect(search, fit, layout, bgr, self._loader, picture)
+
+    def detect_many(
+        self,
+        sources: Iterable[Source] | PathLike,
+        jobs: int | None = None,
+        executor: Executor | None = None,
+        *,
+        thresh: float = THRESH,
+        nms: float = NMS,
+        classes: Classes = None,
+        fit: str | None = None,
+        layout: str | None = None,
+        bgr: bool = False,
+        tile: int | None = None,
+        return_errors: bool = False,
+    ) -> Iterator[Any]:
+        """What `detect` gives for each of the `sources`, or a folder's pictures; lazily, in order.
+
+        `jobs` is the number of processes; by default one for each core, where that pays and fits
+        in memory. Or `executor` does the work: any of concurrent.futures, or a Dask Client.
+        A bad picture raises `InputError` at its turn, and the next can still be taken. With
+        `return_errors`, the error takes the place of its detections instead.
+        """
+        spreading = Spreading(jobs, executor).checked()
+        search = search_for(self._loader, thresh, nms, classes, tile)
+        inputs, count = many_sources(sources)
+        self._loader.prepare()
+        work = partial(_detect, search, fit, layout, bgr)
+        tasks = (Task(work, source) for source in inputs)
+        return Results(spread(self._loader, tasks, count, spreading), return_errors)
 
     def classify(
         self,
@@ -226,3 +261,29 @@ def detector(loader: Loader, thresh: float, nms: float) -> Runner:
     check_number("thresh", thresh, 1)
     check_number("nms", nms, 1)
     return loader.runner()
+
+
+def search_for(
+    loader: Loader, thresh: float, nms: float, classes: Classes, tile: int | None
+) -> Search:
+    check_tile(tile)
+    detector(loader, thresh, nms)
+    return Search(thresh, nms, find_classes(loader.network, loader.files.names, classes), tile)
+
+
+def _detect(
+    search: Search, fit: str | None, layout: str | None, bgr: bool, loader: Loader, picture: Source
+) -> list[Detection]:
+    feed = loader.feed(picture, fit, layout, bgr)
+    return objects_in(loader.runner(), feed, loader.files.names, search)
+
+
+def as_work(function: Callable[..., Any], **options: object) -> Work[Any]:
+    """A public function of a model and an input, as the work of a `Task`."""
+    return partial(_call, function, options)
+
+
+def _call(
+    function: Callable[..., Any], options: dict[str, object], loader: Loader, source: Source
+) -> Any:
+    return function(Model(loader), source, **options)

@@ -15,13 +15,17 @@ _FUNCTIONS = {
 
 
 @contextmanager
-def in_shell() -> Iterator[None]:
+def in_shell(shell: bool = True) -> Iterator[None]:
     """Within this, messages name flags and commands."""
-    token = _IN_SHELL.set(True)
+    token = _IN_SHELL.set(shell)
     try:
         yield
     finally:
         _IN_SHELL.reset(token)
+
+
+def is_in_shell() -> bool:
+    return _IN_SHELL.get()
 
 
 def either(*, shell: str, python: str) -> str:

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import io
 from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
-from darkcli.common.arguments import (
-    check_path,
-)
-from darkcli.common.files import (
-    PathLike,
-)
+from darkcli.common.arguments import check_path
+from darkcli.common.files import PathLike, writing
+from darkcli.common.hints import option
 from darkcli.common.records import ONLY_IF_SET
 from darkcli.darknet.about import AboutModel
 from darkcli.draw.boxes import draw_marks, mark_of
-from darkcli.draw.pictures import as_image, picture_format, save_picture
-from darkcli.errors import DarkcliError
-from darkcli.model import Model, detector, loader_of
-from darkcli.predict.classes import Classes, find_class, find_classes
+from darkcli.draw.pictures import as_image, picture_format
+from darkcli.errors import DarkcliError, blaming_the_input
+from darkcli.model import Model, loader_of, search_for
+from darkcli.predict.classes import Classes, find_class
 from darkcli.predict.detect import detections_in
+from darkcli.predict.objects import Search, objects_in
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Detection
 from darkcli.runtime.inputs.feed import AboutInput
 from darkcli.runtime.inputs.sources import Source
+from darkcli.runtime.loader import Loader
+from darkcli.runtime.workers.tasks import Work
 from darkcli.tools.explain.point import Point, check_point
 from darkcli.tools.explain.why import Why, explain
 
@@ -48,6 +51,7 @@ def detect(
     draw: PathLike | None = None,
     labels: bool = True,
     at: Point | None = None,
+    tile: int | None = None,
 ) -> Detections:
     """`Model.detect`, with the picture's size and the model's files.
 
@@ -55,31 +59,87 @@ def detect(
     file for the picture with its boxes, on which `labels=False` leaves out all text.
     """
     check_path("draw", draw, optional=True)
+    loader = loader_of(model)
+    detecting = plan_detecting(loader, thresh, nms, classes, tile, why, at)
+    detecting = detecting._replace(fit=fit, layout=layout, bgr=bgr, labels=labels)
+    work = detecting.work_for(loader, picture, draw)
+    return save_drawing(*work(loader, picture), draw)
+
+
+class Detecting(NamedTuple):
+    """What is the same for every picture of a run."""
+
+    search: Search
+    why: int | None
+    at: Point | None
+    fit: str | None = None
+    layout: str | None = None
+    bgr: bool = False
+    labels: bool = True
+
+    def work_for(
+        self, loader: Loader, picture: Source, draw: PathLike | None
+    ) -> Work[tuple[Detections, bytes | None]]:
+        """It gives the drawing as a file's bytes, since a worker may be on another machine."""
+        kind = picture_format(draw) if draw else None
+        loader.files.protect(draw, inputs=[picture])
+        return partial(self._find, kind)
+
+    def _find(
+        self, kind: str | None, loader: Loader, picture: Source
+    ) -> tuple[Detections, bytes | None]:
+        runner, names = loader.runner(), loader.files.names
+        feed = loader.feed(picture, self.fit, self.layout, self.bgr)
+        reasons = drawing = None
+        with blaming(feed):
+            if self.why is None:
+                found = objects_in(runner, feed, names, self.search)
+            else:
+                thresh, nms, classes, _ = self.search
+                outputs, placed = run_feed(runner, feed)
+                reasons = explain(runner, outputs, placed, names, self.why, thresh, nms, self.at)
+                found = detections_in(runner, outputs, placed, names, thresh, nms, classes)
+            if kind:
+                marks, file = list(map(mark_of, found)), io.BytesIO()
+                image = draw_marks(as_image(feed.originals[0]), marks, self.labels)
+                image.save(file, kind, quality=92)
+                drawing = file.getvalue()
+        height, width = feed.originals.shape[1:3]
+        result = Detections(
+            input=feed.file,
+            **loader.about(),
+            width=width,
+            height=height,
+            detections=found,
+            why=reasons,
+        )
+        return result, drawing
+
+
+def plan_detecting(
+    loader: Loader,
+    thresh: float,
+    nms: float,
+    classes: Classes,
+    tile: int | None,
+    why: str | int | None,
+    at: Point | None,
+) -> Detecting:
     at = check_point(at)
     if at and why is None:
         raise DarkcliError("at= needs why=, the class to explain at that point")
-    loader = loader_of(model)
-    runner, names = detector(loader, thresh, nms), loader.files.names
-    chosen = find_classes(loader.network, names, classes)
-    asked = None if why is None else find_class(loader.network, names, why, "why")
-    if draw:
-        picture_format(draw)
-        loader.files.protect(draw, inputs=[picture])
-    feed = loader.feed(picture, fit, layout, bgr)
-    with blaming(feed):
-        outputs, placed = run_feed(runner, feed)
-        reasons = None
-        if asked is not None:
-            reasons = explain(runner, outputs, placed, names, asked, thresh, nms, at)
-        found = detections_in(runner, outputs, placed, names, thresh, nms, chosen)
-        if draw:
-            marks = list(map(mark_of, found))
-            save_picture(draw_marks(as_image(feed.originals[0]), marks, labels), draw)
-    return Detections(
-        input=feed.file,
-        **loader.about(),
-        width=placed.original[1],
-        height=placed.original[0],
-        detections=found,
-        why=reasons,
-    )
+    if why is not None and tile is not None:
+        message = (
+            f"{option('why')} explains one run of the network, and {option('tile')} makes many"
+        )
+        raise DarkcliError(message, hint="cut the place out of the picture, and ask about that")
+    search = search_for(loader, thresh, nms, classes, tile)
+    asked = None if why is None else find_class(loader.network, loader.files.names, why, "why")
+    return Detecting(search, asked, at)
+
+
+def save_drawing(result: Detections, drawing: bytes | None, path: PathLike | None) -> Detections:
+    if drawing and path:
+        with blaming_the_input(), writing(path) as file:
+            file.write(drawing)
+    return result

@@ -106,7 +106,7 @@ def test_a_stream_reads_as_a_file_does(codec, end):
     make(*names)
     data = "".join(f"/old/{name}{end}" for name in names).encode(codec)
     Path("list.txt").write_bytes(data)
-    streamed = list(stream_list(io.BytesIO(data), "-"))
+    streamed = [line for batch in stream_list(io.BytesIO(data), "-") for line in batch]
     assert [listed.path for listed in streamed] == names and streamed == read_list("list.txt")
 
 

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from concurrent.futures import Executor
+
 import click
 
 import darkcli
@@ -12,9 +14,9 @@ from darkcli.cli.options.shared import (
     format_option,
     layout_option,
 )
+from darkcli.cli.options.workers import worker_options
 from darkcli.cli.render.classify import CSV_HEADING, echo_classes
 from darkcli.cli.render.output import echo_csv
-from darkcli.common.files import File
 from darkcli.darknet.network.purpose import require_classifier
 
 
@@ -32,6 +34,7 @@ from darkcli.darknet.network.purpose import require_classifier
 @layout_option
 @click.option("--top", type=click.IntRange(1), default=5, metavar="N", help="Default: 5 classes.")
 @run_options(engines=True)
+@worker_options
 @format_option("csv")
 def command(
     given: ModelArguments,
@@ -40,19 +43,20 @@ def command(
     fit: str | None,
     layout: str | None,
     top: int,
+    jobs: int | None,
+    executor: Executor | None,
     form: str,
 ) -> None:
     """Show the likeliest classes of whole pictures.
 
     As in Darknet, the alexeyab dialect resizes and crops a picture, and pjreddie letterboxes it.
     """
-    inputs = Inputs(given, listing, recursive)
+    from darkcli.model import as_work, loader_of
+
+    inputs = Inputs(given, listing, recursive, jobs, executor)
     model = given.load(reuse=inputs.reuse, ready_for=require_classifier)
     inputs.announce_frames(model.network)
     if form == "csv":
         echo_csv([CSV_HEADING])
-
-    def work(picture: File) -> None:
-        echo_classes(darkcli.classify(model, picture, top=top, fit=fit, layout=layout), form)
-
-    inputs.each(work, form)
+    work = as_work(darkcli.classify, top=top, fit=fit, layout=layout)
+    inputs.each(loader_of(model), lambda _: work, lambda _, found: echo_classes(found, form), form)

@@ -1,10 +1,10 @@
 from __future__ import annotations
 
 import os
+from concurrent.futures import Executor
 
 import click
 
-import darkcli
 from darkcli.cli.options.inputs import Inputs, list_option, recursive_option
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
@@ -16,9 +16,11 @@ from darkcli.cli.options.shared import (
     fit_option,
     format_option,
     layout_option,
+    tile_option,
 )
 from darkcli.cli.options.tensor import Sizes
-from darkcli.common.files import File, note_written
+from darkcli.cli.options.workers import worker_options
+from darkcli.common.files import File, PathLike, note_written
 from darkcli.darknet.companions import Names
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.predict.records import NMS, THRESH
@@ -54,6 +56,7 @@ from darkcli.predict.records import NMS, THRESH
     metavar="IOU",
     help="Drop boxes that overlap a better one by more; 0 keeps all. Default: 0.45.",
 )
+@tile_option
 @click.option(
     "--class",
     "wanted",
@@ -77,6 +80,7 @@ from darkcli.predict.records import NMS, THRESH
     help="With --why: explain the object whose middle is at this pixel.",
 )
 @run_options(engines=True)
+@worker_options
 @format_option("csv", "darknet", "coco", "yolo")
 def command(
     given: ModelArguments,
@@ -86,12 +90,15 @@ def command(
     layout: str | None,
     thresh: float,
     nms: float,
+    tile: int | None,
     wanted: tuple[str, ...],
     draw: str | None,
     no_labels: bool,
     output: str | None,
     why: str | None,
     at: tuple[int, int] | None,
+    jobs: int | None,
+    executor: Executor | None,
     form: str,
 ) -> None:
     """Find objects in pictures.
@@ -101,7 +108,8 @@ def command(
     """
     from darkcli.cli.render.detect import writer
     from darkcli.draw.pictures import DrawingFolder
-    from darkcli.predict.classes import find_classes
+    from darkcli.model import loader_of
+    from darkcli.tools.detect import plan_detecting, save_drawing
 
     if (form == "yolo") != bool(output):
         raise click.UsageError(
@@ -114,34 +122,26 @@ def command(
         raise click.UsageError("--at is for --why CLASS; name the class that was missed there.")
     if no_labels and not draw:
         raise click.UsageError("--no-labels is for --draw.")
-    inputs = Inputs(given, listing, recursive)
+    inputs = Inputs(given, listing, recursive, jobs, executor)
     model = given.load(reuse=inputs.reuse, ready_for=require_detector)
-    classes = find_classes(model.network, model.names, _split(wanted, model.names) or None)
+    loader, classes = loader_of(model), _split(wanted, model.names) or None
+    detecting = plan_detecting(loader, thresh, nms, classes, tile, why, at)
+    detecting = detecting._replace(fit=fit, layout=layout, labels=not no_labels)
     inputs.announce_frames(model.network)
     drawings = None
     if draw and (inputs.many or os.path.isdir(draw) or draw.endswith(("/", os.sep))):
         drawings = DrawingFolder(draw, inputs.known, inputs.subfolder)
 
+    def drawing_of(picture: File) -> PathLike | None:
+        return drawings.path_for(picture) if drawings else draw
+
     with writer(form, model, output, inputs.subfolder) as write:
-
-        def work(picture: File) -> None:
-            drawing = drawings.path_for(picture) if drawings else draw
-            result = darkcli.detect(
-                model,
-                picture,
-                thresh=thresh,
-                nms=nms,
-                classes=classes,
-                fit=fit,
-                layout=layout,
-                why=why,
-                at=at,
-                draw=drawing,
-                labels=not no_labels,
-            )
-            write(result)
-
-        inputs.each(work, form)
+        inputs.each(
+            loader,
+            lambda picture: detecting.work_for(loader, picture, drawing_of(picture)),
+            lambda picture, found: write(save_drawing(*found, drawing_of(picture))),
+            form,
+        )
     note_written(draw)
 
 

@@ -20,7 +20,9 @@ from darkcli.cli.options.shared import (
     examples,
     fit_option,
     format_option,
+    tile_option,
 )
+from darkcli.cli.options.workers import worker_options
 from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.cli.render.tracking import progress_bars
 from darkcli.errors import DarkcliError
@@ -28,7 +30,7 @@ from darkcli.errors import DarkcliError
 if TYPE_CHECKING:
     from darkcli.tools.evaluate.records import Evaluation, Ranking
 
-_FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provider"
+_FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provider jobs cluster"
 
 
 @click.command(
@@ -52,6 +54,7 @@ _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provi
     help="Score stored detections instead: COCO's, Darknet's result.json, or `detect --json`.",
 )
 @fit_option
+@tile_option
 @click.option(
     "--metric",
     type=click.Choice(["darknet", "coco"]),
@@ -82,6 +85,7 @@ _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provi
     help="Save the pictures with hits, false alarms and misses.",
 )
 @run_options(engines=True)
+@worker_options
 @format_option("csv")
 def command(
     given: ModelArguments,
@@ -180,6 +184,7 @@ def _as_for_detect(
         "size": f"{best.input_shape.w}x{best.input_shape.h}" if candidates.sizes else None,
         "dialect": None if given.dialect == "auto" else given.dialect,
         "fit": options["fit"],
+        "tile": options["tile"],
         "nms": PROTOCOLS["coco"].nms if best.coco else None,
     }
     return words + [f"--{key}={value}" for key, value in settings.items() if value is not None]

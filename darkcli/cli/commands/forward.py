@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from concurrent.futures import Executor
+
 import click
 
 import darkcli
@@ -18,9 +20,11 @@ from darkcli.cli.options.shared import (
     until_option,
 )
 from darkcli.cli.options.streams import destination
+from darkcli.cli.options.workers import worker_options
 from darkcli.cli.render.forward import echo_activations
 from darkcli.cli.render.output import echo_json
-from darkcli.common.files import File, protect
+from darkcli.common.files import protect
+from darkcli.darknet.selection import layer_index
 
 
 @click.command(
@@ -46,6 +50,7 @@ from darkcli.common.files import File, protect
 @click.option("--maps", type=FOLDER, metavar="DIR", help="Draw the channels of the shown layers.")
 @click.option("--time", "timed", is_flag=True, help="Show each layer's time instead of its values.")
 @run_options(engines=True)
+@worker_options
 @format_option()
 def command(
     given: ModelArguments,
@@ -59,6 +64,8 @@ def command(
     output: str | None,
     maps: str | None,
     timed: bool,
+    jobs: int | None,
+    executor: Executor | None,
     form: str,
 ) -> None:
     """Run inputs through a network and show each layer's activations.
@@ -66,29 +73,41 @@ def command(
     Inputs are pictures, .npy arrays or folders of them. An array's leading axis is a batch, or
     for a recurrent network a sequence. Without weights, it shows what random ones give.
     """
+    from darkcli.model import as_work, loader_of
+    from darkcli.tools.explain.forward import Activations
+
     target = destination(output, form) if output else None
-    inputs = Inputs(given, listing, recursive)
+    inputs = Inputs(given, listing, recursive, 1 if timed else jobs, executor)
     if dump or output or maps:
         inputs.require_single("--dump" if dump else "-o" if output else "--maps")
     protect([dump, target], [listing])
-    model = given.load(reuse=inputs.reuse)
+    if timed and (executor or (jobs or 1) > 1):
+        raise click.UsageError("--time runs in one process, so that nothing else takes its time.")
+    if executor and (dump or output or maps):
+        raise click.UsageError("--dump, -o and --maps write files here; leave out --cluster.")
+    loader = loader_of(given.load(reuse=inputs.reuse))
+    work = as_work(
+        darkcli.forward,
+        layers=layers,
+        until=until,
+        fit=fit,
+        layout=layout,
+        dump=dump,
+        output=target,
+        maps=maps,
+        time=timed,
+    )
 
-    def work(x: File) -> None:
-        result = darkcli.forward(
-            model,
-            x,
-            layers=layers,
-            until=until,
-            fit=fit,
-            layout=layout,
-            dump=dump,
-            output=target,
-            maps=maps,
-            time=timed,
-        )
+    def show(_: object, result: Activations) -> None:
         if form == "json":
             echo_json(result)
         elif output != "-":
             echo_activations(result)
 
-    inputs.each(work, form)
+    inputs.each(
+        loader if dump or output else loader.or_random,
+        lambda _: work,
+        show,
+        form,
+        None if until is None else layer_index(loader.network, until, "until"),
+    )

@@ -1,14 +1,16 @@
-"""Many inputs: files, folders and lists, taken one at a time. A bad one stops nothing."""
+"""Many inputs: files, folders and lists, with results in their order. A bad one stops nothing."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import closing
 from io import BufferedIOBase
 from itertools import chain
 from pathlib import PurePath
-from typing import cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import click
 
@@ -19,7 +21,7 @@ from darkcli.cli.options.streams import input_source, read_once
 from darkcli.cli.render.output import echo_json
 from darkcli.cli.render.progress import progress
 from darkcli.cli.render.remarks import remarks_last, show_error
-from darkcli.common.files import File
+from darkcli.common.files import File, label
 from darkcli.common.paths import shared_folder
 from darkcli.darknet.layers.recurrent import Recurrent
 from darkcli.darknet.network import Network
@@ -31,6 +33,12 @@ from darkcli.runtime.inputs.lists import (
     read_list,
     stream_list,
 )
+
+if TYPE_CHECKING:
+    from darkcli.runtime.loader import Loader
+    from darkcli.runtime.workers.tasks import Task, Work
+
+T = TypeVar("T")
 
 list_option = click.option(
     "--list",
@@ -49,10 +57,15 @@ class Inputs:
     """The inputs of one command. Paths on standard input are taken as they arrive."""
 
     def __init__(
-        self, given: ModelArguments, listing: str | None = None, recursive: bool = False
+        self,
+        given: ModelArguments,
+        listing: str | None = None,
+        recursive: bool = False,
+        jobs: int | None = None,
+        executor: Executor | None = None,
     ) -> None:
         read_once(listing, given.cfg, *given.inputs)
-        self._streams = listing == "-"
+        self._streams, self._jobs, self._executor = listing == "-", jobs, executor
         self.known: list[str] = []
         self._subfolders: dict[str, PurePath] = {}
         folders = [name for name in given.inputs if os.path.isdir(name)]
@@ -95,22 +108,31 @@ class Inputs:
         if self.repeats and any(isinstance(layer, Recurrent) for layer in network.layers):
             note("this network is recurrent, so each input is a frame that follows the one before")
 
-    def each(self, work: Callable[[File], None], form: str) -> None:
-        """Do the work on every input. Exits with status 2 if any failed."""
-        names: Iterable[str] = chain(self.known, _arriving()) if self._streams else self.known
+    def each(
+        self,
+        loader: Loader,
+        work_for: Callable[[File], Work[T]],
+        show: Callable[[File, T], None],
+        form: str,
+        last: int | None = None,
+    ) -> None:
+        """Do each input's work, and show the results in order. The status is 2 if any failed."""
+        from darkcli.runtime.workers import spread
+        from darkcli.runtime.workers.planning import Spreading
+
+        total = None if self._streams else len(self.known)
+        spreading = Spreading(self._jobs, self._executor)
+        turns = spread(loader, self._tasks(work_for), total, spreading, last)
         failures = count = 0
-        with progress(self.repeats, None if self._streams else len(self.known)) as advance:
-            for name in names:
-                count += 1
+        with closing(turns), progress(self.repeats, total) as advance:
+            for task, result in turns:
+                source, count = cast(File, task.source), count + 1
                 try:
                     with remarks_last():
-                        work(input_source(name))
+                        show(source, result())
                 except InputError as error:
                     failures += 1
-                    show_error(error)
-                    if form == "json":
-                        own = error.file == name
-                        echo_json({"input": name, "error": error.message if own else str(error)})
+                    _show_failure(label(source), error, form)
                 advance()
         if not count:
             note("the list of inputs is empty")
@@ -118,6 +140,23 @@ class Inputs:
             note(f"{failures} of {count} inputs failed")
         if failures:
             raise SystemExit(FAILED)
+
+    def _tasks(self, work_for: Callable[[File], Work[T]]) -> Iterator[Task[T] | None]:
+        from darkcli.runtime.workers.tasks import Task, failing
+
+        for names in chain([self.known], _arriving() if self._streams else []):
+            for source in map(input_source, names):
+                try:
+                    yield Task(work_for(source), source)
+                except InputError as error:
+                    yield failing(source, error)
+            yield None  # whoever sends the paths may wait for these results first
+
+
+def _show_failure(name: str, error: InputError, form: str) -> None:
+    show_error(error)
+    if form == "json":
+        echo_json({"input": name, "error": error.message if error.file == name else str(error)})
 
 
 def single_input(given: ModelArguments, what: str) -> File:
@@ -136,8 +175,9 @@ def _inputs_in(folder: str, recursive: bool) -> list[str]:
     return found
 
 
-def _arriving() -> Iterator[str]:
-    return map(_path, stream_list(cast(BufferedIOBase, sys.stdin.buffer), "<stdin>"))
+def _arriving() -> Iterator[list[str]]:
+    for batch in stream_list(cast(BufferedIOBase, sys.stdin.buffer), "<stdin>"):
+        yield list(map(_path, batch))
 
 
 def _path(listed: Listed) -> str:

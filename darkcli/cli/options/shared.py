@@ -143,3 +143,11 @@ def format_option(*others: str) -> Decorator:
         )
 
     return decorate
+
+
+tile_option = click.option(
+    "--tile",
+    type=int,
+    metavar="N",
+    help="For small objects in large pictures: also look in overlapping squares of N pixels.",
+)

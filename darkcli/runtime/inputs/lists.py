@@ -55,11 +55,11 @@ def read_list(listing: PathLike, start: str = "") -> list[Listed]:
     return _found(lines, Finder(name, home, start))
 
 
-def stream_list(stream: BufferedIOBase, name: str) -> Iterator[Listed]:
-    """The same as the lines arrive, without end. Those that come first show if it has moved."""
+def stream_list(stream: BufferedIOBase, name: str) -> Iterator[list[Listed]]:
+    """The same, as many lines as have arrived at a time. The first ones show if it has moved."""
     finder = Finder(name, "")
     for batch in numbered_paths(iter(partial(stream.read1, _PIECE), b""), name):
-        yield from _found(batch, finder)
+        yield _found(batch, finder)
 
 
 def _found(lines: list[tuple[int, str]], finder: Finder) -> list[Listed]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from concurrent.futures import Executor
 
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
@@ -11,6 +12,7 @@ from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError
 from darkcli.model import Model, load, loader_of
+from darkcli.runtime.workers.planning import Spreading
 from darkcli.tools.evaluate.pictures import data_file, open_pictures
 from darkcli.tools.evaluate.records import Evaluation
 from darkcli.tools.evaluate.scoring import scoring_for
@@ -32,6 +34,9 @@ def evaluate(
     top: int | None = None,
     fit: str | None = None,
     draw: PathLike | None = None,
+    tile: int | None = None,
+    jobs: int | None = None,
+    executor: Executor | None = None,
 ) -> Evaluation:
     """Score a detector as `darknet detector map` does, or a classifier as `classifier valid`.
 
@@ -40,6 +45,7 @@ def evaluate(
     its area). Precision, recall and F1 are at `thresh` (0.25). `metric="coco"` follows `detector
     valid` and pycocotools instead. `top` is a classifier's k. `draw` is a folder for the pictures.
     Pictures that cannot be read are left out, warned of, and listed in `failed`.
+    `tile`, `jobs` and `executor` are as for `Model.detect_many`.
 
     With None for the model, `results` is a file of stored detections, which are scored instead.
     """
@@ -61,6 +67,8 @@ def evaluate(
         top=top,
         fit=fit,
         draw=draw,
+        tile=tile,
+        spreading=Spreading(jobs, executor),
     )
     if loader:
         loader.require_weights()

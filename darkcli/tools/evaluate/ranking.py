@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError, warn
 from darkcli.model import Model, loader_of
 from darkcli.runtime.loader import Loader
+from darkcli.runtime.workers.planning import Spreading
 from darkcli.tools.evaluate.checkpoints import find_checkpoints, fingerprint, iterations_of
 from darkcli.tools.evaluate.pictures import Pictures, data_file, open_pictures
 from darkcli.tools.evaluate.records import Evaluation, FailedCheckpoint, Ranking
@@ -39,6 +41,9 @@ def rank_checkpoints(
     top: int | None = None,
     fit: str | None = None,
     draw: PathLike | None = None,
+    tile: int | None = None,
+    jobs: int | None = None,
+    executor: Executor | None = None,
 ) -> Ranking:
     """`evaluate` each of the checkpoints at each of the sizes, and put the best first.
 
@@ -64,6 +69,8 @@ def rank_checkpoints(
         top=top,
         fit=fit,
         draw=draw,
+        tile=tile,
+        spreading=Spreading(jobs, executor),
     )
     pictures = open_pictures(loader.files, dataset, labels, names, split, data)
     pictures.prepare_drawing(draw)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -15,31 +16,34 @@ from darkcli.predict.boxes import to_centres, to_corners
 from darkcli.predict.classify import class_scores
 from darkcli.predict.detect import find_candidates, survivors
 from darkcli.predict.outputs import run_feed
-from darkcli.runtime.inputs.fitting import Placement
+from darkcli.predict.tiles import find_in_tiles
+from darkcli.runtime.inputs.feed import Feed
+from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.runner import Runner
+from darkcli.runtime.workers import spread
+from darkcli.runtime.workers.tasks import Task
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found
 from darkcli.tools.evaluate.scoring import PROTOCOLS, Protocol, Scoring
 
 T = TypeVar("T")
-Outputs = Mapping[int, Array]
 Errors = dict[int, InputError]  # by place in the split
 
 
 def detect_all(loader: Loader, split: Split, scoring: Scoring) -> tuple[Found, Errors]:
     """The detections count their pictures without those that failed."""
-    runner, protocol = loader.runner(), PROTOCOLS[scoring.metric]
     # Arrays for each picture, joined at the end, would leave as much memory again in the heap.
     columns = class_ids, boxes, scores = bytearray(), bytearray(), bytearray()
+    counts = []
 
-    def keep(outputs: Outputs, placed: Placement) -> int:
-        own = _detect(runner, outputs, placed, protocol)
+    def keep(own: tuple[Array, Array, Array]) -> None:
         for column, values, kind in zip(columns, own, (np.int32, np.float32, np.float32)):
             column.extend(values.astype(kind).tobytes())
-        return len(own[0])
+        counts.append(len(own[0]))
 
-    counts, errors = _run_all(loader, split, scoring, keep)
+    answer = partial(_detect, PROTOCOLS[scoring.metric], scoring.tile)
+    errors = _run_all(loader, split, scoring, answer, keep)
     found = Found(
         np.repeat(np.arange(len(counts), dtype=np.int32), counts),
         np.frombuffer(class_ids, np.int32),
@@ -50,8 +54,19 @@ def detect_all(loader: Loader, split: Split, scoring: Scoring) -> tuple[Found, E
 
 
 def _detect(
-    runner: Runner, outputs: Outputs, placed: Placement, protocol: Protocol
+    protocol: Protocol, tile: int | None, runner: Runner, feed: Feed
 ) -> tuple[Array, Array, Array]:
+    if tile is not None and max(feed.originals.shape[1:3]) > tile:
+        cls, boxes, scores = find_in_tiles(runner, feed, tile, protocol.floor, protocol.nms)
+    else:
+        cls, boxes, scores = _in_the_whole(protocol, runner, feed)
+    if protocol.in_pixels:
+        boxes = to_centres(np.clip(np.nan_to_num(to_corners(boxes)), 0, 1))
+    return cls, boxes, scores
+
+
+def _in_the_whole(protocol: Protocol, runner: Runner, feed: Feed) -> tuple[Array, Array, Array]:
+    outputs, placed = run_feed(runner, feed)
     found = compared = find_candidates(runner, outputs, placed, protocol.floor)
     if protocol.in_pixels:  # which changes the distances that the DIoU kinds of NMS measure
         height, width = placed.original
@@ -59,52 +74,57 @@ def _detect(
             pixels = found.boxes * np.array([width, height, width, height], np.float32)
         compared = found._replace(boxes=pixels)
     box, cls = survivors(runner, outputs, compared, protocol.floor, protocol.nms)
-    boxes = found.boxes[box]
-    if protocol.in_pixels:
-        boxes = to_centres(np.clip(np.nan_to_num(to_corners(boxes)), 0, 1))
-    return cls.astype(np.int32), boxes, found.scores[box, cls].astype(np.float32)
+    return cls, found.boxes[box], found.scores[box, cls]
 
 
 def classify_all(loader: Loader, split: Split, scoring: Scoring) -> tuple[Array, Errors]:
     """A row for each picture that did not fail, with its likeliest classes, the best first."""
-    runner = loader.runner()
+    rows: list[Array] = []
+    errors = _run_all(loader, split, scoring, partial(_likeliest, scoring.top), rows.append)
+    return np.array(rows, np.int32).reshape(-1, scoring.top), errors
+
+
+def _likeliest(top: int, runner: Runner, feed: Feed) -> Array:
     tree = runner.program.trees.get(runner.outputs[0])
     inner = [parent for parent in tree.parents if parent >= 0] if tree else []
-
-    def best(outputs: Outputs, _: Placement) -> Array:
-        scores = class_scores(runner, outputs[runner.outputs[0]]).copy()
-        scores[inner] = 0  # in every fork, `classifier valid` answers only with a tree's leaves
-        return np.argsort(-scores, kind="stable")[: scoring.top].astype(np.int32)
-
-    rows, errors = _run_all(loader, split, scoring, best)
-    return np.array(rows, np.int32).reshape(-1, scoring.top), errors
+    scores = class_scores(runner, run_feed(runner, feed)[0][runner.outputs[0]]).copy()
+    scores[inner] = 0  # in every fork, `classifier valid` answers only with a tree's leaves
+    return np.argsort(-scores, kind="stable")[:top].astype(np.int32)
 
 
 def _run_all(
     loader: Loader,
     split: Split,
     scoring: Scoring,
-    answer: Callable[[Outputs, Placement], T],
-) -> tuple[list[T], Errors]:
-    """A picture that cannot be read is passed over. One that the network fails on is the model's
-    fault, and to leave it out would flatter the model, so that is an error.
-    """
-    runner, answers, errors = loader.runner(), [], {}
+    answer: Callable[[Runner, Feed], T],
+    keep: Callable[[T], None],
+) -> Errors:
+    """A picture that cannot be read is passed over."""
+    errors = {}
     title = loader.path.name if loader.path else loader.network.document.file
-    with _fresh_state(runner):
-        for place, picture in enumerate(tracked(split.pictures, title)):
+    work = partial(_run_one, answer, scoring.fit)
+    tasks = (Task(work, picture.path) for picture in split.pictures)
+    turns = spread(loader, tasks, len(split.pictures), scoring.spreading)
+    with _fresh_state(loader.runner()), closing(turns):
+        for place, (_, (_, result)) in enumerate(zip(tracked(split.pictures, title), turns)):
             try:
-                feed = loader.feed(picture.path, scoring.fit)
+                keep(result())
             except InputError as error:
                 # A copy, since the error's traceback holds on to the picture.
                 errors[place] = InputError(error.message, hint=error.hint, file=error.file)
-                continue
-            try:
-                answers.append(answer(*run_feed(runner, feed)))
-            except DarkcliError as error:
-                message = f"on {picture.path}, {error.message}"
-                raise DarkcliError(message, hint=error.hint, file=loader.path) from None
-    return answers, errors
+    return errors
+
+
+def _run_one(
+    answer: Callable[[Runner, Feed], T], fit: str | None, loader: Loader, picture: Source
+) -> T:
+    """To leave out a picture that the network fails on would flatter it, so that stops the run."""
+    feed = loader.feed(picture, fit)
+    try:
+        return answer(loader.runner(), feed)
+    except DarkcliError as error:
+        message = f"on {feed.name}, {error.message}"
+        raise DarkcliError(message, hint=error.hint, file=loader.path) from None
 
 
 @contextmanager

@@ -12,9 +12,12 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import require_classifier, require_detector
 from darkcli.errors import DarkcliError, note
 from darkcli.predict.records import THRESH
+from darkcli.predict.tiles import check_tile
 from darkcli.runtime.inputs.fitting import FITS
+from darkcli.runtime.workers.planning import Spreading
 
 MOST_POINTS = 10_001
+_BY_ITSELF = Spreading()
 
 
 class Protocol(NamedTuple):
@@ -38,6 +41,8 @@ class Scoring(NamedTuple):
     points: int = 0
     thresh: float = THRESH
     top: int = 1
+    tile: int | None = None
+    spreading: Spreading = _BY_ITSELF
 
 
 def scoring_for(
@@ -51,16 +56,21 @@ def scoring_for(
     top: int | None,
     fit: str | None,
     draw: object,
+    tile: int | None = None,
+    spreading: Spreading = _BY_ITSELF,
 ) -> Scoring:
     """The caller's choices, with Darknet's for the rest. Without a network, results are stored."""
     check_choice("metric", metric, PROTOCOLS)
     check_choice("fit", fit, FITS)
+    check_tile(tile)
+    spreading = spreading.checked()
     if network and not network.heads:
         require_classifier(network)
         given = {"metric": metric, "iou": iou, "points": points, "thresh": thresh, "draw": draw}
-        refuse("is for a detector, and this network is a classifier", **given)
+        refuse("is for a detector, and this network is a classifier", **given, tile=tile)
         # `classifier valid` crops in every fork, though pjreddie's `predict` letterboxes.
-        return Scoring("top", fit or "crop", top=_top(top, data, network.classes or 1))
+        top = _top(top, data, network.classes or 1)
+        return Scoring("top", fit or "crop", top=top, spreading=spreading)
 
     refuse("is for a classifier", top=top)
     if metric == "coco":
@@ -68,13 +78,16 @@ def scoring_for(
     if network:
         require_detector(network)
     else:
-        refuse("is for running a model, and stored results need none", fit=fit)
+        why = "is for running a model, and stored results need none"
+        refuse(why, fit=fit, tile=tile, **spreading._asdict())
     scoring = Scoring(
         metric or "darknet",
         (fit or network.default_fit) if network else None,
         iou=0.5 if iou is None else iou,
         points=0 if points is None else points,
         thresh=THRESH if thresh is None else thresh,
+        tile=None if tile is None else int(tile),
+        spreading=spreading,
     )
     check_number("iou", scoring.iou, 1)
     check_number("thresh", scoring.thresh, 1)
