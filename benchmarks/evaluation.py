@@ -16,11 +16,11 @@ from darkcli.tools.evaluate import trial
 PICTURES = 5000
 
 
-def repeat_pictures(source: Path, folder: Path) -> Path:
+def repeat_pictures(source: Path, folder: Path, count: int = PICTURES) -> Path:
     """Fill `folder` with links to the labelled pictures of `source`, each under many names."""
     folder.mkdir()
     pictures = [p for p in read_dataset(source).splits[0].pictures if p.label_file]
-    for number, picture in enumerate(islice(cycle(pictures), PICTURES)):
+    for number, picture in enumerate(islice(cycle(pictures), count)):
         for path in map(Path, (picture.path, picture.label_file)):
             (folder / f"{number}{path.suffix}").symlink_to(path.resolve())
     return folder

@@ -22,6 +22,22 @@ net.setInput(numpy.load(image)[None])
 net.forward(net.getUnconnectedOutLayersNames())
 """
 
+OPENCV_DETECT = """
+import sys, cv2, numpy
+cfg, weights, listing, size, threads = sys.argv[1:]
+cv2.setNumThreads(int(threads))
+net = cv2.dnn.readNetFromDarknet(cfg, weights)
+for path in open(listing).read().splitlines():
+    picture = cv2.imread(path)
+    net.setInput(cv2.dnn.blobFromImage(picture, 1 / 255, (int(size), int(size)), swapRB=True))
+    rows = numpy.vstack(net.forward(net.getUnconnectedOutLayersNames()))
+    box, cls = numpy.nonzero(rows[:, 5:] > 0.25)
+    boxes = numpy.hstack([rows[box, :2] - rows[box, 2:4] / 2, rows[box, 2:4]])
+    scores = rows[box, 5 + cls]
+    kept = cv2.dnn.NMSBoxesBatched(boxes.tolist(), scores.tolist(), cls.tolist(), 0.25, 0.45)
+    print(path, [(cls[i], scores[i], boxes[i].tolist()) for i in kept])
+"""
+
 
 def opencv(cfg: Path, x: np.ndarray, threads: int) -> Job:
     cv2.setNumThreads(threads)
@@ -33,6 +49,18 @@ def opencv(cfg: Path, x: np.ndarray, threads: int) -> Job:
         net.forward(outputs)
 
     return run
+
+
+def onnxruntime(file: Path, x: np.ndarray, threads: int) -> Job:
+    """An exported file in a session of its own, with nothing of darkcli around it."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = ort.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    feed = {session.get_inputs()[0].name: x[None]}
+    return lambda: session.run(None, feed)
 
 
 @contextmanager

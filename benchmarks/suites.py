@@ -17,6 +17,7 @@ import numpy as np
 import peers
 from datasets import anchors, labels
 from PIL import Image
+from throughput import DARKCLI, throughput
 from timing import Row, medians, peak_megabytes, process
 
 import darkcli
@@ -27,7 +28,6 @@ from darkcli.runtime.inputs.feed import read_feed
 from darkcli.runtime.inputs.fitting import fit_pixels
 from darkcli.tools.explain.trace import plan, trace
 
-DARKCLI = Path(sys.executable).with_name("darkcli")
 TARGETS = {"yolov3": 0.9, "yolov4": 0.85, "yolov4-tiny": 1.1, "yolo-fastest": 1.6}
 ONNXRUNTIME_TARGETS = dict.fromkeys(("yolov3", "yolov4-tiny", "yolo-fastest"), 0.85)
 
@@ -61,17 +61,21 @@ def warm(bench: Bench) -> Iterator[Row]:
     for name, cfg in bench.cfgs.items():
         model, runtime = bench.load(name), bench.load(name, engine="onnxruntime")
         x, label = _input(model), _label(name, model)
+        exported = bench.folder / "warm.onnx"
+        darkcli.export(model, exported, outputs="raw", verify=False)
         with ExitStack() as stack:
             jobs = {
                 "numpy": partial(model.forward, x),
                 "onnxruntime": partial(runtime.forward, x),
                 "opencv": peers.opencv(cfg, x, bench.threads),
+                "plain": peers.onnxruntime(exported, x, bench.threads),
             }
             if bench.darknet:
                 peer = peers.darknet(bench.darknet, cfg, bench.picture, bench.folder, bench.threads)
                 jobs["darknet"] = stack.enter_context(peer)
             ms = medians(jobs, bench.rounds, _burst(model))
         yield Row(f"warm forward, {label}", ms["numpy"], ms["opencv"], "OpenCV", TARGETS[name])
+        yield Row(f"warm forward, {label}", ms["numpy"], ms["plain"], "plain onnxruntime")
         if bench.darknet:
             yield Row(f"warm forward, {label}", ms["numpy"], ms["darknet"], "Darknet")
         target = ONNXRUNTIME_TARGETS.get(name)
@@ -193,4 +197,4 @@ def scoring(bench: Bench) -> Iterator[Row]:
 
 
 _OF_MODELS = (warm, cold, startup, memory, scaling, around, nms, backward)
-SUITES = {suite.__name__: suite for suite in (*_OF_MODELS, labels, anchors, scoring)}
+SUITES = {suite.__name__: suite for suite in (throughput, *_OF_MODELS, labels, anchors, scoring)}

@@ -15,8 +15,8 @@ from darkcli.common.extras import require_packages
 
 _OPTIONS = [
     click.option(
-        "-j",
         "--jobs",
+        "-j",
         type=click.IntRange(1, 1024),
         metavar="N",
         help="Work in N processes. Default: one for each core, where that pays and fits in memory.",
@@ -47,6 +47,6 @@ def _client(address: str) -> Executor:
     from darkcli.runtime.workers.cluster import connected
 
     for name in ("distributed", "tornado", "asyncio"):  # their tracebacks would bury our message
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        logging.getLogger(name).handlers = [logging.NullHandler()]
     client: Executor = click.get_current_context().with_resource(connected(address))
     return client

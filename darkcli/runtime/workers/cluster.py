@@ -19,6 +19,7 @@ from darkcli.runtime.workers.tasks import Outcome
 
 CONNECTING_SECONDS = 10
 PATIENCE_SECONDS = 120  # with a cluster that has no worker, as while one is started again
+_FETCHING_SECONDS = 30  # for a result that is ready
 _INSTALL = f"install darkcli {__version__} for the scheduler and for every worker"
 
 
@@ -71,8 +72,7 @@ class _ClusterCrew(Crew):
         last_seen = monotonic()
         while True:
             with suppress(distributed.TimeoutError):
-                distributed.wait(future, timeout=1)
-                return future.result(PATIENCE_SECONDS)
+                return future.result(_FETCHING_SECONDS if future.done() else 1)
             if self.count_workers():
                 last_seen = monotonic()
             elif monotonic() > last_seen + PATIENCE_SECONDS:

@@ -1,0 +1,67 @@
+"""Whole processes on a folder of pictures, which is what people wait for."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import peers
+from evaluation import repeat_pictures
+from timing import Row, medians, process
+
+import darkcli
+
+if TYPE_CHECKING:
+    from suites import Bench
+
+TIMES = 4  # that each picture is taken
+DARKCLI = Path(sys.executable).with_name("darkcli")
+
+
+def throughput(bench: Bench) -> Iterator[Row]:
+    if "yolo-fastest" not in bench.cfgs or not bench.labelled.exists():
+        print("left out: throughput, which needs yolo-fastest and --labelled", file=sys.stderr)
+        return
+    count = TIMES * len(darkcli.read_dataset(bench.labelled).splits[0].pictures)
+    folder = repeat_pictures(bench.labelled, bench.folder / "throughput", count)
+    listing = bench.folder / "throughput.txt"
+    listing.write_text("".join(f"{path}\n" for path in sorted(folder.glob("*.jpg"))))
+    yield from _detect(bench, "yolo-fastest", listing, {"numpy": 0.6, "onnxruntime": 0.5})
+    yield from _detect(bench, "yolov4-tiny", listing, {"numpy": 1.0, "onnxruntime": None})
+    if bench.darknet:
+        yield _eval(bench, listing)
+
+
+def _seconds(bench: Bench, commands: dict[str, list[object]]) -> dict[str, float]:
+    jobs = {name: process(command, cwd=bench.folder) for name, command in commands.items()}
+    return {name: ms / 1e3 for name, ms in medians(jobs, max(1, bench.rounds // 3)).items()}
+
+
+def _detect(
+    bench: Bench, name: str, listing: Path, targets: dict[str, float | None]
+) -> Iterator[Row]:
+    model = bench.cfgs[name], bench.cfgs[name].with_suffix(".weights")
+    size = darkcli.read_network(model[0]).input_shape.w
+    ours = [DARKCLI, "detect", *model, "--list", listing, "--json", "--threads", bench.threads]
+    commands = {engine: [*ours, "--engine", engine] for engine in targets}
+    script = [sys.executable, "-c", peers.OPENCV_DETECT, *model, listing, size, bench.threads]
+    seconds = _seconds(bench, commands | {"opencv": script})
+    for engine, target in targets.items():
+        work = f"`detect`{'' if engine == 'numpy' else ' on onnxruntime'}, {name}"
+        yield Row(work, seconds[engine], seconds["opencv"], "an OpenCV script", target, "s")
+
+
+def _eval(bench: Bench, listing: Path) -> Row:
+    model = bench.cfgs["yolo-fastest"], bench.cfgs["yolo-fastest"].with_suffix(".weights")
+    (bench.folder / "peer.names").write_text("".join(f"class{i}\n" for i in range(80)))
+    data = bench.folder / "throughput.data"
+    data.write_text(f"classes=80\nnames=peer.names\nvalid={listing}\n")
+    commands = {
+        "ours": [DARKCLI, "eval", data, *model, "--threads", bench.threads],
+        "darknet": ["env", f"OMP_NUM_THREADS={bench.threads}", bench.darknet, "detector", "map"],
+    }
+    commands["darknet"] += [data, *model]
+    seconds = _seconds(bench, commands)
+    return Row("`eval`, yolo-fastest", *seconds.values(), "Darknet's `detector map`", 0.35, "s")
