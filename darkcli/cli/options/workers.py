@@ -46,7 +46,7 @@ def _client(address: str) -> Executor:
     require_packages("dask", "--cluster")
     from darkcli.runtime.workers.cluster import connected
 
-    for name in ("distributed", "tornado", "asyncio"):  # their tracebacks would bury our message
-        logging.getLogger(name).handlers = [logging.NullHandler()]
+    for name in ("distributed", "distributed.client", "tornado", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # tracebacks would bury our message
     client: Executor = click.get_current_context().with_resource(connected(address))
     return client
