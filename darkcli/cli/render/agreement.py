@@ -1,0 +1,61 @@
+"""The verdict by predictions, for people."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from darkcli.cli.render.numbers import percent
+from darkcli.cli.render.output import echo, say
+from darkcli.cli.render.table import echo_table, folding, right
+from darkcli.common.units import plural
+
+if TYPE_CHECKING:
+    from darkcli.tools.agreement.records import Agreement, Change
+
+_METRICS = {"map": "mAP", "top1": "top-1"}
+
+
+def echo_agreement(result: Agreement, port: str = "the port") -> None:
+    """The counts, the scores, the worst picture and the verdict. `port` is what to call it."""
+    say(_counts(result))
+    if scores := result.scores:
+        line = f"{_METRICS[scores.metric]}: {scores.model:.2%} for the model, "
+        line += f"{scores.port:.2%} for {port}"
+        say(line, f" ({scores.port / scores.model:.3f} of it)" if scores.model else "")
+    for picture in result.worst[:1]:
+        say(f"worst picture: {picture.input}, where {_change(picture.change)}")
+    basis = " by the labels" if result.drop_from == "labels" else ""
+    verdict = f"the drop{basis} is {result.drop:.3f}"
+    if result.passed:
+        say(f"{port} passes: {verdict}, within {result.max_drop:g}", style="bold green")
+    else:
+        say(f"{port} fails: {verdict}, over --max-drop {result.max_drop:g}", style="bold red")
+
+
+def echo_worst_pictures(result: Agreement) -> None:
+    """A table, followed by a blank line; nothing unless several pictures differ."""
+    if len(result.worst) < 2:
+        return
+    keys = ["kept", "lost", "new"] if result.kind == "boxes" else []
+    rows = [
+        [picture.input, *(getattr(picture, key) for key in keys), _change(picture.change)]
+        for picture in result.worst
+    ]
+    echo_table([folding("worst pictures"), *map(right, keys), folding("largest change")], rows)
+    echo("")
+
+
+def _counts(result: Agreement) -> str:
+    total, pictures = result.kept + result.lost, plural(result.pictures, "picture")
+    kept = f"{result.kept:,} kept" + (f" ({percent(result.kept / total)})" if total else "")
+    if result.kind == "answers":
+        line = f"first answers for {pictures}: {kept}, {result.lost:,} changed"
+        return line + (f", {result.borderline:,} in a near tie" if result.borderline else "")
+    line = f"{plural(total, 'box', 'boxes')} above {result.thresh:g} in {pictures}: "
+    line += f"{kept}, {result.lost:,} lost, {result.new:,} new"
+    return line + (f"; {result.borderline:,} of those are borderline" if result.borderline else "")
+
+
+def _change(change: Change) -> str:
+    name = change.name or f"class {change.class_id}"
+    return f"{name} goes from {change.model:.2f} to {change.port:.2f}"

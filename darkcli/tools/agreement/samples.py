@@ -1,0 +1,155 @@
+"""The pictures on which a port is tried, with their labels if they have any."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeAlias, cast
+
+from darkcli.common.files import PathLike, path_of
+from darkcli.common.progress import tracked
+from darkcli.darknet.cfg.sidecars import is_yaml
+from darkcli.darknet.companions import Names, kind_of
+from darkcli.dataset.reading import DatasetSource
+from darkcli.dataset.records import Dataset, LabelledPicture
+from darkcli.errors import DarkcliError, InputError
+from darkcli.runtime.inputs.feed import Feed
+from darkcli.runtime.inputs.lists import pictures_in
+from darkcli.runtime.inputs.sources import Source, file_of
+from darkcli.runtime.loader import Loader
+from darkcli.tools.agreement.finding import find_pictures
+from darkcli.tools.evaluate.scoring import Scoring, refuse, scoring_for
+
+SampleSource: TypeAlias = "DatasetSource | Dataset | Source | Iterable[Source]"
+
+
+class Sample(NamedTuple):
+    name: str  # its file, or its place among those given in memory
+    source: Source
+    labels: LabelledPicture | None = None
+    row: int = 0  # in an array that holds several
+
+
+@dataclass(frozen=True)
+class Samples:
+    """They are read one at a time, so any number fit in memory."""
+
+    loader: Loader
+    scoring: Scoring  # with the fit
+    split: str
+    pictures: Sequence[Sample]
+    names: Names = ()  # of the labels' classes; empty if there are no labels
+    layout: str | None = None
+    bgr: bool = False
+    failed: dict[str, InputError] = field(default_factory=dict)  # so far, by name
+
+    def __len__(self) -> int:
+        return len(self.pictures)
+
+    def take(self, places: Iterable[int]) -> Samples:
+        return replace(self, pictures=[self.pictures[place] for place in places], failed={})
+
+    def feeds(self, title: str | None = None) -> Iterator[tuple[Sample, Feed]]:
+        """Each as a feed of one sample. Those that cannot be read go into `failed` instead.
+
+        With a `title`, a command shows a progress bar.
+        """
+        source: object = None
+        for sample in tracked(self.pictures, title) if title else self.pictures:
+            try:
+                if sample.source is not source:
+                    feed, source = self.read(sample.source), sample.source
+            except InputError as error:
+                # A copy, since the error's traceback holds on to the picture.
+                self.failed[sample.name] = InputError(
+                    error.message, hint=error.hint, file=sample.name
+                )
+                continue
+            own = feed.originals[sample.row : sample.row + 1]
+            yield sample, replace(feed, name=sample.name, originals=own)
+
+    def read(self, source: Source) -> Feed:
+        return self.loader.feed(source, self.scoring.fit, self.layout, self.bgr)
+
+
+def open_samples(
+    loader: Loader,
+    source: SampleSource,
+    *,
+    labels: PathLike | None = None,
+    split: str | None = None,
+    prefer: str = "valid",
+    fit: str | None = None,
+    layout: str | None = None,
+    bgr: bool = False,
+) -> Samples:
+    """`source` is whatever `evaluate` takes, or one or more inputs of any kind that `detect` takes.
+
+    Of several splits, `split` is used, or else the one to `prefer`. Labels that lie with the
+    pictures are used if they fit the model. Those that `labels` names have to.
+    """
+    unset: dict[str, Any] = dict.fromkeys(("metric", "iou", "points", "thresh", "top", "draw"))
+    scoring = scoring_for(loader.network, None, fit=fit, **unset)
+    parts = _parts(source)
+    samples = Samples(loader, scoring, "given", [], layout=layout, bgr=bgr)
+    if isinstance(source, Dataset) or not any(map(_is_direct, parts)):
+        whole = cast("DatasetSource | Dataset", parts[0] if len(parts) == 1 else parts)
+        found = find_pictures(loader.files, whole, labels, split, prefer)
+        pictures = [
+            Sample(own.path, own.path, own if found.names else None) for own in found.split.pictures
+        ]
+        return replace(samples, split=found.split.name, pictures=pictures, names=found.names)
+    refuse("is for picture files, not for arrays or streams", labels=labels, split=split)
+    inputs = [one for part in parts for one in _inputs_in(loader, part)]
+    return replace(samples, pictures=list(_rows(samples, inputs)))
+
+
+def _parts(source: SampleSource) -> list[Source]:
+    """A list is taken for several inputs, and anything else for one."""
+    several = isinstance(source, list | tuple | Iterator) and not hasattr(source, "read")
+    parts = list(cast("Iterable[Source]", source)) if several else [cast("Source", source)]
+    if not parts:
+        raise DarkcliError("no pictures were given")
+    return parts
+
+
+def _is_direct(part: Source) -> bool:
+    """Whether it is an input that no data set could hold: an array, or something in memory."""
+    if (path := path_of(part)) is None:
+        return True
+    if os.path.isdir(path):
+        return _is_folder_of_arrays(path)
+    return _is_array(path)
+
+
+def _is_array(path: str) -> bool:
+    return path.lower().endswith(".npy")
+
+
+def _is_folder_of_arrays(path: str) -> bool:
+    inputs = pictures_in(path, arrays=True)
+    return bool(inputs) and all(map(_is_array, inputs))
+
+
+def _inputs_in(loader: Loader, part: Source) -> Sequence[Source]:
+    path = path_of(part)
+    if path is None or _is_array(path):
+        return [part.read() if hasattr(part, "read") else part]  # it may be read twice
+    if os.path.isdir(path) and _is_folder_of_arrays(path):
+        return pictures_in(path, arrays=True)
+    if kind_of(path) == "data" or is_yaml(path):
+        hint = "give it alone"
+        raise DarkcliError("this cannot be mixed with arrays", hint=hint, file=path)
+    return [own.path for own in find_pictures(None, [path], None, None, "valid").split.pictures]
+
+
+def _rows(samples: Samples, inputs: Sequence[Source]) -> Iterator[Sample]:
+    """An array with a batch axis gives a sample for each of its rows."""
+    for place, source in enumerate(inputs):
+        path = file_of(source)
+        name, count = path or f"picture {place}", 1
+        if _is_array(path or "") or hasattr(source, "shape"):
+            count = len(samples.read(source))
+        for row in range(count):
+            yield Sample(f"{name}[{row}]" if count > 1 else name, source, row=row)
