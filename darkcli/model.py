@@ -14,11 +14,11 @@ from darkcli.common.arguments import as_list, check_number, check_whole, wrong
 from darkcli.common.files import File, PathLike
 from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
-from darkcli.darknet.companions import Names
+from darkcli.darknet.companions import Names, is_exported
 from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
-from darkcli.darknet.network.purpose import require_classifier, require_detector
+from darkcli.darknet.network.purpose import require_classifier, require_detector, source_of
 from darkcli.darknet.selection import layer_index
 from darkcli.errors import DarkcliError, note
 from darkcli.predict.classes import Classes, find_classes
@@ -27,6 +27,7 @@ from darkcli.predict.objects import Search, objects_in
 from darkcli.predict.outputs import run_feed
 from darkcli.predict.records import NMS, THRESH, Detection, Prediction
 from darkcli.predict.tiles import check_tile
+from darkcli.runtime.exported.loader import open_exported
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader, random_notice
 from darkcli.runtime.runner import Runner
@@ -74,7 +75,7 @@ class Model:
         """
         feed = self._loader.feed(picture, fit, layout, bgr)
         needed, limit = 8 * len(feed) * feed.shape.size, self._loader.settings.max_memory
-        require_memory(needed, limit, f"an input of {feed.shape}", self.network.document.file)
+        require_memory(needed, limit, f"an input of {feed.shape}", source_of(self.network))
         samples = np.stack([x for x, _ in feed])
         return samples if feed.leading else samples[0]
 
@@ -200,10 +201,18 @@ def load(
     `provider`. `reuse=False` skips preparation that pays only from the second run on, and the
     memory that it takes. `max_memory` is in bytes; by default, what the machine has free. A
     `lazy` model reads weights only when they are needed, and only as far, so a backbone will do.
+
+    An .onnx file that `export` wrote stands for both the cfg and the weights. It always runs in
+    onnxruntime, and can detect or classify, but not show its layers.
     """
     settings = Settings(engine, provider, threads, reuse, max_memory)
-    settings.check()
     check_whole("seed", seed, 0)
+    if is_exported(cfg) or is_exported(weights):
+        exported = open_exported(cfg, weights, names, settings, dialect, size, random_weights)
+        if not lazy:
+            exported.prepare()
+        return Model(exported)
+    settings.check()
     given = None
     if isinstance(cfg, Weights):
         if weights is not None:
@@ -247,11 +256,11 @@ def read_weights(
 
 
 def loader_of(model: Model | PathLike) -> Loader:
-    """Where a tool gets the parts of its `model`, which may also be a cfg's or weights' path."""
+    """Where a tool gets the parts of its `model`, which may also be the path of one."""
     if isinstance(model, str | os.PathLike):
         model = load(model, reuse=False, lazy=True)
     if not isinstance(model, Model):
-        raise wrong("model", "what load() returns, or the path of a cfg or of weights", model)
+        raise wrong("model", "what load() returns, or the path of a cfg, weights or .onnx", model)
     return model._loader
 
 

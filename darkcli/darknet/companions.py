@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from darkcli.common.files import PathLike
+from darkcli.common.files import PathLike, path_of
 from darkcli.common.units import plural
 from darkcli.darknet.bundled import COCO_NAMES, bundled_cfg, is_bundled
 from darkcli.darknet.cfg.sidecars import read_data, read_names
@@ -22,6 +22,11 @@ _CHECKPOINT = re.compile(r"_(last|best|final|\d+)$")
 def is_archive(name: PathLike) -> bool:
     """Whether weights of this name are the named arrays of an .npz."""
     return os.fspath(name).lower().endswith(".npz")
+
+
+def is_exported(file: object) -> bool:
+    """Whether this is the path of an ONNX file, which stands for a cfg and its weights."""
+    return (path_of(file) or "").lower().endswith(".onnx")
 
 
 def kind_of(name: PathLike) -> str:
@@ -57,11 +62,15 @@ def beside(cfg: Path | None, suffix: str) -> Path | None:
     return path if os.path.isfile(path) else None
 
 
-def names_file(network: Network, given: PathLike | None = None) -> Path | None:
+def given_names_file(given: PathLike | None) -> Path | None:
     """`given` is a names file, or a .data file that may point to one."""
-    path = None if given is None else Path(given)
-    if path and kind_of(path) == "data":
-        path = read_data(path).names_path()
+    if given is None:
+        return None
+    return read_data(Path(given)).names_path() if kind_of(given) == "data" else Path(given)
+
+
+def names_file(network: Network, given: PathLike | None = None) -> Path | None:
+    path = given_names_file(given)
     cfg = network.document.path
     coco = COCO_NAMES if is_bundled(cfg) and network.heads else None
     return path or beside(cfg, ".names") or coco

@@ -20,6 +20,7 @@ from darkcli.darknet.companions import (
     cfg_named_like,
     class_names,
     is_archive,
+    is_exported,
     kind_of,
     names_file,
 )
@@ -27,6 +28,7 @@ from darkcli.darknet.misreadings import misreadings
 from darkcli.darknet.nearby_names import note_nearby_names
 from darkcli.darknet.network import Draft, Network, draft_network
 from darkcli.darknet.network.build import Size, as_size
+from darkcli.darknet.network.exported import needs_cfg
 from darkcli.errors import DarkcliError, note, warn
 
 
@@ -49,6 +51,8 @@ class ModelFiles:
             check_path("cfg", cfg, optional=True, stream=True)
         check_path("weights", weights, optional=True)
         check_path("names", names, optional=True)
+        for path in filter(is_exported, (cfg, weights)):
+            raise needs_cfg(path)
         first = path_of(cfg)
         if first and is_weights(first) and (weights is None or kind_of(weights) == "cfg"):
             cfg, weights = weights, first
@@ -122,6 +126,8 @@ class ModelFiles:
 
     def with_weights(self, weights: PathLike) -> ModelFiles:
         """Another checkpoint of the same network."""
+        if is_exported(weights):
+            raise needs_cfg(weights)
         other = copy(self)
         other.given_weights = other.weights = Path(weights)
         return other

@@ -8,6 +8,8 @@ from darkcli.common.units import plural
 from darkcli.darknet.cfg.sidecars import is_yaml
 from darkcli.darknet.companions import kind_of
 from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.network.exported import ExportedNetwork
+from darkcli.darknet.network.purpose import finds_boxes, source_of
 from darkcli.dataset.names import given_names
 from darkcli.dataset.reading import DatasetSource, chosen_splits, open_dataset
 from darkcli.dataset.records import Dataset
@@ -43,6 +45,9 @@ def dataset_for(
         counts = f"{plural(len(known), 'name')}, but {plural(network.classes, 'class', 'classes')}"
         message = f"the labels and the network do not go together: there are {counts}"
         hint = f"give the right names, or fit the cfg to these with {command('retarget')}"
-        raise network.document.error(None, message, hint)
+        if isinstance(network, ExportedNetwork):
+            hint = "give the right names, or export the model that these belong to"
+        raise DarkcliError(message, hint=hint, file=source_of(network))
     known = known or (None,) * network.classes
-    return open_dataset(source, labels, known, split, prefer=prefer, classifier=not network.heads)
+    classifier = not finds_boxes(network)
+    return open_dataset(source, labels, known, split, prefer=prefer, classifier=classifier)

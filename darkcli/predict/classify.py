@@ -14,7 +14,7 @@ from darkcli.tensor import Array
 def class_scores(runner: Runner, output: Array) -> Array:
     """A classifier's output, with a tree's probabilities multiplied down."""
     scores = output.ravel()
-    if tree := runner.program.trees.get(runner.outputs[0]):
+    if tree := runner.tree:
         scores = multiplied_down(scores, tree)
         if runner.network.dialect.classifies_leaves_only:
             scores[[parent for parent in tree.parents if parent >= 0]] = 0

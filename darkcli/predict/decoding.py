@@ -14,7 +14,9 @@ from darkcli.darknet.layers.region import Region
 from darkcli.darknet.layers.yolo import GaussianYolo, Yolo
 from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Shape
+from darkcli.predict.boxes import to_centres
 from darkcli.predict.trees import most_specific
+from darkcli.runtime.onnx.metadata import BOXES, CONFS, OBJECTNESS
 from darkcli.tensor import Array
 
 CORNER_SHIFT = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}  # of the size, to the centre
@@ -39,6 +41,23 @@ def decode(
             for head in network.heads
         ]
     return Candidates(*map(np.concatenate, zip(*parts)))
+
+
+def already_decoded(tensors: Mapping[str, Array], thresh: float | None) -> Candidates:
+    """The same from an exported file's outputs. They do not tell a box's origin or, as a rule,
+    its objectness, so those two have no columns.
+    """
+    corners, scores = tensors[BOXES][:, 0], tensors[CONFS]
+    passing = np.ones(len(scores), bool)
+    if thresh is not None:
+        passing &= (scores > thresh).any(axis=1)
+        if OBJECTNESS in tensors:
+            passing &= tensors[OBJECTNESS][:, 0] > thresh
+    with np.errstate(all="ignore"):
+        boxes = to_centres(corners[passing])
+    boxes[:, :2][~np.isfinite(boxes[:, :2])] = 0.5  # a box of infinite size has lost its centre
+    unknown = np.empty((len(boxes), 0), np.float32)
+    return Candidates(unknown, boxes, unknown, scores[passing])
 
 
 def decoding_bytes(network: Network, outputs: Mapping[int, Array], thresh: float | None) -> int:

@@ -9,10 +9,12 @@ import numpy as np
 from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
 from darkcli.darknet.companions import Names, name_of
+from darkcli.darknet.network.purpose import nms_penalty
 from darkcli.predict.boxes import in_pixels, on_picture
-from darkcli.predict.decoding import Candidates, decode, decoding_bytes
+from darkcli.predict.decoding import Candidates, already_decoded, decode, decoding_bytes
 from darkcli.predict.nms import nms_bytes, suppress
 from darkcli.predict.records import Detection
+from darkcli.runtime.exported.runner import ExportedRunner
 from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
@@ -31,9 +33,12 @@ def find_candidates(
     runner: Runner, outputs: Mapping[int, Array], placed: Placement, thresh: float | None
 ) -> Candidates:
     """Decode a detector's heads into boxes relative to the original picture."""
-    needed = decoding_bytes(runner.network, outputs, thresh)
-    _require_room(runner, outputs, needed, "decoding its boxes")
-    found = decode(runner.network, outputs, runner.program.trees, thresh)
+    if isinstance(runner, ExportedRunner):
+        found = already_decoded(dict(zip(runner.output_names, outputs.values())), thresh)
+    else:
+        needed = decoding_bytes(runner.network, outputs, thresh)
+        _require_room(runner, outputs, needed, "decoding its boxes")
+        found = decode(runner.network, outputs, runner.program.trees, thresh)
     return found._replace(boxes=on_picture(found.boxes, placed))
 
 
@@ -44,7 +49,7 @@ def survivors(
     passing = int(np.count_nonzero(found.scores > thresh))
     needed = sum(part.nbytes for part in found) + nms_bytes(found.scores, passing)
     _require_room(runner, outputs, needed, f"NMS of {passing:,} scores")
-    return suppress(found.boxes, found.scores, thresh, nms, runner.network.heads[-1].overlap())
+    return suppress(found.boxes, found.scores, thresh, nms, nms_penalty(runner.network))
 
 
 def select(

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from darkcli.common.memory import fits, require_memory
+from darkcli.darknet.cfg.sidecars import Tree
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network
 from darkcli.darknet.ops import Program
@@ -60,6 +61,11 @@ class Runner:
         if self.settings.engine == "numpy":
             return planned + prepared_bytes(self.program, tune(self.program, self.settings))
         return planned + COPIES * self.weights_bytes
+
+    @property
+    def tree(self) -> Tree | None:
+        """A classifier's class tree."""
+        return self.program.trees.get(self.outputs[0])
 
     @cached_property
     def telltales(self) -> list[int]:

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 import pytest
 from PIL import Image
-from support import ROOT, synthetic
+from support import ROOT, needs_onnx, synthetic
 
 import darkcli
 from darkcli.darknet.layers import layer_types
@@ -46,6 +46,36 @@ def test_boxes(name, reuse, tmp_path):
 def test_class_scores(name, reuse, tmp_path):
     expected = dict(enumerate(CASES[name]["scores"]))
     model, picture = model_and_picture(name, tmp_path, reuse)
+
+    found = model.classify(picture, top=len(expected))
+
+    assert {p.class_id: p.confidence for p in found} == pytest.approx(expected, abs=1e-4)
+
+
+def exported_and_picture(name, folder, **options):
+    model, picture = model_and_picture(name, folder, reuse=False)
+    assert darkcli.export(model, folder / "m.onnx", **options).output
+    return darkcli.load(folder / "m.onnx"), picture
+
+
+@needs_onnx
+@pytest.mark.parametrize("batch", [1, 3, "dynamic"])
+@pytest.mark.parametrize("name", DETECTORS)
+def test_boxes_of_an_exported_file(name, batch, tmp_path):
+    case = CASES[name]
+    model, picture = exported_and_picture(name, tmp_path, batch=batch)
+
+    found = model.detect(picture, thresh=case["thresh"], nms=case["nms"])
+
+    rows = [[box.class_id, box.confidence, *box.xywhn] for box in found]
+    np.testing.assert_allclose(rows, case["boxes"], rtol=1e-4, atol=1e-4)
+
+
+@needs_onnx
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_class_scores_of_an_exported_file(name, tmp_path):
+    expected = dict(enumerate(CASES[name]["scores"]))
+    model, picture = exported_and_picture(name, tmp_path)
 
     found = model.classify(picture, top=len(expected))
 

@@ -25,6 +25,8 @@ from darkcli.cli.options.shared import (
 from darkcli.cli.options.workers import worker_options
 from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.cli.render.tracking import progress_bars
+from darkcli.darknet.companions import is_exported
+from darkcli.darknet.network.purpose import finds_boxes
 from darkcli.errors import DarkcliError
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provi
     epilog=examples(
         "eval obj.data my.cfg my_best.weights",
         "eval obj.data my.cfg backup/ --size 320 --size 416",
+        "eval obj.data my.weights small.onnx",
         "eval obj.data my_best.weights --min-map 0.8",
         "eval my.weights JPEGImages/ --labels Annotations/ --points 11",
         "eval my.weights val2017/ --labels instances_val2017.json --metric coco",
@@ -99,7 +102,7 @@ def command(
     """Score models on labelled pictures, and show where they err.
 
     A detector gets the mAP of Darknet's `detector map`, and a classifier its top-1 and top-k.
-    Several checkpoints, a folder of them, or several sizes are ranked.
+    Several checkpoints or exported .onnx files, a folder of checkpoints, or sizes are ranked.
     """
     from darkcli.cli.render.evaluation import echo_evaluations
     from darkcli.tools.evaluate.records import Ranking
@@ -155,12 +158,14 @@ def _run(
     from darkcli.tools.evaluate.records import Ranking
 
     checkpoints, sizes, several = candidates
-    first = replace(given, weights=next(iter(checkpoints), None), size=next(iter(sizes), None))
+    # The others share the first one's cfg, and an exported file has none.
+    weights = min(checkpoints, key=is_exported, default=None)
+    first = replace(given, weights=weights, size=next(iter(sizes), None))
     model = first.load(reuse=True)
     if not loader_of(model).has_weights:  # the usual hint offers random ones, which score nothing
         hint = "name a .weights file, or a folder of checkpoints to rank, such as backup/"
         raise DarkcliError(f"there are no weights for {model.network.document.file}", hint=hint)
-    if min_map is not None and not model.network.heads:
+    if min_map is not None and not finds_boxes(model.network):
         raise DarkcliError("--min-map is for a detector", hint="leave it out")
     if several:
         return darkcli.rank_checkpoints(model, source, checkpoints or None, sizes=sizes, **options)
@@ -174,6 +179,8 @@ def _as_for_detect(
     from darkcli.tools.evaluate.scoring import PROTOCOLS
 
     if not (best.cfg and best.weights and best.input_shape) or given.cfg == "-":
+        return []
+    if is_exported(best.weights):  # which cannot explain a miss
         return []
     files = {"cfg": best.cfg, "weights": best.weights, "names": given.names or given.data}
     words = []

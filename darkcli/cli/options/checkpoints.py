@@ -61,7 +61,7 @@ def candidate_options(function: Command) -> Command:
 def _checkpoint_folders(inputs: Sequence[str], has_pictures: bool) -> list[str]:
     """Those that hold weights; but a project's own folder may be there for its pictures."""
     from darkcli.runtime.inputs.lists import pictures_in
-    from darkcli.tools.evaluate.checkpoints import checkpoints_in
+    from darkcli.tools.evaluate.checkpoints import NAME_EACH, checkpoints_in
 
     for name in filter(is_missing, inputs):  # it may be the checkpoints' folder, misspelt
         raise DarkcliError("there is no such file or folder", file=name)
@@ -69,7 +69,8 @@ def _checkpoint_folders(inputs: Sequence[str], has_pictures: bool) -> list[str]:
     found = [folder for folder in folders if checkpoints_in(folder)]
     for folder in folders:
         if folder not in found and not pictures_in(folder, recursive=True):
-            raise DarkcliError("this folder holds neither checkpoints nor pictures", file=folder)
+            message = "this folder holds neither checkpoints nor pictures"
+            raise DarkcliError(message, hint=NAME_EACH, file=folder)
     if has_pictures or len(found) < len(inputs):
         return found
     return [folder for folder in found if not pictures_in(folder, recursive=True)]

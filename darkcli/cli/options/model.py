@@ -23,16 +23,18 @@ from darkcli.cli.options.shared import (
 from darkcli.cli.options.streams import read_once, text_source
 from darkcli.common.files import File, is_missing
 from darkcli.darknet.bundled import DEFAULT_CFG, bundled_cfg, bundled_names
-from darkcli.darknet.companions import is_archive, kind_of
+from darkcli.darknet.companions import is_archive, is_exported, kind_of
 from darkcli.darknet.locate import cfgs_here
 from darkcli.darknet.network import Network
+from darkcli.darknet.network.exported import needs_cfg
 from darkcli.errors import DarkcliError, note
 
 if TYPE_CHECKING:
     from darkcli.model import Model
 
 _NOUNS = {"cfg": "cfg", "weights": "weights file", "names": "names file", "data": ".data file"}
-_OTHER_MODELS = (".onnx", ".pt", ".pth", ".h5", ".tflite")
+_OTHER_MODELS = (".pt", ".pth", ".h5", ".tflite")
+_TAKE_EXPORTED = ("detect", "classify", "eval", "preprocess")  # these commands need no layers
 
 
 @dataclass
@@ -138,13 +140,15 @@ def model_options(
 
 
 def sort_files(names: Iterable[str]) -> dict[str, list[str]]:
-    """Arguments by kind: cfg, weights, names, data and input."""
+    """Arguments by kind: cfg, weights, names, data and input. An .onnx counts as weights."""
     found: dict[str, list[str]] = {kind: [] for kind in (*_NOUNS, "input")}
     for name in names:
         if bundled_cfg(name) and not os.path.isdir(name):
             found["cfg"].append(name)
+        elif is_archive(name) or is_exported(name):
+            found["weights"].append(name)
         else:
-            found["weights" if is_archive(name) else kind_of(name)].append(name)
+            found[kind_of(name)].append(name)
     return found
 
 
@@ -156,9 +160,16 @@ def only_one(kind: str, names: Sequence[str]) -> None:
 def _refuse_unusable(
     found: dict[str, list[str]], takes: Collection[str], many_weights: bool
 ) -> None:
+    command = click.get_current_context().command.name
+    for name in filter(is_exported, [*found["cfg"], *found["weights"]]):
+        if command not in _TAKE_EXPORTED:
+            error = needs_cfg(name, f"`darkcli {command}`")
+            if command == "compare":
+                error.hint = f"give the cfg and the weights, and this file as --against {name}"
+            raise error
     for name in found["input"]:
         if name.lower().endswith(_OTHER_MODELS):
-            hint = "darkcli reads Darknet's .cfg and .weights; `compare --against` takes ONNX"
+            hint = "darkcli reads Darknet's .cfg and .weights, and ONNX files that it exported"
             raise DarkcliError("this is a model of another framework", hint=hint, file=name)
     for kind, names in found.items():
         if names and kind != "cfg" and ("names" if kind == "data" else kind) not in takes:

@@ -9,10 +9,12 @@ from collections.abc import Iterable
 
 from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import PathLike, failure, reading
-from darkcli.darknet.companions import is_archive
+from darkcli.darknet.companions import is_archive, is_exported
 from darkcli.darknet.network import Network
 from darkcli.darknet.weights.header import read_header
 from darkcli.errors import DarkcliError
+
+NAME_EACH = "exported .onnx files are named one by one"
 
 
 def checkpoints_in(folder: str) -> list[str]:
@@ -36,7 +38,8 @@ def find_checkpoints(given: PathLike | Iterable[PathLike]) -> list[str]:
         path = os.fspath(source)
         own = checkpoints_in(path) if os.path.isdir(path) else [path]
         if not own:
-            raise DarkcliError("this folder holds no .weights or .backup file", file=path)
+            message = "this folder holds no .weights or .backup file"
+            raise DarkcliError(message, hint=NAME_EACH, file=path)
         for name in own:
             found.setdefault(os.path.abspath(name), name)
     if not found:
@@ -48,7 +51,7 @@ def fingerprint(path: PathLike, network: Network) -> bytes:
     """The same for files with the same values, however many images their headers have seen."""
     digest = hashlib.sha256()
     with reading(path) as file:
-        if not is_archive(path):
+        if _has_header(path):
             digest.update(bytes([read_header(file, path, network.dialect)[0].transposed]))
         while part := file.read(2**20):
             digest.update(part)
@@ -56,7 +59,11 @@ def fingerprint(path: PathLike, network: Network) -> bytes:
 
 
 def iterations_of(path: PathLike | None, network: Network) -> int | None:
-    if path is None or is_archive(path):
+    if path is None or not _has_header(path):
         return None
     with reading(path) as file:
         return network.net.iterations(read_header(file, path, network.dialect)[0].seen)
+
+
+def _has_header(path: PathLike) -> bool:
+    return not (is_archive(path) or is_exported(path))

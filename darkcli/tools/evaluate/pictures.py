@@ -16,6 +16,7 @@ from darkcli.common.units import plural
 from darkcli.darknet.cfg.sidecars import DataFile, read_data
 from darkcli.darknet.companions import Names, kind_of
 from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.network.purpose import finds_boxes
 from darkcli.dataset.finding import list_of
 from darkcli.dataset.model_labels import dataset_for
 from darkcli.dataset.names import given_names
@@ -128,14 +129,15 @@ def open_pictures(
 
 def _keys_in_paths(files: ModelFiles | None, data: DataFile | None) -> Path | None:
     """A classifier's .data file may have `labels` for the paths, and other `names` for people."""
-    if files and not files.network.heads and data and {"labels", "names"} <= data.entries.keys():
+    classifier = files and not finds_boxes(files.network)
+    if classifier and data and {"labels", "names"} <= data.entries.keys():
         return data.locate(data.entries["labels"])
     return None
 
 
 def _require_fitting(dataset: Dataset, files: ModelFiles | None) -> None:
     """A Dataset may have been read with no thought of this model."""
-    if dataset.has_boxes != (files is None or bool(files.network.heads)):
+    if dataset.has_boxes != (files is None or finds_boxes(files.network)):
         kinds = ("boxes", "a classifier") if dataset.has_boxes else ("no boxes", "a detector")
         raise DarkcliError("the labels have {}, so they cannot score {}".format(*kinds))
     if files and len(dataset.names) != files.network.classes:

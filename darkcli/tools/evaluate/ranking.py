@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import replace
-from pathlib import Path
 
-from darkcli.common.arguments import as_list
 from darkcli.common.files import PathLike, path_of
-from darkcli.darknet.companions import cfg_named_like
-from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.companions import is_exported
 from darkcli.darknet.network.build import Size
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
@@ -19,9 +16,10 @@ from darkcli.model import Model, loader_of
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.workers.planning import Spreading
 from darkcli.tools.evaluate.checkpoints import find_checkpoints, fingerprint, iterations_of
+from darkcli.tools.evaluate.contenders import contenders
 from darkcli.tools.evaluate.pictures import Pictures, data_file, open_pictures
 from darkcli.tools.evaluate.records import Evaluation, FailedCheckpoint, Ranking
-from darkcli.tools.evaluate.scoring import Scoring, scoring_for
+from darkcli.tools.evaluate.scoring import Scoring, scoring_for, usual_fit
 from darkcli.tools.evaluate.trial import Trial, examine, lead_over, run_trial
 
 
@@ -49,15 +47,12 @@ def rank_checkpoints(
 
     `model` gives the cfg and how to run it, so its path will do. `checkpoints` is weights files and
     folders of them, and `sizes` is as `size` for `load`; either defaults to the model's own.
+    Exported .onnx files may be among the checkpoints; each keeps its own size, fit and NMS.
     Only the best gets `errors`, `lead` and drawings. One that fails does not stop the others.
     """
     loader = loader_of(model)
     paths = None if checkpoints is None else find_checkpoints(checkpoints)
-    if paths is None:
-        loader.require_weights()
-    elif not loader.files.given_cfg:
-        _warn_of_other_cfgs(loader.files, paths)
-    sized = _at_sizes(loader.files, sizes)
+    loaders = contenders(loader, paths, sizes)
     data = data_file(dataset, names, loader.files.given_names)
     scoring = scoring_for(
         loader.network,
@@ -74,46 +69,15 @@ def rank_checkpoints(
     )
     pictures = open_pictures(loader.files, dataset, labels, names, split, data)
     pictures.prepare_drawing(draw)
-    ranking, leaders = _run_each(_loaders(loader, paths, sized), pictures, scoring)
+    ranking, leaders = _run_each(loaders, pictures, scoring, fit)
     if len(leaders) == 2:
         leaders[0].evaluation.lead = lead_over(leaders[0], leaders[1], pictures, scoring)
     examine(leaders[0], pictures, scoring, draw)
     return ranking
 
 
-def _warn_of_other_cfgs(files: ModelFiles, paths: list[str]) -> None:
-    """Weights can fit a cfg that is not theirs, as where only the anchors differ."""
-    used = files.document.path
-    for path in paths:
-        if used and (own := cfg_named_like(Path(path))) and own.resolve() != used.resolve():
-            warn(f"{path} is named like {own}, but all are run with {files.document.file}")
-
-
-def _at_sizes(files: ModelFiles, sizes: Iterable[Size] | None) -> list[ModelFiles]:
-    """Every network is built now, so that a size that cannot be is refused before any run."""
-    wanted = [] if sizes is None else as_list("sizes", sizes, "a list, such as [320, (608, 352)]")
-    sized = (
-        ModelFiles(files.document, None, files.given_names, dialect=files.dialect, size=size)
-        for size in wanted
-    )
-    return list({own.network.input_shape: own for own in sized}.values()) or [files]
-
-
-def _loaders(base: Loader, paths: list[str] | None, sized: list[ModelFiles]) -> Iterator[Loader]:
-    """One at a time, since each keeps its weights once it has run."""
-    settings = base.settings._replace(reuse=True)
-    for files in sized:
-        if paths or base.path:
-            for path in paths or filter(None, [base.path]):
-                yield Loader(files.with_weights(path), settings)
-        elif base.seed is not None:
-            yield Loader(files, settings, random=True, seed=base.seed)
-        else:
-            yield Loader(files, settings, base.read(None))
-
-
 def _run_each(
-    loaders: Iterable[Loader], pictures: Pictures, scoring: Scoring
+    loaders: Iterable[Loader], pictures: Pictures, scoring: Scoring, fit: str | None
 ) -> tuple[Ranking, list[Trial]]:
     """Also the two best trials. The others' detections are let go, to save memory."""
     ran: dict[object, Evaluation] = {}
@@ -129,7 +93,8 @@ def _run_each(
                 copy.iterations = iterations_of(path, network)
                 copies[key].append(copy)
                 continue
-            leaders.append(run_trial(loader, pictures, scoring, first=not ran))
+            own = scoring._replace(fit=fit or usual_fit(network))
+            leaders.append(run_trial(loader, pictures, own, first=not ran))
         except DarkcliError as error:
             shape, message = network.input_shape, error.headline
             failed.append(FailedCheckpoint(weights=path_of(path), input_shape=shape, error=message))
@@ -150,6 +115,6 @@ def _run_each(
     return Ranking(evaluations=evaluations, failed=failed), leaders
 
 
-def _merit(evaluation: Evaluation) -> tuple[float, float]:
-    """The least is the best. Of equal scores, the cheaper wins."""
-    return -evaluation.score, evaluation.bflops or 0.0
+def _merit(evaluation: Evaluation) -> tuple[float, bool, float]:
+    """The least is the best. Of equal scores, weights beat their export, and then the cheaper."""
+    return -evaluation.score, is_exported(evaluation.weights), evaluation.bflops or 0.0

@@ -85,7 +85,7 @@ def classify_all(loader: Loader, split: Split, scoring: Scoring) -> tuple[Array,
 
 
 def _likeliest(top: int, runner: Runner, feed: Feed) -> Array:
-    tree = runner.program.trees.get(runner.outputs[0])
+    tree = runner.tree
     inner = [parent for parent in tree.parents if parent >= 0] if tree else []
     scores = class_scores(runner, run_feed(runner, feed)[0][runner.outputs[0]]).copy()
     scores[inner] = 0  # in every fork, `classifier valid` answers only with a tree's leaves

@@ -9,7 +9,7 @@ from darkcli.common.hints import option
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import DataFile
 from darkcli.darknet.network import Network
-from darkcli.darknet.network.purpose import require_classifier, require_detector
+from darkcli.darknet.network.purpose import finds_boxes, require_classifier, require_detector
 from darkcli.errors import DarkcliError, note
 from darkcli.predict.records import THRESH
 from darkcli.predict.tiles import check_tile
@@ -64,13 +64,12 @@ def scoring_for(
     check_choice("fit", fit, FITS)
     check_tile(tile)
     spreading = spreading.checked()
-    if network and not network.heads:
+    if network and not finds_boxes(network):
         require_classifier(network)
         given = {"metric": metric, "iou": iou, "points": points, "thresh": thresh, "draw": draw}
         refuse("is for a detector, and this network is a classifier", **given, tile=tile)
-        # `classifier valid` crops in every fork, though pjreddie's `predict` letterboxes.
         top = _top(top, data, network.classes or 1)
-        return Scoring("top", fit or "crop", top=top, spreading=spreading)
+        return Scoring("top", fit or usual_fit(network), top=top, spreading=spreading)
 
     refuse("is for a classifier", top=top)
     if metric == "coco":
@@ -82,7 +81,7 @@ def scoring_for(
         refuse(why, fit=fit, tile=tile, **spreading._asdict())
     scoring = Scoring(
         metric or "darknet",
-        (fit or network.default_fit) if network else None,
+        (fit or usual_fit(network)) if network else None,
         iou=0.5 if iou is None else iou,
         points=0 if points is None else points,
         thresh=THRESH if thresh is None else thresh,
@@ -102,6 +101,16 @@ def scoring_for(
     return scoring._replace(
         iou=float(scoring.iou), points=int(scoring.points), thresh=float(scoring.thresh)
     )
+
+
+def usual_fit(network: Network) -> str:
+    """`classifier valid` crops in every fork, though pjreddie's `predict` letterboxes.
+
+    So does an exported classifier, unless it was exported with another fit than Darknet's.
+    """
+    own = network.default_fit
+    only_to_predict = own == "letterbox" and network.dialect.always_letterbox
+    return "crop" if only_to_predict and not finds_boxes(network) else own
 
 
 def refuse(why: str, **options: object) -> None:

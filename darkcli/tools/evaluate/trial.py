@@ -11,6 +11,7 @@ import numpy as np
 from darkcli.common.files import PathLike
 from darkcli.common.units import plural
 from darkcli.common.wording import listed
+from darkcli.darknet.network.purpose import finds_boxes
 from darkcli.errors import DarkcliError, warn
 from darkcli.runtime.loader import Loader
 from darkcli.tensor import Array
@@ -39,7 +40,7 @@ def run_trial(loader: Loader, pictures: Pictures, scoring: Scoring, first: bool 
     """Only the `first` model may pass over a picture, so that all are scored on the same ones."""
     network, about = loader.network, loader.about()
     iterations = iterations_of(loader.path, network)
-    run = detect_all if network.heads else classify_all
+    run = detect_all if finds_boxes(network) else classify_all
     answers, errors = run(loader, pictures.split, scoring)
     if errors and not first:
         error = next(iter(errors.values()))
@@ -91,7 +92,8 @@ def examine(trial: Trial, pictures: Pictures, scoring: Scoring, draw: PathLike |
         boxes = pictures.split, pictures.names, Truth.of(pictures.split.pictures), found
         iou, thresh, shape = scoring.iou, scoring.thresh, evaluation.input_shape
         canvas = shape.area if shape else None
-        evaluation.errors = analyse(*boxes, iou=iou, thresh=thresh, canvas=canvas, fit=scoring.fit)
+        fit = evaluation.fit
+        evaluation.errors = analyse(*boxes, iou=iou, thresh=thresh, canvas=canvas, fit=fit)
         if draw is not None:
             draw_verdicts(*boxes, draw, iou=iou, thresh=thresh)
     _warn_of_classes(evaluation)

@@ -1,0 +1,1 @@
+"""An ONNX file that `export` wrote, as a model. Only `reading` and `graph` import the extra."""

@@ -1,0 +1,136 @@
+"""What an exported file's graph shows: its tensors, its costs, and whether it is safe to run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+from onnx import AttributeProto, TensorProto, numpy_helper
+
+from darkcli.common.hints import command
+from darkcli.common.wording import listed
+from darkcli.errors import DarkcliError
+from darkcli.runtime.exported.faults import AGAIN, damaged
+from darkcli.runtime.exported.runner import Interface, Sizes
+from darkcli.runtime.finite import is_finite
+from darkcli.runtime.onnx.translate import STATE_IN, STATE_OUT
+
+_WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+_KEEP_VALUES = ("Identity", "Reshape", "Cast", "QuantizeLinear", "DequantizeLinear")
+_NESTED = (AttributeProto.GRAPH, AttributeProto.GRAPHS)
+_SPARSE = (AttributeProto.SPARSE_TENSOR, AttributeProto.SPARSE_TENSORS)
+_ALIVE = 4  # tensors as large as the largest, at one time
+_SMALL = 1024  # values; shapes and indices are fewer, and only they decide other shapes
+
+
+class Costs(NamedTuple):
+    """As far as the shapes of the tensors can be told."""
+
+    flops: int  # of the convolutions and dense layers, for one sample
+    activation_bytes: int
+
+
+def require_plain(model: onnx.ModelProto) -> None:
+    """Only standard operators on arrays in the file itself, so a run reads no other file."""
+    graph = model.graph
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    arrays = [*graph.initializer, *(t for a in attributes for t in (a.t, *a.tensors))]
+    if any(array.external_data or array.data_location == TensorProto.EXTERNAL for array in arrays):
+        message = "it keeps arrays in other files (external data), which darkcli does not follow"
+        raise DarkcliError(message, hint=f"save it as one file, or {AGAIN}")
+    if model.functions or any(a.type in _NESTED or a.HasField("g") or a.graphs for a in attributes):
+        raise damaged("it has graphs inside its graph")
+    if graph.sparse_initializer or any(a.type in _SPARSE for a in attributes):
+        raise damaged("it has sparse arrays")
+    if foreign := {str(n.op_type)[:40] for n in graph.node if n.domain not in ("", "ai.onnx")}:
+        raise damaged(f"it has operators that are not standard: {listed(sorted(foreign))}")
+
+
+def require_finite_weights(graph: onnx.GraphProto) -> None:
+    """The outputs need not show it: onnxruntime's max pooling, for one, passes over NaN."""
+    used = {name for node in graph.node if node.op_type in _WEIGHTED for name in node.input}
+    for array in graph.initializer:
+        if array.name in used and array.data_type in (TensorProto.FLOAT, TensorProto.FLOAT16):
+            try:
+                values = numpy_helper.to_array(array)
+            except ValueError:
+                raise damaged(f"the array {array.name!r:.60} does not fit its shape") from None
+            if not is_finite(np.asarray(values)):
+                message = f"its weights have NaN or infinity, first in {array.name!r:.60}"
+                hint = f"training may have diverged; {command('check')} judges a checkpoint"
+                raise DarkcliError(message, hint=hint)
+
+
+def interface_of(graph: onnx.GraphProto) -> Interface:
+    stored = {array.name for array in graph.initializer}
+    declared = [tensor for tensor in graph.input if tensor.name not in stored]
+    inputs, outputs = _sizes(declared), _sizes(graph.output)
+    following = {name: name.removesuffix(STATE_IN) + STATE_OUT for name in inputs}
+    states = {a: b for a, b in following.items() if a.endswith(STATE_IN) and b in outputs}
+    entries = [name for name in inputs if name not in states]
+    if len(entries) != 1 or len(inputs[entries[0]]) != 4:
+        raise damaged("it must have one input of N x C x H x W")
+    if len({sizes[0] for sizes in inputs.values()}) > 1:
+        raise damaged("its inputs differ in their batch size")
+    results = {name: sizes for name, sizes in outputs.items() if name not in states.values()}
+    return Interface(entries[0], inputs, results, states)
+
+
+def _sizes(tensors: Iterable[onnx.ValueInfoProto]) -> dict[str, Sizes]:
+    """A dynamic batch counts as one sample."""
+    found = {}
+    for tensor in tensors:
+        declared = tensor.type.tensor_type
+        sizes = [dim.dim_value for dim in declared.shape.dim]
+        if not isinstance(tensor.name, str) or declared.elem_type != TensorProto.FLOAT:
+            raise damaged(f"{tensor.name!r:.60} is not a float32 tensor")
+        if not 2 <= len(sizes) <= 4 or sizes[0] < 0 or min(sizes[1:]) < 1:
+            raise damaged(f"{tensor.name!r:.60} has no fixed size")
+        found[tensor.name] = (sizes[0] or 1, *sizes[1:])
+    return found
+
+
+def last_operator(graph: onnx.GraphProto, tensor: str) -> str:
+    """The one that computes a tensor's values, before any change of their shape or type."""
+    makers = {name: node for node in graph.node for name in node.output}
+    while node := makers.pop(tensor, None):
+        if node.op_type not in _KEEP_VALUES or not node.input:
+            return str(node.op_type)
+        tensor = node.input[0]
+    return ""
+
+
+def decodes_a_tree(graph: onnx.GraphProto) -> bool:
+    """Only the choice of a box's class in a tree tests for equality."""
+    return any(n.op_type == "Equal" and str(n.name).startswith("decode_") for n in graph.node)
+
+
+def costs_of(model: onnx.ModelProto, interface: Interface) -> Costs:
+    """This spoils `model`: its weights are dropped, so that they are not copied again."""
+    graph = model.graph
+    shapes = {array.name: tuple(array.dims) for array in graph.initializer}
+    for array in graph.initializer:
+        if prod(array.dims) > _SMALL:
+            array.ClearField("raw_data")
+    for tensor in graph.input:
+        if tensor.name in interface.inputs:
+            tensor.type.tensor_type.shape.dim[0].dim_value = interface.batch
+    graph.ClearField("value_info")
+    with suppress(Exception):  # of several classes; onnxruntime will say what is wrong
+        graph = onnx.shape_inference.infer_shapes(model).graph
+    computed = interface.inputs | interface.outputs
+    for tensor in graph.value_info:
+        sizes = tensor.type.tensor_type.shape.dim
+        computed[tensor.name] = tuple(max(size.dim_value, 1) for size in sizes)
+    shapes |= computed
+    flops = 0
+    for node in graph.node:
+        if node.op_type in _WEIGHTED and len(node.input) > 1 and node.output:
+            # Each weight is used once at every place of the output; transposed, of the input.
+            places = node.input[0] if node.op_type == "ConvTranspose" else node.output[0]
+            flops += 2 * prod(shapes.get(node.input[1], ())) * prod(shapes.get(places, ())[2:])
+    return Costs(max(flops, 0), _ALIVE * 4 * max(map(prod, computed.values())))

@@ -1,0 +1,102 @@
+"""The models that a ranking runs: each checkpoint at each size, and each exported file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from darkcli.common.arguments import as_list
+from darkcli.common.units import plural
+from darkcli.darknet.companions import cfg_named_like, is_exported
+from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.network import Network
+from darkcli.darknet.network.build import Size
+from darkcli.darknet.network.purpose import finds_boxes, source_of
+from darkcli.errors import DarkcliError, note, warn
+from darkcli.runtime.exported.loader import ExportedLoader, warn_of_order
+from darkcli.runtime.loader import Loader
+
+
+def contenders(
+    base: Loader, paths: list[str] | None, sizes: Iterable[Size] | None
+) -> Iterator[Loader]:
+    """All that cannot be ranked is refused now, before any run. The loaders then come one at a
+    time, since each keeps its weights once it has run. Without `paths`, the base is the model.
+    """
+    wanted = [] if sizes is None else as_list("sizes", sizes, "a list, such as [320, (608, 352)]")
+    weights = [path for path in paths or () if not is_exported(path)]
+    exported = list(filter(is_exported, paths or ()))
+    if paths is None:
+        base.require_weights()
+    elif weights and isinstance(base, ExportedLoader):
+        message = "an exported file has no cfg that these weights could be run with"
+        raise DarkcliError(message, hint="give their cfg as the model", file=weights[0])
+    elif weights and not base.files.given_cfg:
+        _warn_of_other_cfgs(base.files, weights)
+    if paths is None and isinstance(base, ExportedLoader):
+        exported = [base.network.file]
+    has_weights = bool(weights) or not exported
+    sized = _at_sizes(base.files, wanted) if has_weights else []
+    for path in exported:
+        loader = _exported(base, path)
+        _require_alike(loader, base)
+        for size in [] if has_weights else wanted:
+            loader.require_as_exported("auto", size)
+    if exported and has_weights and wanted:
+        note("an exported file has a fixed size, so only the weights are run at other sizes")
+
+    def each() -> Iterator[Loader]:
+        for files in sized:
+            yield from _with_weights(base, files, weights)
+        for path in exported:
+            yield _exported(base, path)
+
+    return each()
+
+
+def _warn_of_other_cfgs(files: ModelFiles, paths: list[str]) -> None:
+    """Weights can fit a cfg that is not theirs, as where only the anchors differ."""
+    used = files.document.path
+    for path in paths:
+        if used and (own := cfg_named_like(Path(path))) and own.resolve() != used.resolve():
+            warn(f"{path} is named like {own}, but all are run with {files.document.file}")
+
+
+def _at_sizes(files: ModelFiles, sizes: list[Size]) -> list[ModelFiles]:
+    sized = (
+        ModelFiles(files.document, None, files.given_names, dialect=files.dialect, size=size)
+        for size in sizes
+    )
+    return list({own.network.input_shape: own for own in sized}.values()) or [files]
+
+
+def _with_weights(base: Loader, files: ModelFiles, paths: list[str]) -> Iterator[Loader]:
+    settings = base.settings._replace(reuse=True)
+    if paths or base.path:
+        for path in paths or filter(None, [base.path]):
+            yield Loader(files.with_weights(path), settings)
+    elif base.seed is not None:
+        yield Loader(files, settings, random=True, seed=base.seed)
+    else:
+        yield Loader(files, settings, base.read(None))
+
+
+def _exported(base: Loader, path: str) -> ExportedLoader:
+    if isinstance(base, ExportedLoader) and path == base.network.file:
+        return base
+    return ExportedLoader(path, None, base.settings)
+
+
+def _require_alike(loader: ExportedLoader, base: Loader) -> None:
+    """The labels are read once, for the base's classes."""
+    own, other = _kind(loader.network), _kind(base.network)
+    if own != other:
+        message = f"it is {own}, but {source_of(base.network)} is {other}"
+        raise DarkcliError(message, hint="score each by itself", file=loader.network.file)
+    if loader is not base:
+        warn_of_order(loader.network, base.files.names)
+
+
+def _kind(network: Network) -> str:
+    classes = plural(network.classes or 0, "class", "classes")
+    return f"a {'detector' if finds_boxes(network) else 'classifier'} of {classes}"
