@@ -12,6 +12,7 @@ from darkcli.common.files import PathLike, writing
 from darkcli.common.hints import option
 from darkcli.common.records import ONLY_IF_SET
 from darkcli.darknet.about import AboutModel
+from darkcli.darknet.network.purpose import require_layers
 from darkcli.draw.boxes import draw_marks, mark_of
 from darkcli.draw.pictures import as_image, picture_format
 from darkcli.errors import DarkcliError, blaming_the_input
@@ -133,6 +134,8 @@ def plan_detecting(
             f"{option('why')} explains one run of the network, and {option('tile')} makes many"
         )
         raise DarkcliError(message, hint="cut the place out of the picture, and ask about that")
+    if why is not None:
+        require_layers(loader.network, option("why"))
     search = search_for(loader, thresh, nms, classes, tile)
     asked = None if why is None else find_class(loader.network, loader.files.names, why, "why")
     return Detecting(search, asked, at)

@@ -23,8 +23,8 @@ from darkcli.cli.render.progress import progress
 from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.common.files import File, label
 from darkcli.common.paths import shared_folder
-from darkcli.darknet.layers.recurrent import Recurrent
 from darkcli.darknet.network import Network
+from darkcli.darknet.network.purpose import is_recurrent
 from darkcli.errors import DarkcliError, InputError, note
 from darkcli.runtime.inputs.lists import (
     Listed,
@@ -105,7 +105,7 @@ class Inputs:
         return self.known[0]
 
     def announce_frames(self, network: Network) -> None:
-        if self.repeats and any(isinstance(layer, Recurrent) for layer in network.layers):
+        if self.repeats and is_recurrent(network):
             note("this network is recurrent, so each input is a frame that follows the one before")
 
     def each(
