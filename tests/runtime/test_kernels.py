@@ -70,7 +70,10 @@ def test_pointwise(filters, tuning, input_last):
     assert kernel is convolution.Pointwise
 
 
-@pytest.mark.parametrize("area, pad", [((20, 16), 1), ((19, 17), 1), ((21, 23), 0), ((3, 90), 2)])
+@pytest.mark.parametrize(
+    "area, pad",
+    [((20, 16), 1), ((19, 17), 1), ((21, 23), 0), ((3, 90), 2), ((13, 13), 1), ((14, 18), 0)],
+)
 @pytest.mark.parametrize("filters, threads", [(32, 1), (32, 2), (200, 3)])
 def test_winograd(area, pad, filters, threads):
     out = (area[0] + 2 * pad - 2, area[1] + 2 * pad - 2)

@@ -63,14 +63,18 @@ def resize(pixels: Array, size: Pair, rows: Array, cols: Array) -> Array:
     """
     above, below, down = _neighbours(pixels.shape[0], size[0], rows)
     before, after, across = _neighbours(pixels.shape[1], size[1], cols)
-    result = np.empty((pixels.shape[2], len(rows), len(cols)), np.float32)
-    band = max(1, 2**16 // (pixels.shape[1] * pixels.shape[2]))  # rows that stay in the cache
+    planes = pixels.shape[2]
+    result = np.empty((planes, len(rows), len(cols)), np.float32)
+    # Places in a row of pixels, plane by plane, so that picking them also sorts the colours.
+    # They all exist, and "clip" spares NumPy a slower check of that.
+    sides = [planes * cells + np.arange(planes)[:, None] for cells in (before, after)]
+    band = max(1, 2**16 // (pixels.shape[1] * planes))  # rows that stay in the cache
     for start in range(0, len(rows), band):
         part = slice(start, start + band)
         upper, lower = pixels[above[part]].astype(np.float32), pixels[below[part]]
         lines = _blend(upper, lower.astype(np.float32), down[part, None, None])
-        left, right = (lines.take(j, axis=1).transpose(2, 0, 1).copy() for j in (before, after))
-        result[:, part] = _blend(left, right, across)
+        left, right = (lines.reshape(len(lines), -1).take(j, 1, mode="clip") for j in sides)
+        result[:, part] = _blend(left, right, across).transpose(1, 0, 2)
     return result
 
 

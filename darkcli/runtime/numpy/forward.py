@@ -36,6 +36,8 @@ class NumpyEngine:
         tuning = tune(program, settings)
         tunings = tune_nodes(program, tuning)
         steps: dict[int, Step] = {}
+        if settings.reuse:
+            _keep_freed_memory()
 
         def build(position: int) -> None:
             steps[position] = prepare(program.nodes[position], constants, tunings[position])
@@ -83,6 +85,15 @@ class NumpyEngine:
                 break
             yield found
         memory.update({state.old.id: values[state.new.id] for state in program.states})
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives freed memory back to the system at once, until it has seen one large block freed.
+
+    Each pass would then fault its activations in again, which is a tenth of yolov4-tiny's time.
+    The block is never written to, so it takes no memory.
+    """
+    np.empty(31 * 2**20, np.uint8)  # glibc heeds blocks of up to 32 MiB
 
 
 def schedule(program: Program, wanted: Collection[int]) -> Schedule:

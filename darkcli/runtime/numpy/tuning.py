@@ -9,7 +9,7 @@ from darkcli.darknet.shape import Shape, Window
 from darkcli.runtime.kernels.convolution import Columns, Convolution, Pointwise
 from darkcli.runtime.kernels.depthwise import Depthwise
 from darkcli.runtime.kernels.threads import default_threads
-from darkcli.runtime.kernels.winograd import Winograd
+from darkcli.runtime.kernels.winograd import Winograd, tile_side
 from darkcli.runtime.settings import Settings
 
 _ONE = Window((1, 1))
@@ -70,7 +70,7 @@ def choose_convolution(
         return Pointwise
     plain_3x3 = op.window == Window((3, 3), pad=op.window.pad)
     # Its transforms cost a fixed amount for each channel, and its filters take longer to read.
-    wide, large = depth * filters >= 16 * (depth + filters), shape.h * shape.w > 16 * 16
+    wide, large = depth * filters >= 16 * (depth + filters), shape.h * shape.w > 10 * 10
     allowed = tuning.winograd and tuning.rearranges(shape)
     return Winograd if allowed and plain_3x3 and wide and large else Columns
 
@@ -82,5 +82,6 @@ def prepared_bytes(program: ops.Program, tuning: Tuning) -> int:
         if isinstance(op := node.op, ops.Conv) and tuning.rearranges(shape := node.output.shape):
             (kh, kw), depth = op.window.kernel, node.inputs[0].shape.c // op.groups
             kernel = choose_convolution(op, (shape.c, depth, kh, kw), shape, tuning)
-            floats += shape.c * depth * {Winograd: 36, Pointwise: 0}.get(kernel, kh * kw)
+            taps = {Winograd: (tile_side(shape) + 2) ** 2, Pointwise: 0}.get(kernel, kh * kw)
+            floats += shape.c * depth * taps
     return 4 * floats
