@@ -32,6 +32,7 @@ class Costs(NamedTuple):
 
     flops: int  # of the convolutions and dense layers, for one sample
     activation_bytes: int
+    widening_bytes: int  # what float16 weights grow by, since a CPU computes in float32
 
 
 def require_plain(model: onnx.ModelProto) -> None:
@@ -113,13 +114,14 @@ def costs_of(model: onnx.ModelProto, interface: Interface) -> Costs:
     """This spoils `model`: its weights are dropped, so that they are not copied again."""
     graph = model.graph
     shapes = {array.name: tuple(array.dims) for array in graph.initializer}
+    halves = [array for array in graph.initializer if array.data_type == TensorProto.FLOAT16]
+    widening = sum(len(array.raw_data) for array in halves)
     for array in graph.initializer:
         if prod(array.dims) > _SMALL:
             array.ClearField("raw_data")
     for tensor in graph.input:
         if tensor.name in interface.inputs:
             tensor.type.tensor_type.shape.dim[0].dim_value = interface.batch
-    graph.ClearField("value_info")
     with suppress(Exception):  # of several classes; onnxruntime will say what is wrong
         graph = onnx.shape_inference.infer_shapes(model).graph
     computed = interface.inputs | interface.outputs
@@ -133,4 +135,4 @@ def costs_of(model: onnx.ModelProto, interface: Interface) -> Costs:
             # Each weight is used once at every place of the output; transposed, of the input.
             places = node.input[0] if node.op_type == "ConvTranspose" else node.output[0]
             flops += 2 * prod(shapes.get(node.input[1], ())) * prod(shapes.get(places, ())[2:])
-    return Costs(max(flops, 0), _ALIVE * 4 * max(map(prod, computed.values())))
+    return Costs(max(flops, 0), _ALIVE * 4 * max(map(prod, computed.values())), widening)

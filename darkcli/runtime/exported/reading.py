@@ -36,7 +36,8 @@ def read_exported(path: str, max_memory: int | None) -> tuple[Description, Store
         interface = graphs.interface_of(model.graph)
         costs = graphs.costs_of(model, interface)
         description = _describe(metadata, model.graph, interface, costs.flops)
-        graph = StoredGraph(data, interface, COPIES * len(data) + costs.activation_bytes)
+        needed = COPIES * (len(data) + costs.widening_bytes) + costs.activation_bytes
+        graph = StoredGraph(data, interface, needed)
         cure = "use a smaller model, or export it with a smaller size or batch"
         require_memory(graph.running_bytes, max_memory, "running it", cure=cure)
     except DarkcliError as error:

@@ -13,7 +13,7 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.network.purpose import finds_boxes, source_of
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.runtime.exported.loader import ExportedLoader, warn_of_order
+from darkcli.runtime.exported.loader import ExportedLoader
 from darkcli.runtime.loader import Loader
 
 
@@ -93,8 +93,6 @@ def _require_alike(loader: ExportedLoader, base: Loader) -> None:
     if own != other:
         message = f"it is {own}, but {source_of(base.network)} is {other}"
         raise DarkcliError(message, hint="score each by itself", file=loader.network.file)
-    if loader is not base:
-        warn_of_order(loader.network, base.files.names)
 
 
 def _kind(network: Network) -> str:

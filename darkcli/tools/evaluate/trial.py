@@ -13,6 +13,7 @@ from darkcli.common.units import plural
 from darkcli.common.wording import listed
 from darkcli.darknet.network.purpose import finds_boxes
 from darkcli.errors import DarkcliError, warn
+from darkcli.runtime.exported.loader import ExportedLoader, warn_of_order
 from darkcli.runtime.loader import Loader
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.bootstrap import Lead, lead, lead_of_hits
@@ -39,6 +40,8 @@ class Trial(NamedTuple):
 def run_trial(loader: Loader, pictures: Pictures, scoring: Scoring, first: bool = True) -> Trial:
     """Only the `first` model may pass over a picture, so that all are scored on the same ones."""
     network, about = loader.network, loader.about()
+    if isinstance(loader, ExportedLoader):
+        warn_of_order(loader.network, pictures.names)
     iterations = iterations_of(loader.path, network)
     run = detect_all if finds_boxes(network) else classify_all
     answers, errors = run(loader, pictures.split, scoring)

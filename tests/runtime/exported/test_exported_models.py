@@ -3,12 +3,14 @@
 import json
 import pickle
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import ROOT, TINY_CLASSIFIER, TINY_DETECTOR, needs_onnx, write_model
+from support import ROOT, SHAPES, TINY_CLASSIFIER, TINY_DETECTOR, needs_onnx, write_model
 from support.exported import as_first_release, editing
 
 import darkcli as library
@@ -97,6 +99,37 @@ def test_the_input_may_have_any_name(detector, exported):
     with editing(exported) as model:
         model.graph.input[0].name = model.graph.node[0].input[0] = "frame"
     assert_same(*(library.load(m).detect("picture.png") for m in (exported, detector)))
+
+
+@pytest.mark.parametrize("precision, tolerance", [("fp16", 0.01), ("int8", 0.1)])
+def test_a_file_converted_by_onnxruntime_still_works(here, precision, tolerance):
+    import onnx
+    from onnxruntime.quantization import quantize_static
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    weights, picture = (
+        library.load(SHAPES / "backup/shapes_final.weights"),
+        SHAPES / "valid/0004.png",
+    )
+    library.export(weights, "m.onnx")
+    if precision == "fp16":
+        onnx.save(convert_float_to_float16(onnx.load("m.onnx"), keep_io_types=True), "small.onnx")
+    else:
+        samples = iter([{"input": weights.preprocess(picture)[None]}, None])
+        reader = SimpleNamespace(get_next=samples.__next__)
+        quantize_static(
+            "m.onnx", "small.onnx", reader, op_types_to_quantize=["Conv"], reduce_range=True
+        )
+
+    found, expected = library.load("small.onnx").detect(picture)[0], weights.detect(picture)[0]
+
+    assert found.name == expected.name and found.confidence != expected.confidence
+    assert found.xywhn == pytest.approx(expected.xywhn, abs=tolerance)
+
+
+def test_without_the_extra_the_install_command_is_shown(darkcli, exported, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert "pip install onnx" in darkcli("detect", exported, "picture.png", status=2).stderr
 
 
 @pytest.mark.parametrize("batch", [1, 2, "dynamic"])

@@ -90,3 +90,10 @@ def test_a_classifier_scores_as_its_weights_do(here, rng, dialect, fit, used, tr
         weights.topk,
         weights.confusion_matrix,
     )
+
+
+def test_labels_with_its_names_in_another_order_are_warned_of(here):
+    Path("other.names").write_text("square\ndisc\ntriangle\n")
+    library.export(library.load(WEIGHTS, names="other.names"), "m.onnx")
+    with pytest.warns(library.DarkcliWarning, match="class 0 is square, and is taken for disc"):
+        library.evaluate("m.onnx", DATA)
