@@ -27,6 +27,16 @@ from darkcli.darknet.bundled import find_cfg
 from darkcli.runtime.weights.initial import random_weights
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "conformance"
+OBJECTNESS = -3.3  # before the sigmoid
+
+
+def sparse_weights(name: str) -> darkcli.Weights:
+    """Random, but like trained ones they see an object in few places, which matters to NMS."""
+    network = darkcli.read_network(name)
+    weights = random_weights(network)
+    for head in network.heads:
+        weights[head.index - 1]["biases"][4 :: 5 + head.classes] = OBJECTNESS
+    return weights
 
 
 def prepare(folder: Path, options: argparse.Namespace) -> Bench:
@@ -34,8 +44,7 @@ def prepare(folder: Path, options: argparse.Namespace) -> Bench:
     cfgs = {}
     for name in ("yolov3", "yolov4", "yolov4-tiny"):
         cfgs[name] = Path(shutil.copy(find_cfg(name), folder))
-        with open(cfgs[name].with_suffix(".weights"), "wb") as file:
-            random_weights(darkcli.read_network(name)).write(file)
+        sparse_weights(name).save(cfgs[name].with_suffix(".weights"))
     if options.yolo_fastest.exists():
         cfgs["yolo-fastest"] = options.yolo_fastest.resolve()
     else:

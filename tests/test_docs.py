@@ -80,6 +80,12 @@ def test_the_python_page_runs_and_detects_on_a_dask_cluster(clone):
     assert done.stdout.endswith("\n60\n")
 
 
+def test_the_python_of_the_page_on_many_pictures_runs(clone):
+    script = "\n".join(blocks("docs/many-pictures.md", "python"))
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=clone)
+    assert re.fullmatch(r"valid/0004.png \d\nfailed: missing.png.*\n.*\n\d{3}\n", printed)
+
+
 def test_the_python_page_names_everything_public():
     text = (ROOT / "docs/python.md").read_text("utf-8")
     assert [name for name in library.__all__ if not re.search(rf"`{name}\b", text)] == []

@@ -132,6 +132,16 @@ def test_lost_workers_cost_no_result(project, tmp_path_factory, monkeypatch):
             list(model.detect_many(paths, executor=cluster.client))
 
 
+def test_a_worker_without_darkcli_is_explained(darkcli, project, tmp_path_factory):
+    with started(tmp_path_factory.mktemp("bare")) as cluster:
+        cluster.add_worker()
+        cluster.client.run(exec, "import sys; sys.modules['darkcli'] = None")
+        errors = darkcli("detect", *MODEL, "valid", "--cluster", cluster.address, status=2).stderr
+    assert (
+        "error: on the cluster: " in errors and "for the scheduler and for every worker" in errors
+    )
+
+
 def test_a_lost_scheduler_is_an_error(project, tmp_path_factory):
     Path("list.txt").write_text(5000 * f"{project[0]}\n")
     with started(tmp_path_factory.mktemp("scheduler")) as cluster:

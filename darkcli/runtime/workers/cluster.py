@@ -88,12 +88,13 @@ class _ClusterCrew(Crew):
         except distributed.KilledWorker:
             hint = "the workers may have too little memory for it"
             raise InputError("every worker that tried this input died", hint=hint) from None
-        except ImportError as error:
-            raise DarkcliError(f"on the cluster: {error}", hint=_INSTALL) from None
-        except Exception as error:
+        except (DarkcliError, MemoryError):
+            raise
+        except Exception as error:  # Dask has no class for what could not be imported there
             if isinstance(error, OSError | CancelledError) or self.executor.status != "running":
                 raise DarkcliError("the connection to the cluster's scheduler was lost") from None
-            raise
+            reason = " ".join(str(error).split())
+            raise DarkcliError(f"on the cluster: {reason}", hint=_INSTALL) from error
 
 
 @contextmanager
