@@ -14,10 +14,10 @@ _EXTRAS = {
 }
 
 
-def require_packages(extra: str, what: str) -> None:
+def require_packages(extra: str, what: str, only: str | None = None) -> None:
     """Call this before importing them, so that a missing one is explained."""
     modules, packages = _EXTRAS[extra]
-    for module in modules:
+    for module in [only] if only else modules:
         try:
             import_module(module)
         except ImportError as error:

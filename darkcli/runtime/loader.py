@@ -152,9 +152,7 @@ class Loader:
         """A copy to send to another process, with the weights that have been read so far."""
         twin = copy(self)
         twin.settings = self.settings._replace(threads=threads)
-        twin._runners = {last: copy(runner) for last, runner in self._runners.items()}
-        for runner in twin._runners.values():
-            runner.settings = runner.settings._replace(threads=threads)
+        twin._runners = {last: own.for_worker(threads) for last, own in self._runners.items()}
         return twin
 
     def prepare(self) -> None:

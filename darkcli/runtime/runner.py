@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,7 @@ from darkcli.runtime.finite import first_broken_weights, telltale_layers
 from darkcli.runtime.numpy.forward import Engine, Memory, NumpyEngine
 from darkcli.runtime.numpy.tuning import prepared_bytes, tune
 from darkcli.runtime.onnx import COPIES, require_extra
+from darkcli.runtime.onnx.translated import Translated
 from darkcli.runtime.settings import Settings
 from darkcli.runtime.weights.constants import Constants
 from darkcli.tensor import Array
@@ -22,6 +24,8 @@ from darkcli.tensor import Array
 
 class Runner:
     """`program` may stop short of the network's end. Pickling keeps all but the prepared engine."""
+
+    _translated: Translated | None = None
 
     def __init__(
         self, network: Network, program: Program, constants: Constants, settings: Settings
@@ -84,7 +88,18 @@ class Runner:
 
         Recurrent layers remember it in `memory`, or else in the runner's own.
         """
+        if self._translated and wanted == self._translated.layers:
+            return self._translated.run(x)
         return self.engine.run(x, wanted, self.memory if memory is None else memory)
+
+    def for_worker(self, threads: int) -> Runner:
+        """A copy to send to another process. It comes with the graph that predictions need."""
+        twin = copy(self)
+        twin.settings = self.settings._replace(threads=threads)
+        if hasattr(self.engine, "graph_for") and not self.recurrent:
+            graph = self.engine.graph_for(self.telltales)
+            twin._translated = Translated(graph, self.telltales, twin.settings)
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "engine"}

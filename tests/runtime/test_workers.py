@@ -71,6 +71,16 @@ def test_workers_run_the_same_engine_and_options(expected):
     assert_same(list(model.detect_many(PATHS, 2, classes=[1], thresh=0.6)), wanted)
 
 
+@needs_onnx
+def test_workers_do_without_the_onnx_package(here, expected):
+    model = dk.load(SHAPES / "shapes.cfg", WEIGHTS, engine="onnxruntime")
+    dk.export(model, "m.onnx")
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn, exec, ("import sys; sys.modules['onnx'] = None",)) as pool:
+        for own in (model, dk.load("m.onnx")):
+            assert_same(list(own.detect_many(PATHS, executor=pool)), expected)
+
+
 def test_every_kind_of_input_can_be_mixed(model, expected):
     def inputs():
         yield PATHS[0].read_bytes()

@@ -14,7 +14,7 @@ from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError
 from darkcli.runtime.exported.faults import AGAIN
 from darkcli.runtime.numpy.forward import Engine, Memory
-from darkcli.runtime.onnx import require_extra
+from darkcli.runtime.onnx import require_runtime
 from darkcli.runtime.runner import Runner
 from darkcli.runtime.settings import Settings
 from darkcli.tensor import Array
@@ -49,6 +49,9 @@ class ExportedRunner(Runner):
     def __init__(self, network: ExportedNetwork, graph: StoredGraph, settings: Settings) -> None:
         self.network, self.graph, self.settings = network, graph, settings
         self.memory: Memory = {}
+
+    def for_worker(self, threads: int) -> Runner:
+        return ExportedRunner(self.network, self.graph, self.settings._replace(threads=threads))
 
     @property
     def program(self) -> NoReturn:  # type: ignore[override]
@@ -87,7 +90,7 @@ class _FileEngine:
     """A fixed batch is filled with copies of the one sample."""
 
     def __init__(self, graph: StoredGraph, settings: Settings, file: str) -> None:
-        require_extra("running an ONNX file")
+        require_runtime("running an ONNX file")
         from darkcli.runtime.onnx.session import Session
 
         self._interface, self._file = graph.interface, file

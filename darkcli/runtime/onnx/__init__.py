@@ -11,6 +11,12 @@ COPIES = 4  # of the weights, while a graph is serialised and loaded
 
 def require_extra(what: str) -> None:
     """Call this before importing the modules here, so that a missing package is explained."""
+    require_runtime(what)
+    require_packages("onnx", what)
+
+
+def require_runtime(what: str) -> None:
+    """The same for `session`, which is all that running a finished graph takes."""
     # onnxruntime reports its use to its makers, and starts to before any call can say no.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    require_packages("onnx", what)
+    require_packages("onnx", what, only="onnxruntime")

@@ -27,13 +27,16 @@ class OnnxEngine:
         needed = COPIES * sum(array.nbytes for array in constants.values())
         require_memory(needed, settings.max_memory, "loading it into onnxruntime")
         _try_provider(settings)
-        graph = translate(
+        self._graph = graph = translate(
             program, constants, for_cpu=(settings.provider or "CPU").lower().startswith("cpu")
         )
         self._program = program
         self._session = lru_cache(KEPT_SESSIONS)(
             lambda layers: Session(graph.finish(outputs_of(program, layers)), settings)
         )
+
+    def graph_for(self, layers: Collection[int]) -> bytes:
+        return self._graph.finish(outputs_of(self._program, layers))
 
     def run(self, x: Array, wanted: Collection[int], memory: Memory) -> Iterator[tuple[int, Array]]:
         layers, states = tuple(sorted(set(wanted))), self._program.states

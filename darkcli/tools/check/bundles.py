@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from darkcli.common.files import is_missing
-from darkcli.common.hints import option
+from darkcli.common.hints import command, option
 from darkcli.common.wording import listed
-from darkcli.darknet.companions import kind_of
+from darkcli.darknet.companions import is_exported, kind_of
+from darkcli.darknet.network.exported import needs_cfg
 from darkcli.errors import DarkcliError
 from darkcli.tools.check.folders import files_under, is_foreign
 from darkcli.tools.check.pairing import CfgIndex, names_file_of, pair_up
@@ -36,6 +37,8 @@ def sort_paths(
     """The files by kind, among them those that are `named` as one, and the folders."""
     files = {kind: [*filter(None, [named.get(kind)])] for kind in ("cfg", *COMPANIONS)}
     folders = []
+    for given in filter(is_exported, [*paths, *named.values()]):
+        raise needs_cfg(given, command("check"))
     for path in paths:
         if is_missing(path):
             raise DarkcliError("there is no such file", file=path)
