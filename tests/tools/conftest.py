@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import write_cfg
+from support import SHAPES, write_cfg
 from support.port import CHANNELS, NETWORK
 
 
@@ -29,3 +29,14 @@ def compare(darkcli):
         return json.loads(result.stdout)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def shapes_onnx(tmp_path_factory):
+    """The path of an export of examples/shapes."""
+    pytest.importorskip("onnxruntime")
+    from darkcli import export
+
+    path = tmp_path_factory.mktemp("exported") / "shapes.onnx"
+    export(SHAPES / "backup/shapes_final.weights", path, verify=False)
+    return path

@@ -87,6 +87,14 @@ def test_from_the_output_alone_or_with_the_ports_input(explain, picture, how, ex
     assert (found, unexplained) == (["bgr", *extra, "resize"], None)
 
 
+def test_a_resize_that_explains_the_ports_input_is_said_only_once(darkcli, explain, picture):
+    explain(picture.resize((16, 16)), with_input=True)
+
+    text = darkcli("compare", "picture.png", "--against", "p.npz", status=1).stdout
+
+    assert "Pillow's bicubic" in text and "another input" not in text
+
+
 def test_another_picture_is_not_blamed_on_resizing(explain, picture):
     assert explain(picture.rotate(180).resize((16, 16))) == ([], None, 0)
 

@@ -1,10 +1,16 @@
 from __future__ import annotations
 
+from collections.abc import Collection
+from typing import Any
+
 import click
+from click.core import ParameterSource
 
 import darkcli
-from darkcli.cli.app import FOUND
-from darkcli.cli.options.inputs import single_input
+from darkcli.cli.app import FAILED, FOUND
+from darkcli.cli.options.drop import max_drop_option
+from darkcli.cli.options.inputs import Inputs
+from darkcli.cli.options.labelled import Labelled, labelled_options
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
@@ -16,9 +22,17 @@ from darkcli.cli.options.shared import (
     tol_option,
     until_option,
 )
+from darkcli.cli.options.streams import input_source, read_once
+from darkcli.cli.render.agreement import echo_agreement, echo_worst_pictures
 from darkcli.cli.render.compare import echo_comparison
-from darkcli.cli.render.output import echo_json
+from darkcli.cli.render.output import echo_json, say
 from darkcli.cli.render.remarks import remarks_last
+from darkcli.cli.render.tracking import progress_bars
+from darkcli.common.files import File
+from darkcli.errors import DarkcliError
+
+_FOR_LAYERS = ("--all", "--tol", "--until")
+_FOR_BOXES = ("--max-drop", "--list", "--labels", "--split", "--names", "--engine", "--provider")
 
 
 @click.command(
@@ -26,9 +40,10 @@ from darkcli.cli.render.remarks import remarks_last
     epilog=examples(
         "compare yolov3.weights dog.jpg --against port.onnx",
         "compare my.cfg my.weights image.npy --against dumps/ --tol 1e-2",
+        "compare obj.data my.weights --against int8.onnx --boxes",
     ),
 )
-@model_options("weights", "input")
+@model_options("weights", "names", "input")
 @click.option(
     "--against",
     type=PATH,
@@ -41,33 +56,87 @@ from darkcli.cli.render.remarks import remarks_last
 )
 @tol_option
 @until_option
+@click.option(
+    "--boxes", is_flag=True, help="Judge an .onnx by its predictions on many pictures instead."
+)
+@max_drop_option
+@labelled_options
 @fit_option
 @layout_option
-@run_options()
+@run_options(engines=True)
 @format_option()
 def command(
     given: ModelArguments,
+    labelled: Labelled,
     against: str,
     every_row: bool,
     tol: float,
     until: int | None,
-    fit: str | None,
-    layout: str | None,
+    boxes: bool,
+    max_drop: float | None,
     form: str,
+    **reading: Any,
 ) -> None:
     """Find the first layer at which a port departs from the network.
 
     The port's tensors, CHW or HWC, are matched to layers by name, or else by shape and values. If
     one differs, the usual mistakes are tried to name the cause, and the status is 1.
+
+    With --boxes, both run on many pictures, which need no labels. The status is 1 if the port loses
+    too much of what the model finds. That is the test for a quantised port.
     """
-    model, picture = given.load(), single_input(given, "compare")
+    if boxes:
+        _refuse(_FOR_LAYERS, "is for layers, not for --boxes", "leave out one of the two")
+        reading.update(labels=labelled.labels, split=labelled.split, max_drop=max_drop)
+        _by_predictions(given, labelled, against, form, reading)
+        return
+    _refuse(_FOR_BOXES, "goes with --boxes", "add --boxes, or leave it out")
+    model, picture = given.load(), _single_picture(given)
     with remarks_last():
-        result = darkcli.compare(
-            model, picture, against, tol=tol, until=until, fit=fit, layout=layout
-        )
+        result = darkcli.compare(model, picture, against, tol=tol, until=until, **reading)
         if form == "json":
             echo_json(result)
         else:
             echo_comparison(result, every_row)
     if result.first_divergence is not None:
         raise SystemExit(FOUND)
+
+
+def _refuse(flags: Collection[str], why: str, hint: str) -> None:
+    context = click.get_current_context()
+    for param in context.command.params:
+        typed = context.get_parameter_source(param.name or "") is ParameterSource.COMMANDLINE
+        if typed and param.opts[0] in flags:
+            raise DarkcliError(f"{param.opts[0]} {why}", hint=hint)
+
+
+def _single_picture(given: ModelArguments) -> File:
+    hint = "name one picture, or add --boxes to judge the port by its predictions on many"
+    if unused := given.data or given.names:
+        raise DarkcliError("a comparison of layers has no use for this", hint=hint, file=unused)
+    first, *others = Inputs(given).known
+    if others:
+        raise DarkcliError("compare takes a single input", hint=hint)
+    return input_source(first)
+
+
+def _by_predictions(
+    given: ModelArguments, labelled: Labelled, against: str, form: str, options: dict[str, Any]
+) -> None:
+    if not (given.inputs or given.data or labelled.listing):
+        hint = "name pictures, a folder of them, a .data file, or a list with --list"
+        raise DarkcliError("no pictures were given", hint=hint)
+    read_once(given.cfg, *given.inputs)
+    model, named = given.load(reuse=True), labelled.source(given)
+    pictures = [input_source(name) for name in ([named] if isinstance(named, str) else named)]
+    with remarks_last():
+        with progress_bars():
+            result = darkcli.compare(model, pictures, against, boxes=True, **options)
+        if form == "json":
+            echo_json(result)
+        else:
+            echo_worst_pictures(result)
+            say(f"read {result.reading}", style="dim")
+            echo_agreement(result)
+    if result.failed or not result.passed:
+        raise SystemExit(FAILED if result.failed else FOUND)

@@ -25,7 +25,8 @@ def echo_agreement(result: Agreement, port: str = "the port") -> None:
     for picture in result.worst[:1]:
         say(f"worst picture: {picture.input}, where {_change(picture.change)}")
     basis = " by the labels" if result.drop_from == "labels" else ""
-    verdict = f"the drop{basis} is {result.drop:.3f}"
+    digits = 3 if abs(result.drop - result.max_drop) > 0.001 or not result.drop else 6
+    verdict = f"the drop{basis} is {result.drop:.{digits}f}"
     if result.passed:
         say(f"{port} passes: {verdict}, within {result.max_drop:g}", style="bold green")
     else:
@@ -58,4 +59,5 @@ def _counts(result: Agreement) -> str:
 
 def _change(change: Change) -> str:
     name = change.name or f"class {change.class_id}"
-    return f"{name} goes from {change.model:.2f} to {change.port:.2f}"
+    digits = 2 if abs(change.model - change.port) >= 0.01 else 4
+    return f"{name} goes from {change.model:.{digits}f} to {change.port:.{digits}f}"

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from math import isfinite
 from typing import TYPE_CHECKING
 
+from darkcli.cli.render.compare_noise import noise_cells, noise_lines, noisy_rows
 from darkcli.cli.render.numbers import error_text, short_type
 from darkcli.cli.render.output import Styled, echo, say
 from darkcli.cli.render.table import (
@@ -49,6 +50,8 @@ def echo_comparison(result: Comparison, every_row: bool) -> None:
         say(f"first divergence: {_title(result, first)}", style="bold red")
         for line in _details(result, first):
             say(line)
+    for line in noise_lines(result):
+        say(line)
 
 
 def _errors(result: Comparison) -> list[float]:
@@ -64,6 +67,7 @@ def _rows_that_matter(result: Comparison) -> list[LayerMatch]:
     matched = [row for row in result.layers if row.error is not None]
     divergences = {result.first_divergence, result.unexplained, *(c.layer for c in result.causes)}
     chosen = {row.index for row in matched[-1:]}
+    chosen.update(noisy_rows(result))
     for index in divergences:
         if index is not None:
             before = [row.index for row in matched if row.index < index]
@@ -75,12 +79,13 @@ def _rows_that_matter(result: Comparison) -> list[LayerMatch]:
 
 
 def _echo_errors(result: Comparison, layers: Sequence[LayerMatch]) -> None:
-    def cells(error: float | None, tensor: str) -> list[object]:
+    def cells(error: float | None, tensor: str, index: int | None = None) -> list[object]:
+        noise = noise_cells(result, index)
         if error is None:
-            return ["-", "", ""]
+            return ["-", "", *noise, ""]
         if error > result.tol:
-            return [Styled(error_text(error), "red"), Styled("!", "bold red"), tensor]
-        return [error_text(error), "", tensor]
+            return [Styled(error_text(error), "red"), Styled("!", "bold red"), *noise, tensor]
+        return [error_text(error), "", *noise, tensor]
 
     rows: list[list[object]] = []
     if result.input_error is not None:
@@ -88,10 +93,12 @@ def _echo_errors(result: Comparison, layers: Sequence[LayerMatch]) -> None:
     for row in layers:
         tensor = f"{row.tensor} (HWC)" if row.layout == "hwc" else row.tensor or ""
         identity = row.index, short_type(row.type), row.line, row.output
-        rows.append([*identity, *cells(row.error, tensor)])
+        rows.append([*identity, *cells(row.error, tensor, row.index)])
     rows += [["", "decoded", "", "", *cells(row.error, row.name)] for row in result.outputs]
     figures = map(right, ("line", "CxHxW", "error"))
-    echo_table([right("#"), left("type"), *figures, left(""), folding("port's tensor")], rows)
+    noise = [right("added"), right("total")] if result.noise else []
+    columns = [right("#"), left("type"), *figures, left(""), *noise, folding("port's tensor")]
+    echo_table(columns, rows)
 
 
 def _details(result: Comparison, first: int) -> Iterator[str]:
@@ -114,6 +121,8 @@ def _details(result: Comparison, first: int) -> Iterator[str]:
     start = max((r.index for r in result.layers[:first] if r.tensor is not None), default=-1) + 1
     if start < first:
         yield f"it may begin earlier, since nothing matches {layer_ranges(range(start, first))}"
+    if _is_quantised(result) and not result.causes:
+        return
     yield from _causes(result)
     if any(cause.code == "float16" for cause in result.causes) and result.unexplained is None:
         yield "to allow for float16, raise --tol"
@@ -121,8 +130,15 @@ def _details(result: Comparison, first: int) -> Iterator[str]:
         yield f"every error is below {_ROUNDING:g}, as with float16 or TF32; if so, raise --tol"
 
 
+def _is_quantised(result: Comparison) -> bool:
+    return result.noise is not None and result.noise.precision == "int8"
+
+
 def _causes(result: Comparison) -> Iterator[str]:
     for cause in result.causes:
+        together = {other.code for other in result.causes if other.layer == cause.layer}
+        if cause.code == "input" and together == {"input", "resize"}:
+            continue  # the resize says which other input it was
         label = "likely cause" if cause.layer == result.first_divergence else "further cause"
         where = f" (from layer {cause.from_layer} on)" if cause.from_layer else ""
         yield f"{label}{where}: {cause.message}"

@@ -6,7 +6,7 @@ from darkcli.common.arguments import check_number
 from darkcli.common.files import PathLike
 from darkcli.runtime.onnx import require_extra
 from darkcli.tools.agreement.records import Agreement
-from darkcli.tools.agreement.samples import Samples
+from darkcli.tools.agreement.samples import Samples, SampleSource, open_samples
 
 __all__ = ["MAX_DROP", "Agreement", "SampleSource", "Samples", "measure_agreement", "open_samples"]
 

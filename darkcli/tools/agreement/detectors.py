@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from math import inf
 
 import numpy as np
 
 from darkcli.common.hints import either
 from darkcli.common.units import plural
-from darkcli.errors import warn
+from darkcli.errors import DarkcliError, warn
 from darkcli.predict.boxes import on_picture
 from darkcli.predict.decoding import Candidates, decode
 from darkcli.predict.detect import find_candidates, survivors
-from darkcli.predict.exported import BOXES, CONFS
 from darkcli.runtime.arrays.dump import layer_key
 from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 from darkcli.tools.agreement.differences import Boxes, Difference, box_difference
 from darkcli.tools.agreement.judge import Judge, Pair, unreadable
-from darkcli.tools.agreement.readings import Reading, exported_reading, readings
+from darkcli.tools.agreement.readings import Reading, readings
 from darkcli.tools.agreement.session import PortSession
 from darkcli.tools.evaluate.bootstrap import lead
 from darkcli.tools.evaluate.boxes import Found, Truth
@@ -29,7 +29,7 @@ from darkcli.tools.evaluate.scoring import PROTOCOLS, Scoring
 
 _WITNESSES = 4  # pictures with objects, on which the readings are tried
 _HOPELESS = 0.9  # a drop under which no reading stands out
-_TIE = 1e-6
+_CLEARLY, _TIE = 1.25, 1e-6
 
 
 class DetectorJudge(Judge):
@@ -45,40 +45,36 @@ class DetectorJudge(Judge):
         losses: dict[Reading, float] = {}
         weight, witnesses = 0.0, 0
         for pair in pairs:
-            if not losses and (known := self._known_reading(pair)):
-                return known
+            if _has_raw_heads(pair):
+                return "the raw outputs of the heads"
             losses = losses or dict.fromkeys(self._possible_readings(pair), 0.0)
             ours = self._from_heads(pair.model, pair.placed)
-            if not len((sure := ours.above(self._scoring.thresh)).score):
+            if not len(ours.above(self._scoring.thresh).score):
                 continue
-            for reading in losses:
-                theirs = self._from_reading(reading, pair)
-                losses[reading] += box_difference(ours, theirs, self._scoring.thresh).loss
-            weight += float(np.square(sure.score).sum())
+            weight += box_difference(ours, ours, self._scoring.thresh).weight
+            losses = {
+                reading: loss + self._loss(reading, pair, ours) for reading, loss in losses.items()
+            }
             if (witnesses := witnesses + 1) == _WITNESSES:
                 break
         least = min(losses.values(), default=0)
-        self._reading = next((r for r in losses if losses[r] <= least + _TIE), None)
+        # The readings come with the commonest first, and a rarer one has to be clearly better.
+        self._reading = next((r for r in losses if losses[r] <= _CLEARLY * least + _TIE), None)
         if least > _HOPELESS * weight:
             warn("under no reading of its outputs does the port find what the model finds")
         return str(self._reading)
 
-    def _known_reading(self, pair: Pair) -> str | None:
-        """For the outputs of `export`, there is no need to guess."""
-        sizes = {name: array.size for name, array in pair.port.items()}
-        if all(sizes.get(layer_key(i)) == head.size for i, head in pair.model.items()):
-            return "the raw outputs of the heads"
-        if self._port.is_ours and {BOXES, CONFS} <= sizes.keys():
-            if sizes[BOXES] * self._classes != 4 * sizes[CONFS]:
-                return None
-            self._reading = exported_reading(self._classes)
-            return str(self._reading)
-        return None
+    def _loss(self, reading: Reading, pair: Pair, ours: Boxes) -> float:
+        try:
+            theirs = self._from_reading(reading, pair)
+        except DarkcliError:  # a list of detections had this shape only by chance
+            return inf
+        return box_difference(ours, theirs, self._scoring.thresh).loss
 
     def _possible_readings(self, pair: Pair) -> list[Reading]:
         scores = decode(self._runner.network, pair.model, self._runner.program.trees, None).scores
         bounded = bool(scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1)
-        if found := readings(pair.port, self._classes, bounded):
+        if found := readings(pair.port, self._classes, bounded, self._protocol.floor):
             return found
         without = either(shell="without --boxes", python="without boxes=True")
         hint = (
@@ -108,7 +104,11 @@ class DetectorJudge(Judge):
         return self._after_nms(find_candidates(self._runner, heads, placed, self._protocol.floor))
 
     def _from_reading(self, reading: Reading, pair: Pair) -> Boxes:
-        boxes, scores = reading.read(pair.port, self._runner.network.input_shape)
+        try:
+            boxes, scores = reading.read(pair.port, self._runner.network.input_shape)
+        except ValueError:
+            hint = "their shapes change from picture to picture in a way that is not known here"
+            raise unreadable(pair.port, reading.layout.text, hint, self._port.file) from None
         rows = np.flatnonzero((scores > self._protocol.floor).any(axis=1))
         boxes, scores = on_picture(boxes[rows], pair.placed), scores[rows]
         return self._after_nms(Candidates(rows, boxes, scores.max(axis=1), scores))
@@ -128,6 +128,12 @@ class DetectorJudge(Judge):
         iou, points = self._scoring.iou, self._scoring.points
         found = lead(Truth.of(own), ours, theirs, self._classes, len(own), iou=iou, points=points)
         return found.low if found.significant else 0.0
+
+
+def _has_raw_heads(pair: Pair) -> bool:
+    """As `export` names them."""
+    sizes = {name: array.size for name, array in pair.port.items()}
+    return all(sizes.get(layer_key(index)) == head.size for index, head in pair.model.items())
 
 
 class _Kept:

@@ -15,7 +15,7 @@ import numpy as np
 
 from darkcli.darknet.shape import Shape
 from darkcli.predict.boxes import to_centres
-from darkcli.predict.exported import BOXES, CONFS
+from darkcli.runtime.onnx.metadata import BOXES, CONFS, OBJECTNESS
 from darkcli.tensor import Array
 
 Outputs = Mapping[str, Array]
@@ -40,8 +40,8 @@ class Layout(NamedTuple):
 
 class Reading(NamedTuple):
     layout: Layout
-    form: str = "corners"
-    in_pixels: bool = False  # of the network's input; or else fractions of it
+    form: str
+    in_pixels: bool  # of the network's input; or else fractions of it
 
     def __str__(self) -> str:
         return f"{self.layout.text}; {self.form}, in {'pixels' if self.in_pixels else 'fractions'}"
@@ -50,16 +50,21 @@ class Reading(NamedTuple):
         """Centres and sizes as fractions of the network's input, and the scores by class."""
         with np.errstate(all="ignore"):
             numbers, scores = self.layout.split(outputs)
+            if len(numbers) != len(scores):
+                raise ValueError("the counts of boxes and of scores differ")
             boxes = _FORMS[self.form](numbers)
             if self.in_pixels:
                 boxes = boxes / np.array([canvas.w, canvas.h] * 2, np.float32)
         return boxes, scores
 
 
-def readings(outputs: Outputs, classes: int, bounded: bool) -> list[Reading]:
-    """The commonest first. If `bounded`, the model's scores lie from 0 to 1, as the port's must."""
+def readings(outputs: Outputs, classes: int, bounded: bool, floor: float) -> list[Reading]:
+    """The commonest first. If `bounded`, the model's scores lie from 0 to 1, as the port's must.
+
+    Scores up to the `floor` are of no interest.
+    """
     found = []
-    for layout in _layouts(outputs, classes):
+    for layout in _layouts(outputs, classes, floor):
         with np.errstate(all="ignore"):
             _, scores = layout.split(outputs)
         if not (bounded and np.any((scores < -_SLACK) | (scores > 1 + _SLACK))):
@@ -104,7 +109,10 @@ def _starts_with(array: Array, width: int) -> bool:
     return len(sides) == 2 and sides[0] == width
 
 
-def _layouts(outputs: Outputs, classes: int) -> Iterator[Layout]:
+def _layouts(outputs: Outputs, classes: int, floor: float) -> Iterator[Layout]:
+    boxes, confs, count = (np.size(outputs.get(name, ())) for name in (BOXES, CONFS, OBJECTNESS))
+    if count and (boxes, confs) == (4 * count, classes * count):
+        yield Layout(f"{BOXES}, {CONFS} and {OBJECTNESS}", partial(_from_exported, classes, floor))
     if len(outputs) <= _MOST_PARTS:
         yield from _in_parts(outputs, classes)
     for table in _tables(outputs, 5 + classes):
@@ -181,8 +189,7 @@ def _by_class(scores: Array, class_ids: Array, classes: int) -> Array:
     return np.where(class_ids == np.arange(classes), scores, np.float32(0))
 
 
-def exported_reading(classes: int) -> Reading:
-    """Of what `export` writes."""
-    boxes, confs = _Table((BOXES,), 4), _Table((CONFS,), classes)
-    text = f"{boxes.text(4)} and {confs.text(classes)}"
-    return Reading(Layout(text, partial(_from_parts, boxes, confs, None)))
+def _from_exported(classes: int, floor: float, outputs: Outputs) -> tuple[Array, Array]:
+    """Where `export` writes an objectness, the scores leave it out, but it has to pass too."""
+    boxes, confs = _Table((BOXES,), 4)(outputs), _Table((CONFS,), classes)(outputs)
+    return boxes, np.where(outputs[OBJECTNESS].reshape(-1, 1) > floor, confs, np.float32(0))

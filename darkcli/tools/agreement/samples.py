@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, cast
 
+from darkcli.common.arguments import is_stream
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.progress import tracked
 from darkcli.darknet.cfg.sidecars import is_yaml
@@ -26,7 +27,7 @@ SampleSource: TypeAlias = "DatasetSource | Dataset | Source | Iterable[Source]"
 
 class Sample(NamedTuple):
     name: str  # its file, or its place among those given in memory
-    source: Source
+    source: Source | Feed  # a stream can be read only once, so its feed is kept
     labels: LabelledPicture | None = None
     row: int = 0  # in an array that holds several
 
@@ -69,7 +70,9 @@ class Samples:
             own = feed.originals[sample.row : sample.row + 1]
             yield sample, replace(feed, name=sample.name, originals=own)
 
-    def read(self, source: Source) -> Feed:
+    def read(self, source: Source | Feed) -> Feed:
+        if isinstance(source, Feed):
+            return source
         return self.loader.feed(source, self.scoring.fit, self.layout, self.bgr)
 
 
@@ -101,13 +104,13 @@ def open_samples(
         ]
         return replace(samples, split=found.split.name, pictures=pictures, names=found.names)
     refuse("is for picture files, not for arrays or streams", labels=labels, split=split)
-    inputs = [one for part in parts for one in _inputs_in(loader, part)]
+    inputs = [one for part in parts for one in _inputs_in(part)]
     return replace(samples, pictures=list(_rows(samples, inputs)))
 
 
 def _parts(source: SampleSource) -> list[Source]:
     """A list is taken for several inputs, and anything else for one."""
-    several = isinstance(source, list | tuple | Iterator) and not hasattr(source, "read")
+    several = isinstance(source, list | tuple | Set | Iterator) and not is_stream(source)
     parts = list(cast("Iterable[Source]", source)) if several else [cast("Source", source)]
     if not parts:
         raise DarkcliError("no pictures were given")
@@ -132,10 +135,10 @@ def _is_folder_of_arrays(path: str) -> bool:
     return bool(inputs) and all(map(_is_array, inputs))
 
 
-def _inputs_in(loader: Loader, part: Source) -> Sequence[Source]:
+def _inputs_in(part: Source) -> Sequence[Source]:
     path = path_of(part)
     if path is None or _is_array(path):
-        return [part.read() if hasattr(part, "read") else part]  # it may be read twice
+        return [part]
     if os.path.isdir(path) and _is_folder_of_arrays(path):
         return pictures_in(path, arrays=True)
     if kind_of(path) == "data" or is_yaml(path):
@@ -149,7 +152,8 @@ def _rows(samples: Samples, inputs: Sequence[Source]) -> Iterator[Sample]:
     for place, source in enumerate(inputs):
         path = file_of(source)
         name, count = path or f"picture {place}", 1
-        if _is_array(path or "") or hasattr(source, "shape"):
-            count = len(samples.read(source))
+        kept = samples.read(source) if is_stream(source) else source
+        if isinstance(kept, Feed) or _is_array(path or "") or hasattr(source, "shape"):
+            count = len(samples.read(kept))
         for row in range(count):
-            yield Sample(f"{name}[{row}]" if count > 1 else name, source, row=row)
+            yield Sample(f"{name}[{row}]" if count > 1 else name, kept, row=row)

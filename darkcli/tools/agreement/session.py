@@ -46,7 +46,6 @@ class PortSession:
         self, model: onnx.ModelProto, settings: Settings, file: str | None, optimized: bool = True
     ) -> None:
         self.file = file
-        self.is_ours = {"cfg", "dialect", "preprocessing"} <= {p.key for p in model.metadata_props}
         self._session = Session(model.SerializeToString(), settings, optimized=optimized, file=file)
         outputs, inputs = [output.name for output in model.graph.output], self._session.inputs
         self._states = [i for i in inputs if i.name.endswith(STATE_IN) and _next(i.name) in outputs]

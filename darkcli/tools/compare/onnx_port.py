@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 
@@ -14,6 +14,7 @@ from darkcli.runtime.settings import Settings
 from darkcli.tensor import Array
 from darkcli.tools.agreement.session import PortSession, load_onnx
 from darkcli.tools.compare.port import Port
+from darkcli.tools.compare.quantised import Scale, integer_scales, is_quantised, rounded_twins
 
 
 def run_onnx(path: str, samples: Array, settings: Settings) -> Port:
@@ -23,17 +24,26 @@ def run_onnx(path: str, samples: Array, settings: Settings) -> Port:
     inner = _computed(model.graph, path)
     model.graph.output.extend(onnx.ValueInfoProto(name=n) for n in inner if n not in outputs)
     session = PortSession(model, settings, path, optimized=False)
-    runs = [
-        {name: found[name] for name in inner if name in found and found[name].dtype.kind == "f"}
-        for found in map(session.run, samples)
-    ]
+    scales = integer_scales(model.graph, _running_order(model.graph, path))
+    runs = [_real_tensors(session.run(x), inner, scales) for x in samples]
     tensors = {}
     for name in runs[0]:
         parts = [run[name] for run in runs]
         if all(part.shape == parts[0].shape for part in parts):  # not so after NMS
             tensors[name] = parts[0] if len(parts) == 1 else np.stack(parts)
     results = tuple(name for name in outputs if name not in session.carried)
-    return Port(tensors, results, is_graph=True)
+    quantised, rounded = is_quantised(model.graph), rounded_twins(model.graph)
+    return Port(tensors, results, is_graph=True, quantised=quantised, rounded=rounded)
+
+
+def _real_tensors(
+    found: Mapping[str, Array], names: Sequence[str], scales: Mapping[str, Scale]
+) -> dict[str, Array]:
+    return {
+        name: scales[name].real(found[name]) if name in scales else found[name]
+        for name in names
+        if name in found and (name in scales or found[name].dtype.kind == "f")
+    }
 
 
 def _computed(graph: onnx.GraphProto, path: str) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from darkcli.common.files import failure, reading
@@ -18,6 +19,8 @@ class Port(NamedTuple):
     tensors: dict[str, Array]
     results: tuple[str, ...]  # those that ought to match something: not a graph's inner steps
     is_graph: bool = False  # the tensors are in running order, and most are inner steps
+    quantised: bool = False  # the graph says so
+    rounded: Mapping[str, str] = {}  # for some tensors, their twins as the next layers read them
 
 
 def read_dump(path: str, max_memory: int | None) -> Port:

@@ -38,6 +38,21 @@ class OutputMatch(Record):
 
 
 @dataclass(kw_only=True)
+class LayerNoise(Record):
+    """Each is the root mean square of the error, over that of the layer's values."""
+
+    index: int
+    added: float  # by this layer, given the port's own tensors as its inputs
+    total: float  # by all the layers up to it
+
+
+@dataclass(kw_only=True)
+class Noise(Record):
+    precision: str  # int8 or float16
+    layers: list[LayerNoise]  # the matched ones
+
+
+@dataclass(kw_only=True)
 class Comparison(AboutModel):
     input: str | None
     against: str
@@ -51,3 +66,4 @@ class Comparison(AboutModel):
     unmatched_layers: list[int]
     unmatched_tensors: list[str]
     unchecked_layers: list[int]  # that feed nothing matched
+    noise: Noise | None = None  # of a port that rounds to fewer bits

@@ -40,13 +40,18 @@ class Replay(NamedTuple):
         trials: Sequence[Trial] = (),
         last: int | None = None,
         pinned: Mapping[int, Array] | None = None,
+        own: bool = False,
     ) -> list[Array]:
-        """The outputs of layers 0 to `last`, each as N x C x H x W. `pinned` gives some of them."""
+        """The outputs of layers 0 to `last`, each as N x C x H x W. `pinned` gives some of them.
+
+        With `own`, later layers read the pinned ones, but each output is what its layer computed.
+        """
         program, weights, samples = self
         layers = program.layers[: None if last is None else last + 1]
         nodes = [node for node in program.nodes if node.layer < len(layers)]
         states = [state for state in program.states if state.layer < len(layers)]
-        given = {program.layers[index].id: array for index, array in (pinned or {}).items()}
+        pins = sorted((pinned or {}).items(), reverse=own)  # a route may share its source's value
+        given = {program.layers[index].id: array for index, array in pins}
         on_folded = on_output = None
         for mistake, start in sorted(trials, key=lambda trial: _ORDER.get(trial.mistake.kind, 3)):
             if mistake.on_input:
@@ -65,13 +70,16 @@ class Replay(NamedTuple):
         outputs = [np.empty((len(samples), *value.shape), np.float32) for value in layers]
         for number, x in enumerate(samples):
             values = {program.input.id: x, **memory}
+            computed = {}
             with np.errstate(all="ignore"):
                 for node, step in zip(nodes, steps):
                     y = step(*[values[value.id] for value in node.inputs])
                     if node.output.id in given:
+                        if own:
+                            computed[node.layer, node.output.id] = y
                         y = np.array(given[node.output.id][number], np.float32, order="C")
                     values[node.output.id] = on_output(y) if on_output else y
             memory = {state.old.id: values[state.new.id] for state in states}
-            for output, value in zip(outputs, layers):
-                output[number] = values[value.id]
+            for index, (output, value) in enumerate(zip(outputs, layers)):
+                output[number] = computed.get((index, value.id), values[value.id])
         return outputs
