@@ -1,0 +1,77 @@
+"""One box and one score for each object that the tiles have seen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from darkcli.predict.tiles.grouping import find_links, group
+from darkcli.predict.tiles.layout import Layout
+from darkcli.predict.tiles.sightings import Sightings
+from darkcli.tensor import Array
+
+_OUTWARDS = np.array([-1, -1, 1, 1])  # the direction of each edge of a box
+
+
+def merge(layout: Layout, parts: Sequence[Sightings], thresh: float) -> tuple[Array, Array, Array]:
+    """Class ids, corners in pixels and scores, from the sightings of each of the layout's windows.
+
+    Some of the scores may be under `thresh`.
+    """
+    seen = Sightings.joined(parts)
+    tiles = np.repeat(np.arange(len(parts)), [len(part.score) for part in parts])
+    cut = layout.cut_edges(seen.box, tiles)
+    is_cut = np.asarray(cut.any(axis=1))
+    merit = seen.score * layout.weights(seen.box, tiles)
+    links = find_links(seen, tiles, is_cut, layout.windows)
+    leader = group(links, tiles, is_cut, seen.score, merit)
+
+    # No group scores more than its best member, so at a usual threshold most are done with here.
+    leaders = np.unique(leader[seen.score > thresh])
+    number = np.full(len(leader), -1)
+    number[leaders] = np.arange(len(leaders))
+    groups = number[leader]
+    rows = np.flatnonzero(groups >= 0)
+    boxes, is_open = _joint_boxes(groups[rows], seen.box[rows], cut[rows], merit[rows])
+    scores = _joint_scores(layout, boxes, groups[rows], tiles[rows], seen.score[rows])
+
+    # What no tile saw whole, and lies in a better box of its class, is a piece of that object.
+    pairs = groups[links.within]
+    inner, outer = pairs[(pairs >= 0).all(axis=1)].T
+    kept = np.ones(len(leaders), bool)
+    kept[inner[is_open[inner] & (scores[outer] > scores[inner])]] = False
+    return seen.class_id[leaders[kept]], boxes[kept], scores[kept]
+
+
+def _joint_boxes(groups: Array, boxes: Array, cut: Array, merit: Array) -> tuple[Array, Array]:
+    """Each edge is the weighted mean from the tiles that see it. If none does, it is the outermost.
+
+    Also returns which boxes have such an edge.
+    """
+    shape = groups.max(initial=-1) + 1, 4
+    outermost, sums, totals = np.full(shape, -np.inf), np.zeros(shape), np.zeros(shape)
+    np.maximum.at(outermost, groups, boxes * _OUTWARDS)
+    outermost *= _OUTWARDS
+    weights = np.where(cut, 0, merit[:, None])
+    np.add.at(sums, groups, weights * boxes)
+    np.add.at(totals, groups, weights)
+    means = np.divide(sums, totals, out=outermost.copy(), where=totals > 0)
+    crossed = (means[:, 2:] <= means[:, :2]).any(axis=1)  # the edges come from different boxes
+    means[crossed] = outermost[crossed]
+    return means, np.asarray((totals == 0).any(axis=1))
+
+
+def _joint_scores(
+    layout: Layout, boxes: Array, groups: Array, tiles: Array, scores: Array
+) -> Array:
+    """The geometric mean of the best score, and of the mean score of all tiles that see the box.
+
+    A tile counts in that mean by how well it can see the box, and with 0 if it found nothing.
+    Every tile brings its own false alarms, and this lowers those that its neighbours do not share.
+    """
+    best = np.zeros(len(boxes))
+    np.maximum.at(best, groups, scores)
+    votes = np.bincount(groups, scores * layout.weights(boxes[groups], tiles), len(boxes))
+    mean = np.minimum(votes / layout.total_weights(boxes), best)  # but for rounding, it is anyway
+    return np.asarray(np.sqrt(best * mean), np.float32)
