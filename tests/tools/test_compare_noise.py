@@ -63,6 +63,26 @@ def test_the_layer_with_a_bad_range_stands_out(darkcli, shapes_onnx, form):
 
 
 @needs_onnx
+def test_a_mistake_that_stands_out_from_the_noise_is_named_and_not_counted(here, shapes_onnx):
+    import onnx
+    from support.converters import quantise
+
+    model = onnx.load(shapes_onnx)
+    (kernel,) = (a for a in model.graph.initializer if a.name == model.graph.node[0].input[1])
+    swapped = onnx.numpy_helper.to_array(kernel)[:, ::-1]
+    kernel.CopyFrom(onnx.numpy_helper.from_array(swapped, kernel.name))
+    onnx.save(model, "bgr.onnx")
+
+    right, wrong = (
+        library.compare(WEIGHTS, PICTURE, quantise(source, "q.onnx"))
+        for source in (shapes_onnx, "bgr.onnx")
+    )
+
+    assert (right.causes, [cause.code for cause in wrong.causes]) == ([], ["bgr"])
+    assert wrong.noise.layers[0].added < 2 * right.noise.layers[0].added
+
+
+@needs_onnx
 def test_float16_has_noise_and_float32_has_none(here, shapes_onnx):
     import onnx
 

@@ -121,12 +121,10 @@ def _details(result: Comparison, first: int) -> Iterator[str]:
     start = max((r.index for r in result.layers[:first] if r.tensor is not None), default=-1) + 1
     if start < first:
         yield f"it may begin earlier, since nothing matches {layer_ranges(range(start, first))}"
-    if _is_quantised(result) and not result.causes:
-        return
     yield from _causes(result)
     if any(cause.code == "float16" for cause in result.causes) and result.unexplained is None:
         yield "to allow for float16, raise --tol"
-    if not result.causes and max(_errors(result)) < _ROUNDING:
+    if not (result.causes or _is_quantised(result)) and max(_errors(result)) < _ROUNDING:
         yield f"every error is below {_ROUNDING:g}, as with float16 or TF32; if so, raise --tol"
 
 
@@ -142,6 +140,8 @@ def _causes(result: Comparison) -> Iterator[str]:
         label = "likely cause" if cause.layer == result.first_divergence else "further cause"
         where = f" (from layer {cause.from_layer} on)" if cause.from_layer else ""
         yield f"{label}{where}: {cause.message}"
+    if _is_quantised(result):  # what is left is its noise, which has lines of its own
+        return
     if not result.causes:
         yield "none of the usual mistakes explains it"
     elif result.unexplained is None:

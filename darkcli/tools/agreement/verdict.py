@@ -126,7 +126,9 @@ def _scored(samples: Samples) -> set[str]:
 
 class _Sums:
     def __init__(self, samples: Samples) -> None:
-        self._names = samples.names if any(samples.names) else samples.loader.files.names
+        names = samples.names if any(samples.names) else samples.loader.files.names
+        # Another model's .data file may have given the pictures, and with them its names.
+        self._names = names if len(names) == samples.loader.network.classes else ()
         self.tally, self.pictures = Tally(), 0
         self._loss = self._weight = 0.0
         self.worst: list[tuple[float, PictureAgreement]] = []

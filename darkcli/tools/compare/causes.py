@@ -22,6 +22,7 @@ MOST_CAUSES = 5
 _PAIRED_LAYERS = 3  # mistakes are tried in pairs only where no more layers than this need running
 _MOST_ROUTES = 8  # that are reversed one at a time
 _MOST_RIVALS = 3  # mistakes that explain one layer equally well, and are followed further
+_STANDS_OUT = 2  # in a quantised port, the error is this many times as large without its cause
 _HALF_SLACK = 4  # two ways of rounding to float16 give errors within this factor of each other
 
 
@@ -61,6 +62,8 @@ def explain(
     while (first := state.first_over(limits)) is not None and len(causes) < MOST_CAUSES:
         search = _Search(replay, matcher, state, first, limits[first])
         rivals = [search.after(found) for found in search.explanations(own_input, resizer)]
+        if not rivals and matcher.port.quantised:
+            rivals = [search.after([trial], pin=False) for trial in search.under_noise()]
         if not rivals:
             break
         state = max(rivals, key=lambda rival: _reach(rival, limits))
@@ -120,10 +123,18 @@ class _Search:
                 return [list(pair)]
         return []
 
-    def after(self, found: Sequence[Trial]) -> _State:
+    def under_noise(self) -> list[Trial]:
+        """A quantised port never agrees, so the mistake that takes away most of the error."""
+        if self._state.matches[self._first].view is None:
+            return []
+        ranked = sorted(self._candidates(), key=lambda trial: self.gap([trial]).distance)
+        before = self.gap([]).distance
+        return [t for t in ranked[:1] if _STANDS_OUT * self.gap([t]).distance < before]
+
+    def after(self, found: Sequence[Trial], pin: bool = True) -> _State:
         """If a trace of resizing is left, the network goes on from the port's own tensor."""
         made, pinned = [*self._state.made, *found], self._state.pinned
-        if not self.gap(found).agrees:
+        if pin and not self.gap(found).agrees:
             pinned = pinned | {self._first: self._closest(found)[0].values}
         reference = self._replay.run(made, pinned=pinned)
         return _State(made, pinned, reference, self._matcher.match(reference))
