@@ -22,7 +22,7 @@ MOST_CAUSES = 5
 _PAIRED_LAYERS = 3  # mistakes are tried in pairs only where no more layers than this need running
 _MOST_ROUTES = 8  # that are reversed one at a time
 _MOST_RIVALS = 3  # mistakes that explain one layer equally well, and are followed further
-_STANDS_OUT = 2  # in a quantised port, the error is this many times as large without its cause
+_STANDS_OUT = 1.5  # in a quantised port, the error is this many times as large without its cause
 _HALF_SLACK = 4  # two ways of rounding to float16 give errors within this factor of each other
 
 
