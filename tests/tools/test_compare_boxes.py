@@ -124,6 +124,11 @@ def test_python_takes_pictures_in_memory_and_data_sets(shapes_onnx):
     assert library.compare(WEIGHTS, dataset, shapes_onnx, boxes=True).scores.model > 0.9
 
 
+def test_a_picture_that_opencv_could_not_read_is_explained(shapes_onnx):
+    with pytest.raises(library.DarkcliError, match="imread gives None"):
+        library.compare(WEIGHTS, [None], shapes_onnx, boxes=True)
+
+
 def test_a_subset_keeps_its_labels_and_a_port_may_be_bytes(shapes_onnx):
     samples = open_samples(loader_of(WEIGHTS), DATA).take(range(0, 60, 3))
 

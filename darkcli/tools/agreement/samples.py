@@ -56,7 +56,7 @@ class Samples:
 
         With a `title`, a command shows a progress bar.
         """
-        source: object = None
+        source = object()  # the last that was read, since the rows of an array share theirs
         for sample in tracked(self.pictures, title) if title else self.pictures:
             try:
                 if sample.source is not source:
