@@ -35,12 +35,11 @@ def _darknet_scores(pictures: Pictures, found: Found, scoring: Scoring) -> Evalu
     objects = np.bincount(truth.class_id[truth.counted], minlength=count).tolist()
     floor = PROTOCOLS[scoring.metric].floor if scoring.fit else 0.0
     matches = match(truth, found, scoring.iou)
-    order = np.argsort(-found.score, kind="stable")
-    order = order[~matches.ignored[order]]
+    order = ranked(found, matches)
     hit, score = matches.hit[order], found.score[order]
 
     classes = []
-    for class_id, rows in enumerate(_rows_by_class(found.class_id[order], count)):
+    for class_id, rows in enumerate(rows_by_class(found.class_id[order], count)):
         own = hit[rows], score[rows], objects[class_id]
         row = ClassScores(
             class_id=class_id,
@@ -82,7 +81,13 @@ def _use_coco_aps(evaluation: Evaluation, pictures: Pictures, found: Found) -> N
         row.ap = ap
 
 
-def _rows_by_class(class_ids: Array, count: int) -> Iterator[Array]:
+def ranked(found: Found, matches: Matches) -> Array:
+    """The rows of the hits and false alarms, by falling score."""
+    order = np.argsort(-found.score, kind="stable")
+    return np.asarray(order[~matches.ignored[order]])
+
+
+def rows_by_class(class_ids: Array, count: int) -> Iterator[Array]:
     """Each class's rows keep their order."""
     rows = np.argsort(class_ids.astype(np.min_scalar_type(count)), kind="stable")
     return iter(np.split(rows, np.cumsum(np.bincount(class_ids, minlength=count))[:-1]))

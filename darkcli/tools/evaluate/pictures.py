@@ -45,6 +45,7 @@ class Pictures:
     split: Split
     unlabelled: int
     failed: list[FailedPicture] = field(default_factory=list)
+    trained: int = 0  # of them, that the model was trained on
 
     @property
     def objects(self) -> int:
@@ -121,7 +122,7 @@ def open_pictures(
         pictures.split = Split(own.name, [p for p in own.pictures if p.label_file])
     elif unlabelled:
         note("as in Darknet, every box in a picture without labels counts as a false alarm")
-    _warn_of_training(pictures.split, data)
+    pictures.trained = _count_trained(pictures.split, data)
     if data and not isinstance(source, Dataset) and dataset.has_boxes:
         _warn_of_unused_difficult(source, data)
     return pictures
@@ -171,13 +172,17 @@ def _warn_of_unused_difficult(source: DatasetSource, data: DataFile) -> None:
         )
 
 
-def _warn_of_training(split: Split, data: DataFile | None) -> None:
+def _count_trained(split: Split, data: DataFile | None) -> int:
+    """And warn of them."""
     flatters = "so the scores are better than on new pictures"
     if split.name == "train":
         warn(f"these are the training pictures, {flatters}")
-    elif data and "train" in data.entries:
+        return len(split.pictures)
+    if data and "train" in data.entries:
         with suppress(DarkcliError):  # scoring needs no training list
             trained = set(map(os.path.abspath, list_of(data, "train")))
             if seen := sum(os.path.abspath(p.path) in trained for p in split.pictures):
                 count = f"{seen:,} of {plural(len(split.pictures), 'picture')}"
                 warn(f"the training list also has {count}, {flatters}")
+            return seen
+    return 0

@@ -69,11 +69,22 @@ def rank_checkpoints(
     )
     pictures = open_pictures(loader.files, dataset, labels, names, split, data)
     pictures.prepare_drawing(draw)
+    return rank(loaders, pictures, scoring, fit, draw)[0]
+
+
+def rank(
+    loaders: Iterable[Loader],
+    pictures: Pictures,
+    scoring: Scoring,
+    fit: str | None,
+    draw: PathLike | None,
+) -> tuple[Ranking, Trial]:
+    """Also the best one's trial, which has its answers. `fit` is None for each model's own."""
     ranking, leaders = _run_each(loaders, pictures, scoring, fit)
     if len(leaders) == 2:
         leaders[0].evaluation.lead = lead_over(leaders[0], leaders[1], pictures, scoring)
     examine(leaders[0], pictures, scoring, draw)
-    return ranking
+    return ranking, leaders[0]
 
 
 def _run_each(
@@ -108,9 +119,9 @@ def _run_each(
         warn(f"not ranked: {problem}")
 
     evaluations = []
-    for rank, key in enumerate(sorted(ran, key=lambda key: _merit(ran[key])), 1):
+    for place, key in enumerate(sorted(ran, key=lambda key: _merit(ran[key])), 1):
         for evaluation in [ran[key], *copies[key]]:
-            evaluation.rank = rank
+            evaluation.rank = place
             evaluations.append(evaluation)
     return Ranking(evaluations=evaluations, failed=failed), leaders
 

@@ -31,6 +31,21 @@ COLOURS = {
 }
 
 
+def by_verdict(
+    truth: Truth, found: Found, iou: float, thresh: float
+) -> dict[str, tuple[Truth | Found, Array]]:
+    """For each key of COLOURS, some boxes, and the rows of those that have that verdict."""
+    kept = found.take(found.score > thresh)
+    kept = kept.take(np.argsort(-kept.score, kind="stable"))
+    verdicts = judge(truth, kept, find_neighbours(truth, kept, iou), iou)
+    return {
+        "missed": (truth, np.flatnonzero(verdicts.missed(truth))),
+        "false alarm": (kept, np.flatnonzero(verdicts.false_alarm)),
+        "hit": (kept, np.flatnonzero(verdicts.kind == Kind.HIT)),
+        "ignored": (truth, np.flatnonzero(~truth.counted)),
+    }
+
+
 def draw_verdicts(
     split: Split,
     names: Names,
@@ -42,15 +57,7 @@ def draw_verdicts(
     thresh: float,
 ) -> None:
     """Every picture is drawn, with a key below it. A found object shows only its detection."""
-    kept = found.take(found.score > thresh)
-    kept = kept.take(np.argsort(-kept.score, kind="stable"))
-    verdicts = judge(truth, kept, find_neighbours(truth, kept, iou), iou)
-    groups: dict[str, tuple[Truth | Found, Array]] = {
-        "missed": (truth, np.flatnonzero(verdicts.missed(truth))),
-        "false alarm": (kept, np.flatnonzero(verdicts.false_alarm)),
-        "hit": (kept, np.flatnonzero(verdicts.kind == Kind.HIT)),
-        "ignored": (truth, np.flatnonzero(~truth.counted)),
-    }
+    groups = by_verdict(truth, found, iou, thresh)
     places = {picture.path: place for place, picture in enumerate(split.pictures)}
 
     def draw(path: str, image: Image.Image) -> Image.Image:
