@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,6 +12,7 @@ from darkcli.cli.options.checkpoints import Candidates, candidate_options
 from darkcli.cli.options.labelled import Labelled, labelled_options
 from darkcli.cli.options.model import ModelArguments, model_options, sort_files
 from darkcli.cli.options.running import run_options
+from darkcli.cli.options.scoring import first_candidate, scored_source, scoring_options
 from darkcli.cli.options.shared import (
     FILE,
     FOLDER,
@@ -58,26 +58,7 @@ _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provi
 )
 @fit_option
 @tile_option
-@click.option(
-    "--metric",
-    type=click.Choice(["darknet", "coco"]),
-    help="Darknet's `detector map`, or COCO's twelve figures. Default: darknet.",
-)
-@click.option(
-    "--iou", type=Probability(), metavar="IOU", help="A hit overlaps by more. Default: 0.5."
-)
-@click.option(
-    "--points",
-    type=click.IntRange(0),
-    metavar="N",
-    help="Sample the curve at N recalls, such as VOC 2007's 11. Default: 0, its area.",
-)
-@click.option(
-    "--thresh", type=Probability(), metavar="P", help="For precision and recall. Default: 0.25."
-)
-@click.option(
-    "--top", type=click.IntRange(1), metavar="K", help="A classifier's. Default: the .data file's."
-)
+@scoring_options
 @click.option(
     "--min-map", type=Probability(), metavar="X", help="End with status 1 if the best mAP is less."
 )
@@ -110,7 +91,7 @@ def command(
     options.update(labels=labelled.labels, names=given.names or given.data, split=labelled.split)
     with remarks_last():
         with progress_bars():
-            source = _source(given, labelled)
+            source = scored_source(given, labelled)
             if results:
                 _refuse_a_model(given, candidates)
                 scores = darkcli.evaluate(None, source, results=results, **options)
@@ -126,14 +107,6 @@ def command(
         raise SystemExit(FAILED)
     if too_low:
         raise SystemExit(FOUND)
-
-
-def _source(given: ModelArguments, labelled: Labelled) -> str | Sequence[str]:
-    """A COCO file names its own pictures, so --labels alone will do."""
-    alone = not (given.inputs or given.data or labelled.listing)
-    if alone and labelled.labels and labelled.labels.lower().endswith(".json"):
-        return labelled.labels
-    return labelled.source(given)
 
 
 def _refuse_a_model(given: ModelArguments, candidates: Candidates) -> None:
@@ -154,17 +127,10 @@ def _run(
     min_map: float | None,
     options: dict[str, Any],
 ) -> Ranking:
-    from darkcli.model import loader_of
     from darkcli.tools.evaluate.records import Ranking
 
     checkpoints, sizes, several = candidates
-    # The others share the first one's cfg, and an exported file has none.
-    weights = min(checkpoints, key=is_exported, default=None)
-    first = replace(given, weights=weights, size=next(iter(sizes), None))
-    model = first.load(reuse=True)
-    if not loader_of(model).has_weights:  # the usual hint offers random ones, which score nothing
-        hint = "name a .weights file, or a folder of checkpoints to rank, such as backup/"
-        raise DarkcliError(f"there are no weights for {model.network.document.file}", hint=hint)
+    model = first_candidate(given, candidates)
     if min_map is not None and not finds_boxes(model.network):
         raise DarkcliError("--min-map is for a detector", hint="leave it out")
     if several:

@@ -31,7 +31,7 @@ def candidate_options(function: Command) -> Command:
         from darkcli.tools.evaluate.checkpoints import find_checkpoints
 
         found = sort_files(files)
-        has_pictures = bool(found["data"] or rest["listing"] or rest["results"])
+        has_pictures = bool(found["data"] or rest["listing"] or rest.get("results"))
         folders = _checkpoint_folders(found["input"], has_pictures)
         own = [name for name in files if name in found["weights"] or name in folders]
         checkpoints = find_checkpoints([*own, *named]) if own or named else []
@@ -63,8 +63,9 @@ def _checkpoint_folders(inputs: Sequence[str], has_pictures: bool) -> list[str]:
     from darkcli.runtime.inputs.lists import pictures_in
     from darkcli.tools.evaluate.checkpoints import NAME_EACH, checkpoints_in
 
-    for name in filter(is_missing, inputs):  # it may be the checkpoints' folder, misspelt
-        raise DarkcliError("there is no such file or folder", file=name)
+    for name in inputs:
+        if name != "-" and is_missing(name):  # it may be the checkpoints' folder, misspelt
+            raise DarkcliError("there is no such file or folder", file=name)
     folders = list(filter(os.path.isdir, inputs))
     found = [folder for folder in folders if checkpoints_in(folder)]
     for folder in folders:
