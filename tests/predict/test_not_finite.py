@@ -68,9 +68,7 @@ def test_one_bad_value_of_an_input_fails_only_that_input(darkcli, engine):
     assert [path.name for path in Path("labels").iterdir()] == ["good.txt"]
 
 
-@pytest.mark.parametrize(
-    "command", ["detect --draw out.png", "detect --why dog", "report -o out.html", "backward"]
-)
+@pytest.mark.parametrize("command", ["detect --draw out.png", "detect --why dog", "backward"])
 def test_no_command_predicts_from_one_broken_head(darkcli, detector, command):
     weights = library.read_weights(detector)
     weights[7]["biases"][0] = np.nan

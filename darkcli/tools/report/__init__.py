@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
 
-from darkcli import __version__
-from darkcli.common.arguments import check_path
+from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import File, PathLike, label, path_of, writing
+from darkcli.common.hints import command, option
+from darkcli.common.records import NOT_IN_JSON
 from darkcli.common.units import bytes_text
 from darkcli.darknet.about import AboutModel
-from darkcli.darknet.companions import is_archive, kind_of
-from darkcli.errors import note, warn
+from darkcli.darknet.companions import is_exported, kind_of
+from darkcli.darknet.network.build import Size
+from darkcli.darknet.network.exported import needs_cfg
+from darkcli.dataset.reading import DatasetSource
+from darkcli.dataset.records import Dataset
+from darkcli.errors import DarkcliError, note, warn
 from darkcli.model import Model, loader_of
 from darkcli.runtime.inputs.sources import Source
-from darkcli.runtime.loader import Loader
-from darkcli.tools.check.bundles import Bundle
-from darkcli.tools.check.model import ModelCheck
-from darkcli.tools.check.records import Diagnostic
-from darkcli.tools.check.subject import Setting
-from darkcli.tools.explain.trace import plan, trace
-from darkcli.tools.report.facts import Facts, cfg_facts, distributions, file_name, network_facts
-from darkcli.tools.report.page import render
-from darkcli.tools.report.picture import picture_facts
-
-_LARGE = 5_000_000  # bytes
+from darkcli.runtime.workers.planning import Spreading
+from darkcli.tools.evaluate.checkpoints import find_checkpoints
+from darkcli.tools.evaluate.scoring import refuse
+from darkcli.tools.report.contents import LARGEST, Contents
+from darkcli.tools.report.scores import Request
 
 
 @dataclass(kw_only=True)
 class Report(AboutModel):
     output: str
     bytes: int
+    failures: list[DarkcliError] = field(metadata=NOT_IN_JSON)  # of what the page lacks
 
 
 def report(
@@ -41,50 +43,57 @@ def report(
     fit: str | None = None,
     layout: str | None = None,
     bgr: bool = False,
+    dataset: DatasetSource | Dataset | None = None,
+    checkpoints: PathLike | Iterable[PathLike] | None = None,
+    sizes: Iterable[Size] | None = None,
+    labels: PathLike | None = None,
+    split: str | None = None,
+    metric: str | None = None,
+    iou: float | None = None,
+    points: int | None = None,
+    thresh: float | None = None,
+    top: int | None = None,
+    tile: int | None = None,
+    jobs: int | None = None,
+    executor: Executor | None = None,
 ) -> Report:
-    """Write the page. With a `picture` it also has predictions, a heatmap and feature maps.
+    """Write the page. With a `picture` it also has predictions, heatmaps and feature maps.
+
+    With a `dataset` it has the scores too. That and the parameters after it are as for
+    `rank_checkpoints`, and the rest of the page is then about the best checkpoint.
 
     Its findings cover the model's files, and the .data file `data` if that is not one of them.
+    A model that cannot run still gets a page, which says why, as do a warning and `failures`.
     """
     check_path("output", output, stream=True)
     check_path("data", data, optional=True)
-    loader = loader_of(model).or_random
-    files, network = loader.files, loader.network
+    loader, request = loader_of(model), None
+    rules = {"metric": metric, "iou": iou, "points": points, "thresh": thresh, "top": top}
+    if dataset is None:
+        why = f"is for scoring, which needs {option('dataset', flag='--eval')}"
+        refuse(why, checkpoints=checkpoints, sizes=sizes, labels=labels, split=split, **rules)
+        refuse(why, tile=tile, jobs=jobs, executor=executor)
+        loader = loader.or_random
+    else:
+        paths = None if checkpoints is None else find_checkpoints(checkpoints)
+        for path in filter(is_exported, paths or []):
+            raise needs_cfg(path, command("report"))
+        sizes = None if sizes is None else as_list("sizes", sizes, "a list, such as [320, 416]")
+        choices = {**rules, "fit": fit, "tile": tile, "spreading": Spreading(jobs, executor)}
+        request = Request(dataset, labels, split, paths, sizes, choices)
     feed = None if picture is None else loader.feed(picture, fit, layout, bgr)
-    facts = {"version": __version__, **network_facts(files)}
-    files.protect(output, inputs=[picture, data])
-    program = plan(network, None, loader.settings.max_memory) if feed else None
-    facts |= _weights_facts(loader) | cfg_facts(network, _findings(loader, data))
-    if feed and program:
-        runner, tape, placed = trace(loader, program, feed)
-        facts["picture"] = picture_facts(runner, tape, feed, placed, files.names)
-    page = render(facts)
-    with writing(output) as file:
+    if data is None:
+        given = map(path_of, (loader.files.given_names, dataset))
+        data = next((path for path in given if path and kind_of(path) == "data"), None)
+
+    contents = Contents(loader, request, data)
+    loader.files.protect(output, inputs=[picture, *contents.files()])
+    with writing(output) as file:  # first, so that a path that will not do costs no long run
+        page = contents.page(feed)
         file.write(page)
     if path_of(output):
         note(f"wrote {output} ({bytes_text(len(page))})")
-    if len(page) > _LARGE:
-        warn(f"the page is over {bytes_text(_LARGE)}, because the cfg is so long")
-    return Report(**loader.about(), output=label(output), bytes=len(page))
-
-
-def _weights_facts(loader: Loader) -> Facts:
-    weights = loader.read(loader.last)
-    name = file_name(loader.path or "weights given in Python")
-    return {
-        "weights": name if loader.seed is None else None,
-        "seen": weights.seen,
-        "iterations": loader.network.net.iterations(weights.seen),
-        "distributions": distributions(weights),
-    }
-
-
-def _findings(loader: Loader, data: PathLike | None) -> list[Diagnostic]:
-    """What `check` says of the same files."""
-    files = loader.files
-    if data is None and files.given_names and kind_of(files.given_names) == "data":
-        data = files.given_names
-    weights = None if loader.path is None or is_archive(loader.path) else loader.path
-    companions = ([str(path)] if path else [] for path in (weights, files.names_path, data))
-    bundle = Bundle(files.document.file, *companions)
-    return ModelCheck(bundle, files.document, Setting(files.dialect)).diagnostics()
+    if len(page) > LARGEST:
+        warn(f"the page is over {bytes_text(LARGEST)}, because the network has so many layers")
+    about = contents.loader.about()
+    return Report(**about, output=label(output), bytes=len(page), failures=contents.failures)

@@ -1,46 +1,68 @@
-"""Putting the facts, the style and the scripts into one file."""
+"""Putting the facts, the styles and the scripts into one file."""
 
 from __future__ import annotations
 
 import json
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
 from math import isfinite
 from string import Template
-from typing import Any
+from typing import Any, TypeVar
 
-_SCRIPTS = ("elements.js", "graph.js", "layers.js", "charts.js", "picture.js", "cfg.js", "main.js")
+T = TypeVar("T")
+Facts = dict[str, Any]  # JSON for the page's scripts
 
 
-def render(facts: Mapping[str, Any]) -> bytes:
+def render(facts: Facts) -> bytes:
     """Text from files reaches the page only as JSON, and its policy lets no other script run."""
-    folder = files(__package__) / "assets"
-    page, style, *scripts = (
-        (folder / name).read_text("utf-8") for name in ("page.html", "style.css", *_SCRIPTS)
-    )
-    script = "\n".join(scripts)
+    script = "\n".join(map(_asset, ("parts", "sections", "main.js")))
     return (
-        Template(page)
+        Template(_asset("page.html"))
         .substitute(
             title=escape(facts["cfg"]),
-            style=style,
+            style=_asset("styles"),
+            print_style=_asset("print.css"),
             script=script,
             digest=b64encode(sha256(script.encode()).digest()).decode(),
-            facts=json.dumps(_rounded(facts), separators=(",", ":")).replace("<", "\\u003c"),
+            facts=_json(facts),
         )
         .encode()
     )
 
 
+def first_within(items: Iterable[T], room: int) -> list[T]:
+    """As many of the first as take `room` bytes of the page."""
+    kept = []
+    for item in items:
+        room -= len(_json(item)) + 1
+        if room < 0:
+            break
+        kept.append(item)
+    return kept
+
+
+def _asset(name: str) -> str:
+    """A file's text, or that of all a folder's files in the order of their names."""
+    asset = files(__package__) / "assets" / name
+    parts = sorted(asset.iterdir(), key=lambda part: part.name) if asset.is_dir() else [asset]
+    return "\n".join(
+        p.read_text("utf-8") for p in parts if p.name.endswith((".js", ".css", ".html"))
+    )
+
+
+def _json(value: object) -> str:
+    return json.dumps(_rounded(value), separators=(",", ":")).replace("<", "\\u003c")
+
+
 def _rounded(value: object) -> object:
-    """Floats to five digits, and NaN and infinity to null."""
+    """Floats to nine digits, and NaN and infinity to null."""
     if isinstance(value, Mapping):
         return {key: _rounded(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_rounded(item) for item in value]
     if isinstance(value, float):
-        return float(f"{value:.5g}") if isfinite(value) else None
+        return float(f"{value:.9g}") if isfinite(value) else None
     return value

@@ -1,111 +1,145 @@
-"""What the page shows of one input: predictions, a heatmap, and each layer's liveliest channels."""
+"""What the page shows of one input: the predictions, a heatmap of each, and the feature maps."""
 
 from __future__ import annotations
 
-import io
-from base64 import b64encode
-from math import ceil
+from os.path import isdir
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from darkcli.common.text import printable
+from darkcli.common.progress import tracked
 from darkcli.darknet.companions import Names
-from darkcli.draw.colours import class_colour, coloured, stretched
+from darkcli.draw.colours import class_colour
 from darkcli.draw.pictures import as_image
-from darkcli.draw.sheets import tile
-from darkcli.errors import DarkcliError, warn
+from darkcli.errors import DarkcliError
 from darkcli.predict.classify import best_classes
-from darkcli.predict.detect import detections_in, find_candidates
+from darkcli.predict.detect import find_candidates, select, survivors
+from darkcli.predict.factors import box_factors, product_gradient
 from darkcli.predict.outputs import require_finite
-from darkcli.predict.records import NMS, THRESH
+from darkcli.predict.records import NMS
 from darkcli.runtime.inputs.feed import Feed
-from darkcli.runtime.inputs.fitting import Placement
+from darkcli.runtime.inputs.lists import PICTURE_SUFFIXES
 from darkcli.runtime.kernels.statistics import Statistics
-from darkcli.runtime.numpy.backward import Tape
-from darkcli.runtime.runner import Runner
+from darkcli.runtime.loader import Loader
 from darkcli.tensor import Array
 from darkcli.tools.explain.saliency import Heatmap
-from darkcli.tools.explain.targets import prediction_target
-from darkcli.tools.report.facts import Facts, file_name
+from darkcli.tools.explain.targets import layer_target, prediction_target
+from darkcli.tools.explain.trace import plan, trace
+from darkcli.tools.report.images import address_within, shrunk
+from darkcli.tools.report.maps import feature_maps
+from darkcli.tools.report.page import Facts
+from darkcli.tools.report.words import class_text, file_name
 
-MAPS_BYTES = 2_500_000  # of the page, for the feature maps of all layers together
-_LEAST_BYTES = 3000  # that one layer's maps need; a very deep network shows every n-th layer
-_PHOTO, _CHANNELS, _BOXES, _SCORES = 800, 6, 30, 2000
-
-
-def picture_facts(runner: Runner, tape: Tape, feed: Feed, placed: Placement, names: Names) -> Facts:
-    if runner.network.heads or runner.network.classes:
-        require_finite(runner, feed, tape)
-    photo = as_image(feed.originals[0])
-    photo.thumbnail((_PHOTO, _PHOTO))
-    outputs = [tape.output(index) for index in range(len(runner.program.layers))]
-    return {
-        "name": file_name(feed.name),
-        "size": placed.original[::-1],
-        "photo": _address(photo, 85),
-        **_predictions(runner, tape, placed, names),
-        **_heat(runner, tape, photo, placed, names),
-        "activations": [Statistics(output).figures().to_dict() for output in outputs],
-        "maps": _all_maps(outputs),
-    }
+_SCORES = 2000  # above the threshold; untrained weights put a million there
+_CLASSES = 5
+_LEAST_SCORE = 0.05  # of a class with a heatmap, which is as bright for a score of next to nothing
+_CHEAP = 10e9  # FLOPs
 
 
-def _address(image: Image.Image, quality: int) -> str:
-    stream = io.BytesIO()
-    image.save(stream, "JPEG", quality=quality, optimize=True)
-    return "data:image/jpeg;base64," + b64encode(stream.getvalue()).decode()
+class Shown(NamedTuple):
+    """One prediction. `seed` is its score's gradient at the output of `layer`."""
+
+    facts: Facts
+    layer: int
+    seed: Array | None  # None if it gets no heatmap
 
 
-def _predictions(runner: Runner, tape: Tape, placed: Placement, names: Names) -> Facts:
-    outputs, records = {index: tape.output(index) for index in runner.outputs}, []
-    thresh = THRESH
-    if runner.network.heads:
-        # Untrained weights put a million scores above Darknet's threshold, far too many to list.
-        scores = find_candidates(runner, outputs, placed, THRESH).scores
-        if (passing := scores[scores > THRESH]).size > _SCORES:
+class PictureRun:
+    """One input's run through the network, with every value kept."""
+
+    def __init__(self, loader: Loader, feed: Feed, names: Names) -> None:
+        program = plan(loader.network, None, loader.settings.max_memory)
+        self.runner, self.tape, self.placed = trace(loader, program, feed)
+        self.network, self.feed, self.names = loader.network, feed, names
+        self.outputs = [self.tape.output(index) for index in range(len(program.layers))]
+        self.shown: list[Shown] = []
+        self.facts: Facts = {
+            "name": file_name(feed.name),
+            "size": self.placed.original[::-1],
+            "fit": feed.fit,
+            "activations": [Statistics(output).figures().to_dict() for output in self.outputs],
+        }
+        # Each heatmap costs a backward pass, and those of random weights mean nothing.
+        cheap = self.network.flops <= _CHEAP
+        self._most_boxes = 5 if loader.seed is not None else 100 if cheap else 30
+
+    def predict(self, thresh: float) -> None:
+        """Raises if the scores are NaN, which leaves the feature maps to show where that starts."""
+        if self.network.heads or self.network.classes:
+            require_finite(self.runner, self.feed, self.tape)
+        if self.network.heads:
+            self._detect(thresh)
+        elif self.network.classes:
+            self._classify()
+        else:
+            target, seed = layer_target(self.tape, self.network.outputs[0])
+            self.shown = [Shown({"name": str(target)}, target.layer, seed)]
+
+    def _detect(self, thresh: float) -> None:
+        runner, heads = self.runner, {head.index: head for head in self.network.heads}
+        outputs = {index: self.outputs[index] for index in runner.outputs}
+        found = find_candidates(runner, outputs, self.placed, thresh)
+        if (passing := found.scores[found.scores > thresh]).size > _SCORES:
             thresh = float(np.partition(passing, -_SCORES)[-_SCORES])
-        records = [d.to_dict() for d in detections_in(runner, outputs, placed, names, thresh, NMS)]
-    elif runner.network.classes:
-        records = [p.to_dict() for p in best_classes(runner, outputs[runner.outputs[0]], names, 5)]
-    shown = [
-        record
-        | {"name": printable(record["name"] or f"class {record['class_id']}")[:80]}
-        | {"colour": class_colour(record["class_id"])}
-        for record in records[:_BOXES]
-    ]
-    return {"predictions": shown, "found": len(records), "thresh": thresh}
+            self.facts["raised"] = True
+        boxes, classes = survivors(runner, outputs, found, thresh, NMS)
+        self.facts |= {"found": len(boxes), "thresh": thresh}
+        boxes, classes = boxes[: self._most_boxes], classes[: self._most_boxes]
+        for box, detection in zip(boxes, select(found, self.placed, self.names, boxes, classes)):
+            origin = found.origins[box].tolist()
+            layer, tree = origin[0], runner.program.trees.get(origin[0])
+            factors = box_factors(heads[layer], origin, detection.class_id, tree).score
+            facts = {**self._named(detection.to_dict()), "head": layer}
+            self.shown.append(Shown(facts, layer, product_gradient(factors, outputs[layer])))
+        if not self.shown:
+            self.facts["closest"] = self._closest()
+
+    def _closest(self) -> Facts | None:
+        """The best box of all, unless every score is 0."""
+        try:
+            target, _ = prediction_target(self.runner, self.tape, self.placed, self.names)
+        except DarkcliError:
+            return None
+        return self._named(target.to_dict())
+
+    def _classify(self) -> None:
+        layer = self.runner.outputs[0]
+        for best in best_classes(self.runner, self.outputs[layer], self.names, _CLASSES):
+            seed = None
+            if best.confidence >= _LEAST_SCORE:
+                run = self.runner, self.tape, self.placed
+                seed = prediction_target(*run, self.names, best.class_id)[1]
+            self.shown.append(Shown(self._named(best.to_dict()), layer, seed))
+
+    def _named(self, record: Facts) -> Facts:
+        class_id = record["class_id"]
+        return record | {"name": class_text(self.names, class_id), "colour": class_colour(class_id)}
+
+    def images(self, room: int) -> Facts:
+        """The rest of its facts, in `room` bytes. The feature maps get what the others leave."""
+        photo = shrunk(as_image(self.feed.originals[0]))
+        copy = address_within(photo, room // 8)
+        each = room // 3 // max(len(self.shown), 1)
+        predictions = [
+            {**own.facts, "too_low": own.seed is None, "heatmap": self._heatmap(own, photo, each)}
+            for own in tracked(self.shown, "heatmaps")
+        ]
+        room -= len(copy) + sum(len(own["heatmap"] or "") for own in predictions)
+        return {"photo": copy, "predictions": predictions, "maps": feature_maps(self.outputs, room)}
+
+    def _heatmap(self, shown: Shown, photo: Image.Image, room: int) -> str | None:
+        """None also where nothing raises the score."""
+        if shown.seed is None:
+            return None
+        heat = Heatmap(self.network, self.tape, shown.layer, "layercam")
+        for index, gradient in self.tape.backward(shown.layer, shown.seed):
+            heat.observe(index, gradient)
+            if index <= heat.layers[0]:
+                break
+        return address_within(heat.over(photo, self.placed), room) if heat.values().any() else None
 
 
-def _heat(runner: Runner, tape: Tape, photo: Image.Image, placed: Placement, names: Names) -> Facts:
-    try:
-        target, seed = prediction_target(runner, tape, placed, names)
-    except DarkcliError as error:
-        warn(f"the report has no heatmap: {error.message}")
-        return {"heatmap": None, "target": printable(error.message)}
-    heat = Heatmap(runner.network, tape, target.layer, "layercam")
-    for index, gradient in tape.backward(target.layer, seed):
-        heat.observe(index, gradient)
-        if index <= heat.layers[0]:
-            break
-    words = printable(str(target))
-    return {"heatmap": _address(heat.over(photo, placed), 85), "target": words}
-
-
-def _all_maps(outputs: list[Array]) -> dict[int, Facts]:
-    layers = [index for index, output in enumerate(outputs) if output[0].size > 1]
-    layers = layers[:: ceil(len(layers) * _LEAST_BYTES / MAPS_BYTES) or 1]
-    return {index: _maps(outputs[index], MAPS_BYTES // len(layers)) for index in layers}
-
-
-def _maps(output: Array, budget: int) -> Facts:
-    """The channels that vary most, side by side, as large as `budget` bytes allow."""
-    with np.errstate(all="ignore"):
-        channels = np.argsort(-output.std(axis=(1, 2)), kind="stable")[:_CHANNELS].tolist()
-    planes = [coloured(stretched(output[channel])) for channel in channels]
-    for side in (160, 128, 96, 64, 48, 32, 16):
-        strip = np.hstack([np.asarray(tile(plane, side)) for plane in planes])
-        address = _address(Image.fromarray(strip), 75)
-        if len(address) <= budget:
-            break
-    return {"channels": channels, "image": address}
+def is_one_input(name: str) -> bool:
+    """By its name: a picture or an array, and not a folder or a list of them."""
+    return name == "-" or (name.lower().endswith((*PICTURE_SUFFIXES, ".npy")) and not isdir(name))

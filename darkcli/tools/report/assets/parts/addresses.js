@@ -1,0 +1,89 @@
+// What can be chosen has an address, such as #layer-12, that survives a reload, Back and sharing.
+// An element with that `data-address` chooses it when clicked, and is marked while it is chosen.
+
+const choices = new Map();  // by kind, such as "layer"
+
+// `has(n)` says which numbers exist, and `show(n)` fills the element that `panel()` returns.
+// `first` is chosen until the reader chooses; `height` is how much of the panel must be in sight.
+function choosable(kind, { has, show, panel, first = null, height }) {
+  choices.set(kind, { has, show, panel, first, height, chosen: undefined });
+}
+
+const link = (address, ...children) => html("a", { href: `#${address}` }, children);
+
+function markChosen(root = document) {
+  for (const element of all(".chosen", root)) {
+    element.classList.remove("chosen");
+    element.removeAttribute("aria-current");
+  }
+  for (const [kind, { chosen }] of choices) {
+    const address = `${kind}-${chosen}`;
+    for (const element of all(`[data-address="${address}"], [data-with~="${address}"]`, root)) {
+      element.classList.add("chosen");
+      element.setAttribute("aria-current", "true");
+      makeTabStop(element);
+    }
+  }
+}
+
+function choose(kind, n) {
+  const choice = choices.get(kind);
+  if (choice.chosen === n) return;
+  choice.chosen = n;
+  choice.show?.(n);
+  markChosen();
+  layOut();
+  all(`.port [data-address="${kind}-${n}"]`).forEach(centreInPort);
+}
+
+// Chooses what an address names. Returns the element that shows it, and a way to bring that into sight.
+function visit(address) {
+  const [, kind, word] = address.match(/^(\w+)-(\d+|all)$/) ?? [];
+  const [choice, n] = [choices.get(kind), word === "all" ? word : Number(word)];
+  if (choice?.has(n)) {
+    choose(kind, n);
+    return { target: choice.panel(), bring: () => reveal(choice.panel(), choice.height) };
+  }
+  const target = all("section").find((part) => part.id === address);
+  return { target, bring: () => target?.scrollIntoView() };
+}
+
+// An entry of the history keeps every choice, though its address names only the last.
+function remember(address, { replace = false } = {}) {
+  const state = Object.fromEntries([...choices].map(([kind, { chosen }]) => [kind, chosen]));
+  const method = replace || location.hash === `#${address}` ? "replaceState" : "pushState";
+  history[method](state, "", address ? `#${address}` : undefined);
+}
+
+// After a link, the focus goes to where it leads. After a row or a mark, it stays with the rows.
+function go(address, { linked }) {
+  const { target, bring } = visit(address);
+  remember(address);
+  const item = all(`[data-address="${address}"][tabindex]`).find((each) => !each.contains(target));
+  (linked ? target : item ?? target)?.focus({ preventScroll: true });
+  bring();
+}
+
+function arrive({ scroll }) {
+  const address = location.hash.slice(1);
+  for (const [kind, choice] of choices) {
+    const n = history.state ? history.state[kind] : choice.chosen;
+    choose(kind, given(n) && choice.has(n) ? n : choice.first);
+  }
+  const { target, bring } = visit(address);
+  remember(address, { replace: true });
+  target?.focus({ preventScroll: true });
+  if (scroll) bring();
+}
+
+function followAddresses() {
+  document.addEventListener("click", (event) => {
+    const source = event.target.closest('a[href^="#"], [data-address]');
+    if (!source || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go(source.dataset.address ?? source.hash.slice(1), { linked: source.matches("a") });
+  });
+  // On Back the browser returns to where the reader was; only a newly typed address needs scrolling.
+  addEventListener("popstate", () => arrive({ scroll: !history.state }));
+  arrive({ scroll: true });
+}

@@ -1,0 +1,48 @@
+"""Each layer's liveliest channels, side by side in one picture."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+from PIL import Image
+
+from darkcli.draw.colours import coloured, stretched
+from darkcli.draw.sheets import tile
+from darkcli.tensor import Array
+from darkcli.tools.report.images import address
+from darkcli.tools.report.page import Facts
+
+_CHANNELS = 6
+_SIDES = (320, 224, 160, 128, 96, 64, 48, 32, 16)
+_LEAST_BYTES = 3000  # that one layer's maps need
+_SHARP = 64  # cells along a side, up to which a map is kept without loss if there is room
+
+
+def feature_maps(outputs: Sequence[Array], room: int) -> dict[int, Facts]:
+    """By layer, in `room` bytes. Of a very deep network, only every n-th layer has any."""
+    layers = [index for index, output in enumerate(outputs) if output[0].size > 1]
+    layers = layers[:: ceil(len(layers) * _LEAST_BYTES / room) or 1]
+    return {index: _maps(outputs[index], room // len(layers)) for index in layers}
+
+
+def _maps(output: Array, room: int) -> Facts:
+    """The channels that vary most; but first those with NaN or infinity."""
+    with np.errstate(all="ignore"):
+        spread = np.nan_to_num(output.std(axis=(1, 2)), nan=np.inf)
+    channels = np.argsort(-spread, kind="stable")[:_CHANNELS].tolist()
+    planes = [coloured(stretched(output[channel])) for channel in channels]
+    return {"channels": channels, "image": _strip(planes, room)}
+
+
+def _strip(planes: Sequence[Array], room: int) -> str:
+    cells = max(planes[0].shape[:2])
+    if cells <= _SHARP and len(text := address(Image.fromarray(np.hstack(planes)), "png")) <= room:
+        return text
+    for side in _SIDES:
+        if side <= max(cells, 128):
+            strip = np.hstack([np.asarray(tile(plane, side)) for plane in planes])
+            if len(text := address(Image.fromarray(strip), "jpeg")) <= room:
+                break
+    return text

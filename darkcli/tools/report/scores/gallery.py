@@ -1,0 +1,82 @@
+"""The pictures on which a model does worst."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain, islice, zip_longest
+
+import numpy as np
+
+from darkcli.darknet.companions import Names
+from darkcli.draw.pictures import open_image
+from darkcli.errors import DarkcliError, warn
+from darkcli.predict.boxes import to_corners
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.classifiers import true_classes
+from darkcli.tools.evaluate.errors.drawing import COLOURS, by_verdict
+from darkcli.tools.evaluate.pictures import Pictures
+from darkcli.tools.evaluate.scoring import Scoring
+from darkcli.tools.evaluate.trial import Trial
+from darkcli.tools.report.images import address_within, shrunk
+from darkcli.tools.report.page import Facts, first_within
+from darkcli.tools.report.words import class_text, file_name
+
+_DETECTOR_PICTURES, _CLASSIFIER_PICTURES = 12, 24
+_BOXES_BYTES = 6000  # of one verdict in one picture, which is some 80 boxes
+
+
+def gallery(best: Trial, pictures: Pictures, scoring: Scoring, room: int) -> list[Facts]:
+    """The images take at most `room` bytes."""
+    if isinstance(best.answers, Found):
+        worst = list(_most_errors(best, best.answers, pictures, scoring))
+    else:
+        worst = list(_wrong_answers(best, best.answers, pictures))
+    shown = []
+    for path, facts in worst:
+        try:
+            image = shrunk(open_image(path, False))
+        except DarkcliError as error:
+            warn(f"the gallery lacks a picture: {error}")
+            continue
+        address = address_within(image, room // len(worst))
+        shown.append({"name": file_name(path), "size": image.size, "image": address, **facts})
+    return shown
+
+
+def _most_errors(
+    best: Trial, found: Found, pictures: Pictures, scoring: Scoring
+) -> Iterator[tuple[str, Facts]]:
+    """In `eval`'s order, with the verdicts and colours of `eval --draw`."""
+    assert best.evaluation.errors
+    places = {picture.path: place for place, picture in enumerate(pictures.split.pictures)}
+    groups = by_verdict(Truth.of(pictures.split.pictures), found, scoring.iou, scoring.thresh)
+    for worst in best.evaluation.errors.worst_pictures[:_DETECTOR_PICTURES]:
+        verdicts = []
+        for verdict, (boxes, rows) in groups.items():
+            own = rows[boxes.picture[rows] == places[worst.picture]].tolist()
+            drawn = first_within((_box(boxes, row, pictures.names) for row in own), _BOXES_BYTES)
+            colour = COLOURS[verdict]
+            verdicts.append({"name": verdict, "colour": colour, "count": len(own), "boxes": drawn})
+        yield worst.picture, {"verdicts": verdicts}
+
+
+def _box(boxes: Truth | Found, row: int, names: Names) -> Facts:
+    corners = np.clip(np.nan_to_num(to_corners(boxes.box[row])), 0, 1).astype(float)
+    text = class_text(names, int(boxes.class_id[row]))
+    if isinstance(boxes, Found):
+        text += f" {boxes.score[row]:.2f}"
+    return {"corners": corners.round(4).tolist(), "text": text}
+
+
+def _wrong_answers(best: Trial, answers: Array, pictures: Pictures) -> Iterator[tuple[str, Facts]]:
+    """One of each confusion, the commonest first; then a second of each, and so on."""
+    truth, first = true_classes(pictures.split), answers[:, 0]
+    examples = (
+        np.flatnonzero((truth == pair.labelled.class_id) & (first == pair.detected.class_id))
+        for pair in (best.evaluation.confusions or [])[:_CLASSIFIER_PICTURES]
+    )
+    places = (place for place in chain(*zip_longest(*examples)) if place is not None)
+    for place in islice(places, _CLASSIFIER_PICTURES):
+        labelled, detected = (class_text(pictures.names, int(c[place])) for c in (truth, first))
+        yield pictures.split.pictures[place].path, {"labelled": labelled, "detected": detected}

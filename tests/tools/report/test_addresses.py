@@ -1,0 +1,103 @@
+"""What is chosen has an address, and all of it can be reached by keyboard."""
+
+import pytest
+from support.reports import LAPTOP, PHONE, focused, in_sight
+
+
+def shown_layer(page):
+    return int(page.inner_text("#details h2").split()[1])
+
+
+def test_a_layer_survives_reload_back_and_forward(visit, yolov4):
+    page = visit(yolov4)
+    page.click('#layers g[data-address="layer-153"] .lane')
+    page.click('#details a[href="#layer-116"]')
+    assert page.url.endswith("#layer-116")
+    for step, layer in [(page.reload, 116), (page.go_back, 153), (page.go_back, 0)]:
+        step()
+        assert shown_layer(page) == layer
+    page.go_forward()
+    assert page.get_attribute("#rows .chosen", "data-address") == "layer-153"
+
+    page.click('nav a[href="#costs"]')
+    page.reload()
+    assert shown_layer(page) == 153 and in_sight(page.locator("#costs h2"))
+
+
+@pytest.mark.parametrize("window", [LAPTOP, PHONE], ids=["laptop", "phone"])
+@pytest.mark.parametrize(
+    ("address", "query", "text"),
+    [
+        ("#layer-20", "#details h2", "Layer 20 [yolo]"),
+        ("#line-139", ".line.chosen", "139"),
+        ("#prediction-2", "#heat figcaption", "What raises"),
+        ("#class-1", "#curves h3", "square"),
+        ("#labels", "#labels h2", "Labels"),
+    ],
+)
+def test_a_shared_address_shows_its_thing(visit, scored, window, address, query, text):
+    page = visit(scored, address, window)
+    for _ in range(2):
+        found = page.locator(query).first
+        assert text in found.inner_text() and in_sight(found)
+        page.reload()
+
+
+def test_an_address_may_be_typed_and_may_be_wrong(visit, yolov4):
+    page = visit(yolov4, "#layer-162")
+    assert shown_layer(page) == 0
+    for wrong in ("#line-99999", "#layer-all", '#"]', "#class-1", "#layer-7"):
+        page.goto(yolov4.as_uri() + wrong)
+    assert shown_layer(page) == 7 and in_sight(page.locator("#details h2"))
+
+
+@pytest.mark.parametrize("window", [LAPTOP, PHONE], ids=["laptop", "phone"])
+def test_keys_move_through_the_layers_and_keep_the_row_in_sight(visit, yolov4, window):
+    page = visit(yolov4, window=window)
+    page.focus("#rows .chosen")
+    keys = [("End", 161), ("ArrowDown", 161), ("PageUp", 151), ("Home", 0)]
+    for key, layer in keys + [("ArrowDown", i) for i in range(1, 22)]:
+        page.keyboard.press(key)
+        assert (shown_layer(page), focused(page)) == (layer, f"layer-{layer}")
+        assert in_sight(page.locator("#rows .chosen"))
+    page.keyboard.press("Enter")
+    assert focused(page) == "details" and in_sight(page.locator("#details h2"))
+    page.go_back()
+    assert shown_layer(page) == 0
+
+
+def test_tab_reaches_every_section_in_few_presses(visit, yolov4):
+    page, stops = visit(yolov4), []
+    for _ in range(45):
+        page.keyboard.press("Tab")
+        stops.append(page.evaluate("document.activeElement.closest('#details, section')?.id"))
+    assert stops.index("details") - stops.index("layers") == 1
+    assert {"picture", "costs", "anchors", "cfg"} <= set(stops)
+
+
+def test_the_focus_follows_a_link(visit, yolov4):
+    page = visit(yolov4, window=LAPTOP)
+    page.focus("#costs a")
+    page.keyboard.press("ArrowRight")
+    second = int(page.locator("#costs a").nth(1).inner_text())
+    page.keyboard.press("Enter")
+    assert (shown_layer(page), focused(page)) == (second, "details")
+    page.keyboard.press("Shift+Tab")
+    assert focused(page) == f"layer-{second}"
+
+    line = page.locator('#details a[href^="#line"]')
+    address = line.get_attribute("href")[1:]
+    line.press("Enter")
+    assert focused(page) == address and in_sight(page.locator(".line.chosen"))
+    page.locator(".line.chosen a").press("Enter")
+    assert focused(page) == "details"
+    page.press('nav a[href="#anchors"]', "Enter")
+    assert focused(page) == "anchors"
+
+
+def test_keys_choose_a_class(visit, scored):
+    page = visit(scored)
+    page.press("#class-scores .chosen", "End")
+    assert "triangle" in page.inner_text("#curves h3") and page.url.endswith("#class-2")
+    page.keyboard.press("Home")
+    assert "all classes" in page.inner_text("#curves h3")
