@@ -18,6 +18,7 @@ _START = r"(?<![\w/\\.<…-])(?!(?<=:)//)"  # not inside a word, an HTML tag or 
 _ROOTED = re.compile(rf"{_START}(?:[A-Za-z]:|~|\.\.|file:)?(?:[/\\]+{_PART})+[/\\]?")
 _RELATIVE = re.compile(rf"{_START}(?:{_PART}[/\\])+{_PART}")
 _FILE_NAME = re.compile(r".+\.[A-Za-z]\w*(\.\d+)?\.?")  # my.cfg or my.conv.137, and a full stop
+_CUT_SHORT = re.compile(r"(?<=[/\\])([^/\\]*?)\.\.\.")
 _PLAIN = re.compile(r"[\w~-]*:?|\.+")  # a folder's name that needs no help
 _BEFORE_FOLDER = "(?:(?<=started in )|(?<=works from )|(?<=backup=))"  # in `check`'s messages
 
@@ -55,9 +56,14 @@ class FolderHider:
         )
 
     def __call__(self, text: str) -> str:
-        text = self._by_name.sub(_HIDDEN, short(text, 10 * _LONGEST_LINE))
+        text = _CUT_SHORT.sub(self._cut_folder, short(text, 2 * _LONGEST_LINE))
+        text = self._by_name.sub(_HIDDEN, text)
         text = _ROOTED.sub(lambda found: _ending(found[0]) or _HIDDEN, text)
         return line_text(_RELATIVE.sub(lambda found: self._relative(found[0]), text))
+
+    def _cut_folder(self, found: re.Match[str]) -> str:
+        """A message may have cut a long path short in the middle of a folder's name."""
+        return _HIDDEN if any(name.startswith(found[1]) for name in self._folders) else found[0]
 
     def _relative(self, path: str) -> str:
         """It may be no path at all, as in `batch/subdivisions`."""

@@ -1,5 +1,8 @@
 """What is chosen has an address, and all of it can be reached by keyboard."""
 
+from html import escape
+from pathlib import Path
+
 import pytest
 from support.reports import LAPTOP, PHONE, focused, in_sight
 
@@ -101,3 +104,13 @@ def test_keys_choose_a_class(visit, scored):
     assert "triangle" in page.inner_text("#curves h3") and page.url.endswith("#class-2")
     page.keyboard.press("Home")
     assert "all classes" in page.inner_text("#curves h3")
+
+
+def test_an_embedded_page_has_no_address_and_still_works(visit, scored, here):
+    Path("notebook.html").write_text(
+        f'<iframe height="600" width="1200" srcdoc="{escape(scored.read_text("utf-8"))}"></iframe>',
+        "utf-8",
+    )
+    frame = visit("notebook.html").frames[1]
+    frame.click('#layers g[data-address="layer-5"] .lane')
+    assert shown_layer(frame) == 5 and in_sight(frame.locator("#details h2"))

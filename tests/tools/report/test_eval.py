@@ -164,6 +164,15 @@ def test_each_checkpoint_is_run_once(shapes, monkeypatch):
     assert (Path(written.weights), written.failures) == (Path(BEST), [])
 
 
+def test_weights_in_memory_are_scored(visit, shapes, ranking):
+    model = library.load(library.read_weights(BEST))
+    library.report(model, "r.html", dataset="shapes.data", sizes=[128, 96], jobs=1)
+    page = visit("r.html")
+    assert tiles_of(page)["mAP@0.5"][0] == f"{ranking.evaluations[0].map:.2%}"
+    assert [row[0] for row in rows_of(page.locator("#class-scores"))][1] == "disc"
+    assert len(rows_of(page.locator("#checkpoints"))) == 2
+
+
 def test_jobs_change_nothing(darkcli, shapes):
     for jobs in (1, 2):
         darkcli(
@@ -252,6 +261,7 @@ def test_names_stay_text_among_the_scores(report, shapes):
         (f"{BEST} shapes.data --eval --split test", "no split 'test'"),
         (f"{BEST} shapes.data --iou 0.7", "needs --eval"),
         (f"{BEST} --list valid.txt", "needs --eval"),
+        (f"{BEST} small.onnx shapes.data --eval", "an ONNX file does not hold"),
         ("shapes.cfg backup", "rank them with --eval"),
     ],
 )

@@ -30,6 +30,7 @@ from darkcli.tools.report.words import FolderHider
             "in … or … or … or … is none",
         ),
         ("backup=runs, started in mnt, where it runs", "backup=…, started in …, where it runs"),
+        ("tree=/mnt/My Dr... or mnt/My Drive/Acme (... is not", "tree=… or … is not"),
         ("train:/home/ann/a.txt", "train:…/a.txt"),
         ("/home/ann/secret.projec...", "…"),
         ("# from file:///home/ann/yolov4.conv.137", "# from …/yolov4.conv.137"),

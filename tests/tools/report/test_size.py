@@ -27,6 +27,12 @@ def test_a_long_cfg_and_long_names(facts, detector):
     assert Path("r.html").stat().st_size < LIMIT / 4
 
 
+def test_a_very_deep_network_has_maps_of_some_layers(facts, detector):
+    write_model("tiny", "[net] width=32 height=32 channels=3 " + "[conv] filters=6 " * 2500)
+    assert 100 < len(facts("picture.png")["picture"]["maps"]) < 2500
+    assert Path("r.html").stat().st_size < LIMIT
+
+
 def test_a_thousand_classes_hundreds_of_boxes_and_noisy_pictures(facts, visit, rng):
     convolutions = "[conv] filters=8 size=3 pad=1 activation=leaky " * 30
     write_model("m", f"[net] width=64 height=64 channels=3 {convolutions} [maxpool] size=32 "

@@ -2,13 +2,28 @@
 
 filled(document.body, {}, [
   heading(),
-  html("main", {},
-    scoresSection(), checkpointsSection(), errorsSection(), gallerySection(), labelsSection(),
+  html(
+    "main",
+    {},
+    scoresSection(),
+    checkpointsSection(),
+    errorsSection(),
+    gallerySection(),
+    labelsSection(),
     scores ? section("model", "Model", totals()) : totals(),
-    layersSection(), pictureSection(), costsSection(), weightsSection(),
-    columns(scheduleSection(), anchorsSection()), namesSection(), cfgSection()),
+    layersSection(),
+    pictureSection(),
+    costsSection(),
+    weightsSection(),
+    columns(scheduleSection(), anchorsSection()),
+    namesSection(),
+    cfgSection(),
+  ),
   html("footer", {}, `Written by darkcli ${facts.version}.`),
 ]);
-refill(document.querySelector("nav"), all("section").map((part) => link(part.id, part.firstChild.textContent)));
+refill(
+  document.querySelector("nav"),
+  all("section").map((part) => link(part.id, part.firstChild.textContent)),
+);
 followTheWindow();
 followAddresses();

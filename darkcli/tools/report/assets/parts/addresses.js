@@ -1,7 +1,7 @@
 // What can be chosen has an address, such as #layer-12, that survives a reload, Back and sharing.
 // An element with that `data-address` chooses it when clicked, and is marked while it is chosen.
 
-const choices = new Map();  // by kind, such as "layer"
+const choices = new Map(); // by kind, such as "layer"
 
 // `has(n)` says which numbers exist, and `show(n)` fills the element that `panel()` returns.
 // `first` is chosen until the reader chooses; `height` is how much of the panel must be in sight.
@@ -36,7 +36,7 @@ function choose(kind, n) {
   all(`.port [data-address="${kind}-${n}"]`).forEach(centreInPort);
 }
 
-// Chooses what an address names. Returns the element that shows it, and a way to bring that into sight.
+// Chooses what an address names. Returns the element that shows it, and a way to scroll there.
 function visit(address) {
   const [, kind, word] = address.match(/^(\w+)-(\d+|all)$/) ?? [];
   const [choice, n] = [choices.get(kind), word === "all" ? word : Number(word)];
@@ -52,7 +52,11 @@ function visit(address) {
 function remember(address, { replace = false } = {}) {
   const state = Object.fromEntries([...choices].map(([kind, { chosen }]) => [kind, chosen]));
   const method = replace || location.hash === `#${address}` ? "replaceState" : "pushState";
-  history[method](state, "", address ? `#${address}` : undefined);
+  try {
+    history[method](state, "", address ? `#${address}` : undefined);
+  } catch {
+    // A page that is embedded, as in a notebook, has no address. All else still works there.
+  }
 }
 
 // After a link, the focus goes to where it leads. After a row or a mark, it stays with the rows.
@@ -60,7 +64,7 @@ function go(address, { linked }) {
   const { target, bring } = visit(address);
   remember(address);
   const item = all(`[data-address="${address}"][tabindex]`).find((each) => !each.contains(target));
-  (linked ? target : item ?? target)?.focus({ preventScroll: true });
+  (linked ? target : (item ?? target))?.focus({ preventScroll: true });
   bring();
 }
 
@@ -83,7 +87,7 @@ function followAddresses() {
     event.preventDefault();
     go(source.dataset.address ?? source.hash.slice(1), { linked: source.matches("a") });
   });
-  // On Back the browser returns to where the reader was; only a newly typed address needs scrolling.
+  // On Back the browser returns to where the reader was. Only a typed address needs scrolling.
   addEventListener("popstate", () => arrive({ scroll: !history.state }));
   arrive({ scroll: true });
 }

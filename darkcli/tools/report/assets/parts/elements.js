@@ -40,32 +40,76 @@ const onScreen = (...children) => html("span", { class: "on-screen" }, children)
 const onPaper = (...children) => html("span", { class: "on-paper" }, children);
 const notice = (severity, ...children) => html("p", { class: `notice ${severity}` }, children);
 const badge = (severity, text = severity) => html("span", { class: `badge ${severity}` }, text);
-const meter = (fraction) => html("span", { class: "meter", style: `width:${100 * fraction || 0}%` });
-const nameOf = (text) => html("span", { class: "name", title: text }, text);  // cut short if it is long
+const meter = (fraction) =>
+  html("span", { class: "meter", style: `width:${100 * fraction || 0}%` });
+// A long one is cut short.
+const nameOf = (text) => html("span", { class: "name", title: text }, text);
 const tint = (colour) => `--kind:rgb(${colour.join()})`;
 
 // An entry is [classes, text], and may have a style too.
 const legend = (entries) =>
-  html("div", { class: "legend" }, entries.filter(given).map(([kind, text, style]) =>
-    html("span", { class: `dot ${kind}`, style }, text)));
+  html(
+    "div",
+    { class: "legend" },
+    entries
+      .filter(given)
+      .map(([kind, text, style]) => html("span", { class: `dot ${kind}`, style }, text)),
+  );
 
 // An entry is [name, value, a remark], and may have classes too.
 const tiles = (entries) =>
-  html("div", { class: "tiles" }, entries.filter(given).map(([name, value, remark, kind]) =>
-    html("div", { class: kind }, html("small", {}, name), html("b", {}, value), html("small", {}, remark))));
+  html(
+    "div",
+    { class: "tiles" },
+    entries
+      .filter(given)
+      .map(([name, value, remark, kind]) =>
+        html(
+          "div",
+          { class: kind },
+          html("small", {}, name),
+          html("b", {}, value),
+          html("small", {}, remark),
+        ),
+      ),
+  );
 
 // A heading that starts with ">" is set to the right. A row is {cells, attributes}.
 function table(headings, rows) {
   const side = (i) => ({ class: headings[i].startsWith(">") && "right" });
-  return html("table", {},
-    html("thead", {}, html("tr", {}, headings.map((h, i) => html("th", side(i), h.replace(">", ""))))),
-    html("tbody", {}, rows.map(({ cells, attributes = {} }) =>
-      html("tr", attributes, cells.map((cell, i) => html("td", side(i), cell))))));
+  return html(
+    "table",
+    {},
+    html(
+      "thead",
+      {},
+      html(
+        "tr",
+        {},
+        headings.map((h, i) => html("th", side(i), h.replace(">", ""))),
+      ),
+    ),
+    html(
+      "tbody",
+      {},
+      rows.map(({ cells, attributes = {} }) =>
+        html(
+          "tr",
+          attributes,
+          cells.map((cell, i) => html("td", side(i), cell)),
+        ),
+      ),
+    ),
+  );
 }
 
 // `change` gets the place of the chosen option.
 function picker(title, options, change) {
-  const select = html("select", {}, options.map((text) => html("option", {}, text)));
+  const select = html(
+    "select",
+    {},
+    options.map((text) => html("option", {}, text)),
+  );
   on("change", () => change(select.selectedIndex), select);
   return html("label", { class: "on-screen faint" }, `${title} `, select);
 }

@@ -9,7 +9,8 @@ function fixed(n, digits) {
 
 const whole = (n) => n.toLocaleString("en-US");
 const short = (n) => (n === null ? "-" : String(Number(n.toPrecision(3))));
-const percent = (fraction, digits = 1) => (given(fraction) ? `${fixed(100 * fraction, digits)}%` : "-");
+const percent = (fraction, digits = 1) =>
+  given(fraction) ? `${fixed(100 * fraction, digits)}%` : "-";
 const share = (part, total) => percent(total ? part / total : 0);
 const dims = (sizes) => sizes.join("\u00d7");
 const pair = ([a, b]) => (a === b ? String(a) : dims([a, b]));

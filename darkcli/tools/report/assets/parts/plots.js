@@ -4,9 +4,17 @@ const label = (x, y, text, anchor = "end") => svg("text", { x, y, "text-anchor":
 const rule = (x1, y1, x2, y2, kind = "rule") => svg("line", { class: kind, x1, y1, x2, y2 });
 const tip = (text) => svg("title", {}, text);
 const drawing = (width, height, about, ...children) =>
-  svg("svg", { viewBox: `0 0 ${width} ${height}`, width, height, role: "img", "aria-label": about }, children);
+  svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}`, width, height, role: "img", "aria-label": about },
+    children,
+  );
 const polyline = (points, attributes, ...children) =>
-  svg("polyline", { ...attributes, points: points.map((p) => p.map((n) => n.toFixed(1))).join(" ") }, children);
+  svg(
+    "polyline",
+    { ...attributes, points: points.map((p) => p.map((n) => n.toFixed(1))).join(" ") },
+    children,
+  );
 const series = (i) => `series-${i % 8}`;
 
 // `ticks(most)` gives round values, at most so many.
@@ -28,7 +36,8 @@ function logAxis(title, least, most) {
   const span = Math.max(Math.ceil(Math.log2(most)) - low, 1);
   const powers = Array.from({ length: span + 1 }, (_, i) => 2 ** (low + i));
   return {
-    title, text: whole,
+    title,
+    text: whole,
     ticks: (count) => powers.filter((_, i) => i % Math.ceil(span / (2 * count)) === 0),
     place: (value) => clamped((Math.log2(Math.max(value, least)) - low) / span, 0, 1),
   };
@@ -49,13 +58,29 @@ function plot(about, across, up, marks, height = 250) {
     const [right, top, bottom] = [width - 26, 18, height - 36];
     const x = (value) => left + (right - left) * across.place(value);
     const y = (value) => bottom - (bottom - top) * up.place(value);
-    const side = filled(label(0, 0, up.title, "middle"),
-      { transform: `translate(11 ${(top + bottom) / 2}) rotate(-90)` }, []);
-    return drawing(width, height, about,
-      rows.map((value) => [rule(left, y(value), right, y(value)), label(left - 6, y(value) + 4, up.text(value))]),
-      across.ticks(clamped(Math.floor((right - left) / 70), 2, 6)).map((value) =>
-        [rule(x(value), top, x(value), bottom), label(x(value), bottom + 16, across.text(value), "middle")]),
-      label((left + right) / 2, height - 4, across.title, "middle"), side, marks(x, y));
+    const side = filled(
+      label(0, 0, up.title, "middle"),
+      { transform: `translate(11 ${(top + bottom) / 2}) rotate(-90)` },
+      [],
+    );
+    return drawing(
+      width,
+      height,
+      about,
+      rows.map((value) => [
+        rule(left, y(value), right, y(value)),
+        label(left - 6, y(value) + 4, up.text(value)),
+      ]),
+      across
+        .ticks(clamped(Math.floor((right - left) / 70), 2, 6))
+        .map((value) => [
+          rule(x(value), top, x(value), bottom),
+          label(x(value), bottom + 16, across.text(value), "middle"),
+        ]),
+      label((left + right) / 2, height - 4, across.title, "middle"),
+      side,
+      marks(x, y),
+    );
   });
 }
 

@@ -1,4 +1,4 @@
-// What depends on the room it gets. Charts are drawn at their true width, so their text never shrinks.
+// What depends on the room it gets. Charts are drawn at their true width, so text never shrinks.
 
 const sized = new WeakMap();
 let printing = false;

@@ -13,85 +13,88 @@ function errorCosts() {
   const { kinds } = scores.errors;
   const rows = kinds.map(({ kind, cost }) => {
     const [name, meaning] = ERROR_KINDS[kind];
-    const named = html("span", { class: "wraps" }, name, html("span", { class: "faint" }, `: ${meaning}`));
+    const named = html(
+      "span",
+      { class: "wraps" },
+      name,
+      html("span", { class: "faint" }, `: ${meaning}`),
+    );
     return { cells: [named, percent(cost), meter(cost / kinds[0].cost)] };
   });
-  return block("What each kind of error costs", faint("The mAP that mending it alone would gain."),
-    table(["kind", ">cost", ""], rows));
+  return block(
+    "What each kind of error costs",
+    faint("The mAP that mending it alone would gain."),
+    table(["kind", ">cost", ""], rows),
+  );
 }
 
 function recallBySize() {
   const rows = scores.errors.sizes.map(({ least, under, objects, found, recall }) => ({
-    cells: [under ? `${least} to ${under}` : `${least} or more`, whole(objects), whole(found), percent(recall), meter(recall)],
+    cells: [
+      under ? `${least} to ${under}` : `${least} or more`,
+      whole(objects),
+      whole(found),
+      percent(recall),
+      meter(recall),
+    ],
   }));
-  return rows.length > 0 && block("Recall by size", faint("By the longer side, in pixels of the network's input."),
-    scroller("", table(["pixels", ">objects", ">found", ">recall", ""], rows)));
+  return (
+    rows.length > 0 &&
+    block(
+      "Recall by size",
+      faint("By the longer side, in pixels of the network's input."),
+      scroller("", table(["pixels", ">objects", ">found", ">recall", ""], rows)),
+    )
+  );
 }
 
 function commonConfusions() {
   const { confusions } = scores;
-  const rows = confusions.map(({ labelled, detected, count }) =>
-    ({ cells: [nameOf(labelled), nameOf(detected), whole(count), meter(count / confusions[0].count)] }));
-  return block("Commonest confusions", rows.length ? scroller("", table(["labelled", "taken for", ">times", ""], rows))
-    : faint("No class is taken for another."));
+  const rows = confusions.map(({ labelled, detected, count }) => ({
+    cells: [nameOf(labelled), nameOf(detected), whole(count), meter(count / confusions[0].count)],
+  }));
+  return block(
+    "Commonest confusions",
+    rows.length
+      ? scroller("", table(["labelled", "taken for", ">times", ""], rows))
+      : faint("No class is taken for another."),
+  );
 }
 
 function suspectLabels() {
   const { label_faults: faults, label_fault_count: count } = scores.errors;
-  const rows = faults.map(({ picture, at, labelled, detected, confidence }) =>
-    ({ cells: [nameOf(picture), at?.join(", ") ?? "-", [nameOf(detected), ` ${fixed(confidence, 2)}`], nameOf(labelled ?? "nothing")] }));
-  return count > 0 && block("Labels to check",
-    faint("The model is confident of these, and their labels disagree.", count > rows.length && ` ${rows.length} of ${whole(count)} are shown.`),
-    scroller("", table(["picture", "at", "found", "labelled"], rows)));
-}
-
-// A cell is as dark as its share of its row. The other classes, taken as one, are neither right nor wrong.
-function matrixTable({ names, others, nothing, cells }) {
-  const titles = [...names, others > 0 && `${whole(others)} others`, nothing && "nothing"].filter(given);
-  const heading = (title, i, scope) =>
-    html("th", { scope, class: i >= names.length && "extra" }, nameOf(title));
-  function cell(count, row, column, total) {
-    const kind = row !== column ? "error" : row < names.length ? "conv" : "other";
-    return html("td", count > 0 ? {
-      class: kind, style: `--share:${Math.round(10 + (50 * count) / total)}%`,
-      title: `${titles[row]} taken for ${titles[column]}: ${whole(count)} of ${whole(total)}`,
-    } : {}, count > 0 && whole(count));
-  }
-  return html("table", { class: titles.length > 6 ? "matrix upright" : "matrix" },
-    html("thead", {}, html("tr", {}, html("th", {}, "labelled \u2193 found \u2192"), titles.map((title, i) => heading(title, i, "col")))),
-    html("tbody", {}, cells.map((counts, row) => {
-      const total = sum(counts);
-      return html("tr", {}, heading(titles[row], row, "row"), counts.map((count, column) => cell(count, row, column, total)));
-    })));
-}
-
-function confusionMatrix() {
-  const views = scores.matrices;
-  if (!views.length) return block("Confusion matrix", faint("There are too many classes for one."));
-  const holder = html("div", { id: "matrix" });
-  const scope = ({ names, others }) => (others ? `the ${names.length} most confused classes` : `all ${names.length} classes`);
-  function show(i) {
-    refill(holder, i > 0 && onPaper(matrixTable(views[0])), scroller(i > 0 ? "tall on-screen" : "whole", matrixTable(views[i])));
-    holder.parentElement?.classList.toggle("across", i > 0);
-    layOut();
-  }
-  show(0);
-  return block("Confusion matrix",
-    html("header", {},
-      faint(views[0].nothing ? "The last column has the objects that got no box, and the last row the spare boxes." : "Counts of pictures.",
-        views.length > 1 && onPaper(` These are ${scope(views[0])}.`)),
-      views.length > 1 && picker("Show", views.map(scope), show)),
-    holder);
+  const rows = faults.map(({ picture, at, labelled, detected, confidence }) => ({
+    cells: [
+      nameOf(picture),
+      at?.join(", ") ?? "-",
+      [nameOf(detected), ` ${fixed(confidence, 2)}`],
+      nameOf(labelled ?? "nothing"),
+    ],
+  }));
+  return (
+    count > 0 &&
+    block(
+      "Labels to check",
+      faint(
+        "The model is confident of these, and their labels disagree.",
+        count > rows.length && ` ${rows.length} of ${whole(count)} are shown.`,
+      ),
+      scroller("", table(["picture", "at", "found", "labelled"], rows)),
+    )
+  );
 }
 
 function errorsSection() {
   if (!scores) return null;
   const { errors } = scores;
-  return section("errors", "Errors",
+  return section(
+    "errors",
+    "Errors",
     errors && [
       faint(`All but the costs are counted at a threshold of ${scores.thresh}.`),
       columns(errorCosts(), recallBySize()),
     ],
     html("div", { class: "columns confusion" }, confusionMatrix(), commonConfusions()),
-    errors && suspectLabels());
+    errors && suspectLabels(),
+  );
 }

@@ -6,12 +6,25 @@ const scoreName = isClassifier ? "top-1" : scores?.coco ? "COCO mAP" : `mAP@${sc
 
 function detectorTiles() {
   const { best, coco, map, points, empty_classes: empty } = scores;
-  const how = coco ? "over IoU 0.5 to 0.95" : points ? `at ${points} points of recall` : "as Darknet computes it";
+  const how = coco
+    ? "over IoU 0.5 to 0.95"
+    : points
+      ? `at ${points} points of recall`
+      : "as Darknet computes it";
   return [
     [scoreName, percent(map, 2), how, "lead"],
-    !coco && empty > 0 && ["Without empty classes", percent(scores.map_without_empty, 2),
-      `Darknet counts ${plural(empty, "class", "classes")} as 0`],
-    ["Threshold to use", best?.thresh ?? "none", best ? `the best F1, ${percent(best.f1)}` : "nothing is found", "lead"],
+    !coco &&
+      empty > 0 && [
+        "Without empty classes",
+        percent(scores.map_without_empty, 2),
+        `Darknet counts ${plural(empty, "class", "classes")} as 0`,
+      ],
+    [
+      "Threshold to use",
+      best?.thresh ?? "none",
+      best ? `the best F1, ${percent(best.f1)}` : "nothing is found",
+      "lead",
+    ],
     best && ["Precision there", percent(best.precision), plural(best.false_alarms, "false alarm")],
     best && ["Recall there", percent(best.recall), `${whole(best.misses)} missed`],
   ];
@@ -19,12 +32,21 @@ function detectorTiles() {
 
 const classifierTiles = () => [
   ["Top-1", percent(scores.top1, 2), "the first answer is right", "lead"],
-  scores.top > 1 && [`Top-${scores.top}`, percent(scores.topk, 2), `one of the first ${scores.top} is`],
+  scores.top > 1 && [
+    `Top-${scores.top}`,
+    percent(scores.topk, 2),
+    `one of the first ${scores.top} is`,
+  ],
 ];
 
 function scoredOn() {
   const { pictures, objects, split, fit, tile } = scores;
-  const remarks = [split, !isClassifier && plural(objects, "object"), fit, tile && `tiles of ${tile}`];
+  const remarks = [
+    split,
+    !isClassifier && plural(objects, "object"),
+    fit,
+    tile && `tiles of ${tile}`,
+  ];
   return ["Scored on", plural(pictures, "picture"), remarks.filter(Boolean).join(", ")];
 }
 
@@ -37,32 +59,62 @@ function caveats() {
   const noun = isClassifier ? "pictures" : "objects";
   return [
     !facts.weights && notice("warning", "The weights are random, so these scores mean nothing."),
-    trained > 0 && notice("warning", `It was trained on ${trained >= pictures ? "all" : whole(trained)} of these pictures, `
-      + "so the scores are better than on new ones."),
-    failedCount > 0 && notice("error", `${plural(failedCount, "picture")} could not be read, and the scores leave `
-      + `${failedCount > 1 ? "them" : "it"} out: ${named(failed, failedCount)}.`),
-    unlabelled > 0 && notice("warning", `${plural(unlabelled, "picture has", "pictures have")} no labels.`),
-    rare.length > 0 && notice("warning", `Too few ${noun} to judge, under ${few} each: ${named(rare)}.`),
+    trained > 0 &&
+      notice(
+        "warning",
+        `It was trained on ${trained >= pictures ? "all" : whole(trained)} of these pictures, ` +
+          "so the scores are better than on new ones.",
+      ),
+    failedCount > 0 &&
+      notice(
+        "error",
+        `${plural(failedCount, "picture")} could not be read, and the scores leave ` +
+          `${failedCount > 1 ? "them" : "it"} out: ${named(failed, failedCount)}.`,
+      ),
+    unlabelled > 0 &&
+      notice("warning", `${plural(unlabelled, "picture has", "pictures have")} no labels.`),
+    rare.length > 0 &&
+      notice("warning", `Too few ${noun} to judge, under ${few} each: ${named(rare)}.`),
   ];
 }
 
 function cocoTable() {
   const { coco } = scores;
   const names = {
-    ap50: "AP at 0.5", ap75: "AP at 0.75", ap_small: "AP small", ap_medium: "AP medium", ap_large: "AP large",
-    ar1: "AR 1", ar10: "AR 10", ar100: "AR 100", ar_small: "AR small", ar_medium: "AR medium", ar_large: "AR large",
+    ap50: "AP at 0.5",
+    ap75: "AP at 0.75",
+    ap_small: "AP small",
+    ap_medium: "AP medium",
+    ap_large: "AP large",
+    ar1: "AR 1",
+    ar10: "AR 10",
+    ar100: "AR 100",
+    ar_small: "AR small",
+    ar_medium: "AR medium",
+    ar_large: "AR large",
   };
-  return block("COCO's other figures",
-    html("div", { class: "chips" }, Object.entries(names).map(([key, name]) =>
-      html("span", {}, html("span", { class: "faint" }, `${name}: `), percent(coco[key])))),
-    faint("Precision, recall, F1, the curves and the errors are counted at IoU 0.5."));
+  return block(
+    "COCO's other figures",
+    html(
+      "div",
+      { class: "chips" },
+      Object.entries(names).map(([key, name]) =>
+        html("span", {}, html("span", { class: "faint" }, `${name}: `), percent(coco[key])),
+      ),
+    ),
+    faint("Precision, recall, F1, the curves and the errors are counted at IoU 0.5."),
+  );
 }
 
 function scoresSection() {
   if (!scores) return null;
-  return section("scores", "Scores",
+  return section(
+    "scores",
+    "Scores",
     tiles([...(isClassifier ? classifierTiles() : detectorTiles()), scoredOn()]),
     scores.errors && notice("note", scores.errors.advice),
-    caveats(), scores.coco && cocoTable(),
-    classScores());
+    caveats(),
+    scores.coco && cocoTable(),
+    classScores(),
+  );
 }

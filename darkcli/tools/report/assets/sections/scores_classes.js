@@ -2,37 +2,75 @@
 
 const classScore = (row) => (isClassifier ? row.top1 : row.ap);
 
-const className = (row) =>
-  [nameOf(row.name), row.works === false && badge("error", "fails")];
+const className = (row) => [nameOf(row.name), row.works === false && badge("error", "fails")];
 const objectCount = (row) =>
-  html("span", { class: row.objects > 0 && row.objects < scores.few && "coloured warning" }, whole(row.objects));
+  html(
+    "span",
+    { class: row.objects > 0 && row.objects < scores.few && "coloured warning" },
+    whole(row.objects),
+  );
 
 function detectorClassTable(rows) {
-  const headings = ["class", ">objects", ">AP", "", "curve", ">precision", ">recall", ">F1", ">best F1", ">at"];
+  const headings = [
+    "class",
+    ">objects",
+    ">AP",
+    "",
+    "curve",
+    ">precision",
+    ">recall",
+    ">F1",
+    ">best F1",
+    ">at",
+  ];
   const cells = (counts, best) => [
-    ...[counts.precision, counts.recall, counts.f1, best?.f1].map((n) => percent(n)), best ? fixed(best.thresh, 3) : "-",
+    ...[counts.precision, counts.recall, counts.f1, best?.f1].map((n) => percent(n)),
+    best ? fixed(best.thresh, 3) : "-",
   ];
   return table(headings, [
     {
       attributes: { "data-address": "class-all", class: "total" },
-      cells: ["all classes", whole(scores.objects), percent(scores.map, 2), meter(scores.map), "", ...cells(scores.at_thresh, scores.best)],
+      cells: [
+        "all classes",
+        whole(scores.objects),
+        percent(scores.map, 2),
+        meter(scores.map),
+        "",
+        ...cells(scores.at_thresh, scores.best),
+      ],
     },
     ...rows.map((row) => ({
       attributes: { "data-address": `class-${row.class_id}` },
-      cells: [className(row), objectCount(row), percent(row.ap, 2), meter(row.ap), row.curve && smallCurve(row), ...cells(row, row.best)],
+      cells: [
+        className(row),
+        objectCount(row),
+        percent(row.ap, 2),
+        meter(row.ap),
+        row.curve && smallCurve(row),
+        ...cells(row, row.best),
+      ],
     })),
   ]);
 }
 
 function classifierClassTable(rows) {
   const more = scores.top > 1;
-  return table(["class", ">pictures", ">top-1", "", more && `>top-${scores.top}`, ">precision", ">F1"].filter(given),
+  return table(
+    ["class", ">pictures", ">top-1", "", more && `>top-${scores.top}`, ">precision", ">F1"].filter(
+      given,
+    ),
     rows.map((row) => ({
       cells: [
-        className(row), objectCount(row), percent(row.top1), meter(row.top1), more && percent(row.topk),
-        percent(row.precision), percent(row.f1),
+        className(row),
+        objectCount(row),
+        percent(row.top1),
+        meter(row.top1),
+        more && percent(row.topk),
+        percent(row.precision),
+        percent(row.f1),
       ].filter(given),
-    })));
+    })),
+  );
 }
 
 function classCurves() {
@@ -41,7 +79,8 @@ function classCurves() {
   choosable("class", {
     first: "all",
     has: (id) => id === "all" || Boolean(rowOf(id)),
-    show: (id) => refill(panel, precisionRecall(rowOf(id) ?? null), thresholdCurves(rowOf(id) ?? scores)),
+    show: (id) =>
+      refill(panel, precisionRecall(rowOf(id) ?? null), thresholdCurves(rowOf(id) ?? scores)),
     panel: () => panel,
   });
   return panel;
@@ -60,8 +99,12 @@ function classScores() {
   function list(order) {
     const keyOf = Object.values(orders)[order];
     const rows = [...classes].sort((a, b) => keyOf(a) - keyOf(b) || a.class_id - b.class_id);
-    refill(holder, isClassifier ? scroller("tall", classifierClassTable(rows))
-      : roving("tbody tr", scroller("", detectorClassTable(rows))));
+    refill(
+      holder,
+      isClassifier
+        ? scroller("tall", classifierClassTable(rows))
+        : roving("tbody tr", scroller("", detectorClassTable(rows))),
+    );
     markChosen(holder);
     layOut(holder);
   }
@@ -69,11 +112,21 @@ function classScores() {
   return [
     !isClassifier && classCurves(),
     html("h3", {}, "By class"),
-    html("header", {},
-      faint(!isClassifier && [`Precision, recall and F1 are at a threshold of ${scores.thresh}. `, onScreen("Click a class for its curves. ")],
-        failing > 0 && `${plural(failing, "class fails", "classes fail")}: next to nothing of ${failing > 1 ? "them" : "it"} is found. `,
-        classes.length < active && `These are the ${whole(classes.length)} commonest of ${whole(active)}.`),
-      classes.length > FEW_CLASSES && picker("Order", Object.keys(orders), list)),
+    html(
+      "header",
+      {},
+      faint(
+        !isClassifier && [
+          `Precision, recall and F1 are at a threshold of ${scores.thresh}. `,
+          onScreen("Click a class for its curves. "),
+        ],
+        failing > 0 &&
+          `${plural(failing, "class fails", "classes fail")}: next to nothing is found. `,
+        classes.length < active &&
+          `These are the ${whole(classes.length)} commonest of ${whole(active)}.`,
+      ),
+      classes.length > FEW_CLASSES && picker("Order", Object.keys(orders), list),
+    ),
     holder,
   ];
 }
