@@ -14,7 +14,9 @@ import numpy as np
 from darkcli.predict.tiles.sightings import SAME, Sightings, same_class_pairs
 from darkcli.tensor import Array
 
-_WITHIN = 0.8  # of a box, that must lie in another for it to be a part of that
+_WITHIN = 0.6  # of a box, that must lie in another for it to be a piece of that
+_MOSTLY = 0.9  # of an object: a tile that holds so much of it has no excuse for finding a piece
+_SIZEABLE = 0.15  # of what a tile holds of an object, that a piece covers unless it is cut
 
 
 class Links(NamedTuple):
@@ -22,23 +24,25 @@ class Links(NamedTuple):
 
     same: Array  # N x 2, in both orders
     agreement: Array  # of those: their IoU where both tiles look
-    within: Array  # M x 2: a box that is cut, and one that it lies in
+    pieces: Array  # M x 2: a box, and one that it lies in, which is too much for the first's tile
 
 
 def find_links(seen: Sightings, tiles: Array, is_cut: Array, windows: Array) -> Links:
     """`tiles` has the row of `windows` for each sighting, in rising order."""
     empty = np.empty((0, 2), np.int32)
-    same, agreement, within = [empty], [np.empty(0, np.float32)], [empty]
+    same, agreement, pieces = [empty], [np.empty(0, np.float32)], [empty]
     for first, second, region in _facing_pairs(seen, tiles, windows):
         a, b = _common(seen.box[first], region), _common(seen.box[second], region)
         shared = _area(_common(a, b))
         iou = shared / (_area(a) + _area(b) - shared)
-        for one, other in ((first, second), (second, first)):
+        for one, other, held in ((first, second, _area(b)), (second, first, _area(a))):
             pairs = np.stack([one, other], axis=1).astype(np.int32)
             same.append(pairs[iou > SAME])
             agreement.append(iou[iou > SAME])
-            within.append(pairs[is_cut[one] & (shared > _WITHIN * _area(seen.box[one]))])
-    return Links(np.concatenate(same), np.concatenate(agreement), np.concatenate(within))
+            inside = shared > _WITHIN * _area(seen.box[one])
+            sticks_out = held < _MOSTLY * _area(seen.box[other])
+            pieces.append(pairs[inside & sticks_out & (is_cut[one] | (shared > _SIZEABLE * held))])
+    return Links(np.concatenate(same), np.concatenate(agreement), np.concatenate(pieces))
 
 
 def _facing_pairs(

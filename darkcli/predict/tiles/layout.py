@@ -14,7 +14,7 @@ SMALLEST = 32  # pixels of a tile, which is one cell of most heads
 MOST_TILES = 20_000  # of one picture
 _OVERLAP = 0.25  # of a tile with the next, at least
 _GROWTH = 3  # of the tiles, from one grid to the next
-_MARGIN = 0.02  # of a tile: a box that ends so near to its edge may go on beyond it
+_MARGIN = 0.05  # of a tile: a box that ends so near to its edge may go on beyond it
 _CLEAR = 0.4  # of a tile: an object of this size would be no clearer in a smaller one
 _CUT_WEIGHT = 0.5  # of a tile that cuts the object
 

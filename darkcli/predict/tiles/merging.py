@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from darkcli.predict.tiles.sightings import Sightings
 from darkcli.tensor import Array
 
 _OUTWARDS = np.array([-1, -1, 1, 1])  # the direction of each edge of a box
+_FIRM = 0.5  # of an object's score, from which a tile counts as having found it
 
 
 def merge(layout: Layout, parts: Sequence[Sightings], thresh: float) -> tuple[Array, Array, Array]:
@@ -36,11 +38,8 @@ def merge(layout: Layout, parts: Sequence[Sightings], thresh: float) -> tuple[Ar
     boxes, is_open = _joint_boxes(groups[rows], seen.box[rows], cut[rows], merit[rows])
     scores = _joint_scores(layout, boxes, groups[rows], tiles[rows], seen.score[rows])
 
-    # What no tile saw whole, and lies in a better box of its class, is a piece of that object.
-    pairs = groups[links.within]
-    inner, outer = pairs[(pairs >= 0).all(axis=1)].T
-    kept = np.ones(len(leaders), bool)
-    kept[inner[is_open[inner] & (scores[outer] > scores[inner])]] = False
+    firm = rows[seen.score[rows] > _FIRM * scores[groups[rows]]]
+    kept = ~_are_pieces(groups[links.pieces], scores, is_open, groups[firm], tiles[firm])
     return seen.class_id[leaders[kept]], boxes[kept], scores[kept]
 
 
@@ -75,3 +74,23 @@ def _joint_scores(
     votes = np.bincount(groups, scores * layout.weights(boxes[groups], tiles), len(boxes))
     mean = np.minimum(votes / layout.total_weights(boxes), best)  # but for rounding, it is anyway
     return np.asarray(np.sqrt(best * mean), np.float32)
+
+
+def _are_pieces(pairs: Array, scores: Array, is_open: Array, groups: Array, tiles: Array) -> Array:
+    """For each group, whether it is only a piece of a better one, such as the corner of a table.
+
+    `pairs` has groups that may be, each with the one that it lies in. A child in front of an adult
+    is no piece: some tile has a box for each of them, and some tile sees all of the child.
+    `groups` and `tiles` say which tile has found which.
+    """
+    inner, outer = np.unique(pairs[(pairs >= 0).all(axis=1)], axis=0).T
+    worse = scores[inner] < scores[outer]
+    inner, outer = inner[worse], outer[worse]
+    involved = np.isin(groups, np.append(inner, outer))
+    tiles_of = defaultdict(set)
+    for own, tile in zip(groups[involved].tolist(), tiles[involved].tolist()):
+        tiles_of[own].add(tile)
+    pieces = np.zeros(len(scores), bool)
+    for piece, whole in zip(inner.tolist(), outer.tolist()):
+        pieces[piece] |= is_open[piece] or tiles_of[piece].isdisjoint(tiles_of[whole])
+    return pieces
