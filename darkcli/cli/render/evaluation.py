@@ -40,14 +40,15 @@ def echo_evaluations(ranking: Ranking, form: str, model: Sequence[str]) -> None:
 
 
 def _echo_details(scores: Evaluation, model: Sequence[str]) -> None:
-    say(Styled(model_title(scores), "bold"), f" on {scores.split}: ", *_counted(scores))
+    tiles = f" in tiles of {scores.tile}" if scores.tile else ""
+    say(Styled(model_title(scores), "bold"), f"{tiles} on {scores.split}: ", *_counted(scores))
     if scores.metric == "top":
         _echo_classifier(scores)
     else:
         _echo_detector(scores)
     if scores.errors:
         echo("")
-        echo_mistakes(scores.errors, model)
+        echo_mistakes(scores.errors, () if scores.tile else model)  # `--why` takes no tiles
 
 
 def _counted(scores: Evaluation) -> Iterator[object]:

@@ -42,6 +42,7 @@ class Evaluation(Record):
     dialect: str | None = None
     input_shape: Shape | None = None
     fit: str | None = None
+    tile: int | None = field(default=None, metadata=ONLY_IF_SET)
     iterations: int | None = None
     bflops: float | None = None
 

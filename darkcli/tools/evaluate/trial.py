@@ -58,6 +58,7 @@ def run_trial(loader: Loader, pictures: Pictures, scoring: Scoring, first: bool 
         **about,
         input_shape=network.input_shape,
         fit=scoring.fit,
+        tile=scoring.tile,
         iterations=iterations,
         bflops=network.flops / 1e9,
     )
@@ -95,8 +96,9 @@ def examine(trial: Trial, pictures: Pictures, scoring: Scoring, draw: PathLike |
         boxes = pictures.split, pictures.names, Truth.of(pictures.split.pictures), found
         iou, thresh, shape = scoring.iou, scoring.thresh, evaluation.input_shape
         canvas = shape.area if shape else None
-        fit = evaluation.fit
-        evaluation.errors = analyse(*boxes, iou=iou, thresh=thresh, canvas=canvas, fit=fit)
+        evaluation.errors = analyse(
+            *boxes, iou=iou, thresh=thresh, canvas=canvas, fit=evaluation.fit, tile=scoring.tile
+        )
         if draw is not None:
             draw_verdicts(*boxes, draw, iou=iou, thresh=thresh)
     _warn_of_classes(evaluation)

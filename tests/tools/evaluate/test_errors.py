@@ -318,3 +318,57 @@ def test_a_low_iou_excuses_a_loose_box_on_a_difficult_object():
     picture = UNCOUNTED + ALL, [*hits(ALL), (CAT, box(50, 0.6), 0.9)]
     assert costs_of(mistakes_of(picture, iou=0.2)) == {}
     assert costs_of(mistakes_of(picture, iou=0.5)) == {"background": (1, 1 / 10)}
+
+
+def on_pictures_of(size, labels, found, canvas=(400, 400), fit="stretch", tile=None):
+    Image.new("1", size).save("0.png")
+    given = scene((labels, found))
+    return analyse(*given, iou=0.5, thresh=0.25, canvas=canvas, fit=fit, tile=tile)
+
+
+LARGE_CATS = row_of(CAT, range(10), side=0.09)
+SMALL_CATS = row_of(CAT, range(10, 30), side=0.02)
+
+
+@pytest.mark.parametrize(
+    ("side", "labels", "found", "tile"),
+    [
+        # 96 pixels of the picture become 48 of the input's 400 in a tile of 800.
+        (4800, LARGE_CATS + SMALL_CATS, hits(LARGE_CATS), 800),
+        (4800, SMALL_CATS, [], 800),  # there is nothing to compare them with
+        (1000, LARGE_CATS + SMALL_CATS, hits(LARGE_CATS), 400),  # no smaller than the input
+        (640, LARGE_CATS + SMALL_CATS, hits(LARGE_CATS), None),  # hardly larger than the input
+        (4800, LARGE_CATS + SMALL_CATS, hits(SMALL_CATS), None),  # the large ones are missed
+        (4800, LARGE_CATS + SMALL_CATS, [], None),  # so are all
+        (4800, SMALL_CATS, hits(SMALL_CATS[:15]), None),
+    ],
+)
+def test_tiles_are_suggested_for_small_misses_in_large_pictures(here, side, labels, found, tile):
+    mistakes = on_pictures_of((side + 1, side // 2), labels, found)
+    assert mistakes.suggested_tile == tile
+    assert mistakes.advice.count(f"try tile={tile}," if tile else "tile") == (1 if tile else 0)
+
+
+def test_tiles_are_named_even_if_another_error_costs_more(here):
+    false = [(CAT, box(slot), 0.9) for slot in range(40, 100)]
+    advice = on_pictures_of(
+        (4801, 2400), LARGE_CATS + SMALL_CATS[:6], hits(LARGE_CATS) + false
+    ).advice
+    assert advice.startswith("Boxes on the background")
+    assert "Also, 6 of the 6 objects not found are under 32 pixels, so try tile=800" in advice
+
+
+@pytest.mark.parametrize(
+    ("size", "fit", "tile", "least"),
+    [
+        ((4000, 4000), "stretch", 3000, 0),  # 80 pixels * 400 / 3000
+        ((4000, 4000), "stretch", 800, 32),
+        ((4000, 4000), "stretch", 400, 64),
+        ((4000, 4000), "stretch", 9000, 0),  # one tile
+        ((1000, 3000), "letterbox", 1200, 16),  # 60 pixels * 400 / 1200
+    ],
+)
+def test_sizes_are_those_in_a_tile_and_no_more_tiles_are_suggested(here, size, fit, tile, least):
+    mistakes = on_pictures_of(size, SMALL_CATS, [], fit=fit, tile=tile)
+    assert [(band.least, band.objects) for band in mistakes.sizes] == [(least, 20)]
+    assert mistakes.suggested_tile is None

@@ -7,7 +7,6 @@ import numpy as np
 from darkcli.darknet.companions import Names
 from darkcli.darknet.shape import Pair
 from darkcli.dataset.records import Split
-from darkcli.dataset.sizes import network_sizes
 from darkcli.tools.evaluate.boxes import Found, Truth
 from darkcli.tools.evaluate.errors import counts
 from darkcli.tools.evaluate.errors.advice import (
@@ -15,11 +14,13 @@ from darkcli.tools.evaluate.errors.advice import (
     advise_on_kinds,
     broken_classes,
     look_into,
+    with_tiles,
 )
 from darkcli.tools.evaluate.errors.costs import error_costs
 from darkcli.tools.evaluate.errors.neighbours import find_neighbours
 from darkcli.tools.evaluate.errors.places import label_faults, largest_miss
 from darkcli.tools.evaluate.errors.records import Mistakes
+from darkcli.tools.evaluate.errors.sizes import SMALL, SmallMisses, longer_sides, suggest_tile
 from darkcli.tools.evaluate.errors.verdicts import Kind, judge
 
 
@@ -33,10 +34,12 @@ def analyse(
     thresh: float,
     canvas: Pair | None,
     fit: str | None,
+    tile: int | None = None,
 ) -> Mistakes:
     """`truth` is that of `split`, and `names` has an entry for each class.
 
     `canvas` is the height and width of the network's input; without it, sizes are left out.
+    `tile` is the size of the tiles in which the boxes were found, if any.
     """
     near = find_neighbours(truth, found, iou)
     every = judge(truth, found, near, iou)
@@ -44,7 +47,7 @@ def analyse(
     kept, verdicts = found.take(confident), every.take(confident)
     missed = verdicts.missed(truth)
     pairs = counts.outcomes(truth, kept, verdicts, len(names), iou)
-    longer = network_sizes(split, canvas, fit or "stretch")[1].max(axis=1) if canvas else None
+    longer = longer_sides(split, canvas, fit or "stretch", tile) if canvas else None
     faults, fault_count = label_faults(split, names, truth, found, near)
     broken = broken_classes(truth, found, every, thresh)
     telling = missed & (truth.class_id == broken[0]) if broken else missed.copy()
@@ -62,9 +65,15 @@ def analyse(
         example_miss=largest_miss(split, names, truth, telling),
         advice="",
     )
+    small = SmallMisses.of(mistakes.sizes or [])
+    can_tile = tile is None and fit != "crop"
+    if canvas and longer is not None and can_tile and (small.stand_out or small.are_all):
+        misses = missed[truth.counted] & (longer < SMALL)
+        mistakes.suggested_tile = suggest_tile(split, canvas, misses)
     if broken:
         first = look_into(broken[0], truth, found, every, thresh, longer)
-        mistakes.advice = advise_on_classes(mistakes, names, broken, first)
+        advice = advise_on_classes(mistakes, names, broken, first)
     else:
-        mistakes.advice = advise_on_kinds(mistakes)
+        advice = advise_on_kinds(mistakes)
+    mistakes.advice = with_tiles(advice, mistakes)
     return mistakes

@@ -13,12 +13,12 @@ from darkcli.darknet.companions import Names
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth
 from darkcli.tools.evaluate.errors.counts import class_name
-from darkcli.tools.evaluate.errors.records import Mistakes, SizeRecall
+from darkcli.tools.evaluate.errors.records import Mistakes
+from darkcli.tools.evaluate.errors.sizes import SMALL, SmallMisses
 from darkcli.tools.evaluate.errors.verdicts import Kind, Verdicts
 from darkcli.tools.evaluate.precision import FEWEST_OBJECTS, LEAST_RECALL, average_precision, works
 
 _SLIGHT = 0.005  # a cost that is not worth any work
-_SMALL = 32  # pixels of the network's input
 _TIGHTEN = "check that the labels are tight and the anchors fit, or train longer"
 _RENUMBER = "check that labels and names number the classes as in training, or train longer"
 
@@ -59,7 +59,7 @@ def look_into(
     kinds, targets = verdicts.take(kept)
     hits = targets[kinds == Kind.HIT]
     loose = np.setdiff1d(targets[kinds == Kind.LOOSE_BOX], hits)
-    small = 0 if longer is None else int((longer[own] < _SMALL).sum())
+    small = 0 if longer is None else int((longer[own] < SMALL).sum())
     return ClassState(objects, len(hits), small, len(loose), average_precision(hit, objects, 0))
 
 
@@ -84,9 +84,9 @@ def advise_on_classes(
     elif rival and 2 * rival.count >= first.objects:
         facts += f", {rival.count:,} taken for {rival.detected}"
         remedy = _RENUMBER
-    elif 2 * first.small > first.objects and _for_small_objects(mistakes.sizes or []):
-        facts += f", {first.small:,} under {_SMALL} pixels"
-        remedy = f"try a larger {option('size')}"
+    elif 2 * first.small > first.objects and _for_small_objects(mistakes):
+        facts += f", {first.small:,} under {SMALL} pixels"
+        remedy = _enlarge(mistakes)
     else:
         facts += f", {rival.count:,} taken for {rival.detected}" if rival else ""
         remedy = "check that the training set has enough of them, and train longer"
@@ -119,7 +119,7 @@ def _of_kind(mistakes: Mistakes, kind: str) -> tuple[str, str]:
         else:
             remedy = "train on more pictures of such scenes, with empty label files"
         return "Boxes on the background", remedy
-    small = _for_small_objects(mistakes.sizes or [])
+    small = _for_small_objects(mistakes)
     if kind == "loose_box":
         return "Loose boxes", small or _TIGHTEN
     return "Missed objects", small or "train on more objects like those of the worst pictures"
@@ -139,18 +139,24 @@ def _for_wrong_classes(mistakes: Mistakes) -> str:
     )
 
 
-def _for_small_objects(sizes: list[SizeRecall]) -> str | None:
-    """Only if they are many of the misses, and are found at most half as often as the rest."""
-    small = sum(band.objects for band in sizes if band.least < _SMALL)
-    large = sum(band.objects for band in sizes) - small
-    small_found = sum(band.found for band in sizes if band.least < _SMALL)
-    large_found = sum(band.found for band in sizes) - small_found
-    small_lost, lost = small - small_found, small + large - small_found - large_found
-    if min(small, large_found) < FEWEST_OBJECTS or 3 * small_lost < lost:
-        return None
-    if small_found / small > large_found / large / 2:
+def _for_small_objects(mistakes: Mistakes) -> str | None:
+    misses = SmallMisses.of(mistakes.sizes or [])
+    if not (misses.stand_out or mistakes.suggested_tile):
         return None
     return (
-        f"{small_lost:,} of the {lost:,} objects not found are under {_SMALL} pixels, "
-        f"so try a larger {option('size')}"
+        f"{misses.small_lost:,} of the {misses.lost:,} objects not found are under {SMALL} pixels, "
+        f"so {_enlarge(mistakes)}"
     )
+
+
+def _enlarge(mistakes: Mistakes) -> str:
+    if mistakes.suggested_tile:
+        return f"try {option('tile', mistakes.suggested_tile)}, or a larger {option('size')}"
+    return f"try a larger {option('size')}"
+
+
+def with_tiles(advice: str, mistakes: Mistakes) -> str:
+    """Tiles need no training, so they are named even where something else costs more."""
+    if not mistakes.suggested_tile or _enlarge(mistakes) in advice:
+        return advice
+    return f"{advice} Also, {_for_small_objects(mistakes)}."

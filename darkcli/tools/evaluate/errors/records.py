@@ -5,9 +5,9 @@ Boxes are centre and size as fractions of the upright picture, as in a label fil
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from darkcli.common.records import Record
+from darkcli.common.records import ONLY_IF_SET, Record
 
 
 @dataclass
@@ -94,3 +94,4 @@ class Mistakes(Record):
     label_fault_count: int  # of which only the first are listed
     example_miss: MissedObject | None  # one to ask `why` about
     advice: str
+    suggested_tile: int | None = field(default=None, metadata=ONLY_IF_SET)  # for small misses
