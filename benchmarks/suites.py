@@ -18,6 +18,7 @@ import peers
 from datasets import anchors, labels
 from PIL import Image
 from throughput import DARKCLI, throughput
+from tiles import tiles
 from timing import Row, medians, peak_megabytes, process
 
 import darkcli
@@ -197,4 +198,5 @@ def scoring(bench: Bench) -> Iterator[Row]:
 
 
 _OF_MODELS = (warm, cold, startup, memory, scaling, around, nms, backward)
-SUITES = {suite.__name__: suite for suite in (throughput, *_OF_MODELS, labels, anchors, scoring)}
+_OF_DATA = (labels, anchors, scoring, tiles)
+SUITES = {suite.__name__: suite for suite in (throughput, *_OF_MODELS, *_OF_DATA)}
