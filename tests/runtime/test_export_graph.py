@@ -21,7 +21,7 @@ from darkcli.runtime.onnx import activations, rules
 from darkcli.runtime.onnx.graph import Graph
 from darkcli.runtime.onnx.session import Session
 from darkcli.runtime.settings import Settings
-from darkcli.tools.export.model import build_model
+from darkcli.tools.export.model import Form, build_model
 from darkcli.tools.export.verify import verify
 
 RUN = [cfg for cfg in RECORDED if '"forward"' in cfg.with_suffix(".json").read_text()]
@@ -43,7 +43,7 @@ def head(filters, text):
 def assert_verifies(network, weights, batch):
     runner = open_runner(network, weights, Settings(reuse=False, threads=1))
     boxes = bool(network.heads)
-    model, outputs = build_model(runner, batch, boxes)
+    model, outputs = build_model(runner, Form(batch, boxes))
     onnx.checker.check_model(model, full_check=True)
 
     verdict = verify(runner, model, batch, boxes)

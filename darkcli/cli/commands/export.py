@@ -1,6 +1,8 @@
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 import click
@@ -8,7 +10,9 @@ from click.core import ParameterSource
 
 import darkcli
 from darkcli.cli.app import FOUND
+from darkcli.cli.options.drop import max_drop_option
 from darkcli.cli.options.inputs import single_input
+from darkcli.cli.options.labelled import Labelled, labelled_options
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
@@ -22,6 +26,8 @@ from darkcli.cli.options.shared import (
 )
 from darkcli.cli.render.output import echo_json
 from darkcli.cli.render.remarks import remarks_last
+from darkcli.cli.render.tracking import progress_bars
+from darkcli.errors import DarkcliError
 
 
 def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
@@ -35,6 +41,7 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
     epilog=examples(
         "export yolov4-tiny.weights -o model.onnx",
         "export my.cfg my.weights dog.jpg --size 608x352 --batch dynamic -o model.onnx",
+        "export my.weights --precision int8 --calibrate obj.data -o small.onnx",
         "export my.cfg parameters.npz -o my.weights",
         "export yolov4.weights --until 136 --clear-seen -o yolov4.conv.137",
     ),
@@ -56,6 +63,26 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
 @click.option(
     "--batch", metavar="N|dynamic", default="1", callback=_batch, help="Samples a run. Default: 1."
 )
+@click.option("--input-name", metavar="NAME", help="Of the ONNX file's input. Default: input.")
+@click.option(
+    "--precision",
+    type=click.Choice(["fp32", "fp16", "int8"]),
+    help="Of the ONNX file's numbers. Default: fp32.",
+)
+@click.option(
+    "--calibrate",
+    type=PATH,
+    metavar="PICTURES",
+    multiple=True,
+    help="A .data file, folder or list, to calibrate and verify on. Labels are optional.",
+)
+@labelled_options
+@click.option(
+    "--keep-float",
+    metavar="LAYERS",
+    help="Leave these in float32, such as 0-3,12 or none. Default: the most sensitive.",
+)
+@max_drop_option
 @until_option
 @click.option("--clear-seen", is_flag=True, help="Reset a weights file's count of images seen.")
 @click.option("--no-verify", is_flag=True, help="Write the ONNX file without running it.")
@@ -69,6 +96,12 @@ def command(
     output: str,
     outputs: str | None,
     batch: int | Literal["dynamic"],
+    input_name: str | None,
+    precision: str | None,
+    calibrate: Sequence[str],
+    labelled: Labelled,
+    keep_float: str | None,
+    max_drop: float | None,
     until: int | None,
     clear_seen: bool,
     no_verify: bool,
@@ -81,24 +114,39 @@ def command(
 
     An ONNX file is first run in onnxruntime and held against the NumPy engine, layer by layer, on
     noise or on the picture given. If they differ, nothing is written and the status is 1.
+
+    With --calibrate, an fp16 or int8 file must also find what the float model finds, on pictures
+    that calibration did not see: a .data file's valid list, or else a third that is held out.
     """
     from darkcli.cli.render.export import echo_export
 
+    if precision and (len(given.inputs) > 1 or any(map(os.path.isdir, given.inputs))):
+        hint = "give it their folder, a list of them, or a .data file"
+        raise DarkcliError("only --calibrate takes several pictures", hint=hint)
     model = given.load()
+    pictures = [*calibrate, *filter(None, [labelled.listing])]
     with remarks_last():
-        result = darkcli.export(
-            model,
-            output,
-            single_input(given, "export") if given.inputs else None,
-            until=until,
-            clear_seen=clear_seen,
-            outputs=outputs,
-            batch=batch if _was_given("batch") else None,
-            verify=not no_verify,
-            tol=tol if _was_given("tol") else None,
-            fit=fit,
-            layout=layout,
-        )
+        with progress_bars():
+            result = darkcli.export(
+                model,
+                output,
+                single_input(given, "export") if given.inputs else None,
+                until=until,
+                clear_seen=clear_seen,
+                outputs=outputs,
+                batch=batch if _was_given("batch") else None,
+                verify=not no_verify,
+                tol=tol if _was_given("tol") else None,
+                fit=fit,
+                layout=layout,
+                input_name=input_name,
+                precision=precision,
+                calibrate=pictures or None,
+                labels=labelled.labels,
+                split=labelled.split,
+                keep_float=keep_float,
+                max_drop=max_drop,
+            )
         if form == "json":
             echo_json(result)
         else:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from darkcli.cli.render.agreement import echo_agreement
 from darkcli.cli.render.numbers import error_text
 from darkcli.cli.render.output import say
+from darkcli.cli.render.precision import echo_layers, echo_outcome
 from darkcli.common.units import bytes_text, plural
 from darkcli.common.wording import listed
 from darkcli.tools.export.records import ArraysExport, Export, OnnxExport, WeightsExport
@@ -24,8 +26,15 @@ def echo_export(result: Export, network: Network) -> None:
         say(f"layers 0 to {result.until}, {plural(result.seen, 'image')} seen")
     elif isinstance(result, OnnxExport):
         outputs = ", ".join(f"{output.name} {_shape(output.shape)}" for output in result.outputs)
-        say(f"input {_shape(result.input_shape)} -> {outputs}")
-        _echo_verdict(result, network)
+        say(f"{result.input_name} {_shape(result.input_shape)} -> {outputs}")
+        if result.reduction:
+            echo_layers(result.reduction, result.precision, network)
+        if result.agreement:
+            echo_agreement(result.agreement, result.precision)
+        else:
+            _echo_verdict(result, network)
+        if result.reduction:
+            echo_outcome(result, result.reduction)
 
 
 def _shape(sizes: Sequence[int | None]) -> str:

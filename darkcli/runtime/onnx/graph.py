@@ -40,6 +40,7 @@ class Graph:
     def __init__(self, constants: Constants, batch: int | None, for_cpu: bool = False) -> None:
         self.constants, self.batch, self.scope = constants, batch, ""
         self.for_cpu = for_cpu  # prefer what onnxruntime's CPU runs quickly to what others can fuse
+        self.values: dict[int, str] = {}  # the tensor that first holds each value of a program
         self._nodes: dict[str, _Node] = {}  # by their output
         self._arrays: dict[str, Array] = {}
         self._stored: dict[ops.Const, str] = {}
@@ -74,6 +75,13 @@ class Graph:
             tensor = self.op("Identity", tensor)
         self._names[tensor] = name
         return name
+
+    def value_name(self, value: int) -> str:
+        """What `finish` calls the program's value with this id."""
+        return self._names.get(self.values[value], self.values[value])
+
+    def constant_name(self, const: ops.Const) -> str:
+        return self._stored[const]
 
     def reshape(self, x: Operand, *shape: int) -> str:
         return self.op("Reshape", x, ints(self.batch or -1, *shape))

@@ -34,14 +34,15 @@ def translate(
     tensors = {program.input.id: g.input(INPUT, program.input.shape)}
     for state in program.states:
         tensors[state.old.id] = g.input(state_key(state, STATE_IN), state.old.shape)
-    fed = tensors.copy()
+    fed, g.values = tensors.copy(), tensors.copy()
     nodes = {layer: list(own) for layer, own in groupby(program.nodes, lambda node: node.layer)}
     for index, output in enumerate(program.layers):
         g.scope = layer_key(index)
         known = tensors if fed_from is None or index < fed_from else fed
         for node in nodes.get(index, ()):
             inputs = [known[value.id] for value in node.inputs]
-            known[node.output.id] = RULES[type(node.op)](g, node.op, node, *inputs)
+            result = RULES[type(node.op)](g, node.op, node, *inputs)
+            known[node.output.id] = g.values[node.output.id] = result
         known[output.id] = g.named(known[output.id], layer_key(index))
         for state in program.states:
             if state.layer == index:

@@ -5,25 +5,28 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from darkcli.common.arguments import check_choice, check_number, check_path, check_whole
+from darkcli.common.arguments import check_choice, check_number, check_path, check_whole, wrong
 from darkcli.common.files import PathLike
 from darkcli.common.hints import either, option
 from darkcli.common.units import plural
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.companions import is_archive, kind_of
 from darkcli.darknet.network import Network
-from darkcli.darknet.selection import layer_index
+from darkcli.darknet.selection import Layers, layer_index, select_layers
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.model import Model, loader_of
 from darkcli.runtime.inputs.fitting import FITS
 from darkcli.runtime.inputs.sources import Source, file_of
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.onnx import require_extra
-from darkcli.runtime.relative_error import TOLERANCE
 from darkcli.runtime.weights.archive import write_archive
+from darkcli.tools.export.precision import PRECISIONS, Precision
 from darkcli.tools.export.records import ArraysExport, Export, WeightsExport
+
+if TYPE_CHECKING:
+    from darkcli.tools.agreement import SampleSource
 
 _BACKBONE = re.compile(r"\.conv\.(\d+)$", re.IGNORECASE)
 
@@ -42,12 +45,23 @@ def export(
     fit: str | None = None,
     layout: str | None = None,
     bgr: bool = False,
+    input_name: str | None = None,
+    precision: str | None = None,
+    calibrate: SampleSource | None = None,
+    labels: PathLike | None = None,
+    split: str | None = None,
+    keep_float: Layers | None = None,
+    max_drop: float | None = None,
 ) -> Export:
     """Write layers 0 to `until` as the name of `output` asks: .onnx, .npz, .weights or .conv.N.
 
     `clear_seen` is for weights files, and all that follows it for ONNX. That has `outputs` "boxes"
     or "raw", and a `batch` of 1 by default. It is first run on the `picture`, or on noise, and is
     not written if it is further than `tol` (1e-4) from the NumPy engine.
+
+    A `precision` of "fp16" or "int8" makes it smaller. int8 needs pictures to `calibrate` on, and
+    leaves its most sensitive layers in float, or else those in `keep_float`. It is not written if
+    its predictions on other pictures fall by more than `max_drop`.
     """
     check_path("output", output)
     check_choice("outputs", outputs, ("boxes", "raw"))
@@ -56,9 +70,18 @@ def export(
         check_whole("batch", batch, 1, optional=True)
     if tol is not None:
         check_number("tol", tol)
+    if max_drop is not None:
+        check_number("max_drop", max_drop, 1)
+    check_choice("precision", precision, PRECISIONS)
+    check_path("labels", labels, optional=True)
+    if input_name is not None and not _is_name(input_name):
+        raise wrong(option("input_name").rstrip("="), "a name, such as 'frame'", input_name)
     loader, path = loader_of(model), os.fspath(output)
     kind = _kind(path)
+    for_onnx: dict[str, object]
     for_onnx = {"outputs": outputs, "batch": batch, "tol": tol, "fit": fit, "layout": layout}
+    for_onnx |= {"input_name": input_name, "precision": precision, "max_drop": max_drop}
+    for_onnx |= {"calibrate": calibrate, "labels": labels, "split": split, "keep_float": keep_float}
     given = [option(name) for name, value in for_onnx.items() if value is not None]
     if not verify:
         given.append(either(shell="--no-verify", python="verify=False"))
@@ -74,6 +97,19 @@ def export(
     if kind != ".onnx":
         return _write_parameters(loader, path, last, clear_seen)
 
+    wanted = Precision(
+        loader,
+        name=precision or "fp32",
+        pictures=calibrate,
+        labels=labels,
+        split=split,
+        keep_float=_layers_to_keep(loader.network, keep_float, last),
+        max_drop=max_drop,
+        fit=fit or loader.network.default_fit,
+        layout=layout,
+        bgr=bgr,
+    )
+    wanted.check(last == loader.last, verify)
     require_extra("exporting to ONNX")
     from darkcli.tools.export.onnx_file import write_onnx
 
@@ -82,11 +118,25 @@ def export(
         path,
         last,
         None if picture is None else loader.feed(picture, fit, layout, bgr),
+        wanted,
         outputs=outputs,
         batch=None if batch == "dynamic" else int(batch or 1),
-        fit=fit,
-        tol=(TOLERANCE if tol is None else tol) if verify else None,
+        input_name=input_name,
+        verifying=verify,
+        tol=tol,
     )
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and name.isprintable() and bool(name.strip())
+
+
+def _layers_to_keep(network: Network, layers: Layers | None, last: int) -> list[int] | None:
+    if layers is None:
+        return None
+    if isinstance(layers, str) and layers.strip().lower() == "none":
+        return []
+    return [index for index in select_layers(network, layers, "keep_float") if index <= last]
 
 
 def _kind(path: str) -> str:

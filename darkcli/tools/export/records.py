@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from darkcli.common.records import NOT_IN_JSON, Record
+from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
 from darkcli.darknet.about import AboutModel
+
+if TYPE_CHECKING:
+    from darkcli.darknet.network import Network
+    from darkcli.tools.agreement.records import Agreement
 
 
 @dataclass(kw_only=True)
@@ -50,9 +55,58 @@ class OnnxOutput(Record):
 
 
 @dataclass(kw_only=True)
+class LayerPrecision(Record):
+    layer: int
+    type: str
+    line: int
+    in_float: bool
+    # int8: the fraction of the squared error in the scores that goes if this layer alone is float
+    sensitivity: float | None = field(default=None, metadata=ONLY_IF_SET)
+    # fp16: the largest number that it reads, holds or gives
+    peak: float | None = field(default=None, metadata=ONLY_IF_SET)
+    overflows: bool | None = field(default=None, metadata=ONLY_IF_SET)
+
+    @classmethod
+    def of(cls, network: Network, index: int, in_float: bool, **measured: Any) -> LayerPrecision:
+        layer = network.layers[index]
+        return cls(layer=index, type=layer.kind, line=layer.line, in_float=in_float, **measured)
+
+
+@dataclass
+class CalibrationPictures(Record):
+    split: str
+    pictures: int
+
+
+@dataclass(kw_only=True)
+class Speed(Record):
+    """Of one run in onnxruntime, on this machine's CPU."""
+
+    ms: float
+    float_ms: float
+    threads: int
+
+
+@dataclass(kw_only=True)
+class Reduction(Record):
+    """An fp16 or int8 model beside the float32 one."""
+
+    bytes: int
+    float_bytes: int
+    calibration: CalibrationPictures | None  # None for fp16 without pictures
+    float_layers: list[int]
+    layers: list[LayerPrecision]  # the worst first
+    speed: Speed | None = None  # None unless it was verified, and passed
+
+
+@dataclass(kw_only=True)
 class OnnxExport(Export):
     opset: int
     input_shape: list[int | None]
     outputs: list[OnnxOutput]
     verified: Verification | None
     difference: Check | None  # the first check that is over the tolerance
+    precision: str = "fp32"
+    input_name: str = "input"
+    reduction: Reduction | None = None  # None for fp32
+    agreement: Agreement | None = None  # None unless it was verified on pictures

@@ -79,7 +79,10 @@ def verify(
         expected |= decoded(runner.network, program.trees, heads)[0]
     order = np.arange(batch or count) % count
     session = Session(model, settings, optimized=steady)
-    found = session.run({wanted.name: reference[wanted.name][order] for wanted in session.inputs})
+    # An input that is no state is the picture, whatever it has been named.
+    states = {state_key(state, STATE_IN) for state in program.states}
+    keys = {i.name: i.name if i.name in states else INPUT for i in session.inputs}
+    found = session.run({name: reference[key][order] for name, key in keys.items()})
     return Verdict(layers, checks(found, {key: expected[key][order] for key in found}), fed_from)
 
 

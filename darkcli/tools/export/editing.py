@@ -1,0 +1,75 @@
+"""Changes to a finished ONNX model that leave what it computes alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+import onnx
+
+from darkcli.common.hints import option
+from darkcli.errors import DarkcliError
+from darkcli.runtime.onnx.graph import INPUT
+
+_LAYER = re.compile(r"layer_(\d+)")  # a layer's output, and the start of its other tensors' names
+
+
+def layer_of(node: onnx.NodeProto) -> int | None:
+    """None for a node that decodes boxes."""
+    found = _LAYER.match(node.name)
+    return int(found[1]) if found else None
+
+
+def tidy(model: onnx.ModelProto) -> dict[str, str]:
+    """Drop the nodes that lead nowhere, and those that only give a tensor a second name.
+
+    Returns the first name for each of those second names.
+    """
+    graph, originals = model.graph, dict[str, str]()
+    for node in graph.node:
+        node.input[:] = [originals.get(name, name) for name in node.input]
+        if node.op_type == "Identity":
+            originals[node.output[0]] = node.input[0]
+    needed = {output.name for output in graph.output}
+    for place in reversed(range(len(graph.node))):
+        if needed.isdisjoint(graph.node[place].output):
+            del graph.node[place]
+        else:
+            needed.update(graph.node[place].input)
+    return originals
+
+
+def name_input(model: onnx.ModelProto, name: str) -> None:
+    if name != INPUT and name in _tensors(model):
+        message = f"the model already has a tensor named {name!r}"
+        raise DarkcliError(message, hint=f"choose another {option('input_name')}")
+    rename(model, {INPUT: name})
+
+
+def serialised(model: onnx.ModelProto, input_name: str) -> bytes:
+    """As small as it gets. Names can be a fifth of a small file, so only those in use are kept."""
+    tidy(model)
+    graph = model.graph
+    del graph.value_info[:]
+    name_input(model, input_name)
+    public = {"", *(tensor.name for tensor in (*graph.input, *graph.output))}
+    inner = (name for name in _tensors(model) if not (name in public or _LAYER.fullmatch(name)))
+    letter = "u" if input_name.startswith("t") else "t"
+    rename(model, {name: f"{letter}{number}" for number, name in enumerate(inner)})
+    for number, node in enumerate(graph.node):
+        node.name = f"n{number}"
+    return bytes(model.SerializeToString())
+
+
+def _tensors(model: onnx.ModelProto) -> dict[str, None]:
+    """Their names, in order."""
+    return dict.fromkeys(name for node in model.graph.node for name in (*node.input, *node.output))
+
+
+def rename(model: onnx.ModelProto, names: Mapping[str, str]) -> None:
+    graph = model.graph
+    for tensor in (*graph.input, *graph.output, *graph.initializer):
+        tensor.name = names.get(tensor.name, tensor.name)
+    for node in graph.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
+        node.output[:] = [names.get(name, name) for name in node.output]

@@ -1,0 +1,109 @@
+"""Three passes over the pictures: their extremes, then ranges, then what each rounding costs.
+
+Only sums are kept from one picture to the next, so memory does not grow with their number.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from darkcli.darknet import ops
+from darkcli.runtime.numpy.steps import prepare
+from darkcli.tensor import Array
+from darkcli.tools.agreement import Samples
+from darkcli.tools.export.smaller.channels import Channels, measure_channels
+from darkcli.tools.export.smaller.int8.equalising import equalise
+from darkcli.tools.export.smaller.int8.placement import copies, rounded_values
+from darkcli.tools.export.smaller.int8.ranges import Histogram, Range
+from darkcli.tools.export.smaller.int8.weights import Rounded, Windows, round_weights
+from darkcli.tools.export.smaller.pictures import at_most, inputs_of
+from darkcli.tools.export.smaller.steps import Steps, Trace
+
+_FOR_SENSITIVITY = 32  # pictures; they only have to rank the layers
+
+
+class Calibration(NamedTuple):
+    """Each by the id of a value or node. An error is a squared one, relative to the scores."""
+
+    ranges: dict[int, Range]
+    weights: dict[int, Rounded]
+    value_errors: dict[int, float]
+    weight_errors: dict[int, float]
+    scaled: set[int]  # the values whose channels were evened out
+
+
+def calibrate(steps: Steps, samples: Samples) -> Calibration:
+    """This also equalises the steps' constants."""
+    channels = measure_channels(steps, inputs_of(samples, "finding extremes"))
+    scaled = equalise(steps, channels)
+    ranges, windows = _ranges(steps, channels, samples)
+    weights = {}
+    for node, op in steps.weighted:
+        x, y = node.inputs[0].id, node.output.id
+        mean, scale = channels[x].mean, ranges[x].scale
+        weights[y] = round_weights(node, op, steps.constants, mean, scale, windows.pop(y, None))
+    some = inputs_of(at_most(samples, _FOR_SENSITIVITY), "measuring sensitivity")
+    return Calibration(ranges, weights, *_errors(steps, ranges, weights, some), scaled)
+
+
+def _ranges(
+    steps: Steps, channels: dict[int, Channels], samples: Samples
+) -> tuple[dict[int, Range], dict[int, Windows]]:
+    rounded, rng = rounded_values(steps, ()), np.random.default_rng(0)
+    originals, entry = copies(steps, rounded), steps.program.input.id
+    ends = {v: (float(channels[v].low.min()), float(channels[v].high.max())) for v in channels}
+    histograms = {value: Histogram(*ends[value]) for value in rounded - {entry, *originals}}
+    convolutions = [
+        (n, Windows(n, op, len(samples))) for n, op in steps.weighted if isinstance(op, ops.Conv)
+    ]
+    for x in inputs_of(samples, "choosing ranges"):
+        trace = Trace(steps, x)
+        for node, windows in convolutions:
+            windows.add(trace.values[node.inputs[0].id])
+        for value, gradient in trace.gradients(rng):
+            if value in histograms:
+                histograms[value].add(trace.values[value], gradient)
+    ranges = {value: histogram.best_range() for value, histogram in histograms.items()}
+    # However dark these pictures are, the input keeps every level of a picture's bytes.
+    ranges[entry] = Range.between(ends[entry][0], max(ends[entry][1], 1))
+    for copy, original in originals.items():
+        ranges[copy] = ranges[original]
+    return ranges, {node.output.id: windows for node, windows in convolutions}
+
+
+def _errors(
+    steps: Steps, ranges: dict[int, Range], weights: dict[int, Rounded], inputs: Iterable[Array]
+) -> tuple[dict[int, float], dict[int, float]]:
+    """What rounding each value alone, and each node's weights alone, does to the outputs."""
+    changes = {}
+    for node, op in steps.weighted:
+        rounded = weights[node.output.id]
+        difference = {
+            op.weights: rounded.weights - steps.constants[op.weights],
+            op.biases: rounded.biases - steps.constants[op.biases],
+        }
+        changes[node.output.id] = prepare(node, difference), node.inputs[0].id
+    of_values, of_weights = dict.fromkeys(ranges, 0.0), dict.fromkeys(weights, 0.0)
+    rng, signal = np.random.default_rng(1), 0.0
+    for x in inputs:
+        trace = Trace(steps, x)
+        signal += trace.signal
+        for value, gradient in trace.gradients(rng):
+            if value in ranges:
+                of_values[value] += _effect(ranges[value].error(trace.values[value]), gradient)
+            if value in changes:
+                change, source = changes[value]
+                of_weights[value] += _effect(change(trace.values[source]), gradient)
+    return (
+        {value: error / (signal or 1) for value, error in of_values.items()},
+        {node: error / (signal or 1) for node, error in of_weights.items()},
+    )
+
+
+def _effect(error: Array, gradient: Array) -> float:
+    """Errors within a channel can add up, as on a plain wall. Those of two are independent."""
+    by_channel = np.einsum("chw,chw->c", error, gradient)
+    return float(np.square(by_channel, dtype=np.float64).sum())

@@ -1,0 +1,133 @@
+"""Having onnxruntime's quantiser write the chosen ranges and weights as a QDQ graph."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+import onnx
+
+from darkcli.runtime.onnx.graph import Graph
+from darkcli.tensor import Array
+from darkcli.tools.export.editing import layer_of, rename, tidy
+from darkcli.tools.export.model import Form, build_graph
+from darkcli.tools.export.smaller import libraries as ort
+from darkcli.tools.export.smaller.int8.calibration import Calibration
+from darkcli.tools.export.smaller.int8.placement import rounded_values
+from darkcli.tools.export.smaller.int8.ranges import LEVELS, Range
+from darkcli.tools.export.smaller.int8.weights import filter_axis
+from darkcli.tools.export.smaller.steps import Steps
+
+_OPERATORS = ["Conv", "ConvTranspose", "Gemm"]
+Scales = dict[str, list[dict[str, object]]]  # by the name of some weights, one for each filter
+
+
+def build_int8(
+    steps: Steps, calibration: Calibration, float_layers: Collection[int], form: Form
+) -> onnx.ModelProto:
+    constants = dict(steps.constants)
+    for node, op in steps.weighted:
+        if node.layer not in float_layers:
+            constants[op.weights], constants[op.biases], _ = calibration.weights[node.output.id]
+    g, outputs = build_graph(steps.runner, form, steps.program, constants)
+    model = onnx.load_from_string(g.finish(outputs, form.metadata))
+    originals, rounded = tidy(model), rounded_values(steps, float_layers)
+    names = {value: g.value_name(value) for value in sorted(rounded)}
+    ranges = {originals.get(name, name): calibration.ranges[v] for v, name in names.items()}
+    int8_layers = {n.layer for n, _ in steps.weighted}
+    int8_layers |= {n.layer for n in steps.nodes if n.output.id in rounded}
+    int8_layers -= set(float_layers)
+    in_float = {
+        node.name: list(node.input)
+        for node in model.graph.node
+        if layer_of(node) not in int8_layers
+    }
+    model = _quantised(model, ranges, *_weighted(model, g, steps, calibration, ranges, in_float))
+    # Float layers read what was not rounded. Between two roundings, onnxruntime would take a float
+    # convolution for one that was overlooked, and quantise it while loading the file.
+    for operator in model.graph.node:
+        if operator.name in in_float:
+            operator.input[:] = in_float[operator.name]
+    _mark_float_pools(model, ranges)
+    # A tensor that is named after a layer promises that layer's values, to `compare` for one.
+    rename(model, {name: f"{name}_scaled" for name in map(g.value_name, calibration.scaled)})
+    return model
+
+
+def _weighted(
+    model: onnx.ModelProto,
+    g: Graph,
+    steps: Steps,
+    calibration: Calibration,
+    ranges: dict[str, Range],
+    in_float: Collection[str],
+) -> tuple[list[str], Scales]:
+    """The operators whose weights become integers, and the scales of those weights."""
+    by_weights = {node.input[1]: node for node in model.graph.node if node.op_type in _OPERATORS}
+    names, scales = [], Scales()
+    for node, op in steps.weighted:
+        operator = by_weights[g.constant_name(op.weights)]
+        if operator.name not in in_float:
+            names.append(operator.name)
+            ranges[operator.input[0]] = calibration.ranges[node.inputs[0].id]  # a Gemm's is a copy
+            scales[operator.input[1]] = [
+                {"axis": filter_axis(op), "scale": np.array(s), "zero_point": np.array(0, np.int8)}
+                for s in calibration.weights[node.output.id].scales
+            ]
+    return names, scales
+
+
+def _quantised(
+    model: onnx.ModelProto, ranges: dict[str, Range], operators: list[str], scales: Scales
+) -> onnx.ModelProto:
+    # onnxruntime 1.19 wants a range for every softmax, even for one that it does not quantise.
+    softmaxes = {
+        n.output[0]: Range.between(0, 1) for n in model.graph.node if n.op_type == "Softmax"
+    }
+    ends = {name: _ends(levels) for name, levels in (softmaxes | ranges).items()}
+    inferred = onnx.shape_inference.infer_shapes(model)
+    ort.add_infer_metadata(inferred)  # or it would infer them again, by way of a temporary file
+    quantiser = ort.QDQQuantizer(
+        inferred,
+        per_channel=True,
+        reduce_range=False,  # the scales see to that
+        weight_qType=ort.QuantType.QInt8,
+        activation_qType=ort.QuantType.QUInt8,
+        tensors_range=ort.TensorsData(ort.CalibrationMethod.MinMax, ends),
+        nodes_to_quantize=operators,
+        nodes_to_exclude=[],
+        op_types_to_quantize=_OPERATORS,
+        extra_options={
+            "OpTypesToExcludeOutputQuantization": _OPERATORS,  # unless they are among the ranges
+            "TensorQuantOverrides": scales,
+        },
+    )
+    for name in ranges:
+        quantiser.quantize_activation_tensor(name)
+    result: onnx.ModelProto = quantiser.quantize_model()
+    result.producer_name, result.producer_version = model.producer_name, model.producer_version
+    onnx.helper.set_model_props(result, {prop.key: prop.value for prop in model.metadata_props})
+    ort.ONNXModel(result).topological_sort()
+    return result
+
+
+def _ends(levels: Range) -> tuple[Array, Array]:
+    low, high = (np.array([0, LEVELS]) - levels.zero_point) * levels.scale
+    return np.array(low, np.float32), np.array(high, np.float32)
+
+
+def _mark_float_pools(model: onnx.ModelProto, rounded: Collection[str]) -> None:
+    """Put `1 * x` before each max pool that is in float.
+
+    OpenCV 5.1 follows a pool's first inputs upstream. If it meets a QuantizeLinear, however far
+    away, it takes the pool for an int8 one, and then fails. The constant ends that search.
+    """
+    graph, one = model.graph, onnx.numpy_helper.from_array(np.array(1, np.float32), "the_one")
+    for place in reversed(range(len(graph.node))):
+        pool = graph.node[place]
+        if pool.op_type == "MaxPool" and pool.output[0] not in rounded:
+            if one not in graph.initializer:
+                graph.initializer.append(one)
+            product = onnx.helper.make_node("Mul", [one.name, pool.input[0]], [f"{pool.name}_in"])
+            pool.input[0] = product.output[0]
+            graph.node.insert(place, product)
