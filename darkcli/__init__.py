@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from darkcli.model import read_weights as read_weights
     from darkcli.predict.records import Detection as Detection
     from darkcli.predict.records import Prediction as Prediction
+    from darkcli.runtime.inputs.frames import Frame as Frame
+    from darkcli.runtime.inputs.reading_frames import read_frames as read_frames
     from darkcli.runtime.kernels.columns import col2im as col2im
     from darkcli.runtime.kernels.columns import im2col as im2col
     from darkcli.runtime.weights.arrays import Weights as Weights
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from darkcli.tools.compare import compare as compare
     from darkcli.tools.dataset import inspect_dataset as inspect_dataset
     from darkcli.tools.detect import detect as detect
+    from darkcli.tools.detect_video import detect_video as detect_video
     from darkcli.tools.diff import diff as diff
     from darkcli.tools.evaluate import evaluate as evaluate
     from darkcli.tools.evaluate.ranking import rank_checkpoints as rank_checkpoints
@@ -55,6 +58,7 @@ _HOMES = {
     "DarkcliWarning": "errors",
     "Dataset": "dataset.records",
     "Detection": "predict.records",
+    "Frame": "runtime.inputs.frames",
     "InputError": "errors",
     "Model": "model",
     "Network": "darknet.network",
@@ -69,6 +73,7 @@ _HOMES = {
     "compare": "tools.compare",
     "describe_array": "tools.tensor.describe",
     "detect": "tools.detect",
+    "detect_video": "tools.detect_video",
     "diff": "tools.diff",
     "draw_detections": "draw.boxes",
     "evaluate": "tools.evaluate",
@@ -83,6 +88,7 @@ _HOMES = {
     "rank_checkpoints": "tools.evaluate.ranking",
     "read_array": "tools.tensor.files",
     "read_dataset": "dataset.reading",
+    "read_frames": "runtime.inputs.reading_frames",
     "read_network": "darknet.network",
     "read_weights": "model",
     "report": "tools.report",

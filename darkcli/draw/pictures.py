@@ -10,13 +10,15 @@ import numpy as np
 from PIL import Image
 
 from darkcli.common.arguments import wrong
-from darkcli.common.files import File, PathLike, make_folder, path_of, writing
+from darkcli.common.files import File, PathLike, label, make_folder, writing
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError, InputError, blaming_the_input
+from darkcli.runtime.inputs.frames import frame_stem
 from darkcli.runtime.inputs.sources import Source, decode_source, from_bgr
 from darkcli.tensor import Array
 
 FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".bmp": "BMP"}
+VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 
 
 def picture_format(path: PathLike) -> str:
@@ -54,13 +56,17 @@ def open_image(picture: Source, bgr: bool) -> Image.Image:
     return as_image(from_bgr(pixels) if bgr else pixels)
 
 
+def _name_of(picture: File) -> str:
+    return "stdin" if label(picture) == "-" else label(picture)
+
+
 class DrawingFolder:
     """Where the drawings of many inputs go: never onto an input, nor onto each other."""
 
     def __init__(
         self, folder: str, inputs: Iterable[str], subfolder_of: Callable[[str], PurePath]
     ) -> None:
-        if Path(folder).suffix.lower() in FORMATS and not os.path.isdir(folder):
+        if Path(folder).suffix.lower() in FORMATS | VIDEO_FORMATS and not os.path.isdir(folder):
             message = "with many inputs, the drawings need a folder"
             raise DarkcliError(message, hint="name one, such as drawn/", file=folder)
         self._folder = make_folder(folder)
@@ -69,15 +75,27 @@ class DrawingFolder:
         self._inputs = set(map(os.path.realpath, inputs))
 
     def path_for(self, picture: File) -> Path:
-        name = path_of(picture) or "stdin"
+        source = Path(_name_of(picture))
+        keeps_kind = source.suffix.lower() in (".png", ".jpg", ".jpeg")
+        return self._claim(picture, source.name if keeps_kind else f"{source.name}.png")
+
+    def path_for_video(self, video: File) -> Path:
+        source = Path(_name_of(video))
+        keeps_kind = source.suffix.lower() == ".mp4"
+        return self._claim(video, source.name if keeps_kind else f"{source.name}.mp4")
+
+    def path_for_frame(self, picture: File, number: int) -> Path:
+        return self._claim(picture, f"{frame_stem(label(picture), number)}.png")
+
+    def _claim(self, picture: File, file_name: str) -> Path:
+        name = _name_of(picture)
         source = Path(name)
         with blaming_the_input():
             folder = make_folder(self._folder / self._subfolder_of(name))
         if os.path.lexists(source) and os.path.samefile(source.parent, folder):
             message = "its drawing would be written over it, or among the inputs"
             raise InputError(message, hint="draw into another folder", file=name)
-        keeps_kind = source.suffix.lower() in (".png", ".jpg", ".jpeg")
-        path = folder / (source.name if keeps_kind else f"{source.name}.png")
+        path = folder / file_name
         if self._taken.setdefault(path, name) != name:
             message = f"it already holds the drawing of {self._taken[path]}"
             raise InputError(message, hint=f"rename {name}", file=path)

@@ -15,6 +15,7 @@ from darkcli.darknet.companions import Names
 from darkcli.errors import DarkcliError, InputError
 from darkcli.predict.boxes import in_fractions, to_coco
 from darkcli.predict.records import Detection
+from darkcli.runtime.inputs.frames import frame_stem
 
 _UNUSED_COCO_IDS = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
 COCO_IDS = tuple(i for i in range(1, 91) if i not in _UNUSED_COCO_IDS)
@@ -41,12 +42,24 @@ class ImageIds:
 
     def __init__(self) -> None:
         self._owners: dict[int | str, str] = {}
+        self._playing, self._number = "", 0
+
+    def claim_frame(self, path: str, number: int, alone: bool) -> int | str:
+        """A frame's number if its video is the only input, and else a name such as clip_000012."""
+        if alone:
+            return number
+        if path != self._playing or number <= self._number:  # one entry for a whole video
+            self._take(frame_stem(path, 0), path, "a frame's id starts with its video's name")
+        self._playing, self._number = path, number
+        return frame_stem(path, number)
 
     def claim(self, path: str) -> int | str:
-        image_id = image_id_of(path)
+        return self._take(image_id_of(path), path, "the id is the number that a name ends in")
+
+    def _take(self, image_id: int | str, path: str, rule: str) -> int | str:
         if image_id in self._owners:
             message = f"its COCO image_id, {image_id}, is already that of {self._owners[image_id]}"
-            hint = "the id is the number that a name ends in; rename one, or use another format"
+            hint = f"{rule}; rename one, or use another format"
             raise InputError(message, hint=hint, file=path)
         self._owners[image_id] = path
         return image_id
@@ -97,10 +110,15 @@ def label_line(class_id: int, xywhn: Sequence[float]) -> str:
 
 
 def write_labels(
-    folder: Path, name: str, detections: Sequence[Detection], width: int, height: int
+    folder: Path,
+    name: str,
+    detections: Sequence[Detection],
+    width: int,
+    height: int,
+    frame: int | None = None,
 ) -> Path:
-    """The label file of the picture `name`. One that is there already is never replaced."""
-    path = folder / f"{PurePath(name).stem}.txt"
+    """The label file of the picture `name`, or of its `frame`. None is ever replaced."""
+    path = folder / f"{PurePath(name).stem if frame is None else frame_stem(name, frame)}.txt"
     if os.path.lexists(path):
         message = f"it exists already, so the labels of {name} were not written"
         hint = "labels are never overwritten; use a new folder"

@@ -10,12 +10,12 @@ from darkcli.common.files import (
 from darkcli.darknet.about import AboutModel
 from darkcli.model import Model, loader_of
 from darkcli.predict.records import Prediction
-from darkcli.runtime.inputs.feed import AboutInput
+from darkcli.runtime.inputs.feed import AboutFrame, frame_and_time
 from darkcli.runtime.inputs.sources import Source, file_of
 
 
 @dataclass(kw_only=True)
-class Classification(AboutModel, AboutInput):
+class Classification(AboutModel, AboutFrame):
     predictions: list[Prediction]
 
 
@@ -31,4 +31,7 @@ def classify(
     """`Model.classify`, with the picture's and the model's files."""
     loader = loader_of(model)
     best = Model(loader).classify(picture, top=top, fit=fit, layout=layout, bgr=bgr)
-    return Classification(input=file_of(picture), **loader.about(), predictions=best)
+    frame, time = frame_and_time(picture)
+    return Classification(
+        input=file_of(picture), frame=frame, time=time, **loader.about(), predictions=best
+    )

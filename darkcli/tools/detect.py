@@ -22,7 +22,7 @@ from darkcli.predict.detect import detections_in
 from darkcli.predict.objects import Search, objects_in
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Detection
-from darkcli.runtime.inputs.feed import AboutInput
+from darkcli.runtime.inputs.feed import AboutFrame, frame_and_time
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.workers.tasks import Work
@@ -31,7 +31,7 @@ from darkcli.tools.explain.why import Why, explain
 
 
 @dataclass(kw_only=True)
-class Detections(AboutModel, AboutInput):
+class Detections(AboutModel, AboutFrame):
     width: int
     height: int
     detections: list[Detection]
@@ -106,8 +106,11 @@ class Detecting(NamedTuple):
                 image.save(file, kind, quality=92)
                 drawing = file.getvalue()
         height, width = feed.originals.shape[1:3]
+        frame, time = frame_and_time(picture)
         result = Detections(
             input=feed.file,
+            frame=frame,
+            time=time,
             **loader.about(),
             width=width,
             height=height,

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 import click
 
 import darkcli
-from darkcli.cli.options.inputs import Inputs, list_option, recursive_option
+from darkcli.cli.options.inputs import list_option, recursive_option
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
@@ -14,9 +14,9 @@ from darkcli.cli.options.shared import (
     format_option,
     layout_option,
 )
+from darkcli.cli.options.video import InputsWithVideo, frames_option
 from darkcli.cli.options.workers import worker_options
-from darkcli.cli.render.classify import CSV_HEADING, echo_classes
-from darkcli.cli.render.output import echo_csv
+from darkcli.cli.render.classify import echo_classes, echo_heading
 from darkcli.darknet.network.purpose import require_classifier
 
 
@@ -25,11 +25,13 @@ from darkcli.darknet.network.purpose import require_classifier
     epilog=examples(
         "classify darknet19.weights dog.jpg --names imagenet.shortnames.list",
         "classify my.cfg pictures/ --top 1 --format csv",
+        "classify my.cfg clip.mp4 --frames ::25 --json",
     ),
 )
 @model_options("weights", "names", "input")
 @list_option
 @recursive_option
+@frames_option
 @fit_option
 @layout_option
 @click.option("--top", type=click.IntRange(1), default=5, metavar="N", help="Default: 5 classes.")
@@ -40,6 +42,7 @@ def command(
     given: ModelArguments,
     listing: str | None,
     recursive: bool,
+    frames: range | None,
     fit: str | None,
     layout: str | None,
     top: int,
@@ -47,16 +50,21 @@ def command(
     executor: Executor | None,
     form: str,
 ) -> None:
-    """Show the likeliest classes of whole pictures.
+    """Show the likeliest classes of whole pictures or video frames.
 
     As in Darknet, the alexeyab dialect resizes and crops a picture, and pjreddie letterboxes it.
     """
     from darkcli.model import as_work, loader_of
 
-    inputs = Inputs(given, listing, recursive, jobs, executor)
+    inputs = InputsWithVideo(given, listing, recursive, jobs, executor, frames)
     model = given.load(reuse=inputs.reuse, ready_for=require_classifier)
     inputs.announce_frames(model.network)
     if form == "csv":
-        echo_csv([CSV_HEADING])
+        echo_heading(inputs.has_frames)
     work = as_work(darkcli.classify, top=top, fit=fit, layout=layout)
-    inputs.each(loader_of(model), lambda _: work, lambda _, found: echo_classes(found, form), form)
+    inputs.each(
+        loader_of(model),
+        lambda _: work,
+        lambda _, found: echo_classes(found, form, inputs.has_frames),
+        form,
+    )

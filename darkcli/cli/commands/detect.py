@@ -1,11 +1,10 @@
 from __future__ import annotations
 
-import os
 from concurrent.futures import Executor
 
 import click
 
-from darkcli.cli.options.inputs import Inputs, list_option, recursive_option
+from darkcli.cli.options.inputs import list_option, recursive_option
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
@@ -19,8 +18,9 @@ from darkcli.cli.options.shared import (
     tile_option,
 )
 from darkcli.cli.options.tensor import Sizes
+from darkcli.cli.options.video import InputsWithVideo, frames_option
 from darkcli.cli.options.workers import worker_options
-from darkcli.common.files import File, PathLike, note_written
+from darkcli.common.files import note_written
 from darkcli.darknet.companions import Names
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.predict.records import NMS, THRESH
@@ -32,6 +32,7 @@ from darkcli.predict.records import NMS, THRESH
         "detect yolov4-tiny.weights dog.jpg --draw out.png",
         "detect yolov4-tiny.weights street.jpg --class person,car --draw out.png --no-labels",
         "detect yolov4-tiny.weights dog.jpg --why bicycle --at 340,280",
+        "detect yolov4-tiny.weights street.mp4 --frames 100:400 --draw out.mp4",
         "detect my.cfg my_best.weights my.names pictures/ --json",
         "detect my.cfg --list valid.txt --thresh 0.001 --format coco > results.json",
         "detect my.cfg pictures/ --recursive --format yolo -o labels/",
@@ -40,6 +41,7 @@ from darkcli.predict.records import NMS, THRESH
 @model_options("weights", "names", "input")
 @list_option
 @recursive_option
+@frames_option
 @fit_option
 @layout_option
 @click.option(
@@ -68,7 +70,7 @@ from darkcli.predict.records import NMS, THRESH
     "--draw",
     type=FILE,
     metavar="PATH",
-    help="Save the annotated picture; a folder if there are many.",
+    help="Save the annotated picture or video; a folder if there are many.",
 )
 @click.option("--no-labels", is_flag=True, help="Draw the boxes without any text.")
 @click.option("-o", "--output", type=FOLDER, metavar="DIR", help="The folder for --format yolo.")
@@ -86,6 +88,7 @@ def command(
     given: ModelArguments,
     listing: str | None,
     recursive: bool,
+    frames: range | None,
     fit: str | None,
     layout: str | None,
     thresh: float,
@@ -101,13 +104,13 @@ def command(
     executor: Executor | None,
     form: str,
 ) -> None:
-    """Find objects in pictures.
+    """Find objects in pictures and videos.
 
     Pictures are resized, decoded and filtered as Darknet does it, with the cfg's kind of NMS.
     There is one detection for each box and class.
     """
+    from darkcli.cli.options.drawings import Drawings
     from darkcli.cli.render.detect import writer
-    from darkcli.draw.pictures import DrawingFolder
     from darkcli.model import loader_of
     from darkcli.tools.detect import plan_detecting, save_drawing
 
@@ -122,24 +125,19 @@ def command(
         raise click.UsageError("--at is for --why CLASS; name the class that was missed there.")
     if no_labels and not draw:
         raise click.UsageError("--no-labels is for --draw.")
-    inputs = Inputs(given, listing, recursive, jobs, executor)
+    inputs = InputsWithVideo(given, listing, recursive, jobs, executor, frames)
     model = given.load(reuse=inputs.reuse, ready_for=require_detector)
     loader, classes = loader_of(model), _split(wanted, model.names) or None
     detecting = plan_detecting(loader, thresh, nms, classes, tile, why, at)
     detecting = detecting._replace(fit=fit, layout=layout, labels=not no_labels)
     inputs.announce_frames(model.network)
-    drawings = None
-    if draw and (inputs.many or os.path.isdir(draw) or draw.endswith(("/", os.sep))):
-        drawings = DrawingFolder(draw, inputs.known, inputs.subfolder)
-
-    def drawing_of(picture: File) -> PathLike | None:
-        return drawings.path_for(picture) if drawings else draw
-
-    with writer(form, model, output, inputs.subfolder) as write:
+    drawings = Drawings(draw, inputs, loader, labels=not no_labels)
+    inputs.watching = drawings.of_clip if draw else None
+    with writer(form, model, output, inputs.subfolder, inputs.has_frames, inputs.many) as write:
         inputs.each(
             loader,
-            lambda picture: detecting.work_for(loader, picture, drawing_of(picture)),
-            lambda picture, found: write(save_drawing(*found, drawing_of(picture))),
+            lambda picture: detecting.work_for(loader, picture, drawings.of_picture(picture)),
+            lambda picture, found: write(save_drawing(*found, drawings.of_picture(picture))),
             form,
         )
     note_written(draw)

@@ -10,7 +10,7 @@ from contextlib import closing
 from io import BufferedIOBase
 from itertools import chain
 from pathlib import PurePath
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
@@ -21,7 +21,7 @@ from darkcli.cli.options.streams import input_source, read_once
 from darkcli.cli.render.output import echo_json
 from darkcli.cli.render.progress import progress
 from darkcli.cli.render.remarks import remarks_last, show_error
-from darkcli.common.files import File, label
+from darkcli.common.files import File
 from darkcli.common.paths import shared_folder
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import is_recurrent
@@ -36,9 +36,11 @@ from darkcli.runtime.inputs.lists import (
 
 if TYPE_CHECKING:
     from darkcli.runtime.loader import Loader
+    from darkcli.runtime.workers import Turn
     from darkcli.runtime.workers.tasks import Task, Work
 
 T = TypeVar("T")
+Show = Callable[[Any, T], None]  # takes an input and its result
 
 list_option = click.option(
     "--list",
@@ -73,7 +75,7 @@ class Inputs:
             raise click.UsageError("--recursive needs a folder among the inputs.")
         top = shared_folder(folders) if recursive else None
         for name in given.inputs:
-            paths = _inputs_in(name, recursive) if os.path.isdir(name) else [name]
+            paths = self._inputs_in(name, recursive) if os.path.isdir(name) else [name]
             self.known += paths
             if recursive and os.path.isdir(name):
                 start = os.path.relpath(name, top) if top else ""
@@ -111,29 +113,29 @@ class Inputs:
     def each(
         self,
         loader: Loader,
-        work_for: Callable[[File], Work[T]],
-        show: Callable[[File, T], None],
+        work_for: Callable[[Any], Work[T]],
+        show: Show[T],
         form: str,
         last: int | None = None,
     ) -> None:
         """Do each input's work, and show the results in order. The status is 2 if any failed."""
+        from darkcli.runtime.inputs.sources import file_of
         from darkcli.runtime.workers import spread
         from darkcli.runtime.workers.planning import Spreading
 
-        total = None if self._streams else len(self.known)
+        total = self._count_tasks()
         spreading = Spreading(self._jobs, self._executor)
-        turns = spread(loader, self._tasks(work_for), total, spreading, last)
+        turns = spread(loader, self._tasks(loader, work_for, form), total, spreading, last)
         failures = count = 0
         with closing(turns), progress(self.repeats, total) as advance:
-            for task, result in turns:
-                source, count = cast(File, task.source), count + 1
+            remaining = _advancing(turns, advance)
+            for turn in remaining:
+                count += 1
                 try:
-                    with remarks_last():
-                        show(source, result())
+                    self._take(turn, remaining, show)
                 except InputError as error:
                     failures += 1
-                    _show_failure(label(source), error, form)
-                advance()
+                    _show_failure(str(file_of(turn[0].source)), error, form)
         if not count:
             note("the list of inputs is empty")
         if failures and count > 1:
@@ -141,16 +143,57 @@ class Inputs:
         if failures:
             raise SystemExit(FAILED)
 
-    def _tasks(self, work_for: Callable[[File], Work[T]]) -> Iterator[Task[T] | None]:
-        from darkcli.runtime.workers.tasks import Task, failing
+    def _take(self, turn: Turn[T], later: Iterator[Turn[T]], show: Show[T]) -> None:
+        """Show one input's result. One that has several takes the others from `later`."""
+        task, result = turn
+        with remarks_last():
+            show(task.source, result())
+
+    def _count_tasks(self) -> int | None:
+        return None if self._streams else len(self.known)
+
+    def _tasks(
+        self, loader: Loader, work_for: Callable[[Any], Work[T]], form: str
+    ) -> Iterator[Task[T] | None]:
+        from darkcli.runtime.workers.tasks import failing
 
         for names in chain([self.known], _arriving() if self._streams else []):
-            for source in map(input_source, names):
+            for name in names:
                 try:
-                    yield Task(work_for(source), source)
+                    yield from self._tasks_of(name, loader, work_for, form)
                 except InputError as error:
-                    yield failing(source, error)
+                    yield failing(name, error)
             yield None  # whoever sends the paths may wait for these results first
+
+    def _tasks_of(
+        self, name: str, loader: Loader, work_for: Callable[[Any], Work[T]], form: str
+    ) -> Iterator[Task[T] | None]:
+        from darkcli.runtime.workers.tasks import Task
+
+        source = input_source(name)
+        yield Task(work_for(source), source)
+
+    def _search(self, folder: str, recursive: bool) -> list[str]:
+        return pictures_in(folder, recursive, arrays=True)
+
+    def _inputs_in(self, folder: str, recursive: bool) -> list[str]:
+        found = self._search(folder, recursive)
+        deeper = not recursive and has_pictures_below(folder)
+        if not found:
+            hint = "--recursive searches the folders inside it" if deeper else ""
+            raise DarkcliError("this folder holds no pictures or arrays", hint=hint, file=folder)
+        if deeper:
+            note(
+                f"the folders inside {folder} were passed over; "
+                "--recursive takes their pictures too"
+            )
+        return found
+
+
+def _advancing(items: Iterator[T], advance: Callable[[], None]) -> Iterator[T]:
+    for item in items:
+        yield item
+        advance()
 
 
 def _show_failure(name: str, error: InputError, form: str) -> None:
@@ -162,17 +205,6 @@ def _show_failure(name: str, error: InputError, form: str) -> None:
 def single_input(given: ModelArguments, what: str) -> File:
     """The input of a command that takes exactly one."""
     return input_source(Inputs(given).require_single(what))
-
-
-def _inputs_in(folder: str, recursive: bool) -> list[str]:
-    found = pictures_in(folder, recursive, arrays=True)
-    deeper = not recursive and has_pictures_below(folder)
-    if not found:
-        hint = "--recursive searches the folders inside it" if deeper else ""
-        raise DarkcliError("this folder holds no pictures or arrays", hint=hint, file=folder)
-    if deeper:
-        note(f"the folders inside {folder} were passed over; --recursive takes their pictures too")
-    return found
 
 
 def _arriving() -> Iterator[list[str]]:

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path, PurePath
 
+from darkcli.cli.render.frames import input_cells, input_heading, title
 from darkcli.cli.render.output import echo, echo_csv, echo_json, json_text, say
 from darkcli.cli.render.table import Bar, bars, echo_table, folding, right
 from darkcli.cli.render.why import echo_why
@@ -19,27 +20,34 @@ from darkcli.model import Model
 from darkcli.predict.formats import ImageIds, coco_results, darknet_frame, is_coco, write_labels
 from darkcli.tools.detect import Detections
 
+_CSV_COLUMNS = ("class_id", "name", "confidence", "x1", "y1", "x2", "y2")
+
 
 @contextmanager
 def writer(
-    form: str, model: Model, folder: str | None, subfolder_of: Callable[[str], PurePath]
+    form: str,
+    model: Model,
+    folder: str | None,
+    subfolder_of: Callable[[str], PurePath],
+    has_frames: bool,
+    many: bool,
 ) -> Iterator[Callable[[Detections], None]]:
-    """Yields the function to call with each picture's result."""
+    """Yields the function to call with each result. `many` says that there are several inputs."""
     if form == "json":
         yield echo_json
     elif form == "csv":
-        echo_csv([["input", "class_id", "name", "confidence", "x1", "y1", "x2", "y2"]])
-        yield _csv
+        echo_csv([[*input_heading(has_frames), *_CSV_COLUMNS]])
+        yield partial(_csv, has_frames)
     elif form == "darknet":
         with _json_array() as extend:
             frames = count(1)
-            yield lambda r: extend([darknet_frame(next(frames), str(r.input), r.detections)])
+            yield lambda r: extend([_darknet(next(frames), r)])
     elif form == "coco":
         coco = is_coco(model.network.classes, model.names)
         note("category_id is " + ("COCO's, 1 to 90" if coco else "class_id + 1"))
         with _json_array() as extend:
             ids = ImageIds()
-            yield lambda r: extend(coco_results(ids.claim(str(r.input)), r.detections, coco))
+            yield lambda r: extend(coco_results(_image_id(ids, r, many), r.detections, coco))
     elif folder:
         yield partial(_labels, make_folder(folder), subfolder_of)
     else:
@@ -48,7 +56,7 @@ def writer(
 
 def _table(result: Detections) -> None:
     found, size = result.detections, f"{result.width}x{result.height}"
-    say(f"{result.input} ({size}): {plural(len(found), 'detection')}", style="bold")
+    say(f"{title(result)} ({size}): {plural(len(found), 'detection')}", style="bold")
     if found:
         figures = map(right, ("confidence", "x1", "y1", "x2", "y2"))
         echo_table(
@@ -66,9 +74,21 @@ def _table(result: Detections) -> None:
         echo_why(result.why)
 
 
-def _csv(result: Detections) -> None:
+def _darknet(number: int, result: Detections) -> dict[str, object]:
+    entry = darknet_frame(number, str(result.input), result.detections)
+    return entry if result.frame is None else {**entry, "frame": result.frame, "time": result.time}
+
+
+def _image_id(ids: ImageIds, result: Detections, many: bool) -> int | str:
+    if result.frame is None:
+        return ids.claim(str(result.input))
+    return ids.claim_frame(str(result.input), result.frame, alone=not many)
+
+
+def _csv(has_frames: bool, result: Detections) -> None:
+    first = input_cells(result, has_frames)
     echo_csv(
-        [result.input, d.class_id, d.name, round(d.confidence, 6), *(round(n, 2) for n in d.xyxy)]
+        [*first, d.class_id, d.name, round(d.confidence, 6), *(round(n, 2) for n in d.xyxy)]
         for d in result.detections
     )
 
@@ -77,7 +97,9 @@ def _labels(top: Path, subfolder_of: Callable[[str], PurePath], result: Detectio
     name = "stdin" if result.input == "-" else str(result.input)
     with blaming_the_input():
         folder = make_folder(top / subfolder_of(name))
-        path = write_labels(folder, name, result.detections, result.width, result.height)
+        path = write_labels(
+            folder, name, result.detections, result.width, result.height, result.frame
+        )
     say(path)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Shape
 from darkcli.errors import DarkcliError, InputError, blaming_the_input, note, warn
 from darkcli.runtime.inputs.fitting import FITS, Placement, fit_pixels
+from darkcli.runtime.inputs.frames import Frame
 from darkcli.runtime.inputs.layout import LAYOUTS, read_layout
 from darkcli.runtime.inputs.sources import Decoded, Source, decode_source, file_of, from_bgr
 from darkcli.tensor import Array
@@ -22,6 +24,24 @@ from darkcli.tensor import Array
 @dataclass(kw_only=True)
 class AboutInput(Record):
     input: str | None  # the file, if it was one
+
+
+@dataclass(kw_only=True)
+class AboutFrame(AboutInput):
+    """For an input that may be a frame. A picture's JSON has neither field."""
+
+    frame: int | None = None
+    time: float | None = None  # seconds; None for a page
+
+    def to_dict(self) -> dict[str, Any]:
+        document = super().to_dict()
+        if self.frame is None:
+            del document["frame"], document["time"]
+        return document
+
+
+def frame_and_time(source: Source) -> tuple[int | None, float | None]:
+    return (source.number, source.time) if isinstance(source, Frame) else (None, None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from io import BufferedIOBase
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from darkcli.common.files import PathLike, failure, reading
+from darkcli.common.hints import either
 from darkcli.common.units import plural
 from darkcli.errors import DarkcliError, warn
 from darkcli.runtime.inputs.list_text import numbered_paths
 from darkcli.runtime.inputs.moved import Finder
+from darkcli.runtime.inputs.video_kinds import VIDEO_SUFFIXES
 
 MAX_LIST_BYTES = 256 * 2**20
 MAX_LIST_PATHS = 5_000_000
@@ -25,7 +27,6 @@ PICTURE_SUFFIXES = (
 _UNREAD_SUFFIXES = (
     ".heic", ".heif", ".hif", ".jxl", ".psd", ".svg", ".exr", ".hdr", ".pfm", ".pam", ".ico",
     ".pcx", ".qoi", ".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2",
-    ".mp4", ".avi", ".mov", ".mkv", ".webm",
 )  # fmt: skip
 _PIECE = 2**18  # bytes
 
@@ -81,8 +82,14 @@ def _too_long(limit: str, name: str) -> DarkcliError:
     return DarkcliError(message, hint="split it", file=name)
 
 
-def pictures_in(folder: PathLike, recursive: bool = False, *, arrays: bool = False) -> list[str]:
-    """In natural order, without hidden ones. It warns of kinds of picture that are not read."""
+def pictures_in(
+    folder: PathLike,
+    recursive: bool = False,
+    *,
+    arrays: bool = False,
+    videos: Literal["no", "if alone", "too"] = "no",
+) -> list[str]:
+    """In natural order, without hidden ones. It warns of pictures and videos that it leaves out."""
     wanted = (*PICTURE_SUFFIXES, ".npy") if arrays else PICTURE_SUFFIXES
     files = list(_files(os.fspath(folder), recursive, frozenset()))
     if unread := [path for path in files if path.lower().endswith(_UNREAD_SUFFIXES)]:
@@ -91,16 +98,25 @@ def pictures_in(folder: PathLike, recursive: bool = False, *, arrays: bool = Fal
             f"passed over {plural(len(unread), 'file')} in {folder}, such as {unread[0]}: "
             f"{kinds} cannot be read; convert to JPEG or PNG"
         )
-    return [path for path in files if path.lower().endswith(wanted)]
+    if videos == "too":
+        return [path for path in files if path.lower().endswith(wanted + VIDEO_SUFFIXES)]
+    found = [path for path in files if path.lower().endswith(wanted)]
+    clips = [path for path in files if path.lower().endswith(VIDEO_SUFFIXES)]
+    if videos == "if alone" and not found:
+        return clips
+    if clips:
+        cure = either(shell="detect and classify read them", python="read_frames() reads one")
+        cure = cure if videos == "no" else "`--frames :` takes them too"
+        warn(f"passed over {plural(len(clips), 'video')} in {folder}, such as {clips[0]}; {cure}")
+    return found
 
 
 def has_pictures_below(folder: str) -> bool:
-    """Whether a folder inside this one holds a picture, or a further folder that may."""
+    """Whether a folder inside this one holds a picture or a video, or a further folder that may."""
+    wanted = PICTURE_SUFFIXES + VIDEO_SUFFIXES
     with suppress(OSError):
         for inner in (entry for entry in _entries(folder) if _is_folder(entry)):
-            if any(
-                _is_folder(e) or e.name.lower().endswith(PICTURE_SUFFIXES) for e in _entries(inner)
-            ):
+            if any(_is_folder(e) or e.name.lower().endswith(wanted) for e in _entries(inner)):
                 return True
     return False
 

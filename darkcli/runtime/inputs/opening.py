@@ -17,6 +17,7 @@ from darkcli.common.files import identify
 from darkcli.common.hints import either
 from darkcli.errors import DarkcliError
 from darkcli.runtime.inputs.containers import ORIENTATION, plain_png, tag_value
+from darkcli.runtime.inputs.video_kinds import HEAD, is_video
 
 # HEIF is there if the program has registered a plugin. TGA has no signature, so it comes last.
 _FORMATS = ("PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000", "TGA")
@@ -38,16 +39,21 @@ class _Jpeg(JpegImagePlugin.JpegImageFile):
 
 def open_picture(file: BinaryIO, name: object) -> tuple[Image.Image, PictureHeader]:
     file.seek(0)
-    head = file.read(512)
+    head = file.read(HEAD)
     with damage_explained(name):
         file, exif = plain_png(file) if head.startswith(b"\x89PNG") else (file, None)
         image = _identified(file, head)
         if image is None:
             raise _not_a_picture(head, name)
-        size, orientation = image.size, orientation_of(exif or image.info.get("exif"))
-        if tags := getattr(image, "tag_v2", None):  # a TIFF's own tags are its EXIF
-            size, orientation = (tags[256], tags[257]), _known(tags.get(ORIENTATION))
-    return image, PictureHeader(*size, orientation, str(image.format))
+        return image, page_header(image, exif)
+
+
+def page_header(image: Image.Image, exif: bytes | None = None) -> PictureHeader:
+    """Of the page at which an open picture stands."""
+    size, orientation = image.size, orientation_of(exif or image.info.get("exif"))
+    if tags := getattr(image, "tag_v2", None):  # a TIFF's own tags are its EXIF
+        size, orientation = (tags[256], tags[257]), _known(tags.get(ORIENTATION))
+    return PictureHeader(*size, orientation, str(image.format))
 
 
 def orientation_of(exif: object) -> int:
@@ -100,12 +106,25 @@ def damaged(reason: object, name: object) -> DarkcliError:
     return DarkcliError(message, hint="get or save it again", file=name)
 
 
+def _a_video(name: object) -> DarkcliError:
+    hint = either(
+        shell="detect and classify take it with --frames; for other commands, "
+        "`ffmpeg -i VIDEO frames/%06d.png` makes pictures of it",
+        python="darkcli.read_frames() gives its frames, each of which will do as a picture",
+    )
+    return DarkcliError("this is a video, and a picture is needed here", hint=hint, file=name)
+
+
 def _not_a_picture(head: bytes, name: object) -> DarkcliError:
     if not head:
         return DarkcliError("the file is empty", file=name)
     if head[4:8] == b"ftyp" and (kind := _BRANDS.get(head[8:11])):
         message = f"this is a picture in {kind}, which the installed Pillow cannot read"
         return DarkcliError(message, hint="convert it to JPEG or PNG", file=name)
+    if is_video(head, str(name)):
+        return _a_video(name)
+    if head.startswith((b"ID3", b"fLaC")) or head[8:12] == b"WAVE":
+        return DarkcliError("this is sound, not a picture or a video", file=name)
     found = identify(head)
     if found and found[0].endswith("picture"):
         return DarkcliError(f"this is {found[0]} that is damaged or cut short", file=name)
@@ -117,6 +136,4 @@ def _not_a_picture(head: bytes, name: object) -> DarkcliError:
             shell="give class names with --names, and a list of pictures with --list",
             python="give class names to load() as names=, and a list's pictures one at a time",
         )
-    elif str(name).lower().endswith((".mp4", ".avi", ".mov", ".mkv", ".webm")):
-        hint = "video is not read; `ffmpeg -i VIDEO frames/%06d.png` makes pictures of it"
     return DarkcliError("this is neither a picture nor an array", hint=hint, file=name)

@@ -10,6 +10,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
+from darkcli.common.hints import either
 from darkcli.common.memory import require_memory
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.runtime.inputs.containers import END_OF_JPEG, JPEG_NOISE, has_every_scan, tag_value
@@ -34,8 +35,7 @@ def read_picture(
 ) -> Array:
     """Upright uint8 pixels, H x W x channels."""
     image, header = open_picture(file, name)
-    refuse_oversize(header.width, header.height, name)
-    _require_room(image, header, channels, max_memory, name)
+    require_room(image, header, channels, max_memory, name)
     several = _has_later_frames(image)
     with damage_explained(name):
         if header.format == "TIFF":
@@ -54,20 +54,34 @@ def read_picture(
     if several and header.format == "JPEG":  # most phones add a preview or a depth map
         note(f"{name} has further frames; of every such JPEG, only the first is read", topic="MPO")
     elif several:
-        warn(f"{name} has several frames or pages, and only the first is read")
+        cure = either(shell="detect and classify take --frames", python="see darkcli.read_frames()")
+        warn(f"{name} has several frames or pages, and only the first is read; {cure}")
     _note_rotation(header.orientation, name)
     # Pillow turns a TIFF as it loads.
-    upright = pixels if header.format == "TIFF" else _upright(pixels, header.orientation)
-    return with_planes(upright, channels, name)
+    turned = pixels if header.format == "TIFF" else upright(pixels, header.orientation)
+    return with_planes(turned, channels, name)
+
+
+def read_page(
+    image: Image.Image, header: PictureHeader, name: object, max_memory: int | None
+) -> Array:
+    """The frame or page at which an open picture stands, as upright RGB."""
+    require_room(image, header, 3, max_memory, name)
+    with damage_explained(name):
+        if header.format == "TIFF":
+            _prepare_tiff(image, header)
+        pixels = _decoded(image, 3, name)
+    _note_rotation(header.orientation, name)
+    turned = pixels if header.format == "TIFF" else upright(pixels, header.orientation)
+    return np.array(with_planes(turned, 3, name), order="C")
 
 
 def read_image(
     image: Image.Image, name: object, channels: int = 3, max_memory: int | None = None
 ) -> Array:
     """The same from a Pillow image, which may not have read its file yet."""
-    refuse_oversize(image.width, image.height, name)
     header = PictureHeader(*image.size, 1, str(image.format))
-    _require_room(image, header, channels, max_memory, name)
+    require_room(image, header, channels, max_memory, name)
     with damage_explained(name):
         try:
             image.load()
@@ -76,7 +90,7 @@ def read_image(
             raise DarkcliError("this Pillow image has been closed", hint=hint, file=name) from None
     orientation = orientation_of(image.info.get("exif"))
     _note_rotation(orientation, name)
-    return with_planes(_upright(_pixels(image, channels, name), orientation), channels, name)
+    return with_planes(upright(_pixels(image, channels, name), orientation), channels, name)
 
 
 def refuse_oversize(width: int, height: int, name: object) -> None:
@@ -85,10 +99,11 @@ def refuse_oversize(width: int, height: int, name: object) -> None:
         raise DarkcliError(message, hint="scale it down, or cut it into tiles", file=name)
 
 
-def _require_room(
+def require_room(
     image: Image.Image, header: PictureHeader, channels: int, limit: int | None, name: object
 ) -> None:
     """Pillow's copy of the pixels, ours, and what the codec keeps meanwhile."""
+    refuse_oversize(header.width, header.height, name)
     stored = 1 if image.mode in ("1", "L", "P") else 4
     codec = _CODEC_BYTES.get(header.format, 0)
     if image.info.get("progressive"):
@@ -186,7 +201,7 @@ def _bytes_of(image: Image.Image) -> Array:
     return np.atleast_3d(pixels)
 
 
-def _upright(pixels: Array, orientation: int) -> Array:
+def upright(pixels: Array, orientation: int) -> Array:
     """A view, turned or mirrored as EXIF's orientation says."""
     if orientation >= 5:
         pixels = pixels.transpose(1, 0, 2)

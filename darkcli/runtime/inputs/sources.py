@@ -14,12 +14,14 @@ from darkcli.common.files import File, label, path_of, reading
 from darkcli.common.memory import require_memory
 from darkcli.errors import DarkcliError
 from darkcli.runtime.arrays.npy import MAGIC, read_npy
+from darkcli.runtime.inputs.frames import Frame
+from darkcli.runtime.inputs.video_kinds import HEAD, is_video
 from darkcli.tensor import Array, Tensor
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-Source: TypeAlias = "File | bytes | ArrayLike | Image"  # bytes are the contents of a file
+Source: TypeAlias = "File | bytes | ArrayLike | Image | Frame"  # bytes are a file's contents
 
 
 class Decoded(NamedTuple):
@@ -29,6 +31,8 @@ class Decoded(NamedTuple):
 
 def file_of(source: Source) -> str | None:
     """The name of an input that is a file; None for one in memory."""
+    if isinstance(source, Frame):
+        return source.file
     return label(cast(File, source)) if is_stream(source) else path_of(source)
 
 
@@ -40,6 +44,10 @@ def decode_source(
         with reading(source) as file:
             read = _from_file if file.seekable() else _from_stream
             return read(file, label(source), channels, max_memory)
+    if isinstance(source, Frame):
+        from darkcli.runtime.inputs.pictures import with_planes
+
+        return Decoded(with_planes(source.pixels, channels, source.file or parameter), "picture")
     if isinstance(source, bytes):
         return _from_file(io.BytesIO(source), parameter, channels, max_memory)
     if is_stream(source):
@@ -56,14 +64,20 @@ def decode_source(
 
 
 def _from_stream(stream: BinaryIO, name: str, channels: int, max_memory: int | None) -> Decoded:
-    """Its length is not known beforehand, so it is refused as soon as it is too long."""
+    return _from_file(buffered(stream, name, max_memory), name, channels, max_memory)
+
+
+def buffered(stream: BinaryIO, name: str, max_memory: int | None) -> BinaryIO:
+    """A picture's or an array's bytes. A stream is refused as soon as it is too long for memory."""
     copy = io.BytesIO()
     while piece := stream.read(2**22):
         copy.write(piece)
+        if copy.tell() == len(piece) and is_video(piece[:HEAD], ""):
+            break  # it may never end, and its start is enough to refuse it
         # Its bytes, and at least as many for what they hold.
         require_memory(2 * copy.tell(), max_memory, "what has arrived of it", name)
     copy.seek(0)
-    return _from_file(copy, name, channels, max_memory)
+    return copy
 
 
 def _from_file(file: BinaryIO, name: str, channels: int, max_memory: int | None) -> Decoded:
