@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     from darkcli.tools.tensor.operations import activate as activate
     from darkcli.tools.weights import inspect_weights as inspect_weights
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "DarkcliError": "errors",

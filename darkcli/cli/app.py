@@ -20,10 +20,12 @@ from darkcli.errors import DarkcliError
 
 FOUND, FAILED, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 SECTIONS = {
-    "Inspect": ("parse", "summary", "check", "weights", "diff", "report"),
-    "Run": ("forward", "backward", "detect", "classify", "compare"),
-    "Labels": ("dataset", "anchors", "eval"),
-    "Convert": ("export", "retarget", "preprocess", "tensor"),
+    "Understand a model and find its faults": ("summary", "check", "parse", "weights", "diff"),
+    "Run it on pictures and video": ("detect", "classify"),
+    "See how good it is": ("eval", "report"),
+    "Prepare it for training": ("dataset", "anchors", "retarget"),
+    "Ship it": ("export", "compare", "preprocess"),
+    "Look inside it": ("forward", "backward", "tensor"),
 }
 
 
@@ -119,8 +121,8 @@ def _explained(error: Exception) -> DarkcliError:
 )
 @click.version_option(__version__, "-V", "--version", message="darkcli %(version)s")
 def main() -> None:
-    """Read, check, run and convert Darknet (YOLO) networks.
+    """Check, run, score and convert Darknet (YOLO) models.
 
-    Files come in any order and are told apart by name: .cfg, .weights, .names and .data; the rest
-    are inputs. `darkcli COMMAND --help` shows a command's options and examples.
+    Files come in any order and are told apart by name: .cfg, .weights, .names, .data and .onnx; the
+    rest are inputs. `darkcli COMMAND --help` shows a command's options and examples.
     """

@@ -25,7 +25,7 @@ def run(*args, **options):
 def test_version_and_grouped_help(darkcli):
     assert run("--version").stdout == f"darkcli {library.__version__}\n"
     text = darkcli("--help").stdout
-    places = [text.index(word) for word in ("Inspect:", "  parse", "Run:", "  detect", "Convert:")]
+    places = [text.index(word) for word in ("faults:", "  parse", "Run it", "  detect", "Ship it")]
     assert places == sorted(places)
 
 
