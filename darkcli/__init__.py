@@ -1,4 +1,4 @@
-"""Read, check, run and convert Darknet networks.
+"""Check, run, score and convert Darknet models.
 
 The names in `__all__` are the public interface; every submodule is private. They are imported on
 first use, so that reading a cfg never loads NumPy.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from darkcli.common.arguments import as_list, check_number, check_whole, wrong
+from darkcli.common.arguments import as_list, check_whole, wrong
 from darkcli.common.files import File, PathLike
 from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
@@ -18,19 +18,17 @@ from darkcli.darknet.companions import Names, is_exported
 from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
-from darkcli.darknet.network.purpose import require_classifier, require_detector, source_of
+from darkcli.darknet.network.purpose import require_classifier, source_of
 from darkcli.darknet.selection import layer_index
 from darkcli.errors import DarkcliError, note
-from darkcli.predict.classes import Classes, find_classes
+from darkcli.predict.classes import Classes
 from darkcli.predict.classify import best_classes
-from darkcli.predict.objects import Search, objects_in
+from darkcli.predict.objects import detect_source, search_for
 from darkcli.predict.outputs import run_feed
 from darkcli.predict.records import NMS, THRESH, Detection, Prediction
-from darkcli.predict.tiles import check_tile
 from darkcli.runtime.exported.loader import open_exported
 from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader, random_notice
-from darkcli.runtime.runner import Runner
 from darkcli.runtime.settings import Settings
 from darkcli.runtime.weights.arrays import Weights
 from darkcli.runtime.workers import spread
@@ -116,7 +114,7 @@ class Model:
         picture in overlapping squares of so many pixels.
         """
         search = search_for(self._loader, thresh, nms, classes, tile)
-        return _detect(search, fit, layout, bgr, self._loader, picture)
+        return detect_source(search, fit, layout, bgr, self._loader, picture)
 
     def detect_many(
         self,
@@ -144,7 +142,7 @@ class Model:
         search = search_for(self._loader, thresh, nms, classes, tile)
         inputs, count = many_sources(sources)
         self._loader.prepare()
-        work = partial(_detect, search, fit, layout, bgr)
+        work = partial(detect_source, search, fit, layout, bgr)
         tasks = (Task(work, source) for source in inputs)
         return Results(spread(self._loader, tasks, count, spreading), return_errors)
 
@@ -262,29 +260,6 @@ def loader_of(model: Model | PathLike) -> Loader:
     if not isinstance(model, Model):
         raise wrong("model", "what load() returns, or the path of a cfg, weights or .onnx", model)
     return model._loader
-
-
-def detector(loader: Loader, thresh: float, nms: float) -> Runner:
-    """The runner of a model that is about to find boxes with these settings."""
-    require_detector(loader.network)
-    check_number("thresh", thresh, 1)
-    check_number("nms", nms, 1)
-    return loader.runner()
-
-
-def search_for(
-    loader: Loader, thresh: float, nms: float, classes: Classes, tile: int | None
-) -> Search:
-    check_tile(tile)
-    detector(loader, thresh, nms)
-    return Search(thresh, nms, find_classes(loader.network, loader.files.names, classes), tile)
-
-
-def _detect(
-    search: Search, fit: str | None, layout: str | None, bgr: bool, loader: Loader, picture: Source
-) -> list[Detection]:
-    feed = loader.feed(picture, fit, layout, bgr)
-    return objects_in(loader.runner(), feed, loader.files.names, search)
 
 
 def as_work(function: Callable[..., Any], **options: object) -> Work[Any]:

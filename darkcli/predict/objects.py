@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from darkcli.common.arguments import check_number
 from darkcli.darknet.companions import Names, name_of
+from darkcli.darknet.network.purpose import require_detector
 from darkcli.predict.boxes import in_pixels
+from darkcli.predict.classes import Classes, find_classes
 from darkcli.predict.detect import detections_in
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import Detection
-from darkcli.predict.tiles import find_in_tiles
+from darkcli.predict.tiles import check_tile, find_in_tiles
 from darkcli.runtime.inputs.feed import Feed
+from darkcli.runtime.inputs.sources import Source
+from darkcli.runtime.loader import Loader
 from darkcli.runtime.runner import Runner
 
 
@@ -21,6 +26,30 @@ class Search(NamedTuple):
     nms: float
     classes: list[int] | None
     tile: int | None
+
+
+def detector(loader: Loader, thresh: float, nms: float) -> Runner:
+    """The runner of a model that is about to find boxes with these settings."""
+    require_detector(loader.network)
+    check_number("thresh", thresh, 1)
+    check_number("nms", nms, 1)
+    return loader.runner()
+
+
+def search_for(
+    loader: Loader, thresh: float, nms: float, classes: Classes, tile: int | None
+) -> Search:
+    check_tile(tile)
+    detector(loader, thresh, nms)
+    return Search(thresh, nms, find_classes(loader.network, loader.files.names, classes), tile)
+
+
+def detect_source(
+    search: Search, fit: str | None, layout: str | None, bgr: bool, loader: Loader, picture: Source
+) -> list[Detection]:
+    """With its first four arguments bound, this is the work of a `Task`."""
+    feed = loader.feed(picture, fit, layout, bgr)
+    return objects_in(loader.runner(), feed, loader.files.names, search)
 
 
 def objects_in(runner: Runner, feed: Feed, names: Names, search: Search) -> list[Detection]:

@@ -16,10 +16,10 @@ from darkcli.darknet.network.purpose import require_layers
 from darkcli.draw.boxes import draw_marks, mark_of
 from darkcli.draw.pictures import as_image, picture_format
 from darkcli.errors import DarkcliError, blaming_the_input
-from darkcli.model import Model, loader_of, search_for
+from darkcli.model import Model, loader_of
 from darkcli.predict.classes import Classes, find_class
 from darkcli.predict.detect import detections_in
-from darkcli.predict.objects import Search, objects_in
+from darkcli.predict.objects import Search, objects_in, search_for
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Detection
 from darkcli.runtime.inputs.feed import AboutFrame, frame_and_time

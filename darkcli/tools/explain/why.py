@@ -12,12 +12,13 @@ from darkcli.common.records import ONLY_IF_SET, Record
 from darkcli.darknet.companions import Names, name_of
 from darkcli.darknet.layers.head import AnchorHead, Head
 from darkcli.darknet.shape import Pair
-from darkcli.model import Model, detector, loader_of
+from darkcli.model import Model, loader_of
 from darkcli.predict.boxes import in_pixels, overlap
 from darkcli.predict.classes import find_class
 from darkcli.predict.decoding import Candidates, decode
 from darkcli.predict.detect import find_candidates, survivors
 from darkcli.predict.factors import box_factors, product
+from darkcli.predict.objects import detector
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Prediction
 from darkcli.runtime.inputs.fitting import Placement
