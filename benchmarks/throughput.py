@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import peers
+from distributed import LocalCluster
 from evaluation import repeat_pictures
 from timing import Row, medians, process
 
@@ -21,17 +22,40 @@ DARKCLI = Path(sys.executable).with_name("darkcli")
 
 
 def throughput(bench: Bench) -> Iterator[Row]:
-    if "yolo-fastest" not in bench.cfgs or not bench.labelled.exists():
-        print("left out: throughput, which needs yolo-fastest and --labelled", file=sys.stderr)
+    if not (listing := _listing(bench, "throughput")):
         return
-    count = TIMES * len(darkcli.read_dataset(bench.labelled).splits[0].pictures)
-    folder = repeat_pictures(bench.labelled, bench.folder / "throughput", count)
-    listing = bench.folder / "throughput.txt"
-    listing.write_text("".join(f"{path}\n" for path in sorted(folder.glob("*.jpg"))))
     yield from _detect(bench, "yolo-fastest", listing, {"numpy": 0.6, "onnxruntime": 0.5})
     yield from _detect(bench, "yolov4-tiny", listing, {"numpy": 1.0, "onnxruntime": None})
     if bench.darknet:
         yield _eval(bench, listing)
+
+
+def cluster(bench: Bench) -> Iterator[Row]:
+    """A cluster on this machine, with a worker for each thread, shows what Dask itself costs."""
+    if not (listing := _listing(bench, "cluster")):
+        return
+    cfg, pictures = bench.cfgs["yolo-fastest"], listing.read_text().splitlines()
+    detect = [DARKCLI, "detect", cfg, cfg.with_suffix(".weights"), "--json"]
+    amounts = {"one picture": pictures[:1], f"{len(pictures)} pictures": ["--list", listing]}
+    with LocalCluster(
+        n_workers=bench.threads, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as local:
+        for amount, inputs in amounts.items():
+            there = [*detect, *inputs, "--cluster", local.scheduler_address]
+            here = [*detect, *inputs, "--threads", bench.threads]
+            seconds = _seconds(bench, {"there": there, "here": here})
+            yield Row(f"`detect --cluster`, {amount}", *seconds.values(), "no cluster", unit="s")
+
+
+def _listing(bench: Bench, suite: str) -> Path | None:
+    if "yolo-fastest" not in bench.cfgs or not bench.labelled.exists():
+        print(f"left out: {suite}, which needs yolo-fastest and --labelled", file=sys.stderr)
+        return None
+    count = TIMES * len(darkcli.read_dataset(bench.labelled).splits[0].pictures)
+    folder = repeat_pictures(bench.labelled, bench.folder / suite, count)
+    listing = bench.folder / f"{suite}.txt"
+    listing.write_text("".join(f"{path}\n" for path in sorted(folder.glob("*.jpg"))))
+    return listing
 
 
 def _seconds(bench: Bench, commands: dict[str, list[object]]) -> dict[str, float]:

@@ -72,12 +72,12 @@ def test_generated_pages_are_not_stale():
         assert (ROOT / "docs" / name).read_text("utf-8") == text, "run scripts/make_docs.py"
 
 
-def test_the_python_page_runs_and_detects_on_a_dask_cluster(clone):
-    parts = [*blocks("docs/python.md", "python"), "if __name__ == '__main__': print(len(results))"]
+def test_the_python_page_runs(clone):
+    parts = blocks("docs/python.md", "python")
     script = [sys.executable, "-c", "\n".join(parts)]
     done = subprocess.run(script, capture_output=True, text=True, timeout=300, cwd=clone)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.endswith("\n60\n")
+    assert done.stdout.startswith("disc 0.97")
 
 
 def test_the_python_of_the_page_on_many_pictures_runs(clone):

@@ -112,6 +112,13 @@ def test_the_model_goes_once_and_few_tasks_are_in_flight(project, cluster, monke
     assert sent == len(project) * [None] and held == [1, 1] and models_held(client) == [0, 0]
 
 
+def test_a_model_can_be_shipped_by_hand(project, cluster):
+    model, client = dk.load(*MODEL, threads=1), cluster.client
+    shipped = client.scatter(model, broadcast=True)
+    jobs = [client.submit(dk.Model.detect, shipped, path.read_bytes()) for path in project[:4]]
+    assert client.gather(jobs) == [model.detect(path) for path in project[:4]]
+
+
 def test_lost_workers_cost_no_result(project, tmp_path_factory, monkeypatch):
     model, paths = dk.load(*MODEL, threads=1), list(islice(cycle(project), 90))
     with started(tmp_path_factory.mktemp("losses")) as cluster:
