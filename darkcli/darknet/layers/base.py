@@ -82,7 +82,7 @@ class Layer(Options):
 
     dontload = Int(0, "the weights file has nothing for this layer")
     dontloadscales = Int(0, "the weights file has no batch-norm arrays for this layer")
-    numload = Int(0, "read only this many filters (refused)", forks=PJ)
+    numload = Int(0, "load only this many filters; darkcli refuses it", forks=PJ)
     onlyforward = Int()
     stopbackward = Int()
     learning_rate = Float(1.0)

@@ -36,15 +36,19 @@ class Convolutional(NormalizedLayer):
     stride_y = Int(lambda c: c.stride, "step down; by default, stride", forks=NOT_PJ)
     pad = Int(0, "if not 0, pad each side by size // 2")
     padding = Int(0, "cells of padding on each side, unless pad is set", minimum=0)
-    dilation = Int(1, "step between the kernel's taps", minimum=1, forks=NOT_PJ)
+    dilation = Int(1, "spacing of the kernel's cells", minimum=1, forks=NOT_PJ)
     groups = Int(1, "split channels and filters into this many separate convolutions")
     batch_normalize = Int(0, "batch norm instead of a plain bias")
     cbn = Int(0, "also turns batch norm on", forks=NOT_PJ)
     activation = activation_option("logistic")
-    antialiasing = Int(0, "stride through a blur: 2 is 2x2, any other 3x3", forks=NOT_PJ)
-    share_index = Reference(None, "use that convolution's parameters", forks=NOT_PJ)
+    antialiasing = Int(0, "if not 0, a blur does the striding: 2x2 if 2, else 3x3", forks=NOT_PJ)
+    share_index = Reference(None, "use the weights of that earlier convolution", forks=NOT_PJ)
     xnor = Int(0, "binarise inputs and weights")
-    bin_output = Int(0, "with xnor, skip the activation unless a merge reads it", forks=NOT_PJ)
+    bin_output = Int(
+        0,
+        "with xnor, skip the activation, unless a route, shortcut or the like reads this layer",
+        forks=NOT_PJ,
+    )
     flipped = Int(0, "the weights are stored transposed")
     binary = Int()
     dot = Float(0.0)

@@ -18,7 +18,7 @@ class Crop(Layer):
 
     crop_height = Int(1, "rows kept", minimum=1)
     crop_width = Int(1, "columns kept", minimum=1)
-    noadjust = Int(0, "leave the values as they are")
+    noadjust = Int(0, "do not rescale the values")
     flip = Int()
     angle = Float(0.0)
     saturation = Float(1.0)

@@ -14,7 +14,11 @@ from darkcli.darknet.shape import Pair, Shape
 
 @layer("detection", forks=NOT_HK)
 class Detection(Head):
-    """YOLOv1's head, on a flat input: every cell's classes, then confidences, then boxes."""
+    """YOLOv1's head.
+
+    Its input is flat. It holds the class scores of all cells, then the confidences of all boxes,
+    then their coordinates.
+    """
 
     count_key = "output"
     takes_flat = sets_area = True

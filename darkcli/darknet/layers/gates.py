@@ -49,7 +49,7 @@ class Gate(Layer):
 
 @layer("scale_channels", forks=NOT_PJ)
 class ScaleChannels(Gate):
-    """Scales each channel of an earlier layer by one value of the layer before."""
+    """Multiplies each channel of the layer in `from` by one value of the previous layer."""
 
     scale_wh = Int(0, "one factor per position instead of one per channel")
 
@@ -59,7 +59,7 @@ class ScaleChannels(Gate):
 
 @layer("sam", forks=NOT_PJ)
 class Sam(Gate):
-    """Multiplies an earlier layer by the one before, value by value."""
+    """Multiplies the layer in `from` by the previous layer, value by value."""
 
     def gate_shape(self) -> Shape:
         return self.inputs[1]

@@ -34,10 +34,11 @@ class BatchNorm(Layer):
 
 @layer("normalization", "lrn", forks=NOT_HK)
 class Normalization(Layer):
-    """Local response normalisation: x (kappa + alpha S) ^ -beta, S a sum of nearby squares.
+    """Local response normalisation across channels.
 
-    Darknet's running sum loses channel size // 2 from every S. Trained weights depend on that,
-    so darkcli loses it too.
+    Each value is multiplied by (kappa + alpha * S) ^ -beta, where S is the sum of the squares in
+    `size` neighbouring channels. By a bug, Darknet subtracts the square of channel number size // 2
+    from every S. Trained weights depend on that, so darkcli does the same.
     """
 
     size = Int(5, "channels in each sum", minimum=1)

@@ -29,7 +29,7 @@ class Loss(Identity):
 
 @layer("dropout")
 class Dropout(Identity):
-    """Passes its input on."""
+    """Drops values in training only. At inference it passes its input on."""
 
     takes_flat = True
 
@@ -46,7 +46,7 @@ class Empty(Identity):
 
 @layer("cost")
 class Cost(Loss):
-    """Passes its input on, flat. Darknet's own buffer stays zero."""
+    """A loss for training. darkcli passes its input on, flattened; Darknet outputs zeros."""
 
     type_ = Choice(_COSTS, "sse", unknown="sse", key="type")
     scale = Float(1.0)
@@ -57,7 +57,7 @@ class Cost(Loss):
 
 @layer("contrastive", forks=NOT_PJ)
 class Contrastive(Loss):
-    """Passes its input on, flat. Darknet's own buffer stays zero."""
+    """A loss for training. darkcli passes its input on, flattened; Darknet outputs zeros."""
 
     yolo_layer = Int()
     classes = Int(1000)

@@ -25,7 +25,9 @@ class Pool(Layer):
     stride_x = Int(lambda p: p.stride, "step across; by default, stride", minimum=1, forks=NOT_PJ)
     stride_y = Int(lambda p: p.stride, "step down; by default, stride", minimum=1, forks=NOT_PJ)
     size = Int(lambda p: p.stride, "height and width of a window; by default, stride", minimum=1)
-    padding = Int(lambda p: p.size - 1, "total of both sides; by default, size - 1", minimum=0)
+    padding = Int(
+        lambda p: p.size - 1, "padding of both sides together; by default, size - 1", minimum=0
+    )
 
     @property
     def strides(self) -> Pair:
@@ -61,7 +63,7 @@ class MaxPool(Pool):
 
     maxpool_depth = Int(0, "pool across channels instead", forks=NOT_PJ)
     out_channels = Int(1, "output channels, with maxpool_depth", minimum=1, forks=NOT_PJ)
-    antialiasing = Int(0, "stride through a blur: 2 is 2x2, any other 3x3", forks=NOT_PJ)
+    antialiasing = Int(0, "if not 0, a blur does the striding: 2x2 if 2, else 3x3", forks=NOT_PJ)
     maxpool_zero_nonmax = Int(forks=NOT_PJ)
 
     @property

@@ -21,7 +21,7 @@ class Recurrent(Layer):
     sets_channels = True
 
     output = Int(1, "number of outputs, or of output channels", minimum=1)
-    batch_normalize = Int(0, "batch norm in every unit")
+    batch_normalize = Int(0, "batch norm in every sublayer")
 
     def units(self) -> Units:
         """In the order of the weights file."""
@@ -51,7 +51,7 @@ class DenseRecurrent(Recurrent):
 class ConvRecurrent(Recurrent):
     size = Int(3, "height and width of every kernel", minimum=1, forks=NOT_PJ)
     stride = Int(1, "must keep the input's size", minimum=1, forks=NOT_PJ)
-    dilation = Int(1, "step between the kernels' taps", minimum=1, forks=NOT_PJ)
+    dilation = Int(1, "spacing of the kernels' cells", minimum=1, forks=NOT_PJ)
     pad = Int(0, "if not 0, pad each side by size // 2", forks=NOT_PJ, pjreddie_default=1)
     padding = Int(0, "cells of padding on each side, unless pad is set", minimum=0, forks=NOT_PJ)
     groups = Int(1, "groups of every convolution", forks=NOT_PJ)
@@ -117,11 +117,17 @@ def _lower_lstm(g: Builder, units: Units, x: Value, limit: float = 0) -> Value:
 
 @layer("rnn")
 class Rnn(DenseRecurrent):
-    """h = input(x) + self(h), then y = output(h). Each of the three applies the activation."""
+    """A plain recurrent layer, made of three connected sublayers: input, self and output.
 
-    hidden = Int(1, "size of the state; in pjreddie's fork, output", minimum=1, forks=NOT_PJ)
-    activation = activation_option("logistic", "of each unit")
-    logistic = Int(0, "self uses logistic (1) or loggy (2) instead", forks=NOT_PJ)
+    The new state is h = input(x) + self(old h), and the result is output(h). Each sublayer applies
+    the activation.
+    """
+
+    hidden = Int(
+        1, "size of the state; pjreddie's fork uses output for it", minimum=1, forks=NOT_PJ
+    )
+    activation = activation_option("logistic", "applied in each sublayer")
+    logistic = Int(0, "the self sublayer uses logistic (1) or loggy (2) instead", forks=NOT_PJ)
     shortcut = Int(0, "add the old state to the new")
 
     def units(self) -> Units:
@@ -139,13 +145,13 @@ class Rnn(DenseRecurrent):
 
 @layer("crnn")
 class Crnn(ConvRecurrent):
-    """`[rnn]` with convolutions. In pjreddie's fork they are always 3x3 and padded."""
+    """Like `[rnn]`, with convolutions as sublayers. pjreddie's are always 3x3 and padded."""
 
     output_filters = Int(1, "output channels", minimum=1, forks=PJ)
     hidden_filters = Int(1, "channels of the state", minimum=1, forks=PJ)
     output = Int(1, "output channels", minimum=1, forks=NOT_PJ)
     hidden = Int(1, "channels of the state", minimum=1, forks=NOT_PJ)
-    activation = activation_option("logistic", "of each unit")
+    activation = activation_option("logistic", "applied in each sublayer")
     shortcut = Int(0, "add the old state to the new")
 
     def units(self) -> Units:
@@ -183,7 +189,11 @@ class Gru(DenseRecurrent):
 
 @layer("lstm")
 class Lstm(DenseRecurrent):
-    """A long short-term memory, with a bias and optional batch norm in each of its eight units."""
+    """A long short-term memory.
+
+    Each of its four gates has two connected sublayers, one for the input and one for the state.
+    Each sublayer has its own bias, and optionally batch norm.
+    """
 
     def units(self) -> Units:
         return self.gates(self.dialect.lstm_order)
@@ -194,12 +204,14 @@ class Lstm(DenseRecurrent):
 
 @layer("conv_lstm", forks=AB)
 class ConvLstm(ConvRecurrent):
-    """`[lstm]` with convolutions."""
+    """Like `[lstm]`, but each of its sublayers is a convolution."""
 
-    activation = activation_option("linear", "of each unit")
-    peephole = Int(0, "the gates also see the cell, through convolutions")
-    bottleneck = Int(0, "one state convolution instead of four (refused: it needs a GPU)")
-    state_constrain = Int(32, "clip the cell to plus or minus this, unless 0", minimum=0)
+    activation = activation_option("linear", "applied in each sublayer")
+    peephole = Int(0, "the gates also read the cell state, through convolutions")
+    bottleneck = Int(
+        0, "one state convolution instead of four; it needs a GPU, so darkcli refuses it"
+    )
+    state_constrain = Int(32, "clip the cell state to plus or minus this, unless 0", minimum=0)
     lstm_activation = Choice(ACTIVATIONS, "tanh", unknown="relu")
     shortcut = Int()
     time_normalizer = Float(1.0)

@@ -14,15 +14,16 @@ from darkcli.darknet.ops import Value
 
 @layer("region")
 class Region(AnchorHead):
-    """YOLOv2's head. The output is laid out and activated like `[yolo]`'s in every dialect.
+    """YOLOv2's head. In every dialect its output has `[yolo]`'s layout, with activations applied.
 
-    Without softmax the classes stay raw in AlexeyAB's fork, and get a sigmoid in pjreddie's.
+    Without `softmax`, the class scores are left as they are in AlexeyAB's fork, and go through a
+    sigmoid in pjreddie's.
     """
 
     anchors_in_cells = True
 
     anchors = Floats((), "width, height of each anchor in grid cells; missing values are 0.5")
-    coords = Int(4, "values before the objectness", minimum=2)
+    coords = Int(4, "coordinates of a box; 4 in practice", minimum=2)
     softmax = Int(0, "a softmax over the classes")
     tree = FileName(None, "a class hierarchy, with one softmax per set of siblings")
     classfix_ = Int(

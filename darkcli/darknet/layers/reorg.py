@@ -58,7 +58,11 @@ class Shuffle(Layer):
 
 @layer("reorg", forks=NOT_HK)
 class Reorg(Shuffle):
-    """YOLOv2's shuffle. It has the shape of space-to-depth, but not its order of values."""
+    """YOLOv2's way of trading width and height for channels.
+
+    With `stride=2`, 64x26x26 becomes 256x13x13. That is the shape that space-to-depth gives, but
+    the values are in another order.
+    """
 
     flatten = Int(0, "permute CHW to HWC (back, with reverse) instead", forks=PJ)
     extra = Int(0, "output the input flat, followed by this many zeros", minimum=0, forks=PJ)
@@ -94,7 +98,7 @@ class Reorg(Shuffle):
 
 @layer("reorg3d", forks=NOT_PJ)
 class Reorg3d(Shuffle):
-    """True space-to-depth. Its reverse is not its inverse."""
+    """True space-to-depth, unlike `[reorg]`. But `reverse=1` does not undo it."""
 
     def channel_factor(self) -> int:
         return self.stride**4 if self.reverse else 1

@@ -14,9 +14,10 @@ from darkcli.darknet.shape import Shape
 
 @layer("route")
 class Route(Layer):
-    """Joins the channels of earlier layers, and ignores the one before it.
+    """Concatenates the channels of the layers in `layers`.
 
-    Layers of unequal height or width give a flat output, which only a flat layer can read.
+    The layer just before it is not read unless it is listed. If the layers differ in height or
+    width, the output is a flat vector, which only a layer such as `[connected]` can read.
     """
 
     layers = Ints((), "the layers to join; required")

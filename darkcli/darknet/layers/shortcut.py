@@ -17,10 +17,11 @@ _NORMALIZATIONS = words(NOT_PJ, "none", "relu", "avg_relu", "softmax")
 
 @layer("shortcut")
 class Shortcut(Layer):
-    """Adds earlier layers to the one before it, whose shape it keeps.
+    """Adds the layers in `from` to the previous layer, whose shape it keeps.
 
-    Surplus channels of a source are dropped, and missing ones add nothing. pjreddie's fork takes
-    one source, which may be a whole number of times larger or smaller.
+    If such a layer has more channels, the surplus is dropped. If it has fewer, nothing is added to
+    the rest. pjreddie's fork adds only one layer, whose width and height may be a whole number of
+    times larger or smaller.
     """
 
     from_ = Ints((), "the layers to add; required", key="from")

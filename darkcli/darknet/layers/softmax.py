@@ -12,12 +12,16 @@ from darkcli.darknet.shape import Shape
 
 @layer("softmax", "soft")
 class Softmax(Layer):
-    """Turns the flattened input into probabilities, in equal runs or in a tree's groups."""
+    """Turns the flattened input into probabilities.
+
+    There is one softmax over all values, or one for each of the `groups`, or one for each set of
+    siblings in a `tree`.
+    """
 
     takes_flat = sets_area = True
 
-    groups = Int(1, "number of equal runs, each with its own softmax", minimum=1)
-    temperature = Float(1.0, "divides the input first")
+    groups = Int(1, "split the input into this many equal parts", minimum=1)
+    temperature = Float(1.0, "the input is divided by this first")
     tree = FileName(None, "a class hierarchy, with one softmax per set of siblings")
     spatial = Int()
     noloss = Int()

@@ -22,7 +22,7 @@ class Unrunnable(Layer):
 
 @layer("iseg", forks=PJ)
 class Iseg(Unrunnable):
-    """Instance segmentation. Refused by `forward`: it needs labels even at inference."""
+    """Instance segmentation. darkcli cannot run it, since it needs labels even at inference."""
 
     reason = "it needs labels even at inference"
 
@@ -38,7 +38,7 @@ class Iseg(Unrunnable):
 
 @layer("history", forks=AB)
 class History(Unrunnable):
-    """The last few inputs, stacked. Refused by `forward`: it fills only in training batches."""
+    """Stacks the last few inputs. darkcli cannot run it: Darknet fills it only in training."""
 
     reason = "it remembers nothing from one picture to the next"
 

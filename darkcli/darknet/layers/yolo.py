@@ -23,7 +23,7 @@ from darkcli.darknet.ops import Value
 _NMS_KINDS = words(NOT_PJ, "default", "greedynms", "diounms")
 _OVERLAPS = words(NOT_PJ, "iou", "giou", "diou", "ciou")
 _POINTS = words(NOT_PJ, "center", "left_top", "right_bottom")
-_NMS_ABOUT = "overlap in NMS: IoU, less a distance penalty for greedynms and diounms"
+_NMS_ABOUT = "how NMS measures overlap (IoU, minus a distance penalty in greedynms and diounms)"
 
 
 class MaskedHead(AnchorHead):
@@ -34,7 +34,7 @@ class MaskedHead(AnchorHead):
         "the anchors that this head uses; by default, all",
         stops_at_comment=True,
     )
-    scale_x_y = Float(1.0, "stretches the centre's offset about 0.5", forks=NOT_PJ)
+    scale_x_y = Float(1.0, "scales a centre's distance from the middle of its cell", forks=NOT_PJ)
     nms_kind = Choice(
         {**_NMS_KINDS, "cornersnms": HK}, "default", _NMS_ABOUT, unknown="default", forks=NOT_PJ
     )
@@ -95,15 +95,20 @@ class MaskedHead(AnchorHead):
 
 @layer("yolo")
 class Yolo(MaskedHead):
-    """The head of YOLOv3 and later. Each anchor has x, y, w, h, objectness and the classes.
+    """The head of YOLOv3 and later.
 
+    For each anchor in `mask`, each cell has x, y, w, h, the objectness and a score for each class.
     All but w and h go through a sigmoid.
     """
 
     anchors = Floats(
         (), "width, height of each anchor in pixels; missing values are 0.5", stops_at_comment=True
     )
-    new_coords = Int(0, "no sigmoid here, and sizes are (2t)^2 instead of e^t", forks=NOT_PJ)
+    new_coords = Int(
+        0,
+        "apply no sigmoid, and turn a size t into anchor * (2t)^2, not anchor * e^t",
+        forks=NOT_PJ,
+    )
     focal_loss = Int(forks=NOT_PJ)
     track_history_size = Int(5, forks=NOT_PJ)
     sim_thresh = Float(0.8, forks=NOT_PJ)
@@ -131,7 +136,7 @@ class GaussianYolo(MaskedHead):
     nms_kind = Choice(
         {**_NMS_KINDS, "cornersnms": NOT_PJ}, "default", _NMS_ABOUT, unknown="default"
     )
-    yolo_point = Choice(_POINTS, "center", "the point of the box that x, y is", unknown="center")
+    yolo_point = Choice(_POINTS, "center", "which point of the box x and y give", unknown="center")
     uc_normalizer = Float(1.0)
 
     @property

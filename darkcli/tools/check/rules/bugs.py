@@ -19,30 +19,36 @@ from darkcli.tools.check.subject import Cfg
 def zeros_on_cpu(cfg: Cfg) -> Findings:
     """Darknet silently outputs zeros here.
 
-    On the CPU, AlexeyAB's fork lacks relu6; swish and mish work only in convolutions and
-    shortcuts; hard_mish and the normalize_channels family only in convolutions. `[cost]` and
-    `[contrastive]` never fill their outputs.
+    On the CPU, relu6 gives zeros in AlexeyAB's fork. swish and mish give zeros except in
+    convolutions and shortcuts. hard_mish and the normalize_channels family give zeros except in
+    convolutions. A layer that reads `[cost]` or `[contrastive]` gets zeros too, since those never
+    write their outputs.
     """
     yield from bugs.zeros_on_cpu(cfg)
 
 
 @rule("B002", WARNING)
 def wrong_sampling(cfg: Cfg) -> Findings:
-    """Darknet samples this layer's input on another grid than the one that it declares.
+    """Darknet scrambles this layer's output, because it reads the input at the wrong positions.
 
-    It happens with dilation unless the padding is (size - 1) / 2, with a padded or unevenly strided
-    1x1 convolution (any strided one in pjreddie's fork), with most values of `pad` in `[local]`,
-    and with a negative `[upsample]` stride that does not divide the input.
+    This happens in a dilated convolution whose padding is not (size - 1) / 2, and in a `[local]`
+    layer whose `pad` is neither 0 nor that. It happens in a 1x1 convolution that has padding or a
+    vertical stride, but no horizontal stride; in pjreddie's fork, with any padding or stride. It
+    also happens in an `[upsample]` with a negative stride that does not divide the input's size.
     """
     yield from bugs.wrong_sampling(cfg)
 
 
 @rule("B003", WARNING)
 def reads_wrong_buffer(cfg: Cfg) -> Findings:
-    """Darknet reads the wrong memory for one of this layer's sources.
+    """Darknet reads the wrong memory for one of the layers that this one refers to.
 
-    A reference to an antialiased layer sees its shape before the blur. A shortcut picks its method
-    by the source's input instead of its output, and so can read past a source with few channels.
+    A route or shortcut to a layer with `antialiasing` takes that layer to have the size that it had
+    before its blur.
+
+    A shortcut may also read past the end of the layer in `from`. That happens if this layer's input
+    has the shortcut's shape, but its output has fewer channels, because Darknet compares the wrong
+    one of the two.
     """
     yield from bugs.reads_wrong_buffer(cfg)
 
@@ -62,11 +68,13 @@ def broken_xnor(cfg: Cfg) -> Findings:
 def crashes_darknet(cfg: Cfg) -> Findings:
     """A fork stops or crashes on a network that is well defined, and that darkcli can run.
 
-    AlexeyAB's divides by zero if no layer works on an image. pjreddie's cannot load weights for
-    `[deconvolutional]`, and on the CPU cannot run `[batchnorm]` or a `[region]` with a tree. With
-    `--target` these are errors. So, always, are `[dropout]` as the first layer, and in AlexeyAB's
-    a weighted shortcut without `weights_normalization`. Every fork stops if a head's `map` file is
-    missing.
+    AlexeyAB's fork divides by zero if no layer works on an image, as in a network of `[connected]`
+    layers alone. pjreddie's cannot load weights for `[deconvolutional]`, and on the CPU cannot run
+    `[batchnorm]` or a `[region]` with a tree. Every fork stops if a head's `map` file is missing.
+    These are warnings, or errors with `--target`.
+
+    Two cases are always errors: `[dropout]` as the first layer, and in AlexeyAB's fork a weighted
+    shortcut without `weights_normalization`.
     """
     severity = ERROR if cfg.setting.target else WARNING
 
@@ -124,10 +132,10 @@ def no_cpu_inference(cfg: Cfg) -> Findings:
 
 @rule("B007", WARNING)
 def skipped_in_loading(cfg: Cfg) -> Findings:
-    """`dontload`, `dontloadscales` or `numload` makes Darknet read less than it saves.
+    """`dontload`, `dontloadscales` or `numload` makes Darknet misread a complete weights file.
 
-    It does not pass over the arrays that it skips, so in a complete weights file every later
-    layer gets the wrong values.
+    Darknet saves all of the layer's arrays. But when it loads, it does not seek past those that it
+    leaves out. The next layer reads them as its own, and every later layer gets the wrong values.
     """
     stored = [layer for layer in cfg.every(Layer) if layer.params()]
     for layer in stored:
@@ -140,7 +148,7 @@ def skipped_in_loading(cfg: Cfg) -> Findings:
 
 @rule("B008", NOTE)
 def inexact_arithmetic(cfg: Cfg) -> Findings:
-    """Darknet's result differs from the textbook's, and so from that of most ports.
+    """Darknet's result differs from the textbook's, and so from that of most other frameworks.
 
     `[normalization]` leaves one channel out of every sum, and a kernel a little larger than its
     padded input still gives one output; darkcli does the same. With `--target`, this also notes
@@ -165,10 +173,11 @@ def inexact_arithmetic(cfg: Cfg) -> Findings:
 
 @rule("B009", WARNING)
 def option_not_applied(cfg: Cfg) -> Findings:
-    """Darknet reads an option, but another one keeps it from being applied. darkcli does the same.
+    """One option keeps another from working in Darknet. darkcli does the same.
 
-    With AlexeyAB's `xnor`, or with `maxpool_depth`, `antialiasing` changes the output's size but
-    nothing is blurred: the next layer gets the start of the unblurred values. That `xnor` also
-    ignores `dilation` and `groups`.
+    `antialiasing` does not work together with `maxpool_depth`, or with `xnor` in AlexeyAB's fork.
+    The output shrinks as if it had been blurred, but the next layer just gets as many of the
+    unblurred values as fit. In that fork, `xnor` also makes a convolution ignore `dilation` and
+    `groups`.
     """
     yield from bugs.option_not_applied(cfg)

@@ -38,8 +38,9 @@ def identical_pictures(entry: Listed) -> Findings:
 def rotated_picture(entry: Listed) -> Findings:
     """A picture has an EXIF tag that turns or mirrors it, as photos from phones do.
 
-    Builds with OpenCV apply the tag and builds without do not, and labelling tools differ too. So
-    the boxes may lie in the wrong places. The hank-ai fork always applies it: there, a note.
+    A Darknet built with OpenCV applies the tag, and one without does not. Labelling tools differ
+    too, so the boxes may lie in the wrong places. The hank-ai fork always applies the tag, so for
+    that fork this is a note.
     """
     if not isinstance(entry.picture, PictureFile) or entry.picture.orientation == 1:
         return
@@ -62,9 +63,10 @@ def validated_on_training_list(data: DataSet) -> Findings:
 
 @rule("C102", WARNING)
 def classes_from_one(data: DataSet) -> Findings:
-    """The labels count classes from 1: none has class 0, and the highest is one too high.
+    """The labels count classes from 1, where Darknet counts from 0.
 
-    Every object is then learnt under the next class's name, and the last class not at all.
+    With three classes, for example, they use 1, 2 and 3, and never 0. Every object is then learnt
+    under the next class's name, and the last class not at all.
     """
     if _counts_from_one(data):
         message = (
@@ -78,8 +80,8 @@ def classes_from_one(data: DataSet) -> Findings:
 def rare_class(data: DataSet) -> Findings:
     """A class has no examples for training, or very few; or it has none for validation.
 
-    Very few is under 10, and under a fifth of what the commonest class has. In Darknet's mAP, a
-    class without examples counts as 0.
+    Very few means under 10, and also under a fifth of what the commonest class has. A class without
+    validation examples counts as an AP of 0 in Darknet's mAP.
     """
     train, valid = data.censuses.get("train"), data.censuses.get("valid")
     known = data.demands.detector or (data.demands.classifier and data.demands.names)

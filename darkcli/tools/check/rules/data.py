@@ -38,7 +38,8 @@ def not_data(subject: NotData) -> Findings:
 def data_classes(file: Project) -> Findings:
     """`classes` is missing, is not a positive number, or is not the cfg's class count.
 
-    Darknet's commands take the count now from one file and now from the other.
+    Some of Darknet's commands take the count from the .data file and others from the cfg, so the
+    two must agree.
     """
     expected = file.expected
     hint = f"set classes={expected.classes}" if expected else "give the number of classes"
@@ -58,13 +59,15 @@ def data_classes(file: Project) -> Findings:
 
 @rule("D102", WARNING)
 def missing_file(file: Project) -> Findings:
-    """A path leads nowhere from the folder in which Darknet would be started.
+    """Darknet would not find the file or folder at this path.
 
-    Darknet counts every path from that one folder, and searches for nothing. It is taken to be the
-    folder from which most of the paths work. If the file lies nearby, the hint gives its path.
+    Darknet opens every relative path from its working directory, and looks nowhere else. `check`
+    takes that to be the folder from which most of the paths work. If the file lies nearby, the hint
+    gives its path.
 
-    Darknet finds a missing `backup` folder only when it first saves, hours into training; with no
-    such line, it is /backup/. Missing names stop inference too, and are an error.
+    Darknet notices a missing `backup` folder only when it first saves, hours into training. Without
+    a `backup` line, it saves into /backup/. A missing names file stops inference too, so that is an
+    error.
     """
     entries = file.data.entries
     for key in PATH_KEYS:
@@ -97,10 +100,10 @@ def missing_file(file: Project) -> Findings:
 
 @rule("D103", WARNING)
 def misread_path(file: Project) -> Findings:
-    """A path has a blank, a comment or quotes.
+    """A path has a space, a comment or quotes.
 
-    Darknet deletes every blank in a line and keeps the rest, so it looks for another file. If it
-    then misses the names, that is an error.
+    Darknet deletes every space in a line and keeps the rest, so for `my data/train.txt` it opens
+    `mydata/train.txt`. If that makes it miss the names file, this is an error.
     """
     for key in PATH_KEYS:
         entry = file.data.entries.get(key)
@@ -143,8 +146,9 @@ def ignored_data_line(file: Project) -> Findings:
 def data_line_endings(file: Project) -> Findings:
     """Lines end in CR alone, or in CRLF for pjreddie's fork.
 
-    Outside Windows that fork keeps the CR as the last letter of each path, and opens none of them.
-    With CR alone, every fork sees one long line. It is an error if the names are lost.
+    Outside Windows that fork keeps the CR as the last character of each path, and opens none of
+    them. With CR alone, every fork sees one long line. If Darknet then misses the names file, this
+    is an error.
     """
     document, hint = file.document, "save it with LF line endings"
     if len(document.lines) > 1 and document.lines[0].endswith("\r"):

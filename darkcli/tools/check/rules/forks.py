@@ -41,7 +41,11 @@ def pjreddie_only(cfg: Cfg) -> Findings:
 
 @rule("F002", ERROR)
 def layer_of_another_fork(cfg: Cfg) -> Findings:
-    """The fork does not have this layer type, or this form of it."""
+    """The fork does not have this layer type, as hank-ai's has no `[reorg]`.
+
+    A shortcut with several layers in `from` gets a warning for pjreddie's fork, which adds only the
+    first.
+    """
     for layer in cfg.layers:
         if layer.forks and cfg.fork not in layer.forks:
             message = f"{cfg.title} has no [{layer.kind}]"
@@ -54,11 +58,11 @@ def layer_of_another_fork(cfg: Cfg) -> Findings:
 
 @rule("F003", ERROR)
 def refused_by_hank_ai(cfg: Cfg) -> Findings:
-    """With `--target hank-ai`: its stricter reader refuses something that the others take.
+    """With `--target hank-ai`: that fork refuses something that the others accept.
 
     Numbers may hold only digits, a point and a minus sign, `;` does not start a comment, and a
-    detector's size must be a multiple of 32. `--fix` writes out exponents, drops plus signs, and
-    turns `;` into `#`.
+    detector's size must be a multiple of 32. `--fix` writes `5e-4` as `0.0005`, drops plus signs,
+    and turns `;` into `#`.
     """
     if cfg.fork is not HK:
         return

@@ -24,14 +24,16 @@ from darkcli.tools.check.subject import Cfg
 
 @rule("H001", ERROR)
 def head_size(cfg: Cfg) -> Findings:
-    """The layer before a head does not give as many channels as the head needs.
+    """The layer before a head, such as `[yolo]`, has the wrong number of `filters`.
 
-    `[yolo]` needs (classes + 5) x the entries of `mask`, `[Gaussian_yolo]` (classes + 9) x the
-    same, and `[region]` (classes + coords + 1) x `num`.
+    `[yolo]` needs (classes + 5) x the number of entries in `mask`, so 3 classes and `mask=0,1,2`
+    need `filters=24`. `[Gaussian_yolo]` needs (classes + 9) x that number, and `[region]` needs
+    (classes + coords + 1) x `num`.
 
-    Either `filters` or `classes` may be the wrong one. If weights are given, they decide; then
-    the names or .data file; then the other heads. `--fix` changes nothing if these leave a doubt,
-    or if weights lie beside the cfg and were not given.
+    Either `filters` or `classes` may be the wrong one. To tell which, `check` goes by the size of
+    the weights, if you gave them; or else by the names or .data file; or else by the other heads.
+    `--fix` changes nothing if that leaves a doubt, or if weights lie beside the cfg and you did not
+    give them.
     """
     yield from head_size_findings(cfg)
 
@@ -40,7 +42,8 @@ def head_size(cfg: Cfg) -> Findings:
 def heads_disagree(cfg: Cfg) -> Findings:
     """The heads have different class counts, or a `[Gaussian_yolo]` follows another kind of head.
 
-    Darknet sizes every detection by one head, and reads or writes past the end for the others.
+    Usually `classes` was changed in one `[yolo]` section and not in the others. Darknet allocates
+    every detection to suit one head, and overruns that memory for the others.
     """
     right = {head.classes for head in cfg.heads if head.well_fed}
     heads = [  # without those that are told to change `classes` because of their size
@@ -67,7 +70,10 @@ def heads_disagree(cfg: Cfg) -> Findings:
 
 @rule("H003", ERROR)
 def mask_beyond_anchors(cfg: Cfg) -> Findings:
-    """`mask` names an anchor that is not below `num`. Darknet reads past the anchors."""
+    """`mask` names an anchor that does not exist, as `mask=6,7,8` does with `num=6`.
+
+    Anchors count from 0 to `num` - 1. Darknet does not check, and reads past the end of its array.
+    """
     for head in cfg.every(MaskedHead):
         for fault in head.decoding_faults():
             listed_pairs = len(head.anchors) // 2
@@ -78,10 +84,11 @@ def mask_beyond_anchors(cfg: Cfg) -> Findings:
 
 @rule("H004", WARNING)
 def anchor_count(cfg: Cfg) -> Findings:
-    """`anchors` does not have two values for each of `num` anchors.
+    """`anchors` does not have a width and a height for each of the `num` anchors.
 
-    Missing values silently become 0.5. AlexeyAB's `[yolo]` and `[region]` ignore surplus ones;
-    other heads and forks write them past the end of an array, which is an error.
+    Missing values silently become 0.5. Surplus ones are ignored by AlexeyAB's `[yolo]` and
+    `[region]`, and by hank-ai's `[region]`. Other heads and forks write them past the end of an
+    array, which is an error.
     """
     for head in cfg.every(AnchorHead):
         have, need, line = len(head.anchors), 2 * head.num, head.line_of("anchors")
@@ -111,10 +118,11 @@ def anchor_count(cfg: Cfg) -> Findings:
 
 @rule("H005", WARNING)
 def mask_coverage(cfg: Cfg) -> Findings:
-    """Some anchor is in no head's `mask`, or twice in one.
+    """An anchor is in no head's `mask`, or is listed twice in one.
 
-    Objects that match such an anchor best are not learnt. Keep the masks if the weights were
-    trained with them, as those of the official tiny models were.
+    For example, `mask=3,4,5` and `mask=1,2,3` leave out anchor 0, so objects that match it best are
+    not learnt. If your weights were trained with these masks, as the official tiny models were,
+    keep them.
     """
     heads = cfg.every(MaskedHead)
     if not heads or len(heads) < sum(isinstance(x, MaskedHead) for x in cfg.layers):
@@ -205,10 +213,10 @@ def anchor_units(cfg: Cfg) -> Findings:
 
 @rule("H008", WARNING)
 def anchors_differ(cfg: Cfg) -> Findings:
-    """Heads that each pick their anchors from one list, by `mask`, have different lists.
+    """The heads have different `anchors`, although each picks from the same list by `mask`.
 
-    Training gives each object to the best anchor of the whole list, so the heads must agree on it.
-    Usually new anchors were pasted into one head only.
+    Usually new anchors were pasted into one head only. Training gives each object to the best
+    anchor of the whole list, so all heads must have the same list.
     """
     heads = [h for h in cfg.every(MaskedHead) if len(h.mask) < h.num == len(h.anchors) // 2]
     for head in heads[1:]:
@@ -221,7 +229,8 @@ def anchors_differ(cfg: Cfg) -> Findings:
 def size_off_grid(cfg: Cfg) -> Findings:
     """A detector's input size is not a multiple of its stride, although the layers still fit.
 
-    The grid then does not cover the picture evenly, so boxes are shifted.
+    The stride is the number of input pixels for each cell of the coarsest grid, usually 32. If it
+    does not divide the size, the grid does not cover the picture evenly, so boxes are shifted.
     """
     if not any(cfg.sound(AnchorHead)) or not has_size(cfg) or cfg.draft.shape_faults:
         return
@@ -251,6 +260,6 @@ def masks_reversed(cfg: Cfg) -> Findings:
 def outvoted_classes(cfg: Cfg) -> Findings:
     """The .data file and the names agree on the number of classes, and the cfg has another.
 
-    Usually a published cfg was copied, and `classes` and the `filters` before each head were left.
+    Usually a published cfg was copied, and still has `classes=80` and `filters=255`.
     """
     yield from class_count_findings(cfg)

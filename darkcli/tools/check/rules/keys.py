@@ -14,11 +14,12 @@ from darkcli.tools.check.subject import Cfg
 
 @rule("K001", WARNING)
 def unknown_key(cfg: Cfg) -> Findings:
-    """A key is not one that its section has in any fork.
+    """No fork knows this key in this section, as with the typo `filtres=32`.
 
-    Darknet ignores it, in `[net]` without a word, and the hank-ai fork refuses the file. Letter
-    case matters. There is no fix, since the right spelling would change what the cfg computes.
-    `thresh` and `nms_threshold` in `[yolo]` are for OpenCV, which does read them.
+    Darknet ignores it, silently in `[net]`, and the hank-ai fork refuses the file. Letter case
+    matters. `--fix` leaves it alone, since the right spelling would change what the cfg computes.
+
+    `thresh` and `nms_threshold` in `[yolo]` mean nothing to Darknet, but OpenCV does read them.
     """
     yield from keys.unknown_key(cfg)
 
@@ -35,19 +36,21 @@ def repeated_key(cfg: Cfg) -> Findings:
 
 @rule("K003", WARNING)
 def key_of_another_fork(cfg: Cfg) -> Findings:
-    """A key belongs to another fork than the one that the cfg is checked for.
+    """Only another fork knows this key, as with `dilation` under `--target pjreddie`.
 
-    It is ignored, or refused by the hank-ai fork. A key that matters only to training is a note.
+    The fork that you check for ignores it or, if that is hank-ai's, refuses the file. For a key
+    that matters only to training, this is a note.
     """
     yield from keys.key_of_another_fork(cfg)
 
 
 @rule("K004", WARNING)
 def key_not_in_effect(cfg: Cfg) -> Findings:
-    """A key of `[net]` is read only under another `policy`, or only with `adam=1`.
+    """A key of `[net]` is ignored, because it needs another `policy`, or `adam=1`.
 
-    If no policy is set the learning rate stays constant, which is seldom what `steps` was written
-    for. Keys left over from another policy are a note.
+    For example, `steps=4800,5400` does nothing without `policy=steps`. With no `policy` at all the
+    learning rate stays constant, which is seldom what was meant. If you chose another policy and
+    the key is only left over, this is a note.
     """
     net = cfg.net
     for options, (key, _, line) in unread_values(cfg):
@@ -72,10 +75,11 @@ def key_not_in_effect(cfg: Cfg) -> Findings:
 def unknown_word(cfg: Cfg) -> Findings:
     """An activation, policy or other word is not one that the fork knows.
 
-    Darknet carries on with a substitute: any unknown activation is relu. A comment or quotes
-    become part of the word, so `activation=leaky # note` is relu too. Weights trained with such a
-    cfg have learnt the substitute, so there is no fix. The hank-ai fork cuts a `#` comment off,
-    and refuses a word that it does not know.
+    Darknet carries on with a substitute: any unknown activation is relu. A comment or quotes become
+    part of the word, so `activation=leaky # note` is relu too. Weights that were trained with such
+    a cfg expect the substitute, so `--fix` leaves the line alone.
+
+    The hank-ai fork cuts a `#` comment off, and refuses a word that it does not know.
     """
     yield from keys.unknown_word(cfg)
 
@@ -84,11 +88,14 @@ def unknown_word(cfg: Cfg) -> Findings:
 def misread_number(cfg: Cfg) -> Findings:
     """Darknet reads a number, or a list of them, as something other than it seems to say.
 
-    It deletes blanks and takes the longest number that the text starts with, or 0. So as whole
-    numbers `1e3` is 1, `0.9` and `true` are 0, and `3 3` is 33. A list has one more item than it
-    has commas: a trailing comma adds a 0, which in `layers` is layer 0, and in most lists so does
-    a comma in a comment. The hank-ai fork takes whatever numbers it finds in a list, so there
-    `steps=4800.0` is 4800 and 0. `--fix` mends such a `mask` if the head does not load with it.
+    It deletes all spaces, and then reads as much of the text as makes a number, or else takes 0. So
+    where it expects an integer, `1e3` is 1, `0.9` and `true` are 0, and `3 3` is 33.
+
+    In a list, every comma starts another item. So `layers=-1,` means -1 and 0, and also routes
+    layer 0. In most lists, even a comma in a comment adds a 0. The hank-ai fork instead takes every
+    number that it can find, so there `steps=4800.0` is 4800 and 0.
+
+    `--fix` corrects a misread `mask`, if that keeps the head from loading.
     """
     yield from keys.misread_number(cfg)
 
@@ -114,10 +121,10 @@ def missing_key(cfg: Cfg) -> Findings:
 
 @rule("K009", WARNING)
 def pad_is_a_flag(cfg: Cfg) -> Findings:
-    """A convolution's `pad` is used as a number of cells, or overrides its `padding`.
+    """A convolution's `pad` is used as an amount of padding, or overrides its `padding`.
 
-    Any `pad` but 0 means `size // 2` cells on each side. The number of cells is `padding`, which
-    is read only if `pad` is 0 or absent.
+    `pad` is only a switch: any value but 0 pads each side by `size // 2`. So with `size=3`, `pad=2`
+    pads by 1. To choose the amount, write `padding=2`, and leave `pad` out or set it to 0.
     """
     yield from keys.pad_is_a_flag(cfg)
 

@@ -41,14 +41,16 @@ def _fate(file: LabelFile, box: Box) -> str:
 
 @rule("A001", WARNING)
 def misread_label(file: LabelFile) -> Findings:
-    """A label file has something other than five numbers for each box, the first of them whole.
+    """A label file has something other than `class x y w h` for each box, with an integer class.
 
-    Darknet reads five numbers at a time, heedless of lines, and stops without a word at the first
-    thing that is none: a byte-order mark, a comma, a name or a comment. That box and all after it
-    are lost. A class written as `1.0`, a sixth column or a polygon shifts the later numbers into
-    the wrong places instead.
+    Darknet reads five numbers at a time, whatever the lines are. It silently stops at the first
+    thing that is not a number, such as a byte-order mark, a comma, a class name or a comment. That
+    box and all after it are lost.
 
-    Text after the last box costs nothing, and is a note.
+    A class written as `1.0`, a sixth column or a polygon does not stop it, but shifts the later
+    numbers into the wrong fields. For example, `1.0 0.5 0.5 0.2 0.2` is read as class 1 with x = 0.
+
+    Text after the last box does no harm, and is a note.
     """
     if not file.oddities or not (file.meant or file.data.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")):
         return  # an empty file is read as meant, however it was saved
@@ -141,8 +143,9 @@ def box_outside(file: LabelFile) -> Findings:
 def box_over_the_edge(file: LabelFile) -> Findings:
     """A box reaches beyond its picture by more than rounding explains.
 
-    That is half a percent of the picture, or a pixel and a half. If most boxes do, they were
-    probably written as corners, or divided by the wrong size.
+    Half a percent of the picture, or a pixel and a half, is allowed for rounding. If most boxes
+    reach further, they were probably written as corners instead of a centre and a size, or divided
+    by the wrong picture size.
     """
     hint = "x and y are the centre, w and h the size; if they are right, cut the box at the edge"
     for box in file.having(Flaw.OVER_THE_EDGE):
@@ -156,10 +159,11 @@ def box_over_the_edge(file: LabelFile) -> Findings:
 
 @rule("A106", WARNING)
 def tiny_box(file: LabelFile) -> Findings:
-    """A box for training is narrower or lower than one pixel of the network's input.
+    """A training box is under one pixel wide or high, once it is resized to the network's input.
 
-    Darknet drops it, and learns the object as background. pjreddie's fork does so under a
-    thousandth of the picture; for the others this rule needs the cfg.
+    Darknet drops it, and learns the object as background. To see this, `check` needs the cfg.
+    pjreddie's fork instead drops a box under a thousandth of the picture's width or height, which
+    needs no cfg.
     """
     for box in file.having(Flaw.TINY):
         what, hint = f"under {PJREDDIE_SMALLEST} of the picture", "cut the pictures into tiles"
@@ -182,10 +186,11 @@ def repeated_box(file: LabelFile) -> Findings:
 
 @rule("A108", WARNING)
 def too_many_boxes(file: LabelFile) -> Findings:
-    """A picture for training has more boxes than the last head's `max`.
+    """A training picture has more boxes than the last head's `max`.
 
-    Each time Darknet keeps that many at random, and learns the others as background. The finding is
-    on the fullest file. Without a cfg the default is assumed, and it is a note.
+    Each time Darknet loads it, it keeps `max` boxes at random, and learns the others as background.
+    The finding points to the file with the most boxes. Without a cfg, the default of `max` is
+    assumed, and this is a note.
     """
     if not file.surplus:
         return

@@ -64,8 +64,9 @@ def empty_list(file: ListFile) -> Findings:
 def list_text(file: ListFile) -> Findings:
     """A list has a byte-order mark, is UTF-16, or has line endings that the fork does not know.
 
-    Every fork takes the mark as part of the first path, and sees one long line where lines end in
-    CR alone. Outside Windows, pjreddie's also keeps the CR of CRLF as the last letter of a path.
+    Every fork takes a byte-order mark as part of the first path. If lines end in CR alone, every
+    fork sees one long line. Outside Windows, pjreddie's fork also keeps the CR of CRLF as the last
+    character of each path.
     """
     encode = file.demands.or_clean_copy("save it as UTF-8 without a BOM")
     end_lines = file.demands.or_clean_copy("save it with LF line endings")
@@ -82,7 +83,7 @@ def list_text(file: ListFile) -> Findings:
 
 @rule("P103", WARNING)
 def blank_line_in_list(file: ListFile) -> Findings:
-    """A list has an empty line, which only AlexeyAB's fork passes over.
+    """A list has an empty line, which only AlexeyAB's fork skips.
 
     The others try to open it as a picture when its turn comes, which may be far into training.
     """
@@ -95,10 +96,11 @@ def blank_line_in_list(file: ListFile) -> Findings:
 
 @rule("P201", WARNING)
 def missing_picture(entry: Listed) -> Findings:
-    """A line of a list leads to no file from the folder in which Darknet would be started.
+    """Darknet would not find the picture that a line of the list names.
 
-    The whole line is the path, with any blanks and quotes, and it does not count from the list's
-    own folder. If the picture lies nearby, the message says where.
+    The whole line is the path, with any spaces and quotes. A relative path starts at Darknet's
+    working directory, and not at the list's own folder. If the picture lies nearby, the message
+    says where.
     """
     if entry.picture is not None:
         return
@@ -165,7 +167,10 @@ def picture_format(entry: Listed) -> Findings:
 
 @rule("P204", WARNING)
 def repeated_picture(entry: Listed) -> Findings:
-    """A list has a picture twice, or two pictures whose labels are sought in the same file."""
+    """A list has a picture twice, or two pictures that share a label file.
+
+    For example, `dog.jpg` and `dog.png` both get their labels from `dog.txt`.
+    """
     if entry.earlier is None:
         return
     other = entry.list_file.paths[entry.earlier - 1]
@@ -180,11 +185,12 @@ def repeated_picture(entry: Listed) -> Findings:
 
 @rule("P205", WARNING)
 def unknown_ending(entry: Listed) -> Findings:
-    """The fork cannot make the name of a label file from a picture's ending.
+    """The fork does not know the picture's extension, so it cannot find the label file.
 
-    It then reads the picture itself as the label file, and finds no objects. AlexeyAB's fork knows
-    .jpg, .jpeg, .png, .bmp, .ppm and .tiff, all in lower or all in upper case. pjreddie's knows
-    .jpg, .png, .JPG and .JPEG.
+    Darknet gets the label file's name by replacing a known extension with .txt. With any other, it
+    reads the picture itself as the label file, and finds no objects. AlexeyAB's fork knows .jpg,
+    .jpeg, .png, .bmp, .ppm and .tiff, all in lower or all in upper case. pjreddie's knows .jpg,
+    .png, .JPG and .JPEG.
     """
     demands = entry.demands
     if demands.detector and isinstance(entry.picture, PictureFile) and entry.label is None:
@@ -200,9 +206,10 @@ def unknown_ending(entry: Listed) -> Findings:
 def missing_label(entry: Listed) -> Findings:
     """A picture's label file is missing, cannot be read, or lies where the fork does not look.
 
-    It belongs beside the picture, with the ending .txt. AlexeyAB's fork looks in `labels` only for
-    pictures in `JPEGImages`, or in COCO's `images/train2017` and the like. pjreddie's replaces the
-    first `images`, `JPEGImages` and `raw` anywhere in the path with `labels`.
+    The labels of `obj/1.jpg` belong in `obj/1.txt`. AlexeyAB's fork looks in a `labels` folder only
+    for pictures in `JPEGImages`, or in COCO's `images/train2017` and the like. pjreddie's replaces
+    the first `images`, `JPEGImages` and `raw` anywhere in the path with `labels`, so for
+    `drawings/1.jpg` it opens `dlabelsings/1.txt`.
 
     A picture with no objects needs an empty file. A label file that is over the limit of size is
     not checked, which is a note.

@@ -23,9 +23,12 @@ _LONE_L = re.compile(
 def max_boxes(cfg: Cfg) -> Findings:
     """`max` differs between the heads, or is not the number that pjreddie's fork has built in.
 
-    A batch's labels are laid out with the last head's `max` boxes for each picture, but each head
-    steps through them by its own. In pjreddie's fork the step is always 90 for `[yolo]` and 30 for
-    `[region]`. So pictures are trained against the labels of others. Inference is not affected.
+    `max` is the most boxes that a training picture may have. Say that the last head has `max=200`
+    and another has `max=90`. Darknet then stores 200 boxes for each picture of a batch, but the
+    other head looks for a new picture's boxes every 90, and so trains pictures on the wrong labels.
+
+    In pjreddie's fork a head always assumes 90 for `[yolo]` and 30 for `[region]`, so any other
+    `max` does the same harm. Inference is not affected.
     """
     heads = cfg.every(AnchorHead)
     harm = "so training gives pictures the wrong labels"
@@ -46,8 +49,9 @@ def max_boxes(cfg: Cfg) -> Findings:
 def jitter_too_large(cfg: Cfg) -> Findings:
     """`jitter` is 0.5 or more, so that training can crop a picture to nothing.
 
-    Up to that fraction is cut from each of the two sides. pjreddie's fork stretches the picture
-    instead, which fails from 1. Only the last head's value is used, so in another it is a note.
+    Training cuts up to that fraction of the picture from each side, and two halves leave nothing.
+    pjreddie's fork stretches the picture instead, and fails only from `jitter=1`. Darknet uses the
+    last head's value alone, so in any other head this is a note.
     """
     limit, verb = (1, "squeeze") if cfg.fork is PJ else (0.5, "crop")
     for head in cfg.heads:
@@ -64,7 +68,7 @@ def jitter_too_large(cfg: Cfg) -> Findings:
 
 @rule("I003", NOTE)
 def angle_in_detector(cfg: Cfg) -> Findings:
-    """A detector sets `angle`. Only the pictures of a classifier are rotated in training."""
+    """A detector sets `angle`, which does nothing: Darknet rotates only a classifier's pictures."""
     if cfg.heads and cfg.net.angle:
         message = f"angle={cfg.net.angle:g} does nothing: detector training rotates no pictures"
         hint = "to learn turned objects, add turned copies of the pictures and their labels"
@@ -75,9 +79,9 @@ def angle_in_detector(cfg: Cfg) -> Findings:
 def channels_not_loaded(cfg: Cfg) -> Findings:
     """Darknet cannot load pictures with this number of `channels`.
 
-    For a detector it delivers 1 or 3, and pjreddie's fork only 3. For a classifier it always
-    delivers 3, which is reported if a .data file names a training set. The network still runs on
-    arrays that your own program prepares.
+    It loads a detector's pictures with 1 or 3 channels, and in pjreddie's fork only with 3. It
+    always loads a classifier's with 3, but this is reported only if a .data file has a `train`
+    list. The network still runs on arrays that your own program prepares.
     """
     channels = cfg.net.channels
     able = (1, 3) if cfg.heads and cfg.fork is not PJ else (3,)
@@ -98,10 +102,11 @@ def channels_not_loaded(cfg: Cfg) -> Findings:
 
 @rule("I005", NOTE)
 def mirrored_classes(cfg: Cfg) -> Findings:
-    """Two classes differ as left and right do, and `flip` is on, as it is by default.
+    """Two classes are mirror images, such as `left_hand` and `right_hand`, and `flip` is on.
 
-    Training mirrors half of the pictures and keeps their classes, so it cannot learn which is
-    which. It is a warning if a .data file names a training set.
+    `flip` is on by default. Training then mirrors half of the pictures and keeps their classes, so
+    it cannot learn which is which. Set `flip=0` in `[net]`. If a .data file has a `train` list,
+    this is a warning.
     """
     pairs = _mirrored_pairs(cfg.setting.class_names)
     if not pairs or not (cfg.fork is PJ or cfg.net.flip):

@@ -62,10 +62,11 @@ def not_names(subject: NotNames) -> Findings:
 def name_count(file: NamesFile) -> Findings:
     """There are more or fewer names than classes.
 
-    With too few, Darknet crashes when it finds one of the other classes. With too many, the names
-    are probably another model's. The class count is the cfg's, or else the .data file's.
+    With too few, Darknet crashes when it detects a class that has no name. With too many, the names
+    are probably another model's. The number of classes is taken from the cfg, or else from the
+    .data file.
 
-    Spare names are only a note for a classifier whose .data file has the right count, since
+    For a classifier whose .data file has the right count, surplus names are only a note, since
     Darknet's own ImageNet models take the first 1,000 of a longer list.
     """
     expected = file.expected

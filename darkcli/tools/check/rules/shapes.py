@@ -32,9 +32,9 @@ _NEED_IMAGE = (
 def bad_reference(cfg: Cfg) -> Findings:
     """`layers`, `from` or a similar key names a layer that does not come before this one.
 
-    Layers count from 0 after `[net]`, and a negative number counts back from the layer that has
-    it. Darknet does not check, and crashes. Absolute numbers go stale when layers are added or
-    deleted; `darkcli summary` shows the current ones.
+    Layers count from 0 after `[net]`, and a negative number counts back, so `layers=-4` in layer 14
+    is layer 10. Darknet does not check, and crashes. Absolute numbers go out of date when layers
+    are added or deleted; `darkcli summary` shows the current ones.
     """
     yield from cfg.faults("bad-reference")
     for head in cfg.heads:
@@ -48,9 +48,12 @@ def bad_reference(cfg: Cfg) -> Findings:
 def sizes_do_not_meet(cfg: Cfg) -> Findings:
     """A layer joins inputs of different widths or heights, or cannot divide its input evenly.
 
-    If the input size is to blame, because the network's stride does not divide it, the finding is
-    on `width` or `height` and gives the nearest sizes that work. Otherwise it is on the layer.
-    It is only a warning if nothing after a route needs its width and height.
+    Often the input size is to blame. The stride of yolov3 is 32, so at `width=400` one of its
+    routes gets a grid 26 wide and one 25 wide. The finding is then on `width` or `height`, and
+    gives the nearest sizes that work. Otherwise it is on the layer.
+
+    A route of unequal sizes gives a flat vector. If nothing after it needs a width and a height,
+    this is only a warning.
     """
     clashes = list(cfg.faults(*CLASHES))
     if clashes and (blame := size_to_blame(cfg)):
@@ -75,7 +78,7 @@ def sizes_do_not_meet(cfg: Cfg) -> Findings:
 
 @rule("S003", ERROR)
 def input_too_small(cfg: Cfg) -> Findings:
-    """A window or crop is larger than what is left of the input when it reaches the layer."""
+    """The input has shrunk so far by this layer that its kernel, window or crop no longer fits."""
     found = list(cfg.faults("too-small"))
     size = larger_size(cfg) if found else None
     for finding in found:
@@ -85,20 +88,22 @@ def input_too_small(cfg: Cfg) -> Findings:
 
 @rule("S004", ERROR)
 def indivisible_channels(cfg: Cfg) -> Findings:
-    """`groups`, or the stride of a reorg, does not divide the channels.
+    """`groups`, or the stride of a reorg, does not divide the number of channels.
 
     Darknet does not check, and drops channels or reads past them. It is common after pruning, or
-    after changing the filters above a depthwise convolution, whose `groups` must follow.
+    after changing `filters` in the layer before a depthwise convolution, whose `groups` has to
+    change with it.
     """
     yield from cfg.faults("groups", "channels-indivisible")
 
 
 @rule("S005", ERROR)
 def channels_do_not_meet(cfg: Cfg) -> Findings:
-    """A layer gets another number of channels than it needs.
+    """A layer's input has the wrong number of channels.
 
-    `[sam]` and `[scale_channels]` multiply channel by channel, and a convolution with
-    `share_index` needs filters of exactly the other's shape.
+    `[sam]` and `[scale_channels]` multiply two layers channel by channel, so both need the same
+    number. A convolution with `share_index` needs filters of exactly the shape of those that it
+    shares.
     """
     yield from cfg.faults("channels-differ", "shared-filters", "too-few-channels")
 
@@ -199,10 +204,11 @@ def partial_shortcut(cfg: Cfg) -> Findings:
 
 @rule("S010", NOTE)
 def unusable_tree(cfg: Cfg) -> Findings:
-    """The path in `tree` or `map` leads nowhere from where Darknet would be started.
+    """Darknet would not find the file that `tree` or `map` names.
 
-    Darknet searches for nothing, and stops if the file is not there. A tree that is there or
-    nearby, but is malformed or has another number of classes, is an error.
+    Darknet opens the path from its working directory, looks nowhere else, and stops if the file is
+    not there. If darkcli finds the tree file, there or nearby, and it is malformed or has the wrong
+    number of classes, that is an error.
     """
     entries = [(x, e) for x in cfg.layers for e in map(x.entry, ("tree", "map")) if e]
     if not entries:

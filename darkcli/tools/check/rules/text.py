@@ -129,8 +129,9 @@ def _header_in_hank_ai(source: str) -> str:
 def unknown_section(cfg: Cfg) -> Findings:
     """A section is not a layer type in any fork of Darknet.
 
-    It is misspelt, or belongs to a port that borrowed the cfg format; the best-known of those are
-    named. `--fix` mends a slip that only one layer type is close to.
+    It is misspelt, or belongs to another program that borrowed the cfg format; the message names
+    the best-known of those. `--fix` corrects a typo such as `[convolutionl]`, if only one layer
+    type is close to it.
     """
     sections = {section.line: section for section in cfg.document.sections}
     for finding in cfg.faults("unknown-section"):
@@ -169,19 +170,21 @@ def misplaced_net(cfg: Cfg) -> Findings:
 def line_without_value(cfg: Cfg) -> Findings:
     """A line has no `=`, or nothing after it.
 
-    Darknet ignores the line and uses the key's default. `batch_normalize 1` thus gives a layer
-    without batch norm, and every later array of the weights file is read from the wrong place.
-    The hank-ai fork also skips a line with a blank inside its key, and refuses `groups= # none`.
+    Darknet ignores the line and uses the key's default. For example, `batch_normalize 1` gives a
+    layer without batch norm, so every later array of the weights file is read from the wrong place.
+
+    The hank-ai fork also skips a line with a space inside its key, and refuses a line whose value
+    is only a comment, such as `groups= # none`.
     """
     yield from lines.line_without_value(cfg)
 
 
 @rule("T106", WARNING)
 def invisible_character(cfg: Cfg) -> Findings:
-    """A line holds a character that looks like a blank, such as a no-break space.
+    """A line holds a character that looks like a space, such as a no-break space.
 
-    They come from copying a cfg out of a web page or a document. Darknet takes them for part of
-    the key or value, and so ignores or misreads the line. darkcli reads it as it was meant.
+    Such characters come from copying a cfg out of a web page or a document. Darknet takes them for
+    part of the key or value, and so ignores or misreads the line. darkcli reads it as it was meant.
     """
     yield from lines.invisible_character(cfg)
 

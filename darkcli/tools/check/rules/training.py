@@ -27,8 +27,8 @@ _OTHERS_RESIZE = _PJREDDIE_RESIZES | {
 def uneven_batch(cfg: Cfg) -> Findings:
     """`subdivisions` does not divide `batch`.
 
-    Darknet takes `subdivisions` mini-batches of `batch // subdivisions` pictures, so the real batch
-    is not the one written. `subdivisions=0` crashes it while loading, and is an error.
+    Darknet rounds each mini-batch down, so `batch=64` with `subdivisions=24` trains on 24 x 2 = 48
+    pictures at a time. `subdivisions=0` crashes it while loading, and is an error.
     """
     batch, parts, line = cfg.net.batch, cfg.net.subdivisions, cfg.net.line_of("subdivisions")
     if parts == 0:
@@ -56,10 +56,11 @@ def uneven_batch(cfg: Cfg) -> Findings:
 
 @rule("L002", ERROR)
 def steps_without_scales(cfg: Cfg) -> Findings:
-    """`policy=steps` lacks `steps`, or does not have one of `scales` for each of them.
+    """`policy=steps` lacks `steps`, or `scales` does not have one value for each step.
 
     Darknet reads these even for inference, and crashes if there are too few scales. The hank-ai
-    fork makes the missing ones 0, which stops the learning. Surplus scales are a warning.
+    fork makes the missing ones 0, so that the learning rate drops to 0. Surplus scales are a
+    warning.
     """
     net = cfg.net
     missing = [key for key in ("steps", "scales") if not net.entry(key)]
@@ -82,9 +83,10 @@ def steps_without_scales(cfg: Cfg) -> Findings:
 
 @rule("L003", WARNING)
 def steps_out_of_order(cfg: Cfg) -> Findings:
-    """`steps` does not increase.
+    """The values of `steps` are not in increasing order.
 
-    Darknet stops at the first step that is still to come, so a smaller one after it has to wait.
+    Darknet takes them in the order in which they are written. With `steps=5400,4800`, nothing
+    happens at iteration 4800, and both changes of the learning rate come at 5400.
     """
     steps = cfg.net.steps if cfg.net.policy == "steps" else ()
     for before, step in pairwise(steps):
@@ -102,8 +104,9 @@ def steps_out_of_order(cfg: Cfg) -> Findings:
 def schedule_never_reached(cfg: Cfg) -> Findings:
     """Training ends before the first of `steps` or the end of `burn_in`, or has no learning rate.
 
-    Usually `max_batches` was lowered for a small data set and the rest was left. If only later
-    steps are out of reach, it is a note.
+    Usually `max_batches` was lowered for a small data set and the rest was left, as in
+    `max_batches=6000` with `steps=400000,450000`. If the first step is reached and only later ones
+    are not, this is a note.
     """
     net, end = cfg.net, cfg.net.max_batches
     if net.entry("learning_rate") and not net.learning_rate > 0:
@@ -126,9 +129,10 @@ def schedule_never_reached(cfg: Cfg) -> Findings:
 def cannot_resize(cfg: Cfg) -> Findings:
     """`random` in the last head resizes the network in training, and this one cannot be resized.
 
-    It has a layer that Darknet cannot resize, or one with `antialiasing`, whose blur keeps its old
-    size. Or its stride does not divide `resize_step`, so that some of the sizes clash. Inference
-    is not affected.
+    It has a layer that Darknet cannot resize, such as `[connected]`, or one with `antialiasing`,
+    whose blur keeps its old size. Or the network's stride does not divide `resize_step`: with a
+    stride of 64 and steps of 32, the layers do not fit together at every other size. Inference is
+    not affected.
     """
     head = cfg.heads[-1] if cfg.heads else None
     if head is None or not head.random or head.kind == "detection":
@@ -164,7 +168,8 @@ def cannot_resize(cfg: Cfg) -> Findings:
 def unusable_augmentation(cfg: Cfg) -> Findings:
     """A detector asks for `cutmix`, or for `mosaic` together with `letter_box`.
 
-    Inference is not affected.
+    `cutmix` works only for classifiers. `mosaic=1` with `letter_box=1` aborts training in
+    AlexeyAB's and hank-ai's forks. Inference is not affected.
     """
     net = cfg.net
     if cfg.heads and net.cutmix:
@@ -180,10 +185,11 @@ def unusable_augmentation(cfg: Cfg) -> Findings:
 
 @rule("L007", WARNING)
 def set_up_for_testing(cfg: Cfg) -> Findings:
-    """The cfg cannot be trained as it is, although its .data file names a training set.
+    """The cfg is set up for inference, although its .data file has a `train` list.
 
-    Published cfgs often come with `batch=1`, which is fine for inference. So this rule, and its
-    note that `mosaic` needs OpenCV, apply only if such a .data file is given.
+    A detector cannot be trained with `batch=1`, or without `max_batches`. The rule also notes that
+    `mosaic=1` needs a Darknet built with OpenCV. None of this matters to inference, so it is
+    reported only if you give such a .data file.
     """
     net = cfg.net
     if not cfg.setting.training:
@@ -203,9 +209,10 @@ def set_up_for_testing(cfg: Cfg) -> Findings:
 def refused_training_option(cfg: Cfg) -> Findings:
     """Darknet refuses a training option while it loads the cfg, even for inference.
 
-    `counters_per_class` needs one value for each class, `contrastive=1` a mini-batch of two, and
-    `[contrastive]` a `[yolo]` layer. A convolution may have only one of `sway`, `rotate`,
-    `stretch` and `stretch_sway`, and none at size 1.
+    `counters_per_class` needs one value for each class. `contrastive=1` needs `batch` /
+    `subdivisions` to be at least 2. A `[contrastive]` layer needs `yolo_layer` to name an earlier
+    `[yolo]` layer. A convolution may have only one of `sway`, `rotate`, `stretch` and
+    `stretch_sway`, and none of them with `size=1`.
     """
     net = cfg.net
     if net.contrastive and net.batch // max(net.subdivisions, 1) < 2:

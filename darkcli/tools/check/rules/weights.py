@@ -69,10 +69,10 @@ def not_weights(subject: NotWeights) -> Findings:
 def weights_do_not_fit(file: WeightsFile) -> Findings:
     """The file is not as long as the cfg needs.
 
-    Weights carry no shapes, so Darknet reads whatever is there and computes garbage; only the
-    hank-ai fork stops. The message says what would explain the size: where the file was cut,
-    another class count, input size or number of channels, batch norm in some layer, or a header
-    that is missing or of another kind.
+    A weights file has no shapes in it, so Darknet reads whatever is there and computes garbage;
+    only the hank-ai fork stops. The message says what would explain the size. The file may be cut
+    short, or its header may be missing or of another version. Or it may be for another class count,
+    input size or number of channels, or differ in whether some layer has batch norm.
     """
     if not (file.network and file.misfit):
         if file.payload % 4 or not file.payload:
@@ -93,7 +93,7 @@ def weights_do_not_fit(file: WeightsFile) -> Findings:
 
 @rule("W102", NOTE)
 def backbone_only(file: WeightsFile) -> Findings:
-    """The file ends exactly where a layer does, as `yolov4.conv.137` does.
+    """The file has weights for the first layers only, as the backbone `yolov4.conv.137` does.
 
     That is right for starting a training run. For inference the later layers would be random.
     """
@@ -115,10 +115,10 @@ def not_finite(file: WeightsFile) -> Findings:
 
 @rule("W104", ERROR)
 def negative_variance(file: WeightsFile) -> Findings:
-    """A rolling variance is negative, so its square root is NaN.
+    """A rolling variance of batch norm is negative, so its square root is NaN.
 
-    No training gives one. Either the file is damaged, or it only happens to have the right size
-    and its arrays are in other places.
+    Training never gives one. Either the file is damaged, or it belongs to another cfg and only
+    happens to have the right size.
     """
     if not file.out_of_step and (bad := file.negative_variances):
         least = min(spread.min for spread in bad)
@@ -146,11 +146,14 @@ def all_zeros(file: WeightsFile) -> Findings:
 
 @rule("W106", WARNING)
 def already_trained(file: WeightsFile) -> Findings:
-    """The file's count of images seen is at or past `max_batches`.
+    """The weights have already been trained for `max_batches` iterations, or more.
 
-    Training resumes from that count, so it saves the file and stops at once. Inference is not
-    affected, so with a cfg that is set up for inference (`batch=1`) this is a note. It is not
-    said of the checkpoints in a folder, since every finished run leaves such files.
+    The file's header counts the images seen, and training resumes from that count. So Darknet saves
+    the file and stops at once, unless you give it `-clear` or raise `max_batches`.
+
+    Inference is not affected, so with a cfg that is set up for inference (`batch=1`) this is a
+    note. When you check a folder, its checkpoints are not reported, since every finished run leaves
+    such files.
     """
     if not file.network or file.checkpoint:
         return
@@ -186,10 +189,11 @@ def odd_header(file: WeightsFile) -> Findings:
 
 @rule("W108", WARNING)
 def not_for_hank_ai(file: WeightsFile) -> Findings:
-    """The hank-ai fork takes only a whole file whose name ends in `.weights`.
+    """The hank-ai fork loads only complete weights, from a file whose name ends in `.weights`.
 
-    Its command passes over any other name without a word, so with `yolov4-tiny.conv.29` it trains
-    from nothing. It stops at a backbone that is named `.weights`, which is an error.
+    It silently ignores a file of any other name, so with `yolov4-tiny.conv.29` it trains from
+    random weights. If that backbone is renamed to `.weights`, the fork stops, and this is an error.
+    `darkcli retarget --complete` makes complete weights from a backbone.
     """
     if file.fork is not HK:
         return
