@@ -94,3 +94,45 @@ def test_float16_has_noise_and_float32_has_none(here, shapes_onnx):
     assert noise.precision == "float16"
     assert 2**-14 < max(row.added for row in noise.layers) < 2**-9  # it has 11 bits
     assert library.compare(WEIGHTS, PICTURE, shapes_onnx).noise is None
+
+
+@pytest.fixture(scope="module")
+def our_int8(tmp_path_factory):
+    pictures = sorted((SHAPES / "train").glob("*.png"))[:20]
+    path = tmp_path_factory.mktemp("ours") / "int8.onnx"
+    return library.export(WEIGHTS, path, precision="int8", calibrate=pictures, verify=False).output
+
+
+@needs_onnx
+def test_the_gains_of_our_own_int8_file_are_no_noise(our_int8):
+    result = library.compare(WEIGHTS, PICTURE, our_int8)
+
+    convolutions = [row for row in result.layers if row.type == "convolutional"]
+    assert [row.tensor for row in convolutions] == [f"layer_{r.index:03}" for r in convolutions]
+    assert result.noise.layers[0].added > 0.005  # a byte's rounding is put down to its own layer
+    assert max(row.total for row in result.noise.layers) < 0.1
+    assert result.causes == []
+
+
+@needs_onnx
+@pytest.mark.parametrize("text", ["", "[]", '{"layer_000": 3}', '{"layer_000": "\u00e9!"}'])
+def test_damaged_gains_are_named(darkcli, our_int8, text):
+    import onnx
+
+    model = onnx.load(our_int8)
+    next(entry for entry in model.metadata_props if entry.key == "gains").value = text
+    onnx.save(model, "m.onnx")
+
+    result = darkcli("compare", WEIGHTS, PICTURE, "--against=m.onnx", status=2)
+
+    assert "m.onnx" in result.stderr and "gains in its metadata must hold" in result.stderr
+
+
+@needs_onnx
+def test_a_route_without_a_tensor_of_its_own_has_that_of_its_source(here):
+    library.export(WEIGHTS, "half.onnx", precision="fp16", verify=False)
+
+    result = library.compare(WEIGHTS, PICTURE, "half.onnx")
+
+    assert result.layers[14].tensor == result.layers[10].tensor == "layer_010"
+    assert ([cause.code for cause in result.causes], result.unexplained) == (["float16"], None)

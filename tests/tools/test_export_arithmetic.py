@@ -5,6 +5,8 @@ import pytest
 pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
 
+import base64
+import json
 import tracemalloc
 
 import numpy as np
@@ -152,14 +154,18 @@ def test_a_tensor_that_is_named_after_a_layer_has_that_layers_values(cfg, inputs
     to_int8(model, inputs)
     file = onnx.load("m.onnx")
     names = [node.output[0] for node in file.graph.node if node.output[0].startswith("layer_")]
+    (gains,) = (json.loads(entry.value) for entry in file.metadata_props if entry.key == "gains")
     file.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names[:-1])
 
     found = session_of(file.SerializeToString()).run(names, {"input": inputs[:1]})
 
     layers = model.forward(inputs[0], keep=range(9))
-    assert len(names) > 2
+    assert len(names) == 9 and {"layer_000_scaled", "layer_002"} < set(names)
     for name, y in zip(names, found):
-        expected = np.asarray(layers[int(name[-3:])])
+        expected = np.asarray(layers[int(name[6:9])])
+        if name.endswith("_scaled"):  # as docs/onnx-models.md describes it
+            exponents = np.frombuffer(base64.b64decode(gains[name[:9]]), np.int8)
+            expected = expected * 2 ** (exponents[:, None, None] / 8)
         assert np.linalg.norm(y[0] - expected) < 0.1 * np.linalg.norm(expected), name
 
 

@@ -16,7 +16,9 @@ from darkcli.darknet.dialects import FORK_NAMES, Dialect, dialect_named
 from darkcli.errors import DarkcliError
 from darkcli.runtime.exported.faults import AGAIN, damaged
 from darkcli.runtime.inputs.fitting import FITS
+from darkcli.runtime.onnx.gains import GAINS, decode_gains
 from darkcli.runtime.onnx.metadata import CLASSIFY, DETECT, FEATURES
+from darkcli.tensor import Array
 
 _LONGEST_NAME = 255  # of a file
 _PREPROCESSING: dict[str, Sequence[object]] = {  # the values that darkcli can honour
@@ -76,6 +78,14 @@ class Metadata:
         if not all(type(parent) is int and -1 <= parent < i for i, parent in enumerate(parents)):
             raise _wrong("tree", "parents that come before their children")
         return Tree(tuple(parents), tuple(len(list(run)) for _, run in groupby(parents)))
+
+    def gains(self) -> dict[str, Array]:
+        """By the name of each layer whose channels an int8 export has scaled."""
+        texts = self._json(GAINS, dict)
+        try:
+            return {layer: decode_gains(text) for layer, text in texts.items()}
+        except (TypeError, ValueError):
+            raise _wrong(GAINS, "base64 for each layer") from None
 
     def whole_number(self, key: str) -> int | None:
         if key not in self:

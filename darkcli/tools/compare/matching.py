@@ -91,6 +91,8 @@ class Matcher:
             if index not in matches and (view := self._equal(output, owners)):
                 matches[index] = Match(view.tensor, "values", view)
                 owners.setdefault(view.tensor, index)
+        if self.port.is_graph:
+            self._share_with_copies(reference, matches)
         agreeing = {i for i, match in matches.items() if match.error(reference[i]) <= self.tol}
         excused = upstream(self.network, agreeing)
         known = matches
@@ -108,6 +110,15 @@ class Matcher:
                 if matches[source].by == "values":
                     matches[index], matches[source] = shared, match
         return dict(sorted(matches.items()))
+
+    def _share_with_copies(self, reference: Sequence[Array], matches: dict[int, Match]) -> None:
+        """A graph needs no tensor for a layer that only passes another on, as dropout does."""
+        for layer in self.network.layers[: len(reference)]:
+            if layer.index in matches or len(layer.sources) != 1:
+                continue
+            match = matches.get(source := layer.sources[0])
+            if match and match.view and np.array_equal(reference[layer.index], reference[source]):
+                matches[layer.index] = match._replace(by="values")
 
     def _equal(self, output: Array, used: dict[str, int]) -> View | None:
         """The closest view that agrees with a layer; if possible, of a tensor not yet used."""

@@ -10,6 +10,8 @@ import numpy as np
 import onnx
 
 from darkcli.errors import DarkcliError
+from darkcli.runtime.exported.stored import Metadata
+from darkcli.runtime.onnx.gains import GAINS, SCALED
 from darkcli.runtime.settings import Settings
 from darkcli.tensor import Array
 from darkcli.tools.agreement.session import PortSession, load_onnx
@@ -33,7 +35,30 @@ def run_onnx(path: str, samples: Array, settings: Settings) -> Port:
             tensors[name] = parts[0] if len(parts) == 1 else np.stack(parts)
     results = tuple(name for name in outputs if name not in session.carried)
     quantised, rounded = is_quantised(model.graph), rounded_twins(model.graph)
-    return Port(tensors, results, is_graph=True, quantised=quantised, rounded=rounded)
+    port = Port(tensors, results, is_graph=True, quantised=quantised, rounded=rounded)
+    return _without_gains(port, _gains(model, path))
+
+
+def _gains(model: onnx.ModelProto, path: str) -> dict[str, Array]:
+    metadata = Metadata({entry.key: entry.value for entry in model.metadata_props})
+    try:
+        return metadata.gains() if GAINS in metadata and "dialect" in metadata else {}
+    except DarkcliError as error:
+        raise DarkcliError(error.message, hint=error.hint, file=path) from None
+
+
+def _without_gains(port: Port, by_layer: Mapping[str, Array]) -> Port:
+    """`export` multiplies the channels of some int8 layers, and this divides them again."""
+    tensors, names = dict(port.tensors), {}
+    for layer, gains in by_layer.items():
+        scaled = layer + SCALED
+        for name in {scaled, port.rounded.get(scaled, scaled)}:
+            if name in tensors and tensors[name].shape[-3:-2] == gains.shape:
+                tensors[name], names[scaled] = tensors[name] / gains[:, None, None], layer
+    return port._replace(
+        tensors={names.get(name, name): array for name, array in tensors.items()},
+        rounded={names.get(name, name): twin for name, twin in port.rounded.items()},
+    )
 
 
 def _real_tensors(

@@ -9,14 +9,15 @@ import onnx
 
 from darkcli.common.hints import option
 from darkcli.errors import DarkcliError
+from darkcli.runtime.onnx.gains import SCALED
 from darkcli.runtime.onnx.graph import INPUT
 
-_LAYER = re.compile(r"layer_(\d+)")  # a layer's output, and the start of its other tensors' names
+LAYER = re.compile(r"layer_(\d+)")  # a layer's output, and the start of its other tensors' names
 
 
 def layer_of(node: onnx.NodeProto) -> int | None:
     """None for a node that decodes boxes."""
-    found = _LAYER.match(node.name)
+    found = LAYER.match(node.name)
     return int(found[1]) if found else None
 
 
@@ -53,7 +54,8 @@ def serialised(model: onnx.ModelProto, input_name: str) -> bytes:
     del graph.value_info[:]
     name_input(model, input_name)
     public = {"", *(tensor.name for tensor in (*graph.input, *graph.output))}
-    inner = (name for name in _tensors(model) if not (name in public or _LAYER.fullmatch(name)))
+    public |= {name for name in _tensors(model) if LAYER.fullmatch(name.removesuffix(SCALED))}
+    inner = (name for name in _tensors(model) if name not in public)
     letter = "u" if input_name.startswith("t") else "t"
     rename(model, {name: f"{letter}{number}" for number, name in enumerate(inner)})
     for number, node in enumerate(graph.node):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from statistics import median
 from time import perf_counter
 
 import numpy as np
@@ -13,24 +12,26 @@ from darkcli.runtime.settings import Settings
 from darkcli.tools.export.records import Speed
 
 _TURNS = 3
-_TURN_SECONDS, _TURN_RUNS = 0.25, 20  # whichever comes first
+_TURN_SECONDS, _TURN_RUNS = 0.25, 50  # whichever comes first
 
 
 def measure_speed(float_model: bytes, model: bytes, settings: Settings) -> Speed:
-    """They take turns, so that a busy moment of the machine slows both."""
-    sessions = [Session(own, settings) for own in (float_model, model)]
-    rng, arrays = np.random.default_rng(0), {}
-    for wanted in sessions[0].inputs:
+    """The quickest run of each. They take turns, so that a busy moment slows both."""
+    turns = [[_quickest(own, settings) for own in (float_model, model)] for _ in range(_TURNS)]
+    float_ms, ms = (1e3 * min(own) for own in zip(*turns))
+    return Speed(ms=ms, float_ms=float_ms, threads=settings.threads or usable_cores())
+
+
+def _quickest(model: bytes, settings: Settings) -> float:
+    """The session ends with its turn, or its idle threads would spin during the next."""
+    session, rng, arrays = Session(model, settings), np.random.default_rng(0), {}
+    for wanted in session.inputs:
         shape = [size if isinstance(size, int) else 1 for size in wanted.shape]
         arrays[wanted.name] = rng.random(shape, np.float32)
-    times: list[list[float]] = [[], []]
-    for _ in range(_TURNS):
-        for session, own in zip(sessions, times):
-            turn: list[float] = []
-            while sum(turn) < _TURN_SECONDS and len(turn) < _TURN_RUNS:
-                start = perf_counter()
-                session.run(arrays)
-                turn.append(perf_counter() - start)
-            own.append(min(turn))  # the first runs still compete with the other's threads
-    float_ms, ms = (1e3 * median(own) for own in times)
-    return Speed(ms=ms, float_ms=float_ms, threads=settings.threads or usable_cores())
+    session.run(arrays)  # the first run also allocates
+    times: list[float] = []
+    while sum(times) < _TURN_SECONDS and len(times) < _TURN_RUNS:
+        start = perf_counter()
+        session.run(arrays)
+        times.append(perf_counter() - start)
+    return min(times)

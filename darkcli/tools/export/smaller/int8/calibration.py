@@ -32,13 +32,13 @@ class Calibration(NamedTuple):
     weights: dict[int, Rounded]
     value_errors: dict[int, float]
     weight_errors: dict[int, float]
-    scaled: set[int]  # the values whose channels were evened out
+    gains: dict[int, Array]  # of the values whose channels were evened out
 
 
 def calibrate(steps: Steps, samples: Samples) -> Calibration:
     """This also equalises the steps' constants."""
     channels = measure_channels(steps, inputs_of(samples, "finding extremes"))
-    scaled = equalise(steps, channels)
+    gains = equalise(steps, channels)
     ranges, windows = _ranges(steps, channels, samples)
     weights = {}
     for node, op in steps.weighted:
@@ -46,7 +46,7 @@ def calibrate(steps: Steps, samples: Samples) -> Calibration:
         mean, scale = channels[x].mean, ranges[x].scale
         weights[y] = round_weights(node, op, steps.constants, mean, scale, windows.pop(y, None))
     some = inputs_of(at_most(samples, _FOR_SENSITIVITY), "measuring sensitivity")
-    return Calibration(ranges, weights, *_errors(steps, ranges, weights, some), scaled)
+    return Calibration(ranges, weights, *_errors(steps, ranges, weights, some), gains)
 
 
 def _ranges(

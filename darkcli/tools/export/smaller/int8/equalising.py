@@ -12,6 +12,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from darkcli.darknet import ops
+from darkcli.runtime.onnx.gains import storable
 from darkcli.tensor import Array
 from darkcli.tools.export.smaller.channels import Channels
 from darkcli.tools.export.smaller.int8.placement import rounded_values
@@ -21,9 +22,9 @@ _MOST_RATIO = 16  # a channel that is quiet on these pictures may not be on othe
 _DEPTHWISE_POWER = 0.7  # 1 would even the channels out fully, and leave none of them any room
 
 
-def equalise(steps: Steps, channels: Mapping[int, Channels]) -> set[int]:
-    """Change the steps' constants, and `channels` to match. Returns the values that change."""
-    scaled = set()
+def equalise(steps: Steps, channels: Mapping[int, Channels]) -> dict[int, Array]:
+    """Change the steps' constants, and `channels` to match. Returns the gains of each value."""
+    scaled = {}
     constants, rounded = steps.constants, rounded_values(steps, ())
     for node, op in steps.weighted:
         between, readers = _until_convolutions(steps, node.output)
@@ -39,7 +40,7 @@ def equalise(steps: Steps, channels: Mapping[int, Channels]) -> set[int]:
             constants[reader.weights] = divided.reshape(weights.shape)
         for value in between:
             channels[value].multiply(gains)
-            scaled.add(value)
+            scaled[value] = gains
     return scaled
 
 
@@ -87,7 +88,7 @@ def _gains(channels: Channels, readers: list[tuple[ops.Conv, Array]]) -> Array:
         if weights.shape[1] > 1
     ]
     gains = np.sqrt(np.max(mixing, axis=0) / extents) if mixing else extents**-_DEPTHWISE_POWER
-    return np.asarray(gains, np.float32)
+    return storable(gains)
 
 
 def _relative(sizes: Array) -> Array:

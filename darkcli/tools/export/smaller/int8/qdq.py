@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import onnx
 
+from darkcli.runtime.onnx.gains import GAINS, SCALED, encode_gains
 from darkcli.runtime.onnx.graph import Graph
 from darkcli.tensor import Array
-from darkcli.tools.export.editing import layer_of, rename, tidy
+from darkcli.tools.export.editing import LAYER, layer_of, rename, tidy
 from darkcli.tools.export.model import Form, build_graph
 from darkcli.tools.export.smaller import libraries as ort
 from darkcli.tools.export.smaller.int8.calibration import Calibration
@@ -49,9 +50,15 @@ def build_int8(
         if operator.name in in_float:
             operator.input[:] = in_float[operator.name]
     _mark_float_pools(model, ranges)
-    # A tensor that is named after a layer promises that layer's values, to `compare` for one.
-    rename(model, {name: f"{name}_scaled" for name in map(g.value_name, calibration.scaled)})
+    _declare_gains(model, {g.value_name(v): gains for v, gains in calibration.gains.items()})
     return model
+
+
+def _declare_gains(model: onnx.ModelProto, by_tensor: Mapping[str, Array]) -> None:
+    """A tensor that is named after a layer promises that layer's values, to `compare` for one."""
+    if by_layer := {name: gains for name, gains in by_tensor.items() if LAYER.fullmatch(name)}:
+        rename(model, {name: name + SCALED for name in by_layer})
+        model.metadata_props.add(key=GAINS, value=encode_gains(by_layer))
 
 
 def _weighted(

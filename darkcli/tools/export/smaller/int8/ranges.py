@@ -12,9 +12,7 @@ LEVELS = 255  # steps from the lowest level to the highest
 _BINS = 1024
 _SHRINKS = np.linspace(1, 0, 40, endpoint=False)[:, None]  # of the extremes, to be tried
 _EVEN_WEIGHT = 0.1  # of a histogram: values that did not matter here may on other pictures
-_CLIPPING_WEIGHT = (
-    4  # neighbours are clipped together, so those errors add up instead of cancelling
-)
+_CLIPPING_WEIGHT = 4  # neighbours are clipped together, so those errors add up and do not cancel
 _HEADROOM = 2  # standard deviations of the pictures' peaks
 
 
