@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -68,3 +69,18 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs ../shared/conformance")
     return SHARED
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session, since Playwright's event loop would be in other tests' way."""
+    without = pytest.fail if os.environ.get("DARKCLI_REQUIRE_BROWSER") == "1" else pytest.skip
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        without("needs playwright")
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        without("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program).new_context(offline=True)

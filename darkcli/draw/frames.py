@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from darkcli.common.extras import require_packages
-from darkcli.common.files import File, PathLike, note_written
+from darkcli.common.files import File, PathLike
 from darkcli.common.hints import option
 from darkcli.draw.boxes import draw_detections
 from darkcli.draw.pictures import FORMATS, VIDEO_FORMATS, save_picture
@@ -33,8 +33,10 @@ def check_drawing(path: PathLike, picked: range) -> None:
 
 
 @contextmanager
-def drawing_frames(path: PathLike, labels: bool, source: File | bytes) -> Iterator[DrawFrame]:
-    """Into one file, which is written only if the block succeeds.
+def drawing_frames(
+    path: PathLike, labels: bool, source: File | bytes, saved: Callable[[], None] = lambda: None
+) -> Iterator[DrawFrame]:
+    """Into one file, which is written only if the block succeeds. Then `saved` is called.
 
     If the frames' `source` is a pipe, those so far are kept on Ctrl-C too: that is how a camera's
     stream is ended, and they cannot be had again.
@@ -57,9 +59,9 @@ def drawing_frames(path: PathLike, labels: bool, source: File | bytes) -> Iterat
         except (KeyboardInterrupt, SystemExit):
             if _is_pipe(source) and encoder.started:
                 stack.close()
-                note_written(path)
+                saved()
             raise
-    note_written(path)
+    saved()
 
 
 def _is_pipe(source: File | bytes) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path, PurePath
@@ -28,10 +29,16 @@ def picture_format(path: PathLike) -> str:
     return FORMATS[suffix]
 
 
+def picture_bytes(image: Image.Image, kind: str) -> bytes:
+    file = io.BytesIO()
+    image.save(file, kind, quality=92)
+    return file.getvalue()
+
+
 def save_picture(image: Image.Image, path: PathLike) -> None:
     kind = picture_format(path)
     with writing(path) as file:
-        image.save(file, kind, quality=92)
+        file.write(picture_bytes(image, kind))
 
 
 def as_image(pixels: Array) -> Image.Image:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from darkcli.common.records import ONLY_IF_SET
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.network.purpose import require_layers
 from darkcli.draw.boxes import draw_marks, mark_of
-from darkcli.draw.pictures import as_image, picture_format
+from darkcli.draw.pictures import as_image, picture_bytes, picture_format
 from darkcli.errors import DarkcliError, blaming_the_input
 from darkcli.model import Model, loader_of
 from darkcli.predict.classes import Classes, find_class
@@ -101,10 +100,9 @@ class Detecting(NamedTuple):
                 reasons = explain(runner, outputs, placed, names, self.why, thresh, nms, self.at)
                 found = detections_in(runner, outputs, placed, names, thresh, nms, classes)
             if kind:
-                marks, file = list(map(mark_of, found)), io.BytesIO()
+                marks = list(map(mark_of, found))
                 image = draw_marks(as_image(feed.originals[0]), marks, self.labels)
-                image.save(file, kind, quality=92)
-                drawing = file.getvalue()
+                drawing = picture_bytes(image, kind)
         height, width = feed.originals.shape[1:3]
         frame, time = frame_and_time(picture)
         result = Detections(

@@ -9,7 +9,9 @@ from contextlib import ExitStack, contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 from support import SHAPES, TINY_CLASSIFIER, write_model
 from support.processes import wait_until
 
@@ -90,6 +92,21 @@ def test_the_output_is_the_same_as_here(darkcli, project, cluster, args):
         drawn = {path.name: path.read_bytes() for path in Path().glob("drawn/*")}
         outputs.append((done.stdout, done.stderr, drawn))
     assert outputs[0] == outputs[1] and len(outputs[0][0]) > 1000
+
+
+def test_a_video_gives_the_same_results_and_drawing(darkcli, project, cluster):
+    from support.clips import write_clip
+
+    write_clip(
+        "clip.mp4", [np.array(Image.open(p).convert("RGB").resize((160, 120))) for p in project]
+    )
+    outputs = []
+    for where in (["--jobs", 1], ["--cluster", cluster.address]):
+        done = darkcli(
+            "detect", *MODEL, "clip.mp4", "--json", "--draw=a.mp4", "--threads=1", *where
+        )
+        outputs.append((done.stdout, done.stderr, Path("a.mp4").read_bytes()))
+    assert outputs[0] == outputs[1] and outputs[0][0].count("class_id") > len(project)
 
 
 def models_held(client):

@@ -2,10 +2,13 @@
 
 import io
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from darkcli import DarkcliError, DarkcliWarning, InputError, read_frames
@@ -106,6 +109,24 @@ def test_a_cut_picture_gives_its_good_frames_and_then_an_error(rng, name):
     with pytest.raises(InputError, match="cut short"):
         good.extend(read_frames(io.BytesIO(data[: len(data) * 5 // 8])))
     assert [np.array_equal(f.pixels[..., 0], page) for f, page in zip(good, pages)] == [True] * 2
+
+
+@pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning", "ignore::UserWarning")
+@pytest.mark.parametrize("name", ["a.gif", "a.png", "a.webp", "a.tif"])
+def test_any_spoilt_animation_gives_frames_or_an_input_error(name):
+    whole = Path(animate(name)).read_bytes()
+
+    @settings(max_examples=80, suppress_health_check=list(HealthCheck))
+    @given(st.dictionaries(st.integers(0, len(whole) - 1), st.integers(0, 255), max_size=4))
+    def check(changes):
+        data, frames = bytes(changes.get(at, byte) for at, byte in enumerate(whole)), []
+        with suppress(InputError):
+            frames.extend(read_frames(data, max_memory=2**26))
+        assert [(f.number, f.pixels.shape[2]) for f in frames] == [
+            (n, 3) for n in range(len(frames))
+        ]
+
+    check()
 
 
 def test_a_gif_that_is_cut_between_frames_is_warned_of():

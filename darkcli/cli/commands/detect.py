@@ -20,7 +20,6 @@ from darkcli.cli.options.shared import (
 from darkcli.cli.options.tensor import Sizes
 from darkcli.cli.options.video import InputsWithVideo, frames_option
 from darkcli.cli.options.workers import worker_options
-from darkcli.common.files import note_written
 from darkcli.darknet.companions import Names
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.predict.records import NMS, THRESH
@@ -133,14 +132,14 @@ def command(
     inputs.announce_frames(model.network)
     drawings = Drawings(draw, inputs, loader, labels=not no_labels)
     inputs.watching = drawings.of_clip if draw else None
-    with writer(form, model, output, inputs.subfolder, inputs.has_frames, inputs.many) as write:
+    results = writer(form, model, output, inputs.subfolder, inputs.has_frames, inputs.many)
+    with drawings.noted(), results as write:
         inputs.each(
             loader,
             lambda picture: detecting.work_for(loader, picture, drawings.of_picture(picture)),
             lambda picture, found: write(save_drawing(*found, drawings.of_picture(picture))),
             form,
         )
-    note_written(draw)
 
 
 def _split(values: tuple[str, ...], names: Names) -> list[str]:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from darkcli.cli.options.inputs import Show
 from darkcli.cli.options.video import Clip, InputsWithVideo
-from darkcli.common.files import File, PathLike, label
+from darkcli.common.files import File, PathLike, label, note_written
 from darkcli.draw.frames import DrawFrame, check_drawing, drawing_frames, drawing_pictures
 from darkcli.draw.pictures import DrawingFolder
 from darkcli.runtime.inputs.frames import EVERY_FRAME, Frame
@@ -24,10 +24,22 @@ class Drawings:
     ) -> None:
         self._path, self._loader, self._labels = path, loader, labels
         self._folder = None
+        self._has_video = False
         if path and (inputs.many or os.path.isdir(path) or path.endswith(("/", os.sep))):
             self._folder = DrawingFolder(path, inputs.known, inputs.subfolder)
         elif path and inputs.has_frames:
             check_drawing(path, inputs.frames or EVERY_FRAME)
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        """Say what was written after the results. A cut file's video is, in spite of the error."""
+        try:
+            yield
+        except BaseException:
+            if self._has_video:
+                note_written(self._path)
+            raise
+        note_written(self._path)
 
     def of_picture(self, picture: File | Frame) -> PathLike | None:
         """None for a frame, which is drawn with the others of its clip."""
@@ -49,4 +61,7 @@ class Drawings:
             )
         path = folder.path_for_video(source) if folder else str(self._path)
         self._loader.files.protect(path, inputs=[label(source)])
-        return drawing_frames(path, self._labels, source)
+        return drawing_frames(path, self._labels, source, self._video_saved)
+
+    def _video_saved(self) -> None:
+        self._has_video = True

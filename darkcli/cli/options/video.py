@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
@@ -66,11 +67,12 @@ class InputsWithVideo(Inputs):
     ) -> None:
         self.frames = frames
         super().__init__(given, listing, recursive, jobs, executor)
-        self._named = set(given.inputs)
         # A pipe among several inputs is not opened before its turn: its writer may be waiting.
         self._only = self._opened(self.known[0]) if len(self.known) == 1 else None
-        sources = [self._only] if self._only else [name for name in self.known if name != "-"]
-        self._videos = list(filter(self._is_video, sources))
+        # The pictures of a folder or a list are too many to look into before the first is run.
+        named, plain = set(given.inputs), (*PICTURE_SUFFIXES, ".npy")
+        likely = [name for name in self.known if name in named or not name.lower().endswith(plain)]
+        self._videos = list(filter(_is_video, [self._only] if self._only else likely))
         self.has_frames = frames is not None or bool(self._videos)
         # What else is done with each result of a clip, such as drawing it.
         self.watching: Callable[[Clip], AbstractContextManager[Show[Any]]] | None = None
@@ -113,14 +115,6 @@ class InputsWithVideo(Inputs):
         except OSError:
             return name  # reading it says why
 
-    def _is_video(self, source: File) -> bool:
-        if isinstance(source, Peeked):
-            return is_video(source.head, source.name)
-        name = label(source)
-        # The pictures of a folder or a list are too many to open twice.
-        trusted = name.lower().endswith((*PICTURE_SUFFIXES, ".npy")) and name not in self._named
-        return (self.frames is not None or not trusted) and is_video_file(name)
-
     def _count_tasks(self) -> int | None:
         from darkcli.runtime.inputs.reading_frames import count_frames
 
@@ -143,8 +137,10 @@ class InputsWithVideo(Inputs):
         from darkcli.runtime.inputs.reading_frames import read_frames
         from darkcli.runtime.workers.tasks import Task
 
+        if re.match(r"[a-z]{3,}://", name) and not os.path.exists(name):
+            raise _an_address(name)
         source = self._only if self._only and name == self.known[0] else self._opened(name)
-        clip = Clip(source, self._is_video(source))
+        clip = Clip(source, _is_video(source))
         if not clip.is_video and self.frames is None:
             yield Task(work_for(source), source)
             return
@@ -186,6 +182,17 @@ class InputsWithVideo(Inputs):
             raise
         result()  # the error of a cut file, which comes once its good frames are drawn
         return None
+
+
+def _is_video(source: File) -> bool:
+    if isinstance(source, Peeked):
+        return is_video(source.head, source.name)
+    return source != "-" and is_video_file(label(source))
+
+
+def _an_address(name: str) -> InputError:
+    hint = "download it, or pipe it in: ffmpeg -i ADDRESS -c copy -f matroska - | darkcli ... -"
+    return InputError("only local files and pipes are opened", hint=hint, file=name)
 
 
 def _result_of(frame: Frame, result: Callable[[], T]) -> T:

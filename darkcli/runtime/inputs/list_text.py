@@ -11,6 +11,7 @@ from itertools import chain
 from darkcli.common.files import identify
 from darkcli.common.text import Encoding, encoding_of, warn_of_guess
 from darkcli.errors import DarkcliError
+from darkcli.runtime.inputs.video_kinds import HEAD, is_video, unwanted_video
 
 MAX_LINE = 32_768  # letters; no system has longer paths
 _CONTROL = re.compile("[\x01-\x08\x0e-\x19\x1c-\x1f]")
@@ -53,6 +54,8 @@ def _texts(pieces: Iterator[bytes], name: object) -> Iterator[str]:
     texts = codecs.iterdecode(chain([first], pieces), codec, errors)
     start = next(texts, "").removeprefix("\ufeff")
     if start.startswith("\0") or "\0\0" in start.rstrip("\0") or _CONTROL.search(start):
+        if is_video(first[:HEAD], str(name)):
+            raise unwanted_video("a list of pictures", name)
         hint = "check that the right file has this name"
         raise DarkcliError("this is a binary file, not a list of paths", hint=hint, file=name)
     return chain([start], texts)

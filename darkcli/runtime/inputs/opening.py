@@ -17,7 +17,7 @@ from darkcli.common.files import identify
 from darkcli.common.hints import either
 from darkcli.errors import DarkcliError
 from darkcli.runtime.inputs.containers import ORIENTATION, plain_png, tag_value
-from darkcli.runtime.inputs.video_kinds import HEAD, is_video
+from darkcli.runtime.inputs.video_kinds import HEAD, is_video, unwanted_video
 
 # HEIF is there if the program has registered a plugin. TGA has no signature, so it comes last.
 _FORMATS = ("PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000", "TGA")
@@ -106,15 +106,6 @@ def damaged(reason: object, name: object) -> DarkcliError:
     return DarkcliError(message, hint="get or save it again", file=name)
 
 
-def _a_video(name: object) -> DarkcliError:
-    hint = either(
-        shell="detect and classify take it with --frames; for other commands, "
-        "`ffmpeg -i VIDEO frames/%06d.png` makes pictures of it",
-        python="darkcli.read_frames() gives its frames, each of which will do as a picture",
-    )
-    return DarkcliError("this is a video, and a picture is needed here", hint=hint, file=name)
-
-
 def _not_a_picture(head: bytes, name: object) -> DarkcliError:
     if not head:
         return DarkcliError("the file is empty", file=name)
@@ -122,7 +113,7 @@ def _not_a_picture(head: bytes, name: object) -> DarkcliError:
         message = f"this is a picture in {kind}, which the installed Pillow cannot read"
         return DarkcliError(message, hint="convert it to JPEG or PNG", file=name)
     if is_video(head, str(name)):
-        return _a_video(name)
+        return unwanted_video("a picture", name)
     if head.startswith((b"ID3", b"fLaC")) or head[8:12] == b"WAVE":
         return DarkcliError("this is sound, not a picture or a video", file=name)
     found = identify(head)

@@ -7,6 +7,8 @@ import re
 from contextlib import suppress
 
 from darkcli.common.files import identify
+from darkcli.common.hints import either
+from darkcli.errors import DarkcliError
 
 HEAD = 1024  # bytes at the start of a file that show its kind
 VIDEO_SUFFIXES = (
@@ -55,3 +57,11 @@ def is_video_file(path: str) -> bool:
                 file.seek(0)  # on some systems, /dev/stdin is not opened anew
                 return is_video(head, path)
     return False
+
+
+def unwanted_video(needed: str, name: object) -> DarkcliError:
+    hint = either(
+        shell="only detect and classify read video; `ffmpeg -i VIDEO %06d.png` saves its frames",
+        python="darkcli.detect_video() takes a video, and darkcli.read_frames() gives its frames",
+    )
+    return DarkcliError(f"this is a video, and {needed} is needed here", hint=hint, file=name)

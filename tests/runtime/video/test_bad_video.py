@@ -25,6 +25,11 @@ KINDS = {
     "a.ts": {},
     "a.flv": {},
 }
+STARTS = [
+    b"", b"\0\0\0\x10ftypisom", b"\x1a\x45\xdf\xa3", b"RIFF\x40\0\0\0AVI ", b"FLV\x01", b"OggS",
+    b"YUV4MPEG2 W2 H2 F25:1\nFRAME\n", b"\0\0\1\xba", b"\0\0\0\1\x67", b"GIF89a", b"II*\0",
+    b"#EXTM3U\n#EXTINF:1,\n", b"ffconcat version 1.0\nfile ",
+]  # fmt: skip
 
 
 def until_error(source, frames=None):
@@ -162,6 +167,22 @@ def test_a_playlists_missing_part_is_not_passed_over():
     write_clip("a.ts")
     Path("all.m3u8").write_text(hls("a.ts", "b.ts", "a.ts"))
     assert until_error("all.m3u8")[1].headline == "all.m3u8:7: its part b.ts is missing"
+
+
+def test_a_playlist_that_includes_itself_is_refused():
+    Path("all.txt").write_text("ffconcat version 1.0\nfile all.txt\n")
+    assert "include themselves" in until_error("all.txt")[1].message
+
+
+@pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning", "ignore::UserWarning")
+@settings(max_examples=150, suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(STARTS), st.binary(max_size=300), st.sampled_from(["a.mp4", "a.dv", "a"]))
+def test_any_bytes_give_frames_or_an_error_that_names_the_file(start, rest, name):
+    Path(name).write_bytes(start + rest)
+    try:
+        assert list(read_frames(name, max_memory=2**27))
+    except InputError as error:
+        assert error.file == name and error.message
 
 
 @pytest.fixture

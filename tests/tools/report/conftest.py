@@ -1,6 +1,5 @@
 """Reports in headless Chromium. Every page must open without an error or a request."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -26,21 +25,6 @@ def facts(darkcli):
 def shapes(here):
     """A copy of the example project in the working directory."""
     shutil.copytree(SHAPES, ".", dirs_exist_ok=True)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Not for the whole session, since Playwright's event loop would be in other tests' way."""
-    without = pytest.fail if os.environ.get("DARKCLI_REQUIRE_BROWSER") == "1" else pytest.skip
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        without("needs playwright")
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        without("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program).new_context(offline=True)
 
 
 @pytest.fixture

@@ -10,11 +10,13 @@ import re
 import shlex
 from contextlib import suppress
 
-from darkcli.common.files import read_small
+from darkcli.common.files import read_small, reading
 from darkcli.common.wording import short
 from darkcli.errors import DarkcliError
+from darkcli.runtime.inputs.video_kinds import HEAD
 
 LOCAL_ONLY = "only files on this machine are opened; download the parts, and list those"
+_DEEPEST = 4
 _ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+[:,]")
 
 
@@ -26,20 +28,29 @@ def check_playlist(path: str | None, name: str) -> None:
     if path is None:
         message = "a playlist must be named as a file, since its parts are found beside it"
         raise DarkcliError(message, file=name)
-    waiting, seen = [path], {os.path.realpath(path)}
-    while waiting:
-        playlist = waiting.pop()
-        for line, part in _parts(read_small(playlist)):
-            found = os.path.join(os.path.dirname(playlist), re.sub("^file:(//)?", "", part))
-            if not os.path.isfile(found):
-                if _ADDRESS.match(part) and not part.startswith("file:"):
-                    message, hint = f"{short(part, 200)} is not a local file", LOCAL_ONLY
-                else:
-                    message, hint = f"its part {short(part, 200)} is missing", ""
-                raise DarkcliError(message, hint=hint, file=playlist, line=line)
-            if found.lower().endswith(".m3u8") and os.path.realpath(found) not in seen:
-                seen.add(os.path.realpath(found))
-                waiting.append(found)
+    _check(path, 1, set())
+
+
+def _check(playlist: str, depth: int, sound: set[tuple[str, int]]) -> None:
+    """`sound` holds the parts that have passed, each with its depth."""
+    for line, part in _parts(read_small(playlist)):
+        found = os.path.join(os.path.dirname(playlist), re.sub("^file:(//)?", "", part))
+        if not os.path.isfile(found):
+            if _ADDRESS.match(part) and not part.startswith("file:"):
+                message, hint = f"{short(part, 200)} is not a local file", LOCAL_ONLY
+            else:
+                message, hint = f"its part {short(part, 200)} is missing", ""
+            raise DarkcliError(message, hint=hint, file=playlist, line=line)
+        if (key := (os.path.realpath(found), depth)) in sound:
+            continue
+        with reading(found) as file:
+            is_nested = is_playlist(file.read(HEAD))
+        if is_nested and depth == _DEEPEST:
+            message = f"playlists include themselves, or lie more than {_DEEPEST} deep"
+            raise DarkcliError(message, file=playlist, line=line)
+        if is_nested:
+            _check(found, depth + 1, sound)
+        sound.add(key)
 
 
 def _parts(data: bytes) -> list[tuple[int, str]]:
