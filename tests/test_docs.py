@@ -46,7 +46,7 @@ def pattern_of(shown):
 
 @pytest.fixture
 def clone(here):
-    return Path(shutil.copytree(SHAPES, "examples/shapes")).resolve()
+    return Path(shutil.copytree(SHAPES.parent, "examples"), "shapes").resolve()
 
 
 @pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
@@ -56,6 +56,8 @@ def test_every_command_that_is_shown_works_from_a_clone(clone, page):
     folder = clone if "The examples run in" in page.read_text("utf-8") else Path()
     commands = list(commands_of(page))
     assert commands
+    if page.stem == "video":
+        pytest.importorskip("av")
     for command, shown in commands:
         if command.startswith("cd "):
             folder /= command.removeprefix("cd ")
@@ -84,6 +86,14 @@ def test_the_python_of_the_page_on_many_pictures_runs(clone):
     script = "\n".join(blocks("docs/many-pictures.md", "python"))
     printed = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=clone)
     assert re.fullmatch(r"valid/0004.png \d\nfailed: missing.png.*\n.*\n\d{3}\n", printed)
+
+
+def test_the_python_of_the_page_on_video_runs(clone):
+    pytest.importorskip("av")
+    script = "\n".join(blocks("docs/video.md", "python"))
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=clone)
+    assert re.fullmatch(r"0 0.0 .*square.*\n25 1.0 .*\n50 2.0 .*\n", printed)
+    assert (clone / "out.mp4").exists() and (clone / "clip_000050.png").exists()
 
 
 def test_the_python_page_names_everything_public():
