@@ -126,7 +126,8 @@ def test_hw_and_flat_arrays(seen, rng):
 def test_an_ambiguous_shape_asks_for_the_layout(seen, rng):
     net = "width=3 height=3 channels=3 [dropout]"
     np.save("a.npy", values := rng.random((3, 3, 3), np.float32))
-    assert "--layout chw or --layout hwc" in seen("a.npy", net=net, status=2)
+    errors = seen("a.npy", net=net, status=2)
+    assert "could be CHW or HWC" in errors and "--layout chw or --layout hwc" in errors
     np.testing.assert_array_equal(
         seen("a.npy", "--layout", "hwc", net=net), values.transpose(2, 0, 1)
     )

@@ -38,8 +38,8 @@ def read_layout(array: Array, wanted: Shape, layout: str | None, name: object) -
             len({(r.shape, r.shape.c > 1 and r.shape.area != (1, 1) and r.layout) for r in best})
             > 1
         ):
-            layouts = " or ".join(r.layout for r in best)
-            message = f"an array of {dims(array.shape)} could be {layouts.upper()}"
+            layouts = " or ".join(r.layout.upper() for r in best)
+            message = f"an array of {dims(array.shape)} could be {layouts}"
             hint = f"say which with {' or '.join(option('layout', r.layout) for r in best)}"
             raise DarkcliError(message, hint=hint, file=name)
         if best and array.size:
