@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tracemalloc
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -165,7 +166,8 @@ def test_pages_and_animations_are_read_only_with_frames(darkcli, pictures, monke
     first.save(name, save_all=True, append_images=others)
     stills = records(darkcli("detect", *MODEL, "stills", "--json"))
     done = darkcli("detect", *MODEL, name, "--json")
-    assert records(done) == [stills[0] | {"input": name}] and "only the first" in done.stderr
+    assert_same_boxes(records(done), stills[:1])
+    assert list(records(done)[0]) == list(stills[0]) and "only the first" in done.stderr
     found = records(darkcli("detect", *MODEL, name, "--json", "--frames", "1:3", "--draw", "out/"))
     assert_same_boxes(found, stills[1:3])
     assert sorted(os.listdir("out")) == ["all_000001.png", "all_000002.png"]
@@ -202,6 +204,27 @@ def test_picked_frames_keep_their_distance_and_one_can_be_a_picture(darkcli):
     darkcli("detect", *MODEL, "clip.mkv", "--frames", 3, "--draw", "frame.png")
     darkcli("detect", *MODEL, "stills/3.png", "--draw", "still.png")
     assert Path("frame.png").read_bytes() == Path("still.png").read_bytes()
+
+
+def test_frames_of_another_size_are_fitted_into_the_drawn_video(darkcli):
+    tall = write_clip("tall.ts", [np.full((96, 48, 3), 200, np.uint8)] * 3)
+    Path("both.ts").write_bytes(write_clip("wide.ts", 3).read_bytes() + tall.read_bytes())
+    done = darkcli("detect", *MODEL, "both.ts", "--thresh", 1, "--draw", "out.mp4")
+    last = played("out.mp4")[5][1]
+    assert "fitted into 64x48" in done.stderr and last.shape == (48, 64, 3)
+    assert (last[24, :18].max(), last[24, 32, 1]) == pytest.approx((0, 200), abs=10)
+
+
+@pytest.mark.parametrize("frames, status", [(":", 0), ("99", 2)])
+def test_with_workers_the_file_is_never_read_whole(darkcli, frames, status):
+    os.truncate(write_clip("large.mp4"), 2**27)
+    tracemalloc.start()
+    try:
+        inputs = ["large.mp4", "clip.mkv", "--frames", frames]
+        darkcli("detect", *MODEL, *inputs, "--jobs", 2, status=status)
+        assert tracemalloc.get_traced_memory()[1] < 2**26
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_cut_file_is_shown_and_drawn_as_far_as_it_goes(darkcli):

@@ -17,7 +17,7 @@ import click
 from darkcli.cli.app import FAILED
 from darkcli.cli.options.model import ModelArguments
 from darkcli.cli.options.shared import PATH
-from darkcli.cli.options.streams import input_source, read_once
+from darkcli.cli.options.streams import input_source, placeholder, read_once
 from darkcli.cli.render.output import echo_json
 from darkcli.cli.render.progress import progress
 from darkcli.cli.render.remarks import remarks_last, show_error
@@ -128,14 +128,14 @@ class Inputs:
         turns = spread(loader, self._tasks(loader, work_for, form), total, spreading, last)
         failures = count = 0
         with closing(turns), progress(self.repeats, total) as advance:
-            remaining = _advancing(turns, advance)
-            for turn in remaining:
+            for turn in turns:
                 count += 1
                 try:
-                    self._take(turn, remaining, show)
+                    self._take(turn, turns, show, advance)
                 except InputError as error:
                     failures += 1
                     _show_failure(str(file_of(turn[0].source)), error, form)
+                advance()
         if not count:
             note("the list of inputs is empty")
         if failures and count > 1:
@@ -143,7 +143,9 @@ class Inputs:
         if failures:
             raise SystemExit(FAILED)
 
-    def _take(self, turn: Turn[T], later: Iterator[Turn[T]], show: Show[T]) -> None:
+    def _take(
+        self, turn: Turn[T], later: Iterator[Turn[T]], show: Show[T], advance: Callable[[], None]
+    ) -> None:
         """Show one input's result. One that has several takes the others from `later`."""
         task, result = turn
         with remarks_last():
@@ -162,7 +164,7 @@ class Inputs:
                 try:
                     yield from self._tasks_of(name, loader, work_for, form)
                 except InputError as error:
-                    yield failing(name, error)
+                    yield failing(placeholder(name), error)
             yield None  # whoever sends the paths may wait for these results first
 
     def _tasks_of(
@@ -188,12 +190,6 @@ class Inputs:
                 "--recursive takes their pictures too"
             )
         return found
-
-
-def _advancing(items: Iterator[T], advance: Callable[[], None]) -> Iterator[T]:
-    for item in items:
-        yield item
-        advance()
 
 
 def _show_failure(name: str, error: InputError, form: str) -> None:

@@ -38,6 +38,11 @@ def input_source(name: str) -> File:
     return cast(BinaryIO, _Unread()) if name == "-" else name
 
 
+def placeholder(name: str) -> File:
+    """For a task that only reports on an input. A path would be read, to be sent to a worker."""
+    return _Received(b"", name)
+
+
 def read_once(*names: str | None) -> None:
     if names.count("-") > 1:
         raise DarkcliError("standard input can be read only once")

@@ -14,6 +14,7 @@ import click
 
 from darkcli.cli.options.inputs import Inputs, Show
 from darkcli.cli.options.model import ModelArguments
+from darkcli.cli.options.streams import placeholder
 from darkcli.cli.render.remarks import remarks_last
 from darkcli.common.files import File, label
 from darkcli.darknet.network import Network
@@ -127,7 +128,7 @@ class InputsWithVideo(Inputs):
         for video in self._videos:
             if not isinstance(video, str) or (frames := count_frames(video)) is None:
                 return None
-            count += len(range(picked.start, min(picked.stop, frames), picked.step))
+            count += len(range(picked.start, min(picked.stop, frames), picked.step)[1:])
         return count
 
     def _tasks_of(
@@ -159,12 +160,14 @@ class InputsWithVideo(Inputs):
                         break
         finally:
             loader.runner().memory.clear()
-        yield Task(lambda *_: cast(T, None), name)
+        yield Task(lambda *_: cast(T, None), placeholder(name))
 
-    def _take(self, turn: Turn[T], later: Iterator[Turn[T]], show: Show[T]) -> None:
+    def _take(
+        self, turn: Turn[T], later: Iterator[Turn[T]], show: Show[T], advance: Callable[[], None]
+    ) -> None:
         task, result = turn
         if not isinstance(task.source, Frame):
-            return super()._take(turn, later, show)
+            return super()._take(turn, later, show, advance)
         assert self._clip
         try:
             with self.watching(self._clip) if self.watching else nullcontext(None) as watch:
@@ -175,6 +178,8 @@ class InputsWithVideo(Inputs):
                             watch(frame, found)
                         show(frame, found)
                     task, result = next(later)
+                    if isinstance(task.source, Frame):  # the last is counted as the input
+                        advance()
         except InputError:
             self._given_up = True
             while isinstance(task.source, Frame):

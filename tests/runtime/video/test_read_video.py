@@ -107,6 +107,15 @@ def test_pixels_that_are_not_square_are_made_so():
     assert (frame.pixels.shape, number_on(frame.pixels)) == ((48, 96, 3), 5)
 
 
+def test_of_several_streams_the_largest_is_read():
+    with av.open("a.nut", "w") as container:
+        streams = [container.add_stream("ffv1", 25, width=w, height=48) for w in (32, 96, 64)]
+        for stream in streams:
+            frame = av.VideoFrame.from_ndarray(numbered(7, stream.width), "rgb24")
+            container.mux([*stream.encode(frame), *stream.encode()])
+    assert [frame.pixels.shape for frame in read_frames("a.nut")] == [(48, 96, 3)]
+
+
 def test_an_odd_size_is_kept():
     write_clip("a.webm", [numbered(9, 65, 47)], codec="libvpx-vp9")
     assert [(f.pixels.shape, number_on(f.pixels)) for f in read_frames("a.webm")] == [
