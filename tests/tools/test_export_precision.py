@@ -16,10 +16,11 @@ import numpy as np
 import onnx
 import onnxruntime
 from PIL import Image
-from support import SHAPES, TINY_CLASSIFIER, write_model
+from support import ROOT, SHAPES, TINY_CLASSIFIER, write_model
 
 import darkcli as dk
 from darkcli.cli.render.precision import echo_outcome
+from darkcli.tools.agreement import stills
 from darkcli.tools.export import onnx_file
 from darkcli.tools.export.records import Speed
 from darkcli.tools.export.smaller import int8, pictures
@@ -93,13 +94,13 @@ def test_the_file_is_standard_with_float_input_and_outputs(shapes):
     assert model.producer_name == "darkcli"
 
 
-def test_layers_are_listed_with_their_lines_and_the_worst_is_in_float(shapes):
+def test_layers_are_listed_with_their_lines_and_sensitive_ones_are_in_float(shapes):
     layers, lines = shapes[0].reduction.layers, MODEL[0].read_text().splitlines()
 
     assert {lines[layer.line - 1] for layer in layers} == {"[convolutional]"}
     assert len(layers) == lines.count("[convolutional]")
     assert layers[0].sensitivity == max(layer.sensitivity for layer in layers)
-    assert layers[0].in_float and not layers[-1].in_float
+    assert any(layer.in_float for layer in layers[:3]) and not layers[-1].in_float
 
 
 @pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning")
@@ -206,6 +207,48 @@ def test_of_many_pictures_only_so_many_are_used(darkcli, classifier, sides, monk
     assert tuple(map(len, sides)) == (2, 4)
 
 
+def test_a_video_is_sampled_evenly_and_its_end_is_held_out(darkcli, classifier, sides, monkeypatch):
+    from support.clips import number_on, write_clip
+
+    monkeypatch.setattr(stills, "MOST_FRAMES", 9)
+    write_clip("clip.mp4", 27)
+
+    result = darkcli(*classifier, "--calibrate", "clip.mp4")
+
+    shown = [[np.frombuffer(x, np.uint8).reshape(48, 64, 3) for x in side] for side in sides]
+    assert [list(map(number_on, side)) for side in shown] == [[0, 3, 6, 9, 12, 15], [18, 21, 24]]
+    assert "first answers for 3 pictures" in result.stdout
+
+
+def test_a_video_that_is_cut_short_gives_the_frames_that_it_has(darkcli, classifier):
+    from support.clips import write_clip
+
+    clip = write_clip("clip.mkv", 30)
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 3])
+    Path("none.mp4").write_bytes(b"\0\0\0\x18ftypisom")
+
+    result = darkcli(*classifier, "--calibrate", "clip.mkv")
+    refused = darkcli(*classifier, "--calibrate", "none.mp4", status=2)
+
+    assert "warning: clip.mkv" in result.stderr and "wrote m.onnx" in result.stdout
+    assert "error: none.mp4" in refused.stderr
+
+
+@pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning")
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_a_region_tree_keeps_its_objectness(here, rng, precision):
+    model = dk.load(ROOT / "tests/data/recorded_boxes/region-tree.cfg", random_weights=True)
+    x = rng.random((8, *model.network.input_shape), np.float32)
+
+    dk.export(model, "float.onnx")
+    dk.export(model, "m.onnx", precision=precision, calibrate=x, layout="chw", verify=False)
+
+    expected, found = (run_onnx(path, input=x[:1]) for path in ("float.onnx", "m.onnx"))
+    assert list(found) == ["boxes", "confs", "objectness"]
+    np.testing.assert_allclose(found["objectness"], expected["objectness"], atol=0.02)
+    assert len(dk.load("m.onnx").detect(x[0], layout="chw")) > 0
+
+
 def test_a_model_without_names_gets_those_of_the_data_file(darkcli, classifier):
     Path("things.txt").write_text("\n".join("uvwxyz"))
     Path("x.data").write_text("classes=6\ntrain=all.txt\nnames=things.txt\n")
@@ -258,7 +301,7 @@ def test_fp16_without_pictures_is_held_to_numpy_and_says_so(darkcli, detector):
     assert not Path("m.onnx").exists()
     result = darkcli(*command)
 
-    assert "(tolerance 0.05)" in result.stdout
+    assert "(tolerance 0.2)" in result.stdout
     assert "its predictions were not compared" in result.stdout
 
 

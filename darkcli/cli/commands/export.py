@@ -74,7 +74,7 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
     type=PATH,
     metavar="PICTURES",
     multiple=True,
-    help="A .data file, folder or list, to calibrate and verify on. Labels are optional.",
+    help="A .data file, folder, list or video, to calibrate and verify on. Labels are optional.",
 )
 @labelled_options
 @click.option(

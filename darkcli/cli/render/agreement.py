@@ -54,7 +54,10 @@ def _counts(result: Agreement) -> str:
         return line + (f", {result.borderline:,} in a near tie" if result.borderline else "")
     line = f"{plural(total, 'box', 'boxes')} above {result.thresh:g} in {pictures}: "
     line += f"{kept}, {result.lost:,} lost, {result.new:,} new"
-    return line + (f"; {result.borderline:,} of those are borderline" if result.borderline else "")
+    if result.borderline:
+        verb = "is" if result.borderline == 1 else "are"
+        line += f"; {result.borderline:,} of those {verb} borderline"
+    return line
 
 
 def _change(change: Change) -> str:

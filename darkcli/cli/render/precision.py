@@ -30,6 +30,8 @@ def echo_layers(reduction: Reduction, precision: str, network: Network) -> None:
         _echo_overflow(reduction, network)
     if kept := reduction.float_layers:
         say(f"{plural(len(kept), 'layer')} kept in float: {_ranges(kept)}")
+    elif precision == "int8":
+        say("no layer kept in float")
 
 
 def _echo_sensitive(reduction: Reduction) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence, Set
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, cast
 
@@ -16,10 +17,13 @@ from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset, LabelledPicture
 from darkcli.errors import DarkcliError, InputError
 from darkcli.runtime.inputs.feed import Feed
+from darkcli.runtime.inputs.frames import Frame
 from darkcli.runtime.inputs.lists import pictures_in
 from darkcli.runtime.inputs.sources import Source, file_of
+from darkcli.runtime.inputs.video_kinds import is_video_file
 from darkcli.runtime.loader import Loader
 from darkcli.tools.agreement.finding import find_pictures
+from darkcli.tools.agreement.stills import Still, StillReader, stills_of
 from darkcli.tools.evaluate.scoring import Scoring, refuse, scoring_for
 
 SampleSource: TypeAlias = "DatasetSource | Dataset | Source | Iterable[Source]"
@@ -27,7 +31,7 @@ SampleSource: TypeAlias = "DatasetSource | Dataset | Source | Iterable[Source]"
 
 class Sample(NamedTuple):
     name: str  # its file, or its place among those given in memory
-    source: Source | Feed  # a stream can be read only once, so its feed is kept
+    source: Source | Feed | Still  # a stream can be read only once, so its feed is kept
     labels: LabelledPicture | None = None
     row: int = 0  # in an array that holds several
 
@@ -48,6 +52,10 @@ class Samples:
     def __len__(self) -> int:
         return len(self.pictures)
 
+    @property
+    def are_frames(self) -> bool:
+        return all(isinstance(sample.source, Still | Frame) for sample in self.pictures)
+
     def take(self, places: Iterable[int]) -> Samples:
         return replace(self, pictures=[self.pictures[place] for place in places], failed={})
 
@@ -57,18 +65,21 @@ class Samples:
         With a `title`, a command shows a progress bar.
         """
         source = object()  # the last that was read, since the rows of an array share theirs
-        for sample in tracked(self.pictures, title) if title else self.pictures:
-            try:
-                if sample.source is not source:
-                    feed, source = self.read(sample.source), sample.source
-            except InputError as error:
-                # A copy, since the error's traceback holds on to the picture.
-                self.failed[sample.name] = InputError(
-                    error.message, hint=error.hint, file=sample.name
-                )
-                continue
-            own = feed.originals[sample.row : sample.row + 1]
-            yield sample, replace(feed, name=sample.name, originals=own)
+        with closing(StillReader(self.loader.settings.max_memory)) as stills:
+            for sample in tracked(self.pictures, title) if title else self.pictures:
+                try:
+                    if isinstance(sample.source, Still):
+                        feed, source = self.read(stills.read(sample.source)), sample.source
+                    elif sample.source is not source:
+                        feed, source = self.read(sample.source), sample.source
+                except InputError as error:
+                    # A copy, since the error's traceback holds on to the picture.
+                    self.failed[sample.name] = InputError(
+                        error.message, hint=error.hint, file=sample.name
+                    )
+                    continue
+                own = feed.originals[sample.row : sample.row + 1]
+                yield sample, replace(feed, name=sample.name, originals=own)
 
     def read(self, source: Source | Feed) -> Feed:
         if isinstance(source, Feed):
@@ -103,7 +114,7 @@ def open_samples(
             Sample(own.path, own.path, own if found.names else None) for own in found.split.pictures
         ]
         return replace(samples, split=found.split.name, pictures=pictures, names=found.names)
-    refuse("is for picture files, not for arrays or streams", labels=labels, split=split)
+    refuse("is for picture files, not for arrays, videos or streams", labels=labels, split=split)
     inputs = [one for part in parts for one in _inputs_in(part)]
     return replace(samples, pictures=list(_rows(samples, inputs)))
 
@@ -118,12 +129,12 @@ def _parts(source: SampleSource) -> list[Source]:
 
 
 def _is_direct(part: Source) -> bool:
-    """Whether it is an input that no data set could hold: an array, or something in memory."""
+    """Whether it is an input that no data set could hold: an array, a video, or one in memory."""
     if (path := path_of(part)) is None:
         return True
     if os.path.isdir(path):
         return _is_folder_of_arrays(path)
-    return _is_array(path)
+    return _is_array(path) or is_video_file(path)
 
 
 def _is_array(path: str) -> bool:
@@ -137,21 +148,27 @@ def _is_folder_of_arrays(path: str) -> bool:
 
 def _inputs_in(part: Source) -> Sequence[Source]:
     path = path_of(part)
-    if path is None or _is_array(path):
+    if path is None or _is_array(path) or is_video_file(path):
         return [part]
     if os.path.isdir(path) and _is_folder_of_arrays(path):
         return pictures_in(path, arrays=True)
     if kind_of(path) == "data" or is_yaml(path):
         hint = "give it alone"
-        raise DarkcliError("this cannot be mixed with arrays", hint=hint, file=path)
+        raise DarkcliError("this cannot be mixed with arrays or videos", hint=hint, file=path)
     return [own.path for own in find_pictures(None, [path], None, None, "valid").split.pictures]
 
 
 def _rows(samples: Samples, inputs: Sequence[Source]) -> Iterator[Sample]:
-    """An array with a batch axis gives a sample for each of its rows."""
+    """An array with a batch axis gives a sample for each of its rows, and a video for frames."""
     for place, source in enumerate(inputs):
+        if (video := path_of(source)) and is_video_file(video):
+            stills = stills_of(video, samples.loader.settings.max_memory)
+            yield from (Sample(f"{video} frame {still.number}", still) for still in stills)
+            continue
         path = file_of(source)
         name, count = path or f"picture {place}", 1
+        if path and isinstance(source, Frame):
+            name += f" frame {source.number}"
         kept = samples.read(source) if is_stream(source) else source
         if isinstance(kept, Feed) or _is_array(path or "") or hasattr(source, "shape"):
             count = len(samples.read(kept))

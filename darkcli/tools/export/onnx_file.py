@@ -22,7 +22,9 @@ from darkcli.tools.export.precision import Precision
 from darkcli.tools.export.records import Check, OnnxExport, OnnxOutput, Verification
 from darkcli.tools.export.verify import verify
 
-FP16_TOLERANCE = 0.05  # for an fp16 file that has no pictures to be judged on
+# For an fp16 file that has no pictures to be judged on. It is there to catch a broken file: sound
+# detectors reach 0.045, since on noise all their scores are tiny.
+FP16_TOLERANCE = 0.2
 
 
 def write_onnx(

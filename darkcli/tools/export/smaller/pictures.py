@@ -53,16 +53,17 @@ def divide(train: Samples, valid: Samples | None) -> Division:
 
 
 def _hold_out(samples: Samples, digests: list[bytes]) -> Division:
-    distinct = sorted(set(digests))
+    """Pictures go by their digests. Frames are like their neighbours, so the last are held out."""
+    distinct = list(dict.fromkeys(digests)) if samples.are_frames else sorted(set(digests))
     if len(distinct) < 2:
         message = "int8 needs at least 2 different pictures: one to calibrate on, and one to verify"
         unverified = either(shell="--no-verify", python="verify=False")
         raise DarkcliError(message, hint=f"give about 150, or do without proof by {unverified}")
-    count = min(round((1 - _HELD_OUT) * len(distinct)), MOST_TO_CALIBRATE)
-    seen = set(distinct[:count])
+    count = round((1 - _HELD_OUT) * len(distinct))
+    seen = set(distinct[: count if samples.are_frames else min(count, MOST_TO_CALIBRATE)])
     calibration = samples.take(sorted(digests.index(digest) for digest in seen))
     held = samples.take(place for place, digest in enumerate(digests) if digest not in seen)
-    return Division(_enough(calibration), held)
+    return Division(_enough(at_most(calibration, MOST_TO_CALIBRATE)), held)
 
 
 def _enough(calibration: Samples) -> Samples:

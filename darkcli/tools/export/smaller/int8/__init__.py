@@ -17,6 +17,7 @@ from darkcli.tools.export.smaller.int8.qdq import build_int8
 from darkcli.tools.export.smaller.steps import Steps
 
 MOST_SIZE = 0.5  # of the float file, up to which layers are left in float
+_GROWTH = 0.05  # of a file that is over that anyway, since it has many layers with few weights
 
 
 def require_int8(steps: Steps, keep_float: Collection[int] | None) -> None:
@@ -53,7 +54,8 @@ def to_int8(
 
     model = build()
     if keep_float is None:
-        kept = choose_float_layers(costs, int(MOST_SIZE * float_bytes) - len(model))
+        spare = int(MOST_SIZE * float_bytes) - len(model)
+        kept = choose_float_layers(costs, spare if spare > 0 else int(_GROWTH * len(model)))
         model = build() if kept else model
     sensitivities = costs.sensitivities()
     layers = [

@@ -49,8 +49,8 @@ class Windows:
     def add(self, x: Array) -> None:
         columns = gather(x, self._window, self._area)
         if columns.shape[1] > self._wanted:
-            columns = columns[:, self._rng.integers(columns.shape[1], size=self._wanted)]
-        blocks = columns.reshape(*self._shape, -1).astype(np.float64)
+            columns = columns.take(self._rng.integers(columns.shape[1], size=self._wanted), axis=1)
+        blocks = columns.reshape(*self._shape, -1).astype(np.float64, order="C")  # as BLAS needs
         self._sums += blocks.sum(axis=3, keepdims=True)
         self._products += blocks @ blocks.swapaxes(2, 3)
         self._count += blocks.shape[3]
