@@ -11,6 +11,7 @@ import argparse
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from unittest import mock
 
 import numpy as np
-from timing import Row
+from timing import Row, peak_megabytes
 
 import darkcli
 from darkcli.runtime.settings import Settings
@@ -50,14 +51,21 @@ class AtLeast(Row):
     def missed(self) -> bool:
         return self.target is not None and self.ratio < self.target
 
+    def __str__(self) -> str:
+        return super().__str__().replace(f"| {self.ratio:.2f} |", f"| {self.ratio:.3f} |")
+
 
 def map_of(model: Path, case: Case, threads: int, fused: bool = True) -> float:
     """Unfused, onnxruntime runs every operator as it is written, and multiplies in float."""
     from darkcli.runtime.onnx import session
 
-    with mock.patch.object(session, "Session", partial(session.Session, optimized=fused)):
+    opened = mock.Mock(side_effect=partial(session.Session, optimized=fused))
+    with mock.patch.object(session, "Session", opened), warnings.catch_warnings():
+        warnings.simplefilter("ignore", darkcli.DarkcliWarning)  # of rare classes
         loaded = darkcli.load(model, threads=threads)
-        return 100 * darkcli.evaluate(loaded, case.scored_on, labels=case.labels).map
+        score = darkcli.evaluate(loaded, case.scored_on, labels=case.labels).map
+    opened.assert_called()  # or both figures would be of the fused file
+    return 100 * score
 
 
 def measure(case: Case, folder: Path, threads: int) -> Iterator[Row]:
@@ -79,12 +87,31 @@ def measure(case: Case, folder: Path, threads: int) -> Iterator[Row]:
         yield Row(f"one run, {work}", speed.ms, speed.float_ms, "fp32")
 
 
+def memory(case: Case, folder: Path, threads: int) -> Row:
+    """Of a whole process that calibrates, and does not verify."""
+    weights, peaks = SHARED / "trained" / case.name / f"{case.name}.weights", []
+    for count in (100, 20):
+        listing = folder / "pictures.txt"
+        pictures = sorted(case.calibrated_on.glob("*.jpg"))[:count]
+        listing.write_text("".join(f"{path}\n" for path in pictures))
+        command = ["export", weights, "--precision", "int8", "--calibrate", listing, "--no-verify"]
+        command += ["--threads", threads, "-o", folder / "memory.onnx"]
+        peaks.append(peak_megabytes(sys.executable, [sys.executable, "-m", "darkcli", *command]))
+    (folder / "memory.onnx").unlink()
+    return Row(f"peak memory, calibrating {case.name}, 100 pictures", *peaks, "20", 1.1, "MB")
+
+
+def every_row(folder: Path, threads: int) -> Iterator[Row]:
+    for case in CASES:
+        yield from measure(case, folder, threads)
+    yield memory(CASES[0], folder, threads)
+
+
 def precision(bench: Bench) -> Iterator[Row]:
     if not SHARED.exists():
         print(f"left out: precision, which needs {SHARED}", file=sys.stderr)
         return
-    for case in CASES:
-        yield from measure(case, bench.folder, bench.threads)
+    yield from every_row(bench.folder, bench.threads)
 
 
 def save_outputs(case: Case, folder: Path) -> None:
@@ -113,11 +140,11 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.keep or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)
-        for case in CASES:
-            for row in measure(case, folder, options.threads):
-                print(row, flush=True)
-                missed |= row.missed
-            if options.keep:
+        for row in every_row(folder, options.threads):
+            print(row, flush=True)
+            missed |= row.missed
+        if options.keep:
+            for case in CASES:
                 save_outputs(case, folder)
     return int(missed)
 

@@ -17,6 +17,7 @@ import numpy as np
 import peers
 from datasets import anchors, labels
 from PIL import Image
+from precision import precision
 from throughput import DARKCLI, cluster, throughput
 from tiles import tiles
 from timing import Row, medians, peak_megabytes, process
@@ -198,5 +199,5 @@ def scoring(bench: Bench) -> Iterator[Row]:
 
 
 _OF_MODELS = (warm, cold, startup, memory, scaling, around, nms, backward)
-_OF_DATA = (labels, anchors, scoring, tiles)
+_OF_DATA = (labels, anchors, scoring, tiles, precision)
 SUITES = {suite.__name__: suite for suite in (throughput, cluster, *_OF_MODELS, *_OF_DATA)}
