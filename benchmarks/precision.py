@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from unittest import mock
 
 import numpy as np
+from shared import SHARED
 from timing import Row, peak_megabytes
 
 import darkcli
@@ -27,7 +28,6 @@ from darkcli.runtime.settings import Settings
 if TYPE_CHECKING:
     from suites import Bench
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "conformance"
 COCO, VOC = SHARED / "labelled" / "coco", SHARED / "labelled" / "voc"
 TARGETS = {"fp16": (0.99, 0.55), "int8": (0.96, 0.5)}  # the least mAP and the most size
 KEPT_PICTURES = 16

@@ -18,6 +18,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image
+from shared import SHARED
 from suites import SUITES, Bench
 from threadpoolctl import threadpool_limits
 from timing import medians
@@ -26,7 +27,6 @@ import darkcli
 from darkcli.darknet.bundled import find_cfg
 from darkcli.runtime.weights.initial import random_weights
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "conformance"
 OBJECTNESS = -3.3  # before the sigmoid
 
 

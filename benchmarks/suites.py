@@ -18,7 +18,7 @@ import peers
 from datasets import anchors, labels
 from PIL import Image
 from precision import precision
-from throughput import DARKCLI, cluster, throughput
+from throughput import DARKCLI, cluster, flat, throughput
 from tiles import tiles
 from timing import Row, medians, peak_megabytes, process
 
@@ -200,4 +200,4 @@ def scoring(bench: Bench) -> Iterator[Row]:
 
 _OF_MODELS = (warm, cold, startup, memory, scaling, around, nms, backward)
 _OF_DATA = (labels, anchors, scoring, tiles, precision)
-SUITES = {suite.__name__: suite for suite in (throughput, cluster, *_OF_MODELS, *_OF_DATA)}
+SUITES = {suite.__name__: suite for suite in (throughput, cluster, flat, *_OF_MODELS, *_OF_DATA)}

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import peers
 from distributed import LocalCluster
 from evaluation import repeat_pictures
-from timing import Row, medians, process
+from shared import SHARED
+from timing import Row, medians, peak_megabytes, process
 
 import darkcli
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 TIMES = 4  # that each picture is taken
 DARKCLI = Path(sys.executable).with_name("darkcli")
+VIDEO = SHARED / "video" / "car-detection.mp4"
 
 
 def throughput(bench: Bench) -> Iterator[Row]:
@@ -45,6 +47,24 @@ def cluster(bench: Bench) -> Iterator[Row]:
             here = [*detect, *inputs, "--threads", bench.threads]
             seconds = _seconds(bench, {"there": there, "here": here})
             yield Row(f"`detect --cluster`, {amount}", *seconds.values(), "no cluster", unit="s")
+
+
+def flat(bench: Bench) -> Iterator[Row]:
+    """The memory of the largest process must not grow with the number of pictures or frames."""
+    if not (listing := _listing(bench, "flat")):
+        return
+    cfg, pictures = bench.cfgs["yolo-fastest"], listing.read_text().splitlines()
+    detect = [DARKCLI, "detect", cfg, cfg.with_suffix(".weights"), "--json", "--jobs", 2]
+    peaks = [
+        peak_megabytes(sys.executable, [*detect, *some]) for some in (pictures, pictures[::TIMES])
+    ]
+    yield Row(f"peak memory, `detect`, {len(pictures)} pictures", *peaks, "a quarter", 1.1, "MB")
+    if not VIDEO.exists():
+        print(f"left out: the memory of a video, since {VIDEO} is missing", file=sys.stderr)
+        return
+    detect += [VIDEO, "--draw", bench.folder / "drawn.mp4", "--frames"]
+    peaks = [peak_megabytes(sys.executable, [*detect, frames]) for frames in (":360", ":90")]
+    yield Row("peak memory, `detect --draw`, 360 frames of video", *peaks, "a quarter", 1.1, "MB")
 
 
 def _listing(bench: Bench, suite: str) -> Path | None:
