@@ -4,14 +4,11 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from support import SHAPES, TINY_CLASSIFIER, write_model
-from support.processes import is_gone, wait_until, workers_of
+from support.processes import is_gone, started, wait_until, workers_of
 
 MODEL = [SHAPES / "shapes.cfg", SHAPES / "backup" / "shapes_final.weights"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -74,19 +71,8 @@ def test_options_that_do_not_go_together(darkcli, detector, args, message):
     assert message in darkcli(*args.split(), status=2).stderr
 
 
-@contextmanager
 def running(*args):
-    with subprocess.Popen(
-        [sys.executable, "-m", "darkcli", "detect", "tiny.cfg", "tiny.weights", "-j2", *args],
-        text=True,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
-    ) as child:
-        try:
-            yield child
-        finally:
-            child.kill()
+    return started("detect", "tiny.cfg", "tiny.weights", "-j2", *args, text=True)
 
 
 @posix

@@ -6,10 +6,8 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import tracemalloc
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +15,7 @@ import pytest
 from PIL import Image
 from support import SHAPES, TINY_CLASSIFIER, needs_onnx, write_model
 from support.clips import av, played, write_clip
-from support.processes import is_gone, wait_until, workers_of
+from support.processes import is_gone, started, wait_until, workers_of
 
 import darkcli as dk
 
@@ -284,18 +282,8 @@ def test_without_the_extra_the_install_command_is_given(darkcli, monkeypatch):
     assert "pip install av" in done.stderr and done.stdout.startswith("stills/0.png")
 
 
-@contextmanager
 def running(*args):
-    with subprocess.Popen(
-        [sys.executable, "-m", "darkcli", "detect", *MODEL, "--json", *args],
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
-    ) as child:
-        try:
-            yield child
-        finally:
-            child.kill()
+    return started("detect", *MODEL, "--json", *args)
 
 
 @posix

@@ -1,9 +1,28 @@
-"""Watching processes, without timing them."""
+"""Starting and watching processes, without timing them."""
 
+import signal
+import subprocess
+import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
+
+
+@contextmanager
+def started(*args, text=False):
+    """darkcli as a shell starts it: in a group of its own, and heeding Ctrl-C."""
+    with subprocess.Popen(
+        [sys.executable, "-m", "darkcli", *args],
+        text=text,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+    ) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
 
 
 def wait_until(condition, seconds=60):

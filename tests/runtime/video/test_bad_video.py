@@ -169,6 +169,15 @@ def test_a_playlists_missing_part_is_not_passed_over():
     assert until_error("all.m3u8")[1].headline == "all.m3u8:7: its part b.ts is missing"
 
 
+@pytest.mark.parametrize("part", ["my clip.ts", "./a.ts", "{here}/a.ts", "é.ts"])
+def test_a_path_that_ffconcat_does_not_take_is_named(part):
+    part = part.format(here=Path.cwd())
+    write_clip(part)
+    Path("all.txt").write_text(f"ffconcat version 1.0\nfile '{part}'\n", "utf-8")
+    error = until_error("all.txt")[1]
+    assert error.line == 2 and f"does not take the path {part}" in error.message
+
+
 def test_a_playlist_that_includes_itself_is_refused():
     Path("all.txt").write_text("ffconcat version 1.0\nfile all.txt\n")
     assert "include themselves" in until_error("all.txt")[1].message

@@ -18,6 +18,8 @@ from darkcli.runtime.inputs.video_kinds import HEAD
 LOCAL_ONLY = "only files on this machine are opened; download the parts, and list those"
 _DEEPEST = 4
 _ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+[:,]")
+# FFmpeg's safe mode, which stays on: without it, an ffconcat list could set FFmpeg's own options.
+_PLAIN_PATH = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)*", re.ASCII)
 
 
 def is_playlist(head: bytes) -> bool:
@@ -33,13 +35,18 @@ def check_playlist(path: str | None, name: str) -> None:
 
 def _check(playlist: str, depth: int, sound: set[tuple[str, int]]) -> None:
     """`sound` holds the parts that have passed, each with its depth."""
-    for line, part in _parts(read_small(playlist)):
+    data = read_small(playlist)
+    for line, part in _parts(data):
         found = os.path.join(os.path.dirname(playlist), re.sub("^file:(//)?", "", part))
         if not os.path.isfile(found):
             if _ADDRESS.match(part) and not part.startswith("file:"):
                 message, hint = f"{short(part, 200)} is not a local file", LOCAL_ONLY
             else:
                 message, hint = f"its part {short(part, 200)} is missing", ""
+            raise DarkcliError(message, hint=hint, file=playlist, line=line)
+        if data.startswith(b"ffconcat") and not _PLAIN_PATH.fullmatch(part):
+            message = f"FFmpeg does not take the path {short(part, 200)} in an ffconcat list"
+            hint = "name the videos on the command line, or list paths such as clips/part-1.mp4"
             raise DarkcliError(message, hint=hint, file=playlist, line=line)
         if (key := (os.path.realpath(found), depth)) in sound:
             continue
