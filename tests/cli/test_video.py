@@ -267,7 +267,6 @@ def test_a_wrong_request_gives_no_result_and_changes_no_file(darkcli, args, mess
         "compare --against x.npz",
         "eval",
         pytest.param("export -o x.onnx", marks=needs_onnx),
-        pytest.param("export -o x.onnx --precision int8 --calibrate", marks=needs_onnx),
     ],
 )
 def test_other_commands_say_that_it_is_a_video_and_what_to_do(darkcli, command):

@@ -34,9 +34,12 @@ def write_clip(
     frames = [
         av.VideoFrame.from_ndarray(f, "rgb24") if isinstance(f, np.ndarray) else f for f in frames
     ]
+    options = {"threads": "1", **(options or {})}
+    if codec == "libx264":  # which with AVX-512 would write other bytes on every run
+        options["x264-params"] = "cpu-independent=1:" + options.get("x264-params", "")
     tick = Fraction(1, 1000 if times else 25)
     with av.open(f"file:{path}", "w", container_options=muxing or {}) as container:
-        stream = container.add_stream(codec, 25, {"threads": "1", **(options or {})})
+        stream = container.add_stream(codec, 25, options)
         stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, pix_fmt
         stream.codec_context.time_base = tick
         if prepare:

@@ -39,6 +39,11 @@ def until_error(source, frames=None):
     return good, caught.value
 
 
+def saved(data):
+    Path("cut.mp4").write_bytes(data)
+    return "cut.mp4"
+
+
 @pytest.mark.parametrize("name", KINDS)
 @pytest.mark.parametrize("wrap", [bytes, Pipe])
 def test_a_cut_file_gives_its_good_frames_and_then_an_error(name, wrap):
@@ -52,6 +57,15 @@ def test_a_cut_file_gives_its_good_frames_and_then_an_error(name, wrap):
             expected = whole[frame.number]
             assert frame.time == expected.time
             assert np.array_equal(frame.pixels, expected.pixels)
+
+
+@pytest.mark.parametrize("wrap", [bytes, Pipe, saved])
+def test_a_cut_in_a_fragments_index_keeps_the_fragments_before_it(wrap):
+    data = write_clip("fragments.mp4", 18, **KINDS["fragments.mp4"]).read_bytes()
+    for size in range(data.rindex(b"moof") + 4, data.rindex(b"mdat") + 5, 3):
+        good, error = until_error(wrap(data[:size]))
+        assert [number_on(frame.pixels) for frame in good] == list(range(9))
+        assert error.message == "the video is cut short after 9 frames"
 
 
 def test_a_cut_beyond_the_picked_frames_is_no_error():

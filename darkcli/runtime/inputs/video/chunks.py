@@ -10,6 +10,7 @@ import io
 import struct
 
 _HEADER = 16  # bytes, in which any chunk gives its length
+_BOX_HEADER = 8  # the least in an MP4: a length and a name
 _MP4_STARTS = (b"ftyp", b"styp", b"moov", b"mdat", b"wide")
 _MP4_ESSENTIALS = (b"mdat", b"moov", b"moof")
 _MATROSKA = b"\x1a\x45\xdf\xa3"
@@ -27,6 +28,7 @@ class Chunks:
         self._needed = 0  # the least size at which no chunk is cut
         self._next: int | None = 0  # where the next chunk starts; None if that cannot be told
         self._tail = b""
+        self._fragment: range | None = None  # the bytes of the last fragment's index, in an MP4
 
     @property
     def is_cut(self) -> bool:
@@ -34,7 +36,16 @@ class Chunks:
         for packet, start in ((188, 0), (192, 4)):
             if self._head[start::packet].startswith(b"GGGGG"):
                 return self._size % packet != 0
+        if self._fragment is not None and self._size < self._fragment.stop + _BOX_HEADER:
+            return True  # the frames that this index lists have not begun
         return self._size < self._needed
+
+    @property
+    def readable_size(self) -> int | None:
+        """Where to stop if a fragment's index is cut, for which FFmpeg would refuse the file."""
+        if self._fragment is not None and self._size in self._fragment:
+            return self._fragment.start
+        return None
 
     @staticmethod
     def starts_with_frames(head: bytes) -> bool:
@@ -63,6 +74,8 @@ class Chunks:
         if self.is_mp4:
             length, matters = _box(header), header[4:8] in _MP4_ESSENTIALS
             self.has_index |= header[4:8] == b"moov"
+            if length and header[4:8] == b"moof":
+                self._fragment = range(at, at + length)
         elif self._head.startswith(_MATROSKA):
             length, matters = _element(header), True
         elif self._head.startswith(b"FLV"):

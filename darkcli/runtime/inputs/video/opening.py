@@ -35,9 +35,12 @@ class _Reader:
         self.name = os.path.basename(source.name) if _named_as_video(source) else ""
         self.seekable, self.seek, self.tell = source.seekable, source.seek, source.tell
         self.failure: BaseException | None = None
+        self.end = chunks.readable_size if source.seekable() else None
 
     def read(self, size: int) -> bytes:
         try:
+            if self.end is not None:
+                size = max(0, min(size, self.end - self.tell()))
             data = b"" if self.failure else self._source.read1(size)
             if not self.seekable():
                 self._chunks.see(data)
@@ -85,7 +88,7 @@ def open_video(source: Peeked, path: str | None) -> Iterator[Video]:
         raise _needs_a_file(name)
     reader = _Reader(source, chunks)
     # With the prefix, a file called `http:x` or `pipe:0` is a file.
-    by_name = path and (is_playlist(source.head) or _named_as_video(source))
+    by_name = path and reader.end is None and (is_playlist(source.head) or _named_as_video(source))
     target = f"file:{os.path.abspath(str(path))}" if by_name else reader
     try:
         container = av.open(target, "r", container_options=_OPTIONS, metadata_errors="replace")
