@@ -132,7 +132,7 @@ def test_no_argument_is_silently_dropped(darkcli, detector, args):
     "args, says",
     [
         ("detect tiny.cfg classes.txt", "with --names, and a list of pictures with --list"),
-        ("detect tiny.cfg film.mp4", "video is not read"),
+        ("forward tiny.cfg film.mp4", "this is a video"),
         ("detect m.pt picture.png", "m.pt: this is a model of another framework"),
         ("detect tiny.wieghts picture.png", "tiny.wieghts: there is no such file"),
         ("summary .", "this is a folder"),
