@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -37,7 +38,8 @@ def option(name: str, value: object = None, *, flag: str = "") -> str:
     flag = flag or "--" + name.replace("_", "-")
     if value is None:
         return either(shell=flag, python=f"{name}=")
-    return either(shell=flag if value is True else f"{flag} {value}", python=f"{name}={value!r}")
+    typed = flag if value is True else f"{flag} {shlex.quote(str(value))}"
+    return either(shell=typed, python=f"{name}={value!r}")
 
 
 def command(name: str) -> str:

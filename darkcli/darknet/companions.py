@@ -54,6 +54,13 @@ def cfg_named_like(weights: Path) -> Path | None:
     )
 
 
+def cfg_in_its_folder(weights: Path) -> Path | None:
+    """Named like the weights, in a folder called cfg, as Darknet's own layout has it."""
+    homes = (weights.parent, weights.parent.parent, Path())
+    places = (home / "cfg" / f"{stem}.cfg" for stem in model_stems(weights) for home in homes)
+    return next(filter(os.path.isfile, places), None)
+
+
 def beside(cfg: Path | None, suffix: str) -> Path | None:
     """The file named like the cfg; for a bundled cfg, in the working directory."""
     if cfg is None:

@@ -17,6 +17,7 @@ from darkcli.darknet.cfg.opening import open_cfg
 from darkcli.darknet.companions import (
     Names,
     beside,
+    cfg_in_its_folder,
     cfg_named_like,
     class_names,
     is_archive,
@@ -80,6 +81,8 @@ class ModelFiles:
             self._from_environment = True
             return _noted(find_cfg(name), "from DARKCLI_CFG")
         here = cfgs_here()
+        if len(here) != 1 and weights and (found := cfg_in_its_folder(weights)):
+            return _noted(found, "which is named like the weights")
         if len(here) > 1:
             raise DarkcliError(f"there are several cfgs here: {', '.join(here)}", hint="name one")
         if not here:
@@ -118,11 +121,16 @@ class ModelFiles:
         return names_file(self.network, self.given_names)
 
     @cached_property
+    def own_names(self) -> Names:
+        """For a caller that has another source of names, if these are missing."""
+        return class_names(self.network, self.names_path)
+
+    @cached_property
     def names(self) -> Names:
         if self.names_path is None and self.network.classes:
             cfg = None if is_bundled(self.document.path) else self.document.path
             note_nearby_names(self.network.classes, filter(None, (cfg, self.given_weights)))
-        return class_names(self.network, self.names_path)
+        return self.own_names
 
     def with_weights(self, weights: PathLike) -> ModelFiles:
         """Another checkpoint of the same network."""

@@ -144,16 +144,19 @@ def _below(path: str, folder: str) -> str:
 
 
 def _each(count: int, read: Callable[[int], T]) -> list[T]:
-    """Reads on past a bad file, so that the error can say how many others there are."""
-    results, first, failed = [], None, 0
+    """Reads on past a bad file, so that the error can name the others."""
+    results, first, others = [], None, []
     for place in tracked(range(count), "reading labels"):
         try:
             results.append(read(place))
         except DarkcliError as error:
-            first, failed = first or error, failed + 1
-    if first and failed > 1:
-        others = f"{plural(failed - 1, 'more file')} cannot be read either"
-        first.hint = f"{first.hint}; {others}" if first.hint else others
+            if first:
+                others.append(error.file)
+            first = first or error
+    if first and others:
+        more = f"{plural(len(others), 'more file')} cannot be read either"
+        more += f": {listed(others, limit=3)}"
+        first.hint = f"{first.hint}; {more}" if first.hint else more
     if first:
         raise first
     return results

@@ -40,7 +40,7 @@ def dataset_for(
     path = path_of(source)
     if not known and path and (kind_of(path) == "data" or is_yaml(path)):
         known = given_names(path)
-    known = known if any(known) else files.names
+    known = known if any(known) else files.own_names
     if known and len(known) != network.classes:
         counts = f"{plural(len(known), 'name')}, but {plural(network.classes, 'class', 'classes')}"
         message = f"the labels and the network do not go together: there are {counts}"
@@ -50,4 +50,7 @@ def dataset_for(
         raise DarkcliError(message, hint=hint, file=source_of(network))
     known = known or (None,) * network.classes
     classifier = not finds_boxes(network)
-    return open_dataset(source, labels, known, split, prefer=prefer, classifier=classifier)
+    dataset = open_dataset(source, labels, known, split, prefer=prefer, classifier=classifier)
+    if not any(dataset.names):
+        files.names  # noqa: B018 - which points out a names file that lies at hand
+    return dataset

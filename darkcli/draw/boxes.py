@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -16,13 +17,27 @@ from darkcli.predict.records import Detection
 from darkcli.runtime.inputs.sources import Source
 
 
+@runtime_checkable
+class _Result(Protocol):
+    """What `darkcli.detect` returns."""
+
+    @property
+    def detections(self) -> Iterable[Detection]: ...
+
+
 def draw_detections(
-    picture: Source, detections: Iterable[Detection], *, bgr: bool = False, labels: bool = True
+    picture: Source,
+    detections: Iterable[Detection] | _Result,
+    *,
+    bgr: bool = False,
+    labels: bool = True,
 ) -> Image.Image:
     """A new RGB image of the picture, with boxes. `bgr` is for OpenCV's arrays.
 
     `labels=False` leaves out all text.
     """
+    if isinstance(detections, _Result):
+        detections = detections.detections
     found = as_list("detections", detections, "a list of Detection")
     if not all(isinstance(item, Detection) for item in found):
         raise wrong("detections", "a list of Detection", detections)

@@ -26,7 +26,7 @@ def check_drawing(path: PathLike, picked: range) -> None:
         require_packages("video", "writing a video")
     elif suffix not in FORMATS:
         hint = f"end its name in one of {', '.join(VIDEO_FORMATS)}"
-        raise DarkcliError("cannot tell what kind of video to write", hint=hint, file=path)
+        raise DarkcliError("this is no kind of video that darkcli writes", hint=hint, file=path)
     elif len(picked) > 1:
         hint = f"name a video, such as out.mp4, or pick one frame, as with {option('frames', 12)}"
         raise DarkcliError("a picture cannot hold several frames", hint=hint, file=path)

@@ -242,7 +242,7 @@ def test_a_cut_file_is_shown_and_drawn_as_far_as_it_goes(darkcli):
     [
         ("clip.mkv --draw clip.mkv", "inputs are never overwritten"),
         ("clip.mkv --draw out.png", "a picture cannot hold several frames"),
-        ("clip.mkv --draw out.gif", "cannot tell what kind of video"),
+        ("clip.mkv --draw out.gif", "no kind of video that darkcli writes"),
         ("clip.mkv --draw missing/out.mp4", "no such file or directory"),
         ("clip.mkv clip.mkv --draw out.mp4", "the drawings need a folder"),
         ("clip.mkv --frames 6: --draw out.mp4", "it has 6 frames, so there is no frame 6"),

@@ -114,6 +114,8 @@ def _single_picture(given: ModelArguments) -> File:
     hint = "name one picture, or add --boxes to judge the port by its predictions on many"
     if unused := given.data or given.names:
         raise DarkcliError("a comparison of layers has no use for this", hint=hint, file=unused)
+    if not given.inputs:
+        raise DarkcliError("no input was given", hint=hint)
     first, *others = Inputs(given).known
     if others:
         raise DarkcliError("compare takes a single input", hint=hint)

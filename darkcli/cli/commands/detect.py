@@ -116,7 +116,7 @@ def command(
     if (form == "yolo") != bool(output):
         raise click.UsageError(
             "--format yolo and -o DIR go together.\n"
-            "Save a picture with --draw, and other formats with >."
+            "Save a picture or a video with --draw FILE, and other formats with >."
         )
     if why is not None and form not in ("table", "json"):
         raise click.UsageError(f"--format {form} has no place for --why; use table or json.")

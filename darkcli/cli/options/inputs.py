@@ -58,6 +58,8 @@ recursive_option = click.option(
 class Inputs:
     """The inputs of one command. Paths on standard input are taken as they arrive."""
 
+    takes = "a picture or an .npy array"
+
     def __init__(
         self,
         given: ModelArguments,
@@ -84,7 +86,8 @@ class Inputs:
         if listing and not self._streams:
             self.known += map(_path, read_list(listing))
         if not (self.known or listing):
-            raise DarkcliError("no input was given", hint="name a picture or an .npy array")
+            hint = f"name {self.takes}; - is standard input"
+            raise DarkcliError("no input was given", hint=hint)
         self.many = bool(listing) or len(self.known) > 1 or self.known != given.inputs
 
     @property

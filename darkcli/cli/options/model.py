@@ -22,6 +22,7 @@ from darkcli.cli.options.shared import (
 )
 from darkcli.cli.options.streams import read_once, text_source
 from darkcli.common.files import File, is_missing
+from darkcli.common.hints import option
 from darkcli.darknet.bundled import DEFAULT_CFG, bundled_cfg, bundled_names
 from darkcli.darknet.companions import is_archive, is_exported, kind_of
 from darkcli.darknet.locate import cfgs_here
@@ -165,7 +166,7 @@ def _refuse_unusable(
         if command not in _TAKE_EXPORTED:
             error = needs_cfg(name, f"`darkcli {command}`")
             if command == "compare":
-                error.hint = f"give the cfg and the weights, and this file as --against {name}"
+                error.hint = f"give the cfg and the weights, and this as {option('against', name)}"
             raise error
     for name in found["input"]:
         if name.lower().endswith(_OTHER_MODELS):
@@ -186,7 +187,7 @@ def _unusable(kind: str, name: str) -> DarkcliError:
         return DarkcliError("there is no such file", hint=hint, file=name)
     if os.path.isdir(name):
         return DarkcliError("this is a folder", hint="name the files in it", file=name)
-    hint = f"if it is the cfg, give it as --cfg {name}"
+    hint = f"if it is the cfg, give it as {option('cfg', name)}"
     return DarkcliError(
         "this command takes no inputs, and this is not named .cfg", hint=hint, file=name
     )

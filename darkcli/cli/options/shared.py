@@ -27,11 +27,19 @@ class _Path(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if value == "":
             self.fail("the path is empty", param, ctx)
+        if ctx and isinstance(param, click.Option) and _is_flag(value, ctx.command):
+            self.fail(f"it needs a path, but the option {value} follows it", param, ctx)
         if value == "-" and self.needs:
             self.fail(f"it takes a {self.needs}, and - is a stream", param, ctx)
         if self.endings and splitext(value)[1].lower() not in ("", *self.endings):
             self.fail(f"it writes {self.endings[0]}, which {value!r} is not", param, ctx)
         return super().convert(value, param, ctx)
+
+
+def _is_flag(word: str, command: click.Command) -> bool:
+    """click takes whatever follows an option as its value."""
+    options = (param for param in command.params if isinstance(param, click.Option))
+    return any(word.partition("=")[0] in option.opts for option in options)
 
 
 PATH, FILE, FOLDER = _Path(), _Path("file"), _Path("folder")  # only the first may be `-`

@@ -57,6 +57,8 @@ class Clip(NamedTuple):
 class InputsWithVideo(Inputs):
     """A clip is one input with many results. It is given up at the first frame that fails."""
 
+    takes = "a picture, a folder, a video or an .npy array"
+
     def __init__(
         self,
         given: ModelArguments,

@@ -123,9 +123,14 @@ def _details(result: Comparison, first: int) -> Iterator[str]:
         yield f"it may begin earlier, since nothing matches {layer_ranges(range(start, first))}"
     yield from _causes(result)
     if any(cause.code == "float16" for cause in result.causes) and result.unexplained is None:
-        yield "to allow for float16, raise --tol"
+        yield f"to allow for float16, {_looser(result)}"
     if not (result.causes or _is_quantised(result)) and max(_errors(result)) < _ROUNDING:
-        yield f"every error is below {_ROUNDING:g}, as with float16 or TF32; if so, raise --tol"
+        like = "as with float16 or TF32"
+        yield f"every error is below {_ROUNDING:g}, {like}; if so, {_looser(result)}"
+
+
+def _looser(result: Comparison) -> str:
+    return f"raise --tol to {2 * max(_errors(result)):.1g}"
 
 
 def _is_quantised(result: Comparison) -> bool:

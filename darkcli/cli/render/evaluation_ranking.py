@@ -55,6 +55,9 @@ def echo_ranking(evaluations: Sequence[Evaluation], failed: Sequence[FailedCheck
 
 
 def _echo_lead(lead: Lead) -> None:
+    if round(100 * lead.lead, 2) == 0:
+        say("#1 and #2 are tied")
+        return
     interval = f"95% interval {100 * lead.low:.2f} to {100 * lead.high:.2f}"
     if lead.significant:
         verdict = Styled("more than chance", "green")

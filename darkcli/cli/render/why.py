@@ -98,6 +98,9 @@ def _answer(why: Why, reason: str, place: int) -> str:
 def _diagnosis(place: int, box: Candidate, why: Why) -> str:
     """Of the best box that the threshold removed."""
     text, rival = f"Threshold: #{place} comes closest", box.best_class
+    sure_of_both = min(box.objectness, box.class_score) > max(why.thresh, 0.5)
+    if sure_of_both and rival.class_id == why.class_id:
+        return f"{text}, but {_score(box.confidence)} is not over --thresh {why.thresh:g}."
     if box.objectness < box.class_score:
         text += "; the network doubts that there is any object"
     else:

@@ -8,6 +8,7 @@ from numbers import Integral
 
 from darkcli.common.arguments import wrong
 from darkcli.common.files import File
+from darkcli.common.hints import option
 from darkcli.common.text import refuse_non_text
 from darkcli.common.wording import closest
 from darkcli.darknet.cfg.document import Document, Section
@@ -73,7 +74,9 @@ def _require_cfg(document: Document) -> None:
         raise document.error(None, "the file is empty", "a cfg starts with a [net] section")
     if not document.sections:
         line = document.preamble[0].line if document.preamble else 1
-        raise document.error(line, "there is no [net] section, so this is not a Darknet cfg")
+        is_data = document.file.lower().endswith(".data")
+        hint = f"a .data file gives the class names, as {option('names')}" if is_data else ""
+        raise document.error(line, "there is no [net] section, so this is not a Darknet cfg", hint)
 
 
 def _is_net(section: Section) -> bool:

@@ -143,6 +143,9 @@ def _variants(network: Network, payload: int) -> Iterator[tuple[str, str, Networ
                 size = f"{heads[0].count_key}={heads[0].needed(count)}"
                 what, cure = f"classes={count}", f"set that, with {size} before the head"
             hint = f"{cure}; to train for other classes, start from the layers before"
+            if heads and all(head.classes == count for head in heads):
+                what = f"there is {size} before the head, as classes={count} needs"
+                hint = "set that in the cfg; the weights are right"
             yield what, hint, _rebuilt(network, _class_edits(network, count))
     for channels in sorted({1, 3, 4} - {shape.c}) if net.channels else ():
         edit = set_option(document, net.section, "channels", str(channels))

@@ -56,6 +56,10 @@ class ExportedFiles(ModelFiles):
 
     @cached_property
     def names(self) -> Names:
+        return self.own_names
+
+    @cached_property
+    def own_names(self) -> Names:
         if self.names_path is None:
             return self.network.description.names
         names = class_names(self.network, self.names_path)

@@ -61,7 +61,7 @@ def is_video_file(path: str) -> bool:
 
 def unwanted_video(needed: str, name: object) -> DarkcliError:
     hint = either(
-        shell="only detect and classify read video; `ffmpeg -i VIDEO %06d.png` saves its frames",
+        shell="detect and classify take a video; `ffmpeg -i VIDEO %06d.png` saves its frames",
         python="darkcli.detect_video() takes a video, and darkcli.read_frames() gives its frames",
     )
     return DarkcliError(f"this is a video, and {needed} is needed here", hint=hint, file=name)

@@ -6,8 +6,9 @@ import os
 from typing import Literal, cast, overload
 
 from darkcli.common.arguments import check_number, check_path
-from darkcli.common.files import PathLike, is_missing
+from darkcli.common.files import PathLike, is_missing, path_of
 from darkcli.common.hints import option
+from darkcli.darknet.companions import kind_of
 from darkcli.errors import DarkcliError
 from darkcli.model import Model, load, loader_of
 from darkcli.runtime.inputs.sources import Source
@@ -78,6 +79,9 @@ def compare(
     path, flag = os.fspath(against), option("boxes", True)
     if not boxes:
         refuse(f"goes with {flag}", max_drop=max_drop, labels=labels, split=split)
+        if (data := path_of(picture)) and (kind_of(data) == "data" or os.path.isdir(data)):
+            hint = f"give one picture, or add {flag} to judge the port by its predictions on many"
+            raise DarkcliError("a comparison of layers takes one input", hint=hint, file=data)
         source = cast("Source", picture)
         return compare_layers(loader_of(model), source, path, tol, until, fit, layout, bgr)
 

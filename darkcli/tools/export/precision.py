@@ -60,14 +60,14 @@ class Precision:
         from darkcli.dataset.names import data_names
         from darkcli.tools.evaluate.pictures import data_file
 
-        if own := self.loader.files.names:
+        if own := self.loader.files.own_names:
             return own
         sources = self.pictures if isinstance(self.pictures, list | tuple) else [self.pictures]
         data = data_file(*sources)
         if data and any(names := data_names(data)) and len(names) == self.loader.network.classes:
             note(f"taking the class names from {data.path}")
             return names
-        return ()
+        return self.loader.files.names
 
     def train_and_valid(self, verify: bool) -> tuple[Samples, Samples | None]:
         """They are the same, unless the pictures have both those splits."""

@@ -76,7 +76,7 @@ def report(
         loader = loader.or_random
     else:
         paths = None if checkpoints is None else find_checkpoints(checkpoints)
-        for path in filter(is_exported, paths or []):
+        for path in filter(is_exported, [loader.files.given_weights, *(paths or [])]):
             raise needs_cfg(path, command("report"))
         sizes = None if sizes is None else as_list("sizes", sizes, "a list, such as [320, 416]")
         choices = {**rules, "fit": fit, "tile": tile, "spreading": Spreading(jobs, executor)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ class Demands(NamedTuple):
         if self.classifier:
             return cure
         call = either(
-            shell=f"`darkcli dataset {self.data} -o DIR`",
+            shell=f"`darkcli dataset {shlex.quote(self.data)} -o DIR`",
             python=f"darkcli.inspect_dataset({self.data!r}, output=DIR)",
         )
         return f"{cure}; or {when}{call} writes a project that trains as it stands"

@@ -79,6 +79,7 @@ class _Survey:
         self._project, self._demands = project, demands
         self._tally = Tally()
         self._twins = Twins[tuple[ListFile, int]]()
+        self._moved_labels: set[str | None] = set()
         self._reads_boxes = any(code.startswith(("A", "C1")) for code in codes)
         self._seeks_twins = any(code.startswith("C0") for code in codes)
 
@@ -115,6 +116,7 @@ class _Survey:
             key = os.path.normpath(listed.label or path)
             if not listed.picture or listed.is_other_file:
                 census.spoilt += 1
+                self._examine_moved(listed)
             elif (first := first_lines.setdefault(key, line)) != line:
                 listed.earlier = first
             else:
@@ -142,12 +144,27 @@ class _Survey:
         labels = self._labels_of(listed, picture)
         if labels is None or labels.misread:
             census.spoilt += 1
-        if labels and listed.label:
-            for box in labels.boxes:
-                census.examples[box.class_id] += 1
-            for by, finding in find(labels):
-                file = os.path.normpath(listed.where.opened(listed.label))
-                self._tally.add(by, finding, file, labels.source, labels.lost_to(by.code, finding))
+        if labels:
+            census.examples.update(box.class_id for box in labels.boxes)
+            self._judge(labels, listed)
+
+    def _examine_moved(self, stale: Listed) -> None:
+        """Its labels' faults would otherwise show only once the list has been mended."""
+        if stale.picture or not (moved := stale.where.moved_picture(stale.path)):
+            return
+        listed = self._listed(stale.list_file, stale.where, stale.line, moved)
+        if listed.label in self._moved_labels:
+            return
+        self._moved_labels.add(listed.label)
+        picture = listed.picture if isinstance(listed.picture, PictureFile) else None
+        if labels := self._labels_of(listed, picture):
+            self._judge(labels, listed)
+
+    def _judge(self, labels: LabelFile, listed: Listed) -> None:
+        assert listed.label
+        for by, finding in find(labels):
+            file = os.path.normpath(listed.where.opened(listed.label))
+            self._tally.add(by, finding, file, labels.source, labels.lost_to(by.code, finding))
 
     def _labels_of(self, listed: Listed, picture: PictureFile | None) -> LabelFile | None:
         if listed.label is None:

@@ -86,6 +86,7 @@ function rankingTable() {
 
 function leadText({ lead, low, high, significant }) {
   const points = (n) => fixed(100 * n, 2);
+  if (100 * lead < 0.005) return " It is tied with the second.";
   return (
     ` It leads the second by ${points(lead)} points (95% interval ${points(low)} to ${points(high)}), ` +
     (significant ? "which is more than chance." : "which may be chance.")
