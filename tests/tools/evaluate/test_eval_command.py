@@ -206,8 +206,8 @@ def test_a_folder_of_checkpoints_is_ranked_by_darknets_scores(darkcli, project):
 
 
 @pytest.mark.parametrize("metric", ["darknet", "coco"])
-def test_a_near_copy_is_not_beaten_by_more_than_chance(darkcli, few, metric):
-    edit_weights(FINAL, "near.weights", lambda weights: np.add.at(weights[0]["biases"], 0, 1e-3))
+def test_a_near_copy_is_not_beaten_by_more_than_chance(darkcli, project, metric):
+    edit_weights(FINAL, "near.weights", lambda weights: np.add.at(weights[0]["biases"], 0, 0.05))
     assert "may be chance" in darkcli("eval", *MODEL, "near.weights", "--metric", metric).stdout
 
 
