@@ -48,7 +48,7 @@ class Winograd(Convolution):
 
     def band_rows(self) -> int:
         floats = len(self.filters) * (self.depth // 9 + self.shape.c)  # of one tile
-        tiles = max(2 * CACHED // floats, self.shape.c // 4)
+        tiles = max(4 * CACHED // floats, self.shape.c // 4)
         return self.side * -(-tiles // -(-self.shape.w // self.side))
 
     def divide(self, threads: int, unit: int = 1) -> list[Block]:
