@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unittest import mock
 
 import peers
 from distributed import LocalCluster
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 TIMES = 4  # that each picture is taken
 DARKCLI = Path(sys.executable).with_name("darkcli")
 VIDEO = SHARED / "video" / "car-detection.mp4"
+KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": "64000000", "MALLOC_MMAP_THRESHOLD_": "32000000"}
 
 
 def throughput(bench: Bench) -> Iterator[Row]:
@@ -39,9 +42,12 @@ def cluster(bench: Bench) -> Iterator[Row]:
     cfg, pictures = bench.cfgs["yolo-fastest"], listing.read_text().splitlines()
     detect = [DARKCLI, "detect", cfg, cfg.with_suffix(".weights"), "--json"]
     amounts = {"one picture": pictures[:1], f"{len(pictures)} pictures": ["--list", listing]}
-    with LocalCluster(
-        n_workers=bench.threads, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as local:
+    # As docs/many-pictures.md starts workers. Dask adds variables that must not outlast the start.
+    with mock.patch.dict(os.environ, KEEP_FREED_MEMORY):
+        local = LocalCluster(
+            n_workers=bench.threads, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        )
+    with local:
         for amount, inputs in amounts.items():
             there = [*detect, *inputs, "--cluster", local.scheduler_address]
             here = [*detect, *inputs, "--threads", bench.threads]
