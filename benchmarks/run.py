@@ -1,4 +1,4 @@
-"""Measures darkcli beside OpenCV 4 and Darknet, and prints the table of docs/performance.md.
+"""Measures darkcli beside OpenCV 4 and Darknet, and prints the figures of docs/performance.md.
 
 The bundled networks get seeded random weights, which take as long as trained ones. The exit
 status is 1 if a target is missed.
