@@ -42,7 +42,7 @@ class Classes:
     def by_number(self, number: int) -> int:
         count = len(self.names) or MOST_CLASSES
         if not 0 <= number < count:
-            hint = "classes count from 0" if number == count else "mend it, or give the right names"
+            hint = "classes count from 0" if number == count else "fix it, or give the right names"
             raise LabelError(f"class {number} is not one of the classes, 0 to {count - 1}", hint)
         return number
 

@@ -38,7 +38,7 @@ def list_of(data: DataFile, key: str) -> list[str]:
     entry = data.entries[key]
     if not (path := _from_start(data, key) or data.locate(entry)):
         message = f"{key}={entry.text} is not in the working directory or beside this file"
-        raise DarkcliError(message, hint="mend the path", file=data.path, line=entry.line)
+        raise DarkcliError(message, hint="fix the path", file=data.path, line=entry.line)
     return _listed(path, _start(data))
 
 

@@ -41,7 +41,7 @@ def write_project(dataset: Dataset, folder: PathLike) -> None:
         raise DarkcliError("there is not one labelled object, so there is nothing to train on")
     if damaged := next((name for name in dataset.names if name and UNREADABLE in name), None):
         message = f'the class name "{short(damaged)}" has bytes that are no letters'
-        raise DarkcliError(message, hint="mend its file, and save that as UTF-8")
+        raise DarkcliError(message, hint="fix its file, and save that as UTF-8")
     with _new_folder(Path(folder)) as root:
         writer, settings = _Writer(root), {"classes": str(len(dataset.names))}
         for place, split in enumerate(dataset.splits):

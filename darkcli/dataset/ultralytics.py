@@ -24,7 +24,7 @@ def yaml_places(path: str) -> dict[str, list[str]]:
         lost = next((own for own, place in places.items() if not place), None)
         if lost is not None and split != "test":
             message = f"{key}: {short(lost)} is not here"
-            raise DarkcliError(message, hint="mend the path, or name the folder", file=path)
+            raise DarkcliError(message, hint="fix the path, or name the folder", file=path)
         if lost is not None:  # Roboflow writes this line even if there is no such split
             note(f"{path}: {short(lost)} is not here, so there is no test split")
         elif places:

@@ -40,7 +40,7 @@ def run_feed(runner: Runner, feed: Feed) -> tuple[dict[int, Array], Placement]:
     """
     x, placed = feed.single()
     if feed.originals.dtype.kind == "f" and not is_finite(x):
-        raise _not_finite(feed, "the input itself", "mend its values")
+        raise _not_finite(feed, "the input itself", "fix its values")
     memory = dict(runner.memory)
     if isinstance(runner, ExportedRunner):
         found = _run_exported(runner, feed, x, memory)
@@ -74,7 +74,7 @@ def _again(
 def require_finite(runner: Runner, feed: Feed, tape: Tape) -> None:
     """The check of `run_feed`, for a run that has kept every layer."""
     if not is_finite(tape.output(INPUT)):
-        raise _not_finite(feed, "the input itself", "mend its values")
+        raise _not_finite(feed, "the input itself", "fix its values")
     values = map(tape.output, runner.telltales)
     if runner.broken_weights is not None or not all(map(is_finite, values)):
         every_layer = ((index, tape.output(index)) for index in range(len(runner.program.layers)))

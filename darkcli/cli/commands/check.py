@@ -52,7 +52,7 @@ from darkcli.tools.check.registry import codes_of, rules
 @click.option("--strict", is_flag=True, help="Exit with status 1 on warnings too.")
 @click.option("--select", multiple=True, metavar="CODES", help="Only these, such as H,W101.")
 @click.option("--ignore", multiple=True, metavar="CODES", help="All but these.")
-@click.option("--fix", is_flag=True, help="Mend in place what has only one right answer.")
+@click.option("--fix", is_flag=True, help="Correct in place what has only one right answer.")
 @click.option("--diff", is_flag=True, help="Print what --fix would change, and write nothing.")
 @click.option("--skip-foreign", is_flag=True, help="Pass over other programs' cfgs, as in folders.")
 @click.option("--explain", metavar="CODE", help="Describe a rule, or a group of them, and exit.")

@@ -158,7 +158,7 @@ def totals(result: CheckResult, every_rule: bool) -> Styled:
         return Styled(text, "bold green")
     text = ", ".join(plural(counts[severity], severity.value) for severity in kinds)
     if fixable := sum(d.fixable for d in found):
-        text += f"; --fix mends {fixable:,}"
+        text += f"; --fix corrects {fixable:,}"
     return Styled(text, f"bold {COLOURS[kinds[0].value]}")
 
 

@@ -53,7 +53,7 @@ class DataFile(NamedTuple):
             return None
         if found := self.locate(entry):
             return found
-        hint = "mend the path, or give the names file yourself"
+        hint = "fix the path, or give the names file yourself"
         message = f"{entry.key}={entry.text} is not in the working directory or beside this file"
         raise DarkcliError(message, hint=hint, file=self.path, line=entry.line)
 

@@ -59,7 +59,7 @@ class Head(Layer):
             owner, key, needed = self.feeder or self, self.count_key, self.needed(self.classes)
             what = f"{key}={self.given}" if self.feeder else f"the size {self.given} of the layer"
             message = f"{what} before [{self.kind}] must be {needed} = {self.formula()}"
-            hint = f"set {key}={needed}, or mend classes= on line {self.line_of('classes')}"
+            hint = f"set {key}={needed}, or change classes= on line {self.line_of('classes')}"
             yield owner.fault("head-size", key, message, hint)
 
     def decoding_faults(self) -> Iterator[Fault]:

@@ -69,9 +69,7 @@ class MaskedHead(AnchorHead):
                 f"mask uses anchor {beyond[0]}, "
                 f"but num={self.num} gives only anchors 0 to {self.num - 1}"
             )
-            yield self.fault(
-                "mask", "mask", message, "mend mask, or raise num and list the anchors"
-            )
+            yield self.fault("mask", "mask", message, "fix mask, or raise num and list the anchors")
 
     def overlap(self) -> float | None:
         return {"greedynms": 0.6, "diounms": self.beta_nms}.get(self.nms_kind)

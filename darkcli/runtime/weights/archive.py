@@ -51,4 +51,4 @@ def _header(meta: Mapping[str, object], dialect: Dialect, path: PathLike) -> Hea
         if 0 <= seen <= header.most_seen and all(-(2**31) <= n < 2**31 for n in header[:3]):
             return header
     message = "the version or the count of images in its meta cannot be that of a weights file"
-    raise DarkcliError(message, hint="mend meta, or leave it out", file=path)
+    raise DarkcliError(message, hint="fix meta, or leave it out", file=path)

@@ -42,7 +42,7 @@ def rewritten_data(
     if moves_backup:
         values["backup"] = backup.as_posix()
     if lost := [key for key in _PATHS if key in old.entries and key not in values]:
-        warn(f"in {path}, nothing is found at {listed(lost)}, so the new .data file needs mending")
+        warn(f"in {path}, nothing is found at {listed(lost)}, so the new .data file needs fixing")
     if spaced := next((text for text in values.values() if len(text.split()) > 1), None):
         warn(f'Darknet deletes the blanks in a .data file, and so will not find "{short(spaced)}"')
     return NewData(_with_values(old, values), backup if moves_backup else None)

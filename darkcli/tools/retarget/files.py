@@ -70,7 +70,7 @@ def write_model(
         files[weights_path] = weights.write
     if damaged := next((name for name in names if UNREADABLE in name), None):
         message = f'the class name "{short(damaged)}" has bytes that are no letters'
-        raise DarkcliError(message, hint="mend its names file, and save that as UTF-8")
+        raise DarkcliError(message, hint="fix its names file, and save that as UTF-8")
     if names:
         files[names_path] = "".join(f"{name}\n" for name in names).encode()
     for tree in trees_beside(network):

@@ -29,7 +29,7 @@ def check_other_forks(old: Network, as_asked: Document, new: Document) -> None:
         if _refusal(as_asked, fork):
             warn(f"{lost}: line {found.line}: {found.message} ({found.hint})")
         else:
-            hint = f"it reads the text otherwise: give {option('dialect', name)}, or mend the cfg"
+            hint = f"it reads the text otherwise: give {option('dialect', name)}, or fix the cfg"
             raise new.error(found.line, f"{lost}: {found.message}", hint)
 
 

@@ -92,7 +92,7 @@ def crashes_darknet(cfg: Cfg) -> Findings:
     for head in cfg.heads:
         if (name := head.values().get("map")) and not find_beside(name, cfg.document.path):
             what = f"stops while loading, because there is no file {short(name)}"
-            yield crash(head.line_of("map"), what, "mend the path, or delete the line")
+            yield crash(head.line_of("map"), what, "fix the path, or delete the line")
     if cfg.fork is not PJ:
         spatial = (x for x in cfg.layers if not x.takes_flat and x.kind != "route" and x.inputs)
         if cfg.network and not any(min(layer.x.area) > 1 for layer in spatial):

@@ -54,7 +54,7 @@ def data_classes(file: Project) -> Findings:
     if classes < 1:
         yield Finding(entry.line, f"classes={short(entry.text)} is read as {classes}", hint)
     elif expected and classes != expected.classes:
-        yield Finding(entry.line, f"classes={classes}, but {expected}", f"{hint}, or mend the cfg")
+        yield Finding(entry.line, f"classes={classes}, but {expected}", f"{hint}, or fix the cfg")
 
 
 @rule("D102", WARNING)
@@ -84,7 +84,7 @@ def missing_file(file: Project) -> Findings:
         elif (mended := file.mended(key)) != meant or meant == as_read(entry):  # or else D103
             start = folder_title(file.start)
             message = f"{written} does not exist"
-            hint = "create the folder" if key == "backup" else "mend the path"
+            hint = "create the folder" if key == "backup" else "fix the path"
             if mended:
                 hint = f"write {key}={mended}, which works from {start}"
             if not os.path.isabs(meant):

@@ -140,7 +140,7 @@ def mask_coverage(cfg: Cfg) -> Findings:
     shared = sorted(i for i, count in users.items() if count > 1)
     head = min(heads, key=lambda h: min(abs(i - unused[0]) for i in h.mask))
     message = f"{numbered('anchor', unused)} {'is' if len(unused) == 1 else 'are'} used by no head"
-    hint = "mend the masks"
+    hint = "fix the masks"
     if shared:
         message += f", and {numbered('anchor', shared)} by {'both' if len(heads) == 2 else 'two'}"
     meant = sorted({*head.mask, *unused} - {*shared})

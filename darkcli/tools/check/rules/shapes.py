@@ -182,7 +182,7 @@ def unused_layer(cfg: Cfg) -> Findings:
         elif layer.index not in read:
             dead = layers[first : layer.index + 1]
             message = f"nothing uses the output of {layer_span(first, layer.index)}"
-            hint = "check the routes below; if you delete layers, mend later references and weights"
+            hint = "check the routes below; if you delete layers, fix later references and weights"
             costly = any(x.flops() for x in dead)
             yield Finding(layer.line, message, hint, WARNING if costly else NOTE)
             first = layer.index + 1

@@ -23,7 +23,7 @@ function errorCosts() {
   });
   return block(
     "What each kind of error costs",
-    faint("The mAP that mending it alone would gain."),
+    faint("The mAP that fixing it alone would gain."),
     table(["kind", ">cost", ""], rows),
   );
 }
