@@ -1,10 +1,16 @@
-"""What several paths have in common."""
+"""What several paths have in common, and what a stored file may say of one."""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
+
+
+def file_name(path: object) -> str:
+    """Without the folders of any system, which name the user once a file is handed over."""
+    return re.split(r"[/\\]", str(path))[-1]
 
 
 def shared_folder(folders: Iterable[str]) -> str | None:

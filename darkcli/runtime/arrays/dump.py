@@ -1,7 +1,8 @@
 """The archive of `--dump`, written as the layers are computed.
 
 Format 1 is an .npz of float32 arrays, `input` and `layer_000`, `layer_001`, ..., each C x H x W
-after the input's leading axis if it had one; and `meta`, a JSON string.
+after the input's leading axis if it had one; and `meta`, a JSON string, which names files
+without their folders.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from typing import IO
 import numpy as np
 
 from darkcli.common.files import PathLike, failure, writing
+from darkcli.common.paths import file_name
 from darkcli.darknet.layers import INPUT
 from darkcli.runtime.arrays.npy import write_npy, write_npy_header
 from darkcli.tensor import Array
@@ -59,6 +61,7 @@ class Dump:
                 for offset in offsets:
                     self._spool.seek(offset)
                     member.write(self._spool.read(4 * int(np.prod(shape))))
+        meta = {key: file_name(v) if isinstance(v, str) else v for key, v in meta.items()}
         with self._member("meta") as member:
             write_npy(member, np.array(json.dumps({"format": FORMAT, **meta})))
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-import os
 
+from darkcli.common.paths import file_name
 from darkcli.common.text import printable
 from darkcli.darknet.companions import Names
 from darkcli.darknet.network import Network, lower
@@ -23,7 +23,7 @@ def describe(
     colour = {1: "grey", 3: "RGB", 4: "RGBA"}.get(network.input_shape.c)
     preprocessing = {"layout": "NCHW", "color": colour, "range": [0, 1], "fit": fit}
     return {
-        "cfg": printable(os.path.basename(network.document.file)),
+        "cfg": printable(file_name(network.document.file)),
         "dialect": network.dialect.name,
         "names": json.dumps(names),
         "preprocessing": json.dumps(preprocessing | ({"fill": 0.5} if fit == "letterbox" else {})),

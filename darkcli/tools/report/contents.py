@@ -16,12 +16,13 @@ from darkcli.runtime.inputs.feed import Feed
 from darkcli.runtime.loader import Loader
 from darkcli.tools.evaluate.contenders import contenders
 from darkcli.tools.report.findings import cfg_facts, diagnose, paths_of
+from darkcli.tools.report.folders import FolderHider
 from darkcli.tools.report.network import network_facts
 from darkcli.tools.report.page import Facts, render
 from darkcli.tools.report.picture import PictureRun
 from darkcli.tools.report.scores import Exam, Request
 from darkcli.tools.report.weights import origin_facts, value_facts
-from darkcli.tools.report.words import FolderHider
+from darkcli.tools.report.words import FileTitles
 
 LARGEST = 5_000_000  # bytes
 _SPARE = 300_000  # for the captions of the images
@@ -71,7 +72,8 @@ class Contents:
         exam = self._score()
         loader = self.loader
         diagnostics = diagnose(loader, self._data)
-        facts |= network_facts(loader.files, self._names) | origin_facts(loader)
+        title = self._exam.title if self._exam else FileTitles([])
+        facts |= network_facts(loader.files, self._names) | origin_facts(loader, title)
         with self._trying("weights"):
             facts |= value_facts(loader)
         if exam:
@@ -83,7 +85,9 @@ class Contents:
         paths = [*paths_of(loader, self._data), *(error.file for _, error in self._lacking)]
         hide = FolderHider([*paths, *islice(self.files(), _QUOTED)])
         facts |= cfg_facts(loader.network.document, diagnostics, hide)
-        facts["failures"] = [{"part": part, "why": hide(e.headline)} for part, e in self._lacking]
+        facts["failures"] = [
+            {"part": part, "why": hide.message(error.headline)} for part, error in self._lacking
+        ]
 
         if exam:
             facts["gallery"] = exam.gallery(_room(facts) // (3 if run else 2))

@@ -16,8 +16,9 @@ from darkcli.tools.check.model import ModelCheck
 from darkcli.tools.check.project import PATH_KEYS, as_meant, as_read
 from darkcli.tools.check.records import Diagnostic
 from darkcli.tools.check.subject import Setting
+from darkcli.tools.report.folders import FolderHider
 from darkcli.tools.report.page import Facts, first_within
-from darkcli.tools.report.words import FolderHider, file_name
+from darkcli.tools.report.words import file_text
 
 _RANKS = ["error", "warning", "note"]
 _MOST_LINES, _LINES_BYTES = 20_000, 500_000
@@ -50,17 +51,17 @@ def cfg_facts(document: Document, diagnostics: Sequence[Diagnostic], hide: Folde
     gravest = sorted(diagnostics, key=lambda found: _RANKS.index(found.severity.value))
     findings = (
         {
-            "file": file_name(found.file),
+            "file": file_text(found.file),
             "line": found.line,
             "in_cfg": found.file == document.file,
             "severity": found.severity.value,
             "code": found.code,
-            "message": hide(found.message),
-            "hint": hide(found.hint),
+            "message": hide.message(found.message),
+            "hint": hide.message(found.hint),
         }
         for found in gravest[:_MOST_FINDINGS]
     )
-    lines = (hide(line.rstrip("\r\n")) for line in document.lines[:_MOST_LINES])
+    lines = (hide.line(line.rstrip("\r\n")) for line in document.lines[:_MOST_LINES])
     return {
         "lines": first_within(lines, _LINES_BYTES),
         "line_count": len(document.lines),

@@ -10,7 +10,7 @@ from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network
 from darkcli.tools.report.page import Facts, first_within
 from darkcli.tools.report.schedule import schedule
-from darkcli.tools.report.words import class_text, file_name
+from darkcli.tools.report.words import class_text, file_text
 from darkcli.tools.summary import summary_of
 
 _MOST_NAMES, _NAMES_BYTES = 2000, 100_000
@@ -30,7 +30,7 @@ def network_facts(files: ModelFiles, names: Names) -> Facts:
     return {
         **summary,
         **{key: bytes_text(summary[key]) for key in sizes},
-        "cfg": file_name(network.document.file),
+        "cfg": file_text(network.document.file),
         "dialect": network.dialect.name,
         "written_size": _written_size(network) if files.size else None,
         "classes": network.classes,

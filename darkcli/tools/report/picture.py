@@ -29,7 +29,7 @@ from darkcli.tools.explain.trace import plan, trace
 from darkcli.tools.report.images import address_within, shrunk
 from darkcli.tools.report.maps import feature_maps
 from darkcli.tools.report.page import Facts
-from darkcli.tools.report.words import class_text, file_name
+from darkcli.tools.report.words import class_text, file_text
 
 _SCORES = 2000  # above the threshold; untrained weights put a million there
 _CLASSES = 5
@@ -55,7 +55,7 @@ class PictureRun:
         self.outputs = [self.tape.output(index) for index in range(len(program.layers))]
         self.shown: list[Shown] = []
         self.facts: Facts = {
-            "name": file_name(feed.name),
+            "name": file_text(feed.name),
             "size": self.placed.original[::-1],
             "fit": feed.fit,
             "activations": [Statistics(output).figures().to_dict() for output in self.outputs],

@@ -14,13 +14,13 @@ from darkcli.runtime.weights.arrays import Weights
 from darkcli.runtime.weights.statistics import spread_of
 from darkcli.tensor import Array
 from darkcli.tools.report.page import Facts
-from darkcli.tools.report.words import file_name
+from darkcli.tools.report.words import FileTitles
 
 _BINS = 32
 
 
-def origin_facts(loader: Loader) -> Facts:
-    name = file_name(loader.path or "weights given in Python")
+def origin_facts(loader: Loader, title: FileTitles) -> Facts:
+    name = title(loader.path or "weights given in Python")
     return {"weights": name if loader.seed is None else None, "seed": loader.seed}
 
 

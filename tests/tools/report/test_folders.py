@@ -12,7 +12,11 @@ from PIL import Image
 from support import SHAPES
 from support.reports import facts_in
 
-from darkcli.tools.report.words import FolderHider
+from darkcli.tools.report.folders import FolderHider
+
+ROOTS = ["/home/", "~/", "~ann/", "C:\\Users\\", "C:/", "\\\\server\\share\\", "smb://nas/"]
+NAMES = st.text("abc ()'\"`é张.,;=#~&-", min_size=1).map("secret{}secret".format)
+FOLDERS = st.lists(NAMES, min_size=1, max_size=4)
 
 
 @pytest.mark.parametrize(
@@ -23,23 +27,37 @@ from darkcli.tools.report.words import FolderHider
         (r"see \\server\share\a.txt", "see …/a.txt"),
         ("write names=../../ann/obj.names", "write names=…/obj.names"),
         ("tree=clients/acme/9k.tree", "tree=…/9k.tree"),
-        ("run it from ~/ann/acme, or `/srv/acme/`", "run it from …, or `…`"),
+        ("run it from ~/ann/acme, or `/srv/acme/`", "run it from …"),
         ("backup = /home/ann.lee/", "backup = …"),
-        (
-            "in /mnt/ann.lee or ann.lee/x or ../x or data/runs is none",
-            "in … or … or … or … is none",
-        ),
+        ("in /mnt/ann.lee or /mnt/ann.lee/runs is none", "in … or … is none"),
+        ("in data/runs is none", "in … is none"),
+        ("/a b/x.names has 3, but /a b/y.cfg has 4", "…/x.names has 3, but …/y.cfg has 4"),
+        ('"/home/Ann Lee" is not a key', '"…" is not a key'),
+        ('"from/home/AnnLee" is not a key', '"…" is not a key'),
         ("backup=runs, started in mnt, where it runs", "backup=…, started in …, where it runs"),
-        ("tree=/mnt/My Dr... or mnt/My Drive/Acme (... is not", "tree=… or … is not"),
+        ("tree=/mnt/My Dr... is not there", "tree=… is not there"),
         ("train:/home/ann/a.txt", "train:…/a.txt"),
         ("/home/ann/secret.projec...", "…"),
         ("# from file:///home/ann/yolov4.conv.137", "# from …/yolov4.conv.137"),
-        ("in /mnt/My Drive/Acme (2)/my file.cfg:3", "in … file.cfg:3"),
+        ("in /mnt/My Drive/Acme (2)/my file.cfg:3", "in …/my file.cfg:3"),
         ("start in /mnt/My Drive/Acme (2), where", "start in …, where"),
     ],
 )
 def test_folders_are_hidden(text, hidden):
-    assert FolderHider(["/mnt/My Drive/Acme (2)/my file.cfg", "/mnt/ann.lee/runs"])(text) == hidden
+    hide = FolderHider(["/mnt/My Drive/Acme (2)/my file.cfg", "/mnt/ann.lee/runs"])
+    assert hide.message(text) == hidden
+
+
+@pytest.mark.parametrize("root", ROOTS)
+@pytest.mark.parametrize("before", ["# from ", "#", "tree=", "# (", "# <", "# '", "# 来自"])
+@given(folders=FOLDERS)
+def test_a_path_in_a_line_need_not_be_known(root, before, folders):
+    slash = "\\" if "\\" in root else "/"
+    folder, hide = root + slash.join(folders), FolderHider([])
+    assert "secret" not in hide.line(before + folder)
+    line = hide.line(f"{before}{folder}{slash}old.cfg, by hand")
+    assert "secret" not in line
+    assert line.endswith("…/old.cfg, by hand")
 
 
 @pytest.mark.parametrize(
@@ -52,13 +70,13 @@ def test_folders_are_hidden(text, hidden):
     ],
 )
 def test_what_only_looks_like_a_path_is_kept(text):
-    assert FolderHider(["/master/cfg/batch/my.cfg"])(text) == text
+    assert FolderHider(["/master/cfg/batch/my.cfg"]).line(text) == text
 
 
-@given(st.lists(st.text("abc ()'é.-", min_size=1).map("secret{}x".format), min_size=1, max_size=4))
+@given(FOLDERS)
 def test_a_known_folder_may_have_any_name(folders):
     path = "/".join(["", *folders, "my.cfg"])
-    assert FolderHider([path])(f"in {path}: no") == "in …/my.cfg: no"
+    assert FolderHider([path]).message(f"in {path}: no") == "in …/my.cfg: no"
 
 
 @pytest.mark.parametrize("absolute", [True, False])

@@ -19,6 +19,7 @@ from darkcli.tools.report.page import Facts
 from darkcli.tools.report.scores.figures import score_facts
 from darkcli.tools.report.scores.gallery import gallery
 from darkcli.tools.report.scores.labels import label_facts, training_split
+from darkcli.tools.report.words import FileTitles
 
 
 class Request(NamedTuple):
@@ -43,6 +44,8 @@ class Exam:
         self.scoring = scoring_for(loader.network, project, draw=None, **request.rules)
         where = request.labels, self._names, request.split
         self.pictures = open_pictures(files, dataset, *where, project)
+        paths = [picture.path for picture in self.pictures.split.pictures]
+        self.title = FileTitles([*(request.checkpoints or []), *paths])
 
     def files(self) -> Iterator[str | None]:
         for picture in self.pictures.split.pictures:
@@ -72,9 +75,9 @@ class Exam:
         if request.split is None and splits[0].name != "train":
             splits[:0] = training_split(loader.files, request.dataset, request.labels, self._names)
         return {
-            "scores": score_facts(self.ranking, self.best, self.pictures, self.scoring),
+            "scores": score_facts(self.ranking, self.best, self.pictures, self.scoring, self.title),
             "labels": label_facts(loader.files, self.pictures.names, splits),
         }
 
     def gallery(self, room: int) -> list[Facts]:
-        return gallery(self.best, self.pictures, self.scoring, room)
+        return gallery(self.best, self.pictures, self.scoring, self.title, room)

@@ -16,7 +16,7 @@ from darkcli.tools.evaluate.trial import FEW_OBJECTS, Trial
 from darkcli.tools.report.page import Facts, first_within
 from darkcli.tools.report.scores.matrix import matrix_views
 from darkcli.tools.report.scores.thresholds import sweeps
-from darkcli.tools.report.words import class_text, file_name, line_text
+from darkcli.tools.report.words import FileTitles, class_text, line_text
 
 MOST_CLASSES = 1000
 _CLASSES_BYTES = 1_200_000
@@ -33,7 +33,9 @@ def split_text(split: Split) -> str | None:
     return split.name if split.name in ("train", "valid", "test") else None
 
 
-def score_facts(ranking: Ranking, best: Trial, pictures: Pictures, scoring: Scoring) -> Facts:
+def score_facts(
+    ranking: Ranking, best: Trial, pictures: Pictures, scoring: Scoring, title: FileTitles
+) -> Facts:
     scores, names = best.evaluation, pictures.names
     record, errors = scores.to_dict(), scores.errors
     active = [row for row in scores.classes if row.objects or row.false_alarms]
@@ -49,7 +51,7 @@ def score_facts(ranking: Ranking, best: Trial, pictures: Pictures, scoring: Scor
         "split": split_text(pictures.split),
         "tile": scoring.tile,
         "trained": pictures.trained,
-        "failed": [file_name(own.input) for own in scores.failed[:_LISTED]],
+        "failed": [title(own.input) for own in scores.failed[:_LISTED]],
         "failed_count": len(scores.failed),
         "few": FEW_OBJECTS,
         "empty_classes": sum(not row.objects for row in scores.classes),
@@ -57,10 +59,10 @@ def score_facts(ranking: Ranking, best: Trial, pictures: Pictures, scoring: Scor
         "classes": first_within(classes, _CLASSES_BYTES),
         "confusions": [_confusion(pair, names) for pair in confusions[:_LISTED]],
         "matrices": matrix_views(matrix, names) if matrix else [],
-        "errors": errors and _error_facts(errors, names),
-        "checkpoints": list(map(_checkpoint, ranking.evaluations[:_MOST_CHECKPOINTS])),
+        "errors": errors and _error_facts(errors, names, title),
+        "checkpoints": [_checkpoint(own, title) for own in ranking.evaluations[:_MOST_CHECKPOINTS]],
         "checkpoint_count": len(ranking.evaluations),
-        "unranked": [file_name(own.weights) for own in ranking.failed[:_MOST_CHECKPOINTS]],
+        "unranked": [title(own.weights) for own in ranking.failed[:_MOST_CHECKPOINTS]],
     }
 
 
@@ -81,19 +83,21 @@ def _confusion(pair: Confusion, names: Names) -> Facts:
     return {"labelled": labelled, "detected": detected, "count": pair.count}
 
 
-def _error_facts(errors: Mistakes, names: Names) -> Facts:
+def _error_facts(errors: Mistakes, names: Names, title: FileTitles) -> Facts:
     return {
         "kinds": [kind.to_dict() for kind in errors.kinds],
         "sizes": [band.to_dict() for band in errors.sizes or []],
-        "label_faults": [_label_fault(fault, names) for fault in errors.label_faults[:_LISTED]],
+        "label_faults": [
+            _label_fault(fault, names, title) for fault in errors.label_faults[:_LISTED]
+        ],
         "label_fault_count": errors.label_fault_count,
         "advice": line_text(errors.advice, 1000),
     }
 
 
-def _label_fault(fault: LabelFault, names: Names) -> Facts:
+def _label_fault(fault: LabelFault, names: Names, title: FileTitles) -> Facts:
     return {
-        "picture": file_name(fault.picture),
+        "picture": title(fault.picture),
         "at": fault.at,
         "labelled": fault.labelled and class_text(names, fault.labelled.class_id),
         "detected": class_text(names, fault.detected.class_id),
@@ -101,10 +105,10 @@ def _label_fault(fault: LabelFault, names: Names) -> Facts:
     }
 
 
-def _checkpoint(scores: Evaluation) -> Facts:
+def _checkpoint(scores: Evaluation, title: FileTitles) -> Facts:
     return {
-        "name": scores.weights and file_name(scores.weights),
-        "same_as": scores.same_as and file_name(scores.same_as),
+        "name": scores.weights and title(scores.weights),
+        "same_as": scores.same_as and title(scores.same_as),
         "rank": scores.rank,
         "input_shape": scores.input_shape,
         "iterations": scores.iterations,

@@ -20,13 +20,15 @@ from darkcli.tools.evaluate.scoring import Scoring
 from darkcli.tools.evaluate.trial import Trial
 from darkcli.tools.report.images import address_within, shrunk
 from darkcli.tools.report.page import Facts, first_within
-from darkcli.tools.report.words import class_text, file_name
+from darkcli.tools.report.words import FileTitles, class_text
 
 _DETECTOR_PICTURES, _CLASSIFIER_PICTURES = 12, 24
 _BOXES_BYTES = 6000  # of one verdict in one picture, which is some 80 boxes
 
 
-def gallery(best: Trial, pictures: Pictures, scoring: Scoring, room: int) -> list[Facts]:
+def gallery(
+    best: Trial, pictures: Pictures, scoring: Scoring, title: FileTitles, room: int
+) -> list[Facts]:
     """The images take at most `room` bytes."""
     if isinstance(best.answers, Found):
         worst = list(_most_errors(best, best.answers, pictures, scoring))
@@ -40,7 +42,7 @@ def gallery(best: Trial, pictures: Pictures, scoring: Scoring, room: int) -> lis
             warn(f"the gallery lacks a picture: {error}")
             continue
         address = address_within(image, room // len(worst))
-        shown.append({"name": file_name(path), "size": image.size, "image": address, **facts})
+        shown.append({"name": title(path), "size": image.size, "image": address, **facts})
     return shown
 
 
