@@ -12,7 +12,7 @@ import numpy as np
 
 from darkcli.common.records import Record
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.boxes import Found, Truth, rows_by_class
 from darkcli.tools.evaluate.matching import match
 
 RESAMPLES = 1000
@@ -59,10 +59,9 @@ def lead(
 def _near_coco_map(truth: Truth, found: Found, weights: Array) -> Array:
     """Past ten detections for each object, a hit moves AP little but takes most of the time."""
     objects, kept = _objects(truth, weights), []
+    by_class = rows_by_class(found.class_id, max(objects) + 1)
     for class_id, counts in objects.items():
-        kept.append(
-            _by_score(found, found.class_id == class_id)[: 100 + 10 * int(counts[0])].copy()
-        )
+        kept.append(_by_score(found, by_class[class_id])[: 100 + 10 * int(counts[0])].copy())
     found = found.take(np.concatenate(kept))
     sums = np.mean([summed_aps(truth, found, weights, iou, 0) for iou in _COCO_IOUS], axis=0)
     return np.asarray(sums / np.maximum(sum(counts > 0 for counts in objects.values()), 1))
@@ -88,21 +87,23 @@ def draw_weights(pictures: int) -> Array:
 def summed_aps(truth: Truth, found: Found, weights: Array, iou: float, points: int) -> Array:
     """For each draw, the sum of the classes' APs."""
     matches, total = match(truth, found, iou), np.zeros(weights.shape[1])
+    by_class = rows_by_class(found.class_id, int(truth.class_id.max(initial=0)) + 1)
     for class_id, objects in _objects(truth, weights).items():
-        rows = _by_score(found, (found.class_id == class_id) & ~matches.ignored)
+        rows = by_class[class_id]
+        rows = _by_score(found, rows[~matches.ignored[rows]])
         total += _ap(found.picture[rows], matches.hit[rows], objects, weights, points)
     return total
 
 
-def _by_score(found: Found, mask: Array) -> Array:
-    rows = np.flatnonzero(mask)
+def _by_score(found: Found, rows: Array) -> Array:
     return np.asarray(rows[np.argsort(-found.score[rows], kind="stable")])
 
 
 def _objects(truth: Truth, weights: Array) -> dict[int, Array]:
     """How many objects each draw has, for each class that has any."""
     class_ids, owners = truth.class_id[truth.counted], truth.picture[truth.counted]
-    return {own: _total(weights, owners[class_ids == own]) for own in np.unique(class_ids).tolist()}
+    by_class = enumerate(rows_by_class(class_ids, 0))
+    return {class_id: _total(weights, owners[rows]) for class_id, rows in by_class if len(rows)}
 
 
 def _ap(owners: Array, hit: Array, objects: Array, weights: Array, points: int) -> Array:

@@ -42,3 +42,10 @@ class Found(NamedTuple):
 
     def take(self, rows: Array) -> Found:
         return Found(*(column[rows] for column in self))
+
+
+def rows_by_class(class_ids: Array, count: int) -> list[Array]:
+    """For each of at least `count` classes, its rows in their order."""
+    sizes = np.bincount(class_ids, minlength=count)
+    rows = np.argsort(class_ids.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    return np.split(rows, np.cumsum(sizes)[:-1])

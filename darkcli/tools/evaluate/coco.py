@@ -14,7 +14,7 @@ from darkcli.dataset.records import Split
 from darkcli.predict.boxes import to_coco, to_corners
 from darkcli.predict.formats import image_id_of
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found
+from darkcli.tools.evaluate.boxes import Found, rows_by_class
 
 _MOST_BOXES = 100  # of one class in one picture
 
@@ -61,8 +61,9 @@ def coco_scores(split: Split, names: Names, found: Found) -> tuple[CocoScores, l
 
     # Classes do not affect each other, and one at a time needs a fraction of the memory.
     figures = np.full((len(names), 12), np.nan)
+    labelled, detected = (rows_by_class(ids, len(names)) for ids in (class_ids, found.class_id))
     for class_id in tracked(np.unique(class_ids[~crowds]).tolist(), "COCO's scores"):
-        rows, own = class_ids == class_id, _best_of_class(found, class_id)
+        rows, own = labelled[class_id], _best_of_class(found, detected[class_id])
         objects = _Objects(images[owners[rows]], boxes[rows], areas[rows], crowds[rows])
         pixels = _in_pixels(own.box, sizes[own.picture])
         results = np.column_stack([images[own.picture], pixels, own.score, np.ones(len(pixels))])
@@ -71,9 +72,8 @@ def coco_scores(split: Split, names: Names, found: Found) -> tuple[CocoScores, l
     return CocoScores(**means), [_mean(row[:1]) for row in figures]
 
 
-def _best_of_class(found: Found, class_id: int) -> Found:
+def _best_of_class(found: Found, rows: Array) -> Found:
     """Only those that COCO counts, since hotcoco takes hundreds of bytes for each that it gets."""
-    rows = np.flatnonzero(found.class_id == class_id)
     rows = rows[np.lexsort((-found.score[rows], found.picture[rows]))]
     pictures = found.picture[rows]
     ranks = np.arange(len(rows)) - np.searchsorted(pictures, pictures)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from darkcli.predict.boxes import overlap
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.boxes import Found, Truth, rows_by_class
 from darkcli.tools.evaluate.coco import coco_scores
 from darkcli.tools.evaluate.matching import Matches, match
 from darkcli.tools.evaluate.pictures import Pictures
@@ -85,12 +83,6 @@ def ranked(found: Found, matches: Matches) -> Array:
     """The rows of the hits and false alarms, by falling score."""
     order = np.argsort(-found.score, kind="stable")
     return np.asarray(order[~matches.ignored[order]])
-
-
-def rows_by_class(class_ids: Array, count: int) -> Iterator[Array]:
-    """Each class's rows keep their order."""
-    rows = np.argsort(class_ids.astype(np.min_scalar_type(count)), kind="stable")
-    return iter(np.split(rows, np.cumsum(np.bincount(class_ids, minlength=count))[:-1]))
 
 
 def _average_iou(truth: Truth, found: Found, matches: Matches, rows: Array) -> float:

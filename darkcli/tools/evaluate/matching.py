@@ -9,8 +9,9 @@ import numpy as np
 from darkcli.predict.boxes import overlap
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.nearby import PAIRS, nearby
 
-_PAIRS = 2**18  # of a detection and an object, whose overlaps are held at once
+_FEW = 128  # objects of a group, up to which trying each is quicker than a search
 
 
 class Matches(NamedTuple):
@@ -47,12 +48,12 @@ def nearest_objects(
     objects = np.flatnonzero(among)[np.argsort(keys[among], kind="stable")]
     keys = keys[objects]
     rows, best = np.full(len(found.score), -1, np.int32), np.zeros(len(found.score), np.float32)
-    for first in range(0, len(rows), _PAIRS):
-        part = Found(*(column[first : first + _PAIRS] for column in found))
+    for first in range(0, len(rows), PAIRS):
+        part = Found(*(column[first : first + PAIRS] for column in found))
         wanted = _groups(part, any_class)
         starts = np.searchsorted(keys, wanted)
         counts = np.searchsorted(keys, wanted, "right") - starts
-        asking, step = first + np.flatnonzero(counts), 0
+        asking, step = first + np.flatnonzero((counts > 0) & (counts <= _FEW)), 0
         while len(asking):  # each tries its group's first object, then its second, and so on
             tried = objects[starts[asking - first] + step]
             with np.errstate(all="ignore"):
@@ -61,7 +62,22 @@ def nearest_objects(
             rows[asking[better]], best[asking[better]] = tried[better], overlaps[better]
             step += 1
             asking = asking[counts[asking - first] > step]
+        crowded = np.flatnonzero(counts > _FEW)
+        crowded = crowded[np.argsort(starts[crowded], kind="stable")]
+        for group in np.split(crowded, np.unique(starts[crowded], return_index=True)[1])[1:]:
+            start, count = starts[group[0]], counts[group[0]]
+            for near, own in nearby(truth, found, objects[start : start + count], first + group):
+                ious = overlaps_of(truth.box[near], found.box[own])
+                best[own] = ious.max(axis=0)
+                rows[own] = np.where(best[own] > 0, near[ious.argmax(axis=0)], -1)
     return rows, best
+
+
+def overlaps_of(objects: Array, boxes: Array) -> Array:
+    """IoUs, with a row for each object. A box that is not finite touches nothing."""
+    with np.errstate(all="ignore"):
+        ious = overlap(objects.T.copy()[..., None], boxes.T.copy()[:, None], None)
+    return np.asarray(np.fmax(ious, 0, out=ious))
 
 
 def _groups(boxes: Truth | Found, any_class: bool) -> Array:

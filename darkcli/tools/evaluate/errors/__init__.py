@@ -13,7 +13,7 @@ from darkcli.tools.evaluate.errors.advice import (
     advise_on_classes,
     advise_on_kinds,
     broken_classes,
-    look_into,
+    class_states,
     with_tiles,
 )
 from darkcli.tools.evaluate.errors.costs import error_costs
@@ -49,7 +49,8 @@ def analyse(
     pairs = counts.outcomes(truth, kept, verdicts, len(names), iou)
     longer = longer_sides(split, canvas, fit or "stretch", tile) if canvas else None
     faults, fault_count = label_faults(split, names, truth, found, near)
-    broken = broken_classes(truth, found, every, thresh)
+    states = class_states(truth, found, every, thresh, longer)
+    broken = broken_classes(states)
     telling = missed & (truth.class_id == broken[0]) if broken else missed.copy()
     telling[verdicts.target[verdicts.kind == Kind.LOOSE_BOX]] = False  # `why` would say "found"
     mistakes = Mistakes(
@@ -71,8 +72,7 @@ def analyse(
         misses = missed[truth.counted] & (longer < SMALL)
         mistakes.suggested_tile = suggest_tile(split, canvas, misses)
     if broken:
-        first = look_into(broken[0], truth, found, every, thresh, longer)
-        advice = advise_on_classes(mistakes, names, broken, first)
+        advice = advise_on_classes(mistakes, names, broken, states[broken[0]])
     else:
         advice = advise_on_kinds(mistakes)
     mistakes.advice = with_tiles(advice, mistakes)

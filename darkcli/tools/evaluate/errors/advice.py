@@ -11,7 +11,7 @@ from darkcli.common.units import plural
 from darkcli.common.wording import listed
 from darkcli.darknet.companions import Names
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.boxes import Found, Truth, rows_by_class
 from darkcli.tools.evaluate.errors.counts import class_name
 from darkcli.tools.evaluate.errors.records import Mistakes
 from darkcli.tools.evaluate.errors.sizes import SMALL, SmallMisses
@@ -31,36 +31,34 @@ class ClassState(NamedTuple):
     ap: float
 
 
-def broken_classes(truth: Truth, found: Found, verdicts: Verdicts, thresh: float) -> list[int]:
+def class_states(
+    truth: Truth, found: Found, verdicts: Verdicts, thresh: float, longer: Array | None
+) -> dict[int, ClassState]:
+    """Of each class that has objects. `longer` is the longer side of each counted object."""
+    by_class = rows_by_class(truth.class_id[truth.counted], 0)
+    states = {}
+    for class_id, (own, rows) in enumerate(zip(by_class, verdicts.rankings(found, len(by_class)))):
+        if not len(own):
+            continue
+        kinds, targets = verdicts.take(rows[found.score[rows] > thresh])
+        hits = targets[kinds == Kind.HIT]
+        loose = np.setdiff1d(targets[kinds == Kind.LOOSE_BOX], hits)
+        small = 0 if longer is None else int((longer[own] < SMALL).sum())
+        ap = average_precision(verdicts.kind[rows] == Kind.HIT, len(own), 0)
+        states[class_id] = ClassState(len(own), len(hits), small, len(loose), ap)
+    return states
+
+
+def broken_classes(states: dict[int, ClassState]) -> list[int]:
     """Those that do not work, the one with the most objects first; none if it has too few."""
-    broken = {}
-    for class_id in np.unique(truth.class_id[truth.counted]).tolist():
-        state = look_into(class_id, truth, found, verdicts, thresh, None)
-        if not works(state.objects, state.found, state.ap):
-            broken[class_id] = state.objects
+    broken = {
+        class_id: state.objects
+        for class_id, state in states.items()
+        if not works(state.objects, state.found, state.ap)
+    }
     if max(broken.values(), default=0) < FEWEST_OBJECTS:
         return []
     return sorted(broken, key=lambda class_id: -broken[class_id])
-
-
-def look_into(
-    class_id: int,
-    truth: Truth,
-    found: Found,
-    verdicts: Verdicts,
-    thresh: float,
-    longer: Array | None,
-) -> ClassState:
-    """`longer` is the longer side of each counted object."""
-    own = truth.class_id[truth.counted] == class_id
-    rows = verdicts.ranking(found, class_id)
-    hit, objects = verdicts.kind[rows] == Kind.HIT, int(own.sum())
-    kept = rows[found.score[rows] > thresh]
-    kinds, targets = verdicts.take(kept)
-    hits = targets[kinds == Kind.HIT]
-    loose = np.setdiff1d(targets[kinds == Kind.LOOSE_BOX], hits)
-    small = 0 if longer is None else int((longer[own] < SMALL).sum())
-    return ClassState(objects, len(hits), small, len(loose), average_precision(hit, objects, 0))
 
 
 def advise_on_classes(

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.boxes import Found, Truth, rows_by_class
 from darkcli.tools.evaluate.errors.records import ErrorCost
 from darkcli.tools.evaluate.errors.verdicts import Kind, Verdicts, best_for_each
 from darkcli.tools.evaluate.precision import average_precision
@@ -29,12 +29,14 @@ def error_costs(truth: Truth, found: Found, verdicts: Verdicts) -> list[ErrorCos
 
     gains = {name: 0.0 for name in Kind if name < Kind.HIT}
     missed_gain = 0.0
+    rankings = verdicts.rankings(found, len(objects))
+    mendable_by_class = rows_by_class(truth.class_id[target[mendable]], len(objects))
     for class_id in np.flatnonzero(objects).tolist():
-        rows = verdicts.ranking(found, class_id)
+        rows = rankings[class_id]
         scores, kinds, count = found.score[rows], kind[rows], int(objects[class_id])
         hit = kinds == Kind.HIT
         base = _ap(hit, count)
-        rescuers = mendable[truth.class_id[target[mendable]] == class_id]
+        rescuers = mendable[mendable_by_class[class_id]]
         for name in gains:
             stays, new = kinds != name, found.score[rescuers[kind[rescuers] == name]]
             places = np.searchsorted(-scores[stays], -new, "right")

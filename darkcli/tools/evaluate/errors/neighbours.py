@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.predict.boxes import covered, overlap, to_corners
+from darkcli.predict.boxes import covered, to_corners
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.matching import overlaps_of
+from darkcli.tools.evaluate.nearby import nearby
 
 TOUCHING = 0.1  # the IoU up to which a box has nothing to do with an object
 SAME = 0.5  # the IoU over which two boxes are of one object
-_PAIRS = 2**18  # of a detection and an object, whose overlaps are held at once
 
 
 class Neighbours(NamedTuple):
@@ -33,8 +34,7 @@ def find_neighbours(truth: Truth, found: Found, iou: float) -> Neighbours:
     excused = np.zeros(len(found.score), bool)
     for objects, rows in _by_picture(truth, found):
         boxes, counted = found.box[rows], truth.counted[objects]
-        with np.errstate(all="ignore"):
-            ious = overlap(truth.box[objects].T.copy()[..., None], boxes.T.copy()[:, None], None)
+        ious = overlaps_of(truth.box[objects], boxes)
         same_class = truth.class_id[objects, None] == found.class_id[rows]
         for i in np.flatnonzero(~counted).tolist():
             with np.errstate(all="ignore"):
@@ -43,7 +43,6 @@ def find_neighbours(truth: Truth, found: Found, iou: float) -> Neighbours:
                 same_class[i] & ((inside > SAME) | (ious[i] > iou))
             )
             ious[i] = 0
-        np.fmax(ious, 0, out=ious)  # a box that is not finite touches nothing
         nearest[rows], nearest_iou[rows] = objects[ious.argmax(axis=0)], ious.max(axis=0)
         ious *= same_class
         own[rows], own_iou[rows] = objects[ious.argmax(axis=0)], ious.max(axis=0)
@@ -57,6 +56,4 @@ def _by_picture(truth: Truth, found: Found) -> Iterator[tuple[Array, Array]]:
     pictures, firsts = np.unique(truth.picture[objects], return_index=True)
     spans = np.searchsorted(found.picture[rows], pictures[:, None] + [0, 1])
     for own, (start, end) in zip(np.split(objects, firsts[1:]), spans.tolist()):
-        step = max(_PAIRS // len(own), 1)
-        for first in range(start, end, step):
-            yield own, rows[first : min(first + step, end)]
+        yield from nearby(truth, found, own, rows[start:end])

@@ -7,7 +7,7 @@ import numpy as np
 from darkcli.darknet.companions import Names
 from darkcli.dataset.records import LabelledPicture, Split
 from darkcli.errors import DarkcliError
-from darkcli.predict.boxes import overlap
+from darkcli.predict.nms import suppress
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth
 from darkcli.tools.evaluate.errors.counts import MOST_LISTED, class_name
@@ -54,12 +54,14 @@ def label_faults(
 
 def _one_for_each_place(found: Found, rows: Array) -> Array:
     """Several classes may claim one object. Only the best of them is kept."""
-    chosen: dict[int, list[int]] = {}
+    by_picture: dict[int, list[int]] = {}
     for row in rows[np.argsort(-found.score[rows], kind="stable")].tolist():
-        better = chosen.setdefault(int(found.picture[row]), [])
-        if not (overlap(found.box[row, :, None], found.box[better].T, None) > SAME).any():
-            better.append(row)
-    return np.array([row for own in chosen.values() for row in own], int)
+        by_picture.setdefault(int(found.picture[row]), []).append(row)
+    chosen = [rows[:0]]
+    for own in map(np.array, by_picture.values()):
+        kept, _ = suppress(found.box[own], found.score[own, None], _SURE, SAME, None)
+        chosen.append(own[kept])
+    return np.concatenate(chosen)
 
 
 def largest_miss(split: Split, names: Names, truth: Truth, missed: Array) -> MissedObject | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.evaluate.boxes import Found, Truth, rows_by_class
 from darkcli.tools.evaluate.errors.neighbours import TOUCHING, Neighbours
 from darkcli.tools.evaluate.matching import match
 
@@ -38,11 +38,13 @@ class Verdicts(NamedTuple):
     def take(self, rows: Array) -> Verdicts:
         return Verdicts(self.kind[rows], self.target[rows])
 
-    def ranking(self, found: Found, class_id: int) -> Array:
-        """The rows of a class's hits and false alarms, by falling score."""
-        rows = np.flatnonzero(found.class_id == class_id)
-        rows = rows[self.kind[rows] != Kind.IGNORED]
-        return np.asarray(rows[np.argsort(-found.score[rows], kind="stable")])
+    def rankings(self, found: Found, classes: int) -> list[Array]:
+        """For each class, the rows of its hits and false alarms, by falling score."""
+        rankings = []
+        for rows in rows_by_class(found.class_id, classes):
+            ranked = rows[self.kind[rows] != Kind.IGNORED]
+            rankings.append(ranked[np.argsort(-found.score[ranked], kind="stable")])
+        return rankings
 
     def missed(self, truth: Truth) -> Array:
         """Which objects had to be found, and were not."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found, Truth
-from darkcli.tools.evaluate.detectors import ranked, rows_by_class
+from darkcli.tools.evaluate.boxes import Found, Truth, rows_by_class
+from darkcli.tools.evaluate.detectors import ranked
 from darkcli.tools.evaluate.matching import match
 from darkcli.tools.evaluate.pictures import Pictures
 from darkcli.tools.evaluate.precision import BestThreshold, counts_above
