@@ -19,7 +19,8 @@ max_memory_option = click.option(
     "--max-memory",
     metavar="SIZE",
     callback=_bytes,
-    help="Refuse work that needs more, such as 2GB. Default: what is free.",
+    help="Refuse work whose arrays need more, such as 2GB; Python, drawings and printed results "
+    "come on top. Default: what is free.",
 )
 _OPTIONS = [
     click.option("--random-weights", is_flag=True, help="Use seeded random weights."),
