@@ -14,6 +14,7 @@ from darkcli.darknet.network import Network
 from darkcli.errors import warn
 
 Names = tuple[str | None, ...]  # by class; it may be shorter than the number of classes
+MOST_CLASSES = 100_000  # of a data set
 
 _WEIGHTS = re.compile(r"\.(weights|backup|conv\.\d+)$", re.IGNORECASE)
 _CHECKPOINT = re.compile(r"_(last|best|final|\d+)$")

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from darkcli.common.text import UNREADABLE
 from darkcli.common.wording import closest, listed, short
-from darkcli.darknet.companions import Names
-from darkcli.dataset.records import MOST_CLASSES
+from darkcli.darknet.companions import MOST_CLASSES, Names
+from darkcli.errors import DarkcliError
 
 
 class LabelError(Exception):
@@ -27,6 +27,8 @@ class Classes:
         numbered = reversed(list(enumerate(names)))  # so that the first of two equal names wins
         self._exact = {name: class_id for class_id, name in numbered if name}
         self._folded = {_folded(name): class_id for name, class_id in self._exact.items()}
+        self._lengths = set(map(len, self._exact))
+        self._hinted = False
 
     def find(self, name: str) -> int | None:
         """Exactly, or else in any letter case and with blanks for underscores."""
@@ -34,9 +36,7 @@ class Classes:
 
     def by_name(self, name: str) -> int:
         if (class_id := self.find(name)) is None:
-            close = closest(name, self._exact, 0.6)
-            hint = f"did you mean {close[0]}?" if close else f"they are {self._some()}"
-            raise LabelError(f'"{short(name)}" is not one of the classes', hint)
+            raise LabelError(f'"{short(name)}" is not one of the classes', self._hint(name))
         return class_id
 
     def by_number(self, number: int) -> int:
@@ -46,8 +46,25 @@ class Classes:
             raise LabelError(f"class {number} is not one of the classes, 0 to {count - 1}", hint)
         return number
 
-    def _some(self) -> str:
-        return listed([name for name in self.names if name])
+    def in_path(self, path: str) -> list[int]:
+        """The classes whose names occur in a path, in order; of equal names, the first."""
+        pieces = (path[i : i + n] for n in self._lengths for i in range(len(path) - n + 1))
+        return sorted({self._exact[piece] for piece in pieces if piece in self._exact})
+
+    def _hint(self, name: str) -> str:
+        """Only the first error is shown, and a hint for each would search all the names again."""
+        if self._hinted:
+            return ""
+        self._hinted = True
+        if close := closest(name, self._exact, 0.6):
+            return f"did you mean {close[0]}?"
+        return f"they are {listed([short(name) for name in self.names if name])}"
+
+
+def check_class_count(count: int, file: object = None) -> None:
+    if count > MOST_CLASSES:
+        message = f"{count:,} classes are over the limit of {MOST_CLASSES:,} for a data set"
+        raise DarkcliError(message, file=file)
 
 
 def in_order_of_name(names: Iterable[str]) -> Names:

@@ -6,16 +6,18 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from math import inf, isfinite, nan
 from pathlib import PurePath
 from typing import Any
 
 from darkcli.common.files import reading
 from darkcli.common.memory import require_memory
+from darkcli.common.paths import ByEnding
 from darkcli.common.text import encoding_of, refuse_non_text, warn_of_guess
 from darkcli.common.units import plural
 from darkcli.common.wording import listed, short
-from darkcli.dataset.classes import Classes, LabelError, one_line
+from darkcli.dataset.classes import Classes, LabelError, check_class_count, one_line
 from darkcli.dataset.geometry import Canvas
 from darkcli.dataset.records import CocoImage, Label, LabelledPicture
 from darkcli.errors import DarkcliError, note
@@ -65,12 +67,10 @@ class CocoFile:
     def __init__(self, path: str, classes: Classes) -> None:
         self.path, document = path, read_json(path)
         self._images = self._by_id(document, "images")
-        self._by_name: dict[str, list[tuple[tuple[str, ...], Any]]] = defaultdict(list)
         for key, image in self._images.items():
-            name = self._text(image, "file_name", f"image {key}")
-            parts = PurePath(name.replace("\\", "/")).parts or ("",)
-            self._by_name[parts[-1]].append((parts, key))
+            self._text(image, "file_name", f"image {key}")
         categories = self._by_id(document, "categories")
+        check_class_count(len(categories), path)
         self._annotations: dict[Any, list[tuple[int, Entry]]] = defaultdict(list)
         for place, entry in enumerate(self._entries(document, "annotations")):
             for key, known in (("image_id", self._images), ("category_id", categories)):
@@ -128,17 +128,15 @@ class CocoFile:
 
     def image_of(self, picture: str) -> Any:
         """The id of the image that has the picture's name, and most of its folders; or None."""
-        parts = PurePath(os.path.abspath(picture)).parts
-        namesakes = self._by_name.get(parts[-1], [])
-        if len(namesakes) < 2:
-            return namesakes[0][1] if namesakes else None
-        depths = [(common_ending(own, parts), key) for own, key in namesakes]
-        deepest = max(depth for depth, _ in depths)
-        best = [key for depth, key in depths if depth == deepest]
+        _, best = self._by_ending.closest(PurePath(os.path.abspath(picture)).parts)
         if len(best) > 1:
             hint = "give each file_name its folder"
             raise self._error(f"images {listed(best)} could each be {picture}", hint)
-        return best[0]
+        return best[0] if best else None
+
+    @cached_property
+    def _by_ending(self) -> ByEnding[Any]:
+        return ByEnding((PurePath(name).parts, key) for key, name in self.file_names.items())
 
     def _numbered(
         self, categories: dict[Any, Entry], given: Classes
@@ -204,9 +202,3 @@ def _number(value: Any, default: float) -> float:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return default
-
-
-def common_ending(a: Sequence[str], b: Sequence[str]) -> int:
-    """How many of their last parts two paths share."""
-    pairs = enumerate(zip(reversed(a), reversed(b)))
-    return next((count for count, (x, y) in pairs if x != y), min(len(a), len(b)))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import PurePath
 
+from darkcli.common.paths import ByEnding, Parts
 from darkcli.common.units import plural
-from darkcli.dataset.coco import CocoFile, common_ending
+from darkcli.dataset.coco import CocoFile
 from darkcli.dataset.folders import Splits, pictures_below
 from darkcli.errors import DarkcliError, note
 
@@ -47,13 +49,9 @@ def _paths(names: list[str], folder: str, title: str) -> list[str]:
     stated = [os.path.normpath(os.path.join(folder, name)) for name in names]
     if all(map(os.path.isfile, stated)):
         return stated
-    namesakes = defaultdict(list)
-    with suppress(DarkcliError):  # there may be no picture at all
-        for path in pictures_below(folder):
-            namesakes[os.path.basename(path)].append(os.path.normpath(path))
     found = [
-        path if os.path.isfile(path) else _likeliest(name, namesakes[PurePath(name).name], title)
-        for name, path in zip(names, stated)
+        path if os.path.isfile(path) else likeliest
+        for path, likeliest in zip(stated, _likeliest(names, folder, title))
     ]
     claims = Counter(found)
     paths = [own if own and claims[own] == 1 else path for own, path in zip(found, stated)]
@@ -63,12 +61,18 @@ def _paths(names: list[str], folder: str, title: str) -> list[str]:
     return paths
 
 
-def _likeliest(name: str, namesakes: list[str], title: str) -> str | None:
-    """The one with most of the name's folders; then val2017/a.jpg, for instances_val2017.json."""
-    wanted, words = PurePath(name).parts, {title, *title.replace("-", "_").split("_")}
-    merits = [
-        (common_ending(wanted, parts), not words.isdisjoint(parts))
-        for parts in (PurePath(path).parts for path in namesakes)
-    ]
-    best = max(merits, default=None)
-    return namesakes[merits.index(best)] if best and merits.count(best) == 1 else None
+def _likeliest(names: list[str], folder: str, title: str) -> list[str | None]:
+    """The picture with most of a name's folders; then val2017/a.jpg, for instances_val2017.json."""
+    pictures = []
+    with suppress(DarkcliError):  # there may be no picture at all
+        pictures = [os.path.normpath(path) for path in pictures_below(folder)]
+    by_ending = ByEnding((PurePath(path).parts, path) for path in pictures)
+    words = {title, *title.replace("-", "_").split("_")}
+
+    @cache
+    def choose(ending: Parts) -> str | None:
+        _, namesakes = by_ending.closest(ending)
+        best = [own for own in namesakes if words.intersection(PurePath(own).parts)] or namesakes
+        return best[0] if len(best) == 1 else None
+
+    return [choose(by_ending.closest(PurePath(name).parts)[0]) for name in names]

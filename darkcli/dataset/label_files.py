@@ -18,7 +18,7 @@ _LABEL_FOLDERS = {
     ".txt": ["labels", "Labels"],
     ".xml": ["Annotations", "annotations", "labels", "Labels"],
 }
-_A_BOX = re.compile(rb"<bndbox>|^\W*[0-9]+([ \t,]+[0-9]*\.[0-9]+){4}", re.MULTILINE)
+_A_BOX = re.compile(rb"<bndbox>|^[^\w\n]*[0-9]+([ \t,]+[0-9]*\.[0-9]+){4}", re.MULTILINE)
 
 
 def label_file(picture: str, suffix: str, folder: str | None = None) -> str | None:

@@ -12,7 +12,7 @@ from darkcli.common.progress import tracked
 from darkcli.common.units import plural
 from darkcli.common.wording import listed
 from darkcli.darknet.companions import Names
-from darkcli.dataset.classes import Classes, in_order_of_name
+from darkcli.dataset.classes import Classes, check_class_count, in_order_of_name
 from darkcli.dataset.coco import CocoFile
 from darkcli.dataset.records import Label, LabelledPicture
 from darkcli.dataset.text_labels import read_text_labels
@@ -72,6 +72,7 @@ def from_voc(pairs: Pairs, names: Names, others: Pairs) -> Labelled:
     found = _each(len(every), boxes_of)
     if not any(names):
         own = in_order_of_name(box.name for boxes in found for box in boxes)
+        check_class_count(len(own))
         if names and len(own) != len(names):
             message = f"the labels name {len(own)} classes, but there are {len(names)} unnamed ones"
             raise DarkcliError(message, hint="give the names file too")
@@ -122,13 +123,13 @@ def from_paths(pictures: Sequence[str], names: Names, source: str | None) -> Lab
     if not any(names):
         raise DarkcliError("a classifier's labels are names in paths", hint="give the names file")
     home = os.path.abspath(Path(source).parent) if source else None
-    labelled, doubtful = [], []
+    classes, labelled, doubtful = Classes(names), [], []
     for picture in pictures:
         telling = _below(picture, home) if home else picture
-        found = [name for name in names if name and name in telling]
-        if len(set(found)) > 1:
-            doubtful.append(f"{picture} is {found[0]}")
-        labels = [Label(names.index(name), (0.5, 0.5, 1, 1)) for name in found[:1]]
+        found = classes.in_path(telling)
+        if len(found) > 1:
+            doubtful.append(f"{picture} is {names[found[0]]}")
+        labels = [Label(class_id, (0.5, 0.5, 1, 1)) for class_id in found[:1]]
         labelled.append(LabelledPicture.of(picture, picture if labels else None, labels))
     if doubtful:
         several = f"several class names occur in {plural(len(doubtful), 'path')}"

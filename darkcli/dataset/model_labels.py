@@ -10,6 +10,7 @@ from darkcli.darknet.companions import kind_of
 from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network.exported import ExportedNetwork
 from darkcli.darknet.network.purpose import finds_boxes, source_of
+from darkcli.dataset.classes import check_class_count
 from darkcli.dataset.names import given_names
 from darkcli.dataset.reading import DatasetSource, chosen_splits, open_dataset
 from darkcli.dataset.records import Dataset
@@ -48,6 +49,7 @@ def dataset_for(
         if isinstance(network, ExportedNetwork):
             hint = "give the right names, or export the model that these belong to"
         raise DarkcliError(message, hint=hint, file=source_of(network))
+    check_class_count(network.classes, source_of(network))
     known = known or (None,) * network.classes
     classifier = not finds_boxes(network)
     dataset = open_dataset(source, labels, known, split, prefer=prefer, classifier=classifier)

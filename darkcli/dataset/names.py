@@ -13,10 +13,9 @@ from darkcli.common.wording import short
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import DataFile, read_data, read_names
 from darkcli.darknet.companions import Names, kind_of
-from darkcli.dataset.classes import Classes
+from darkcli.dataset.classes import Classes, check_class_count
 from darkcli.dataset.finding import names_of
 from darkcli.dataset.label_files import names_files
-from darkcli.dataset.records import MOST_CLASSES
 from darkcli.errors import DarkcliError, note, warn
 
 
@@ -27,17 +26,22 @@ def given_names(names: PathLike | Sequence[str | None] | None) -> Names:
         given = as_list("names", names, "a names file or a list of names")
         if not all(name is None or isinstance(name, str) for name in given):
             raise wrong("names", "a names file or a list of names", names)
+        check_class_count(len(given))
         return tuple(given)
     if kind_of(names) == "data":
         return data_names(read_data(names))
-    return tuple(name or None for name in read_names(names))
+    read = read_names(names)
+    check_class_count(len(read), names)
+    return tuple(name or None for name in read)
 
 
 def data_names(data: DataFile) -> Names:
     if path := names_of(data):
         return given_names(path)
     entry = data.entries.get("classes")
-    return (None,) * min(atoi(entry.text or ""), MOST_CLASSES) if entry else ()
+    count = atoi(entry.text or "") if entry else 0
+    check_class_count(count, data.path)
+    return (None,) * count
 
 
 def known(given: Names, found: Names) -> Names:

@@ -15,8 +15,6 @@ from darkcli.dataset.coco_writing import coco_document
 from darkcli.runtime.inputs.pictures import PictureHeader, read_header
 from darkcli.tensor import Array
 
-MOST_CLASSES = 100_000
-
 
 class Label(NamedTuple):
     """One object as a reader finds it."""

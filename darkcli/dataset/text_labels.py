@@ -15,7 +15,7 @@ from darkcli.dataset.records import Label
 from darkcli.errors import DarkcliError
 
 _FORM = "write each object as `class x y w h`"
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _PLAIN = re.compile(r"[0-9]{1,9}(?:[ \t]+[0-9]+(?:\.[0-9]*)?){4}")  # nearly every line
 
 

@@ -13,9 +13,12 @@ from darkcli.common.wording import short
 from darkcli.errors import LOGGER, DarkcliError, DarkcliWarning
 
 COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "hint": "green"}
+_LONGEST = 1500  # letters of a message, which may quote a whole file that lacks line breaks
 
 
 def _remark(label: str, text: str) -> None:
+    if len(text) > _LONGEST and label != "hint":  # which may be a command to paste
+        text = f"{text[: _LONGEST // 2]} ... {text[-_LONGEST // 2 :]}"
     say(Styled(f"{label}:", f"bold {COLOURS[label]}"), f" {text}", stream=sys.stderr)
 
 

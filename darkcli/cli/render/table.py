@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Rows = Sequence[Sequence[object]]
 _NARROWEST = 8  # of a column that folds
+_WIDEST = 1000  # to which plain cells are padded, so that one huge cell does not swell every row
 _SHORTEST_BAR, _LONGEST_BAR = 6, 24
 
 
@@ -100,7 +101,7 @@ def _print_plain(columns: Sequence[Column], rows: Rows) -> None:
     for column, *cells in zip(columns, *rows):
         texts = [column.heading, *(printable(str(cell)) for cell in cells)]
         lengths = list(map(_length, texts))
-        width = max(lengths)
+        width = max(length for length in lengths if length <= _WIDEST)
         blanks = (" " * (width - length) for length in lengths)
         pairs = zip(blanks, texts) if column.kind == "right" else zip(texts, blanks)
         padded.append(["".join(pair) for pair in pairs])

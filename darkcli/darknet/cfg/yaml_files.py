@@ -17,6 +17,7 @@ def yaml_names(path: PathLike) -> tuple[str, ...]:
     """`names` is a list, or gives each number its name. Empty if the file has none."""
     names = read_yaml(path).get("names") or []
     if isinstance(names, dict):
+        names = _merged(names)
         numbers = [str(number) for number in range(len(names))]
         if set(names) != set(numbers):
             message = f"its names are not numbered from 0 to {len(names) - 1}"
@@ -49,4 +50,37 @@ def read_yaml(path: PathLike) -> dict[str, Any]:
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
         message = "it is nested too deeply, or has a character that YAML does not allow"
         raise DarkcliError(message, file=path) from None
-    return document if isinstance(document, dict) else {}
+    if not _fits_written_out(document):
+        message = "with its aliases written out, it is over the limit of 1 MiB for a YAML file"
+        raise DarkcliError(message, file=path)
+    return _merged(document)
+
+
+def _fits_written_out(document: object) -> bool:
+    """An alias repeats what its anchor names, so nine short lines can stand for a billion."""
+    waiting, size = [document], 0
+    while waiting and size <= MOST_BYTES:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += [*value, *value.values()]
+        elif isinstance(value, list):
+            waiting += value
+        size += len(value) if isinstance(value, dict | list | str) else 0
+    return size <= MOST_BYTES
+
+
+def _merged(mapping: object) -> dict[str, Any]:
+    """Its own keys, and then those that `<<: *other` or `<<: [*one, *other]` brings in."""
+    merged: dict[str, Any] = {}
+    waiting = [mapping]
+    while waiting:
+        source = waiting.pop()
+        if isinstance(source, list) and source is not mapping:
+            waiting += reversed(source)
+        elif isinstance(source, dict):
+            for key, value in source.items():
+                if key == "<<":
+                    waiting.append(value)
+                else:
+                    merged.setdefault(key, value)
+    return merged

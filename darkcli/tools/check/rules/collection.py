@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from darkcli.common.wording import listed, short
+from darkcli.darknet.companions import MOST_CLASSES
 from darkcli.darknet.dialects import HK
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
 from darkcli.tools.check.labelled.list_file import Listed
@@ -11,7 +12,7 @@ from darkcli.tools.check.labelled.survey import Census, DataSet
 from darkcli.tools.check.registry import rule
 
 _FEW, _RARER = 10, 5  # examples; and times as many that the commonest class has
-_MOST_CLASSES = 100_000  # that are gone through
+
 _FLATTERS = "so the score says too little of how the model does on new pictures"
 
 
@@ -89,7 +90,7 @@ def rare_class(data: DataSet) -> Findings:
         return
     if _has_no_objects(data):
         return
-    classes = range(min(data.demands.classes or 0, _MOST_CLASSES))
+    classes = range(min(data.demands.classes or 0, MOST_CLASSES))
     counts, line = train.examples, _line(data, "train")
     most = max(counts.values(), default=0)
     if absent := [_title(data, i) for i in classes if not counts[i]]:

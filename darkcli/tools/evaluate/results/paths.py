@@ -11,10 +11,9 @@ from math import inf
 from typing import NamedTuple
 from unicodedata import normalize
 
+from darkcli.common.paths import LONGEST_PATH, ByEnding, Parts
 from darkcli.common.wording import listed
 from darkcli.errors import DarkcliError, note
-
-Parts = tuple[str, ...]
 
 
 class _Claim(NamedTuple):
@@ -31,21 +30,14 @@ def match_paths(paths: Iterable[str], pictures: Sequence[str], file: str) -> dic
     valid/1.jpg, old/train/2.jpg is not valid/2.jpg.
     """
     by_file = {os.path.realpath(picture): picture for picture in pictures}
-    by_ending: dict[Parts, list[str]] = defaultdict(list)
-    for picture in by_file.values():
-        parts = _parts(os.path.abspath(picture))
-        for start in range(len(parts)):
-            by_ending[parts[start:]].append(picture)
+    by_ending = ByEnding((_parts(os.path.abspath(own)), own) for own in by_file.values())
 
     claims, doubts = [], []
     for path in paths:
         if same := by_file.get(_real(path)):
             claims.append(_Claim(path, same, inf))
             continue
-        parts = _parts(path)
-        endings = (parts[start:] for start in range(len(parts)))
-        ending = next((ending for ending in endings if ending in by_ending), ())
-        namesakes = by_ending.get(ending, [])
+        ending, namesakes = by_ending.closest(_parts(path))
         if len(namesakes) > 1:
             doubts.append((path, namesakes))
         elif namesakes and not _is_another(path, namesakes[0], len(ending)):
@@ -87,7 +79,7 @@ def _is_another(path: str, picture: str, depth: int) -> bool:
 
 def _real(path: str) -> str:
     try:
-        return os.path.realpath(path)
+        return os.path.realpath(path) if len(path) <= LONGEST_PATH else ""
     except ValueError:  # it has letters that no file's name can have
         return ""
 
