@@ -1,90 +1,42 @@
-"""Describes what programs can rely on: flags, JSON fields, statuses, rule codes and signatures.
+"""Runs command lines as a user's script would, and says what such a script can see."""
 
-To pin a release, install it and run `python tests/contract/surface.py COMMIT`. That writes the
-description into a folder of that name, and the tests here hold every later version to it.
-"""
-
-import inspect
+import contextlib
+import csv
 import json
 import os
-import re
 import shlex
 import shutil
-import sys
 import tempfile
+from functools import cache
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import click
 from click.testing import CliRunner
 
-import darkcli
-from darkcli.cli import main
-
 HERE = Path(__file__).resolve().parent
-SHAPES = HERE.parents[1] / "examples" / "shapes"
+EXAMPLES = HERE.parents[1] / "examples"
+SHAPES = EXAMPLES / "shapes"
 CLASSIFIER = "[net]\nwidth=8\nheight=8\nchannels=3\n[conv]\nfilters=3\n[avgpool]\n[softmax]\n"
+KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "list"}
+
+main = entry_points(group="console_scripts")["darkcli"].load()
 
 
-def commands(group=main, prefix=""):
-    """Each command's flags and arguments."""
-    context, found = click.Context(group), {}
-    for name in group.list_commands(context):
-        command = group.get_command(context, name)
-        options = [p for p in command.params if isinstance(p, click.Option)]
-        found[prefix + name] = {
-            "flags": {flag: _option(option) for option in options for flag in option.opts},
-            "arguments": [p.nargs for p in command.params if isinstance(p, click.Argument)],
-        }
-        if isinstance(command, click.Group):
-            found |= commands(command, f"{name} ")
-    return found
+def invoke(*args):
+    return CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
 
 
-def _option(option):
-    has_default = not option.is_flag and isinstance(option.default, str | int | float)
-    return {
-        "takes_value": not option.is_flag,
-        "repeats": option.multiple,
-        "required": option.required,
-        "choices": list(getattr(option.type, "choices", ())),
-        "default": option.default if has_default else None,
-    }
-
-
-def rules():
-    """Each rule's name and usual severity, by its code."""
-    text = CliRunner().invoke(main, ["check", "--explain", ""]).stdout
-    return dict(re.findall(r"^([A-Z]\d{3}) ([\w-]+ \(\w+\))$", text, re.M))
-
-
-def python():
-    """The parameters of each public function, and the members of `Model` and `Tensor`."""
-    found = {}
-    for name in darkcli.__all__:
-        item = getattr(darkcli, name)
-        found[name] = _parameters(item) if name not in ("Model", "Network") else None
-        for key, member in vars(item).items() if name in ("Model", "Tensor") else ():
-            if not key.startswith("_") or re.fullmatch("__(r?add|r?mul|[gs]etitem|array)__", key):
-                found[f"{name}.{key}"] = _parameters(getattr(member, "__func__", member))
-    return found
-
-
-def _parameters(item):
-    if not inspect.isfunction(getattr(item, "__init__", item) if inspect.isclass(item) else item):
-        return None
-    return [
-        {
-            "name": p.name,
-            "positional": p.kind is p.POSITIONAL_OR_KEYWORD,
-            "variadic": p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD),
-            "default": None if p.default is p.empty else repr(p.default),
-        }
-        for p in inspect.signature(item).parameters.values()
-    ]
+def options_of(name):
+    """The options of a command such as `tensor show`, by each of their flags."""
+    command = main
+    for word in name.split():
+        command = command.get_command(click.Context(command), word)
+    return {flag: option for option in command.params for flag in option.opts}
 
 
 def set_up():
-    """Fill the working directory with the files that the command lines name."""
+    """Fill the working directory with a model, a picture, and some spoilt files."""
     for name in ("shapes.cfg", "shapes.names", "shapes.data", "valid/0004.png"):
         shutil.copy(SHAPES / name, ".")
     shutil.copy(SHAPES / "backup/shapes_final.weights", "shapes.weights")
@@ -100,46 +52,58 @@ def set_up():
     Path("x.bin").write_bytes(bytes(48))
 
 
-def run(line):
-    """A command line's exit status, and the fields of what it prints as JSON or CSV."""
-    result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
-    fields = set()
-    if "csv" in line:
-        fields = {f"{i}: {name}" for i, name in enumerate(result.stdout.split("\n")[0].split(","))}
-    elif "--json" in line:
-        for document in result.stdout.splitlines():
-            fields.update(_fields(json.loads(document), ""))
-    elif "--format coco" in line or "--format darknet" in line:
-        fields.update(_fields(json.loads(result.stdout), ""))
-    return {"status": result.exit_code, "fields": sorted(fields)}
+def _add_data_sets():
+    for name in ("project", "spoilt"):
+        shutil.copytree(SHAPES, name)
+    for name in ("0004", "0005"):
+        Path(f"spoilt/valid/{name}.txt").write_text("7 0.5 0.5 0.2 0.2\n")
+    for name in ("disc", "square", "triangle"):
+        Path("sorted", name).mkdir(parents=True)
+        shutil.copy("0004.png", Path("sorted", name))
+    box = {"class_id": 0, "name": "disc", "confidence": 0.01, "xywhn": [0.78, 0.2, 0.27, 0.37]}
+    Path("found.jsonl").write_text(json.dumps({"input": "valid/0004.png", "detections": [box]}))
+    shutil.copy(EXAMPLES / "clip.mp4", ".")
+    shutil.copy(HERE / "92d510f/int8.onnx", ".")
 
 
-def _fields(value, path):
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _fields(item, f"{path}.{key}")
-    elif isinstance(value, list):
-        yield f"{path}: list"
-        for item in value:
-            yield from _fields(item, f"{path}[]")
-    else:
-        yield f"{path}: {'null' if value is None else type(value).__name__}"
-
-
-def runs():
-    found = {}
-    for line in (HERE / "command_lines.txt").read_text().splitlines():
-        with tempfile.TemporaryDirectory() as folder:
-            os.chdir(folder)
+@contextlib.contextmanager
+def example_folder():
+    """A fresh working directory, so that no command line meets another's outputs."""
+    before = Path.cwd()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
             set_up()
-            found[line] = run(line)
-            os.chdir(HERE)
-    return found
+            _add_data_sets()
+            yield
+        finally:
+            os.chdir(before)
 
 
-if __name__ == "__main__":
-    for part in (commands, rules, python, runs):
-        entries = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in part().items())
-        text = "{\n" + ",\n".join(entries) + "\n}\n"
-        (HERE / sys.argv[1]).mkdir(exist_ok=True)
-        (HERE / sys.argv[1] / f"{part.__name__}.json").write_text(text)
+@cache  # since releases share most of their lines
+def run(line):
+    """A command line's exit status, and the JSON fields or CSV columns that it prints."""
+    with example_folder():
+        result = invoke(*shlex.split(line))
+    documents, columns = [], []
+    if "--json" in line:
+        documents = [json.loads(text) for text in result.stdout.splitlines()]
+    elif "--format coco" in line or "--format darknet" in line:
+        documents = [json.loads(result.stdout)]
+    elif "--format csv" in line:
+        columns = next(csv.reader(result.stdout.splitlines()))
+    return {"status": result.exit_code, "fields": set(fields_of(documents)), "columns": columns}
+
+
+def fields_of(value, path=""):
+    """Each field as `layers.index`, and with a value also as `layers.index: number`."""
+    if isinstance(value, list):
+        for item in value:
+            yield from fields_of(item, path)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            name = "*" if path.endswith("options.") else key  # a cfg's own keys
+            yield path + name
+            if type(item) in KINDS:
+                yield f"{path}{name}: {KINDS[type(item)]}"
+            yield from fields_of(item, f"{path}{name}.")
