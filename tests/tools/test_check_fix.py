@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,13 @@ MENDED = {
 RIGHT = cfg_text(TINY_DETECTOR)
 
 
+def diagnostics(darkcli, *args):
+    """What `check a.cfg` finds. It may well find errors, but it must run."""
+    result = darkcli("check", "a.cfg", "--json", *args, status=None)
+    assert result.exit_code in (0, 1), result.output
+    return json.loads(result.stdout)["diagnostics"]
+
+
 @pytest.mark.parametrize("path", sorted(FAULTS.glob("*.cfg")), ids=lambda path: path.name)
 def test_fix_changes_only_what_is_certain(darkcli, path):
     before = expected = path.read_bytes()
@@ -25,25 +33,26 @@ def test_fix_changes_only_what_is_certain(darkcli, path):
         expected = before.decode("utf-16").encode()
     Path("a.cfg").write_bytes(before)
 
-    darkcli("check", "a.cfg", "--fix", status=None if expected == before else 0)
+    errors = [d for d in diagnostics(darkcli, "--fix") if d["severity"] == "error"]
 
     assert Path("a.cfg").read_bytes() == expected
+    if path.name in (*MENDED, "utf16-encoding.cfg"):
+        assert expected != before and errors == []
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.code)
-def test_fix_is_idempotent_and_leaves_nothing_fixable(darkcli, example):
-    Path("a.cfg").write_bytes(bytes_of(example.cfg))
-    args = [
-        "check",
-        "a.cfg",
-        "--fix",
-        "--json",
-        *["--target", example.target] * bool(example.target),
-    ]
+def test_fix_does_what_is_called_fixable_and_no_more(darkcli, example):
+    before = bytes_of(example.cfg)
+    Path("a.cfg").write_bytes(before)
+    target = ["--target", example.target] if example.target else []
+    fixable = any(d["fixable"] for d in diagnostics(darkcli, *target))
 
-    assert '"fixable": true' not in darkcli(*args, status=None).stdout
+    left = diagnostics(darkcli, "--fix", *target)
     once = Path("a.cfg").read_bytes()
-    darkcli(*args, status=None)
+
+    assert (once != before) == fixable
+    assert not any(d["fixable"] for d in left)
+    assert diagnostics(darkcli, "--fix", *target) == left
     assert Path("a.cfg").read_bytes() == once
 
 
