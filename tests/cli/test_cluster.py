@@ -20,6 +20,7 @@ import darkcli as dk
 distributed = pytest.importorskip("distributed")
 from darkcli.runtime.workers import cluster as dask_crew  # noqa: E402
 
+pytestmark = pytest.mark.lowest
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 MODEL = ["shapes.cfg", "shapes_final.weights"]
 

@@ -12,6 +12,7 @@ from support import ROOT
 
 from darkcli.darknet.layers.base import ACTIVATIONS
 
+pytestmark = pytest.mark.lowest
 STORED = ROOT / "tests" / "data" / "stored" / "dump-format-1.npz"
 RAMP = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 

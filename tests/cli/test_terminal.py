@@ -10,7 +10,10 @@ from pathlib import Path
 import pytest
 from support import TINY_DETECTOR, write_cfg
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+pytestmark = [
+    pytest.mark.lowest,
+    pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal"),
+]
 BAR, RULE = "\u2501", "\u2500"
 
 

@@ -12,6 +12,7 @@ from darkcli.common.cores import usable_cores
 from darkcli.common.memory import free_memory, require_memory
 from darkcli.runtime.kernels import threads
 
+pytestmark = pytest.mark.lowest
 MB = 10**6
 V1_UNLIMITED = 9223372036854771712
 

@@ -12,6 +12,7 @@ from darkcli import DarkcliError, DarkcliWarning
 from darkcli.common.text import lines_of
 from darkcli.darknet.bundled import COCO_NAMES
 
+pytestmark = pytest.mark.lowest
 LEGACY = [
     ("gbk", "GB18030", ["行人", "自行车"]),
     ("big5", "Big5", ["行人", "腳踏車"]),

@@ -13,7 +13,7 @@ from darkcli.darknet.layers import layer_types
 CASES = {f"{cfg.parent.name}/{cfg.stem}": cfg for cfg in RECORDED}
 RECORDINGS = {name: json.loads(cfg.with_suffix(".json").read_text()) for name, cfg in CASES.items()}
 RUNNABLE = [name for name, case in RECORDINGS.items() if "forward" in case]
-pytestmark = pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning")
+pytestmark = [pytest.mark.lowest, pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning")]
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -14,7 +14,7 @@ from darkcli import DarkcliError, DarkcliWarning, load, read_dataset
 from darkcli.darknet.cfg.yaml_files import MOST_BYTES, yaml_names
 from darkcli.dataset.ultralytics import yaml_places
 
-pytestmark = pytest.mark.filterwarnings("error::darkcli.DarkcliWarning")
+pytestmark = [pytest.mark.lowest, pytest.mark.filterwarnings("error::darkcli.DarkcliWarning")]
 
 BOX = "0 0.5 0.5 0.2 0.2\n"
 

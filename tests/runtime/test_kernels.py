@@ -21,6 +21,7 @@ from darkcli.runtime.numpy.fusion import fuse
 from darkcli.runtime.numpy.steps import RULES, prepare
 from darkcli.runtime.numpy.tuning import Tuning, choose_convolution
 
+pytestmark = pytest.mark.lowest
 W, B = ops.Stored(0, "weights"), ops.Stored(0, "biases")
 
 

@@ -17,7 +17,7 @@ from darkcli.errors import DarkcliError, DarkcliWarning
 from darkcli.runtime.inputs import pictures
 from darkcli.runtime.inputs.pictures import read_header, read_image, read_picture
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.lowest, pytest.mark.filterwarnings("error")]
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (40, 56, 3), np.uint8)
 IMAGE = Image.fromarray(PIXELS)

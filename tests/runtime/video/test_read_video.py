@@ -13,7 +13,7 @@ from support.clips import Pipe, av, number_on, numbered, write_clip
 from darkcli import DarkcliWarning, InputError, read_frames
 from darkcli.runtime.inputs.video.decoding import Decoder
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = [pytest.mark.lowest, pytest.mark.usefixtures("here")]
 KINDS = {
     "a.mp4": {"muxing": {"movflags": "faststart"}},
     "fragments.mp4": {"muxing": {"movflags": "frag_keyframe+empty_moov"}},

@@ -13,7 +13,10 @@ from darkcli.tools.evaluate.boxes import Found
 from darkcli.tools.evaluate.coco import coco_scores
 from darkcli.tools.evaluate.results import read_results
 
-pytestmark = pytest.mark.filterwarnings("ignore::darkcli.errors.DarkcliWarning")
+pytestmark = [
+    pytest.mark.lowest,
+    pytest.mark.filterwarnings("ignore::darkcli.errors.DarkcliWarning"),
+]
 
 # By seed: COCOeval's `stats`, and then the AP of each class.
 RECORDED = json.loads((Path(__file__).parents[2] / "data" / "pycocotools.json").read_text())

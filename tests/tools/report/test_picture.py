@@ -11,6 +11,8 @@ from support.reports import LAPTOP, PHONE, facts_in, in_sight, overlapping, rect
 
 import darkcli as library
 
+pytestmark = pytest.mark.lowest
+
 
 def pixels(address):
     return np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))), int)
