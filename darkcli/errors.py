@@ -47,11 +47,17 @@ class InputError(DarkcliError):
     """One picture or array failed. The model is sound, so others may still be run."""
 
 
+class ConflictError(DarkcliError):
+    """An output would take the place of a file that has to stay. It ends the whole job."""
+
+
 @contextmanager
 def blaming_the_input() -> Iterator[None]:
     """Around the work on one input, once all that is common to every input has been settled."""
     try:
         yield
+    except ConflictError:
+        raise
     except DarkcliError as error:
         raise InputError(
             error.message, hint=error.hint, file=error.file, line=error.line, source=error.source

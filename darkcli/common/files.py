@@ -1,20 +1,15 @@
-"""Reading inputs within a limit, and writing outputs whole or not at all."""
+"""Reading files within a limit, and saying why one cannot be read."""
 
 from __future__ import annotations
 
-import errno
 import os
-import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import product
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 from darkcli.common.hints import command
 from darkcli.common.units import bytes_text
-from darkcli.common.wording import listed
-from darkcli.errors import DarkcliError, note
+from darkcli.errors import DarkcliError
 
 PathLike = str | os.PathLike[str]
 File = PathLike | BinaryIO  # a path, or a stream that is open already
@@ -105,66 +100,3 @@ def read_limited(stream: BinaryIO, name: object) -> bytes:
 def read_small(path: PathLike) -> bytes:
     with reading(path) as file:
         return read_limited(file, path)
-
-
-def protect(outputs: Iterable[File | None], inputs: Iterable[object]) -> None:
-    """Refuse outputs that are among the inputs under whatever name, or that are each other."""
-    written, read = (list(filter(None, map(path_of, files))) for files in (outputs, inputs))
-    for output, path in product(written, read):
-        with suppress(OSError, ValueError):
-            if os.path.samefile(output, path):
-                message = "it is also an input, and inputs are never overwritten"
-                raise DarkcliError(message, hint="choose another name", file=output)
-    if len(set(map(os.path.realpath, written))) < len(written):
-        raise DarkcliError("two outputs have the same name", hint="give each its own")
-
-
-def note_written(*outputs: File | None) -> None:
-    if paths := list(filter(None, map(path_of, outputs))):
-        note(f"wrote {listed(paths)}")
-
-
-def make_folder(path: PathLike) -> Path:
-    try:
-        os.makedirs(path, exist_ok=True)
-    except FileExistsError:
-        raise DarkcliError("it is a file, and a folder is needed", file=path) from None
-    except OSError as error:
-        raise failure(error, "create", path) from None
-    return Path(path)
-
-
-@contextmanager
-def writing(path: File) -> Iterator[BinaryIO]:
-    """Write to a temporary file, which takes the place of `path` only if the block succeeds.
-
-    Streams, devices and pipes cannot be replaced, so they are written directly.
-    """
-    if not isinstance(path, str | os.PathLike):
-        yield path
-        return
-    try:
-        old = os.stat(path) if os.path.exists(path) else None
-        if old and not stat.S_ISREG(old.st_mode):
-            with open(path, "wb") as file:
-                yield file
-            return
-        if old and not os.access(path, os.W_OK):  # renaming alone would not heed it
-            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-        target = Path(os.path.realpath(path))
-        temporary = target.with_name(f".darkcli-{os.urandom(6).hex()}.tmp")
-        try:
-            with open(temporary, "xb") as file:
-                yield file
-            if old:
-                with suppress(OSError, AttributeError):  # only root may, and Windows cannot
-                    os.chown(temporary, old.st_uid, old.st_gid)
-                temporary.chmod(stat.S_IMODE(old.st_mode))
-            temporary.replace(target)
-        finally:
-            with suppress(OSError):
-                temporary.unlink()
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise failure(error, "write", path) from None

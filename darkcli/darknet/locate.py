@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
 from pathlib import Path
 
 from darkcli.common.arguments import check_path
-from darkcli.common.files import File, PathLike, is_missing, path_of, protect, reading
+from darkcli.common.files import File, PathLike, is_missing, path_of, reading
 from darkcli.darknet.about import About
 from darkcli.darknet.bundled import bundled_cfg, bundled_names, find_cfg, is_bundled
 from darkcli.darknet.cfg.document import Document
@@ -148,12 +147,10 @@ class ModelFiles:
             dialect=self.draft.dialect.name,
         )
 
-    def protect(self, *outputs: File | None, inputs: Iterable[object] = ()) -> None:
-        """Refuse outputs that are this model's files, as far as they have been looked for."""
+    def paths(self) -> list[PathLike | None]:
+        """This model's files, as far as they have been looked for."""
         found = [vars(self).get(key) for key in ("weights", "names_path")]
-        protect(
-            outputs, [self.document.path, self.given_weights, self.given_names, *found, *inputs]
-        )
+        return [self.document.path, self.given_weights, self.given_names, *found]
 
 
 def cfgs_here() -> list[str]:

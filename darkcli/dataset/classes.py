@@ -63,7 +63,7 @@ class Classes:
 
 def check_class_count(count: int, file: object = None) -> None:
     if count > MOST_CLASSES:
-        message = f"{count:,} classes are over the limit of {MOST_CLASSES:,} for a data set"
+        message = f"{count:,} classes are over the limit of {MOST_CLASSES:,}"
         raise DarkcliError(message, file=file)
 
 

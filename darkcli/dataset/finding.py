@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from darkcli.common.files import is_missing
+from darkcli.common.files import is_missing, path_of
 from darkcli.common.hints import option
-from darkcli.darknet.cfg.sidecars import DataFile, is_yaml
+from darkcli.darknet.cfg.sidecars import DataFile, is_yaml, read_data
+from darkcli.darknet.companions import kind_of
 from darkcli.darknet.project_paths import working_directory
 from darkcli.dataset.folders import SPLITS, Splits, split_called, splits_of_folder
 from darkcli.dataset.label_files import NAMES_FILES
@@ -40,6 +41,18 @@ def list_of(data: DataFile, key: str) -> list[str]:
         message = f"{key}={entry.text} is not in the working directory or beside this file"
         raise DarkcliError(message, hint="fix the path", file=data.path, line=entry.line)
     return _listed(path, _start(data))
+
+
+def named_files(source: object) -> list[object]:
+    """The source of a data set, with the lists and other files that it names."""
+    if not (path := path_of(source)):
+        return list(source) if isinstance(source, Sequence) else []
+    if is_yaml(path):
+        return [path, *(place for own in yaml_places(path).values() for place in own)]
+    if kind_of(path) != "data":
+        return [path]
+    data = read_data(path)
+    return [path, *(_from_start(data, key) or data.locate(e) for key, e in data.entries.items())]
 
 
 def names_of(data: DataFile) -> Path | None:

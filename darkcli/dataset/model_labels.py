@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.hints import command
 from darkcli.common.units import plural
@@ -11,7 +13,7 @@ from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network.exported import ExportedNetwork
 from darkcli.darknet.network.purpose import finds_boxes, source_of
 from darkcli.dataset.classes import check_class_count
-from darkcli.dataset.names import given_names
+from darkcli.dataset.names import given_names, names_files_of
 from darkcli.dataset.reading import DatasetSource, chosen_splits, open_dataset
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError
@@ -31,16 +33,18 @@ def dataset_for(
             raise DarkcliError(
                 "a Dataset has its labels and names", hint="give them to read_dataset"
             )
-        return Dataset(source.names, chosen_splits(source, split, prefer), source.has_boxes)
+        return replace(source, splits=chosen_splits(source, split, prefer))
     known = given_names(names)
     if files is None:
-        return open_dataset(source, labels, known, split, prefer=prefer)
+        dataset = open_dataset(source, labels, known, split, prefer=prefer)
+        return replace(dataset, names_files=names_files_of(names) + dataset.names_files)
     network = files.network
     if network.classes is None:
         raise network.document.error(None, "this network has no classes, so labels do not apply")
     path = path_of(source)
     if not known and path and (kind_of(path) == "data" or is_yaml(path)):
         known = given_names(path)
+    given = names_files_of(names if any(known) else files.names_path)
     known = known if any(known) else files.own_names
     if known and len(known) != network.classes:
         counts = f"{plural(len(known), 'name')}, but {plural(network.classes, 'class', 'classes')}"
@@ -55,4 +59,4 @@ def dataset_for(
     dataset = open_dataset(source, labels, known, split, prefer=prefer, classifier=classifier)
     if not any(dataset.names):
         files.names  # noqa: B018 - which points out a names file that lies at hand
-    return dataset
+    return replace(dataset, names_files=given + dataset.names_files)

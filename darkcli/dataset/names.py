@@ -8,14 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from darkcli.common.arguments import as_list, wrong
-from darkcli.common.files import PathLike
+from darkcli.common.files import PathLike, path_of
 from darkcli.common.wording import short
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import DataFile, read_data, read_names
 from darkcli.darknet.companions import Names, kind_of
 from darkcli.dataset.classes import Classes, check_class_count
 from darkcli.dataset.finding import names_of
-from darkcli.dataset.label_files import names_files
 from darkcli.errors import DarkcliError, note, warn
 
 
@@ -35,6 +34,13 @@ def given_names(names: PathLike | Sequence[str | None] | None) -> Names:
     return tuple(name or None for name in read)
 
 
+def names_files_of(source: object) -> tuple[Path, ...]:
+    """The names file that `given_names` reads, if it reads one."""
+    path = path_of(source)
+    found = names_of(read_data(path)) if path and kind_of(path) == "data" else path
+    return (Path(found),) if found else ()
+
+
 def data_names(data: DataFile) -> Names:
     if path := names_of(data):
         return given_names(path)
@@ -49,10 +55,8 @@ def known(given: Names, found: Names) -> Names:
     return found if not any(given) and len(given) in (0, len(found)) else given
 
 
-def names_near(label_files: Sequence[str], top: str | None, given: Names) -> Names:
+def names_near(paths: Sequence[Path], given: Names) -> Names:
     """labelImg keeps a classes.txt in each folder, and these have to agree as far as they go."""
-    folders = list(dict.fromkeys(map(os.path.dirname, label_files)))
-    paths = names_files(folders, top) if folders else []
     if any(given):
         _warn_of_other_names(paths, given)
         return given

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
-import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from darkcli.common.files import PathLike, failure, is_missing, make_folder, reading
+from darkcli.common.files import PathLike, reading
 from darkcli.common.hints import option
+from darkcli.common.outputs import Outputs
 from darkcli.common.progress import tracked
-from darkcli.common.text import UNREADABLE
 from darkcli.common.units import plural
-from darkcli.common.wording import short
+from darkcli.darknet.cfg.sidecars import names_bytes
 from darkcli.darknet.label_paths import PJREDDIE_WORDS
 from darkcli.dataset.classes import one_line
 from darkcli.dataset.picture_ends import is_cut_short
@@ -33,41 +32,58 @@ _KEPT = {"JPEG": ".jpg", "PNG": ".png"}  # the formats that every fork and build
 _SLACK = 1e-5  # by which rounding may put a box over the edge
 
 
-def write_project(dataset: Dataset, folder: PathLike) -> None:
-    """Whole or not at all, into a folder that is new or empty. Darknet is then run inside it."""
+def write_project(dataset: Dataset, folder: PathLike, outputs: Outputs) -> None:
+    """Into a folder that is new, empty or an earlier project. Darknet is then run inside it."""
     if not dataset.has_boxes:
         raise DarkcliError("only a detector's labels can be written as a project")
     if not any(len(own.boxes) for split in dataset.splits for own in split.pictures):
         raise DarkcliError("there is not one labelled object, so there is nothing to train on")
-    if damaged := next((name for name in dataset.names if name and UNREADABLE in name), None):
-        message = f'the class name "{short(damaged)}" has bytes that are no letters'
-        raise DarkcliError(message, hint="fix its file, and save that as UTF-8")
-    with _new_folder(Path(folder)) as root:
-        writer, settings = _Writer(root), {"classes": str(len(dataset.names))}
+    root = Path(folder)
+    if not outputs.overwrite and any(root.glob("*")) and not (root / "obj.data").exists():
+        hint = f"name a new or empty folder, or write into it with {option('overwrite', True)}"
+        raise DarkcliError("it is there already, and holds other files", hint=hint, file=folder)
+    names = [_name(name, class_id) for class_id, name in enumerate(dataset.names)]
+    writer, settings = _Writer(root, outputs), {"classes": str(len(names))}
+    with outputs.together():
+        outputs.make_folder(root)
+        outputs.write(root / "obj.names", names_bytes(names, dataset.names_files))
         for place, split in enumerate(dataset.splits):
             role = split.name if place and split.name in ("valid", "test") else "train"
             if role != split.name and split.name in ("valid", "test"):
                 note(f"the {split.name} split was written as train, which Darknet needs")
             settings |= writer.write_split(split, role)
-        names = (one_line(name or "") or f"class_{i}" for i, name in enumerate(dataset.names))
-        _write_lines(root / "obj.names", names)
         settings |= {"names": "obj.names", "backup": "backup"}
-        _write_lines(root / "obj.data", (f"{key} = {value}" for key, value in settings.items()))
-        (root / "backup").mkdir()
+        writer.write_lines("obj.data", (f"{key} = {value}" for key, value in settings.items()))
+        outputs.make_folder(root / "backup")
     writer.say_changes()
     _warn_of_overlap(dataset)
     note(f"wrote {os.path.join(folder, 'obj.data')}; Darknet is to be run in {folder}")
 
 
+def _name(name: str | None, class_id: int) -> str:
+    """As it is, unless a line of a names file could not hold it."""
+    if name and re.search("[\0\r\n\ud800-\udfff]", name):
+        name = one_line(name)
+    return (name or "").strip() or f"class_{class_id}"
+
+
 class _Writer:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, outputs: Outputs) -> None:
+        self._root, self._outputs = root, outputs
         self._changes: Counter[str] = Counter()
         self._left_out: list[DarkcliError] = []
+        self._written: set[Path] = set()
+
+    def _write(self, path: str, data: bytes) -> None:
+        self._outputs.write(self._root / path, data)
+        self._written.add(self._root / path)
+
+    def write_lines(self, path: str, lines: Iterable[str]) -> None:
+        self._write(path, "".join(f"{line}\n" for line in lines).encode())
 
     def write_split(self, split: Split, role: str) -> dict[str, str]:
         """Returns its lines of the .data file."""
-        (self._root / role).mkdir()
+        self._outputs.make_folder(self._root / role)
         written: dict[str, LabelledPicture] = {}
         originals, stems = set(), Counter[str]()
         for picture in tracked(split.pictures, f"writing {role}"):
@@ -83,27 +99,26 @@ class _Writer:
                 self._write_labels(f"{stem}.txt", picture, picture.counted)
         if not written:
             raise self._left_out[-1] if split.pictures else DarkcliError(f"{split.name} is empty")
-        _write_lines(self._root / f"{role}.txt", written)
+        self.write_lines(f"{role}.txt", written)
         return {role: f"{role}.txt", **self._write_ignored(written, role)}
 
-    def _write_picture(self, source: str, stem: str) -> str | None:
-        """Its new path; None if it cannot be read."""
+    def _write_picture(self, source: str, stem: str, *, again: bool = False) -> str | None:
+        """Its new path; None if it cannot be read. It is a copy, so that editing it is safe."""
         try:
             with reading(source) as file:
                 header = read_header(file, source)
                 cut_short = is_cut_short(file, header.format)
-            as_it_is = header.format in _KEPT and header.orientation == 1 and not cut_short
-            image = None if as_it_is else _upright(source)  # fails if pixels are missing
+                as_it_is = header.format in _KEPT and header.orientation == 1 and not cut_short
+                file.seek(0)
+                data = file.read() if as_it_is else _as_png(read_picture(file, source))
         except DarkcliError as error:
             self._left_out.append(error)
             return None
-        path = stem + (".png" if image else _KEPT[header.format])
-        if image:
+        if not (as_it_is or again):
             fault = "no proper end" if cut_short else "a rotation or a rare format"
             self._changes[f"pictures with {fault} were saved as PNG"] += 1
-            image.save(self._root / path)
-        else:
-            _link_or_copy(source, self._root / path)
+        path = stem + (_KEPT[header.format] if as_it_is else ".png")
+        self._write(path, data)
         return path
 
     def _write_labels(self, path: str, picture: LabelledPicture, rows: Array) -> None:
@@ -115,7 +130,7 @@ class _Writer:
         self._changes["boxes of no size were left out"] += int((~seen).sum())
         self._changes["boxes were clipped to their picture"] += int(over.sum())
         self._changes["repeated boxes were written once"] += len(lines) - len(set(lines))
-        _write_lines(self._root / path, dict.fromkeys(lines))
+        self.write_lines(path, dict.fromkeys(lines))
 
     def _write_ignored(self, written: Mapping[str, LabelledPicture], role: str) -> dict[str, str]:
         """Darknet knows difficult objects only in scoring, from a second list with other labels."""
@@ -123,12 +138,13 @@ class _Writer:
         if role != "valid" or not count:
             self._changes[f"difficult objects and crowds were left out of {role}"] += count
             return {}
-        (self._root / "difficult").mkdir()
+        self._outputs.make_folder(self._root / "difficult")
         twins = [path.replace("valid/", "difficult/", 1) for path in written]
-        for twin, (path, picture) in zip(twins, written.items()):
-            _link_or_copy(self._root / path, self._root / twin)
-            self._write_labels(f"{os.path.splitext(twin)[0]}.txt", picture, ~picture.counted)
-        _write_lines(self._root / "difficult.txt", twins)
+        for twin, picture in zip(twins, written.values()):
+            stem = os.path.splitext(twin)[0]
+            self._write_picture(picture.path, stem, again=True)
+            self._write_labels(f"{stem}.txt", picture, ~picture.counted)
+        self.write_lines("difficult.txt", twins)
         return {"difficult": "difficult.txt"}
 
     def say_changes(self) -> None:
@@ -138,6 +154,10 @@ class _Writer:
         if self._left_out:
             pictures = plural(len(self._left_out), "picture")
             warn(f"left out {pictures} that cannot be read, such as {self._left_out[0].headline}")
+        folders = (self._root / name for name in ("train", "valid", "test", "difficult"))
+        if stale := sorted({path for own in folders for path in own.glob("*")} - self._written):
+            files = plural(len(stale), "older file")
+            warn(f"the new lists leave out {files} in their folders, such as {stale[0]}")
 
 
 def _warn_of_overlap(dataset: Dataset) -> None:
@@ -147,16 +167,10 @@ def _warn_of_overlap(dataset: Dataset) -> None:
         warn(f"train and valid share {plural(len(both), 'picture')}, which flatters scores; {cure}")
 
 
-def _upright(path: str) -> Image.Image:
-    with reading(path) as file:
-        return Image.fromarray(read_picture(file, path))
-
-
-def _link_or_copy(source: PathLike, target: Path) -> None:
-    try:
-        os.link(os.path.realpath(source), target)
-    except OSError:  # another disk, or one without links
-        shutil.copyfile(source, target)
+def _as_png(pixels: Array) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG")
+    return file.getvalue()
 
 
 def _free_stem(path: str, taken: Counter[str]) -> str:
@@ -170,27 +184,3 @@ def _free_stem(path: str, taken: Counter[str]) -> str:
         free = f"{stem}-{taken[stem.casefold()]}"
     taken[free.casefold()] = 1
     return free
-
-
-def _write_lines(path: Path, lines: Iterable[str]) -> None:
-    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
-
-
-@contextmanager
-def _new_folder(folder: Path) -> Iterator[Path]:
-    """A temporary one beside it, which takes its place only if the block succeeds."""
-    if not is_missing(folder) and not (folder.is_dir() and not any(folder.iterdir())):
-        raise DarkcliError("it is there already", hint="name a new or empty folder", file=folder)
-    target = folder.resolve()
-    temporary = make_folder(target.parent / f".darkcli-{os.urandom(6).hex()}.tmp")
-    try:
-        yield temporary
-        if target.exists():  # it may be the working directory, so it stays
-            for entry in list(temporary.iterdir()):
-                shutil.move(entry, target)
-        else:
-            temporary.rename(target)
-    except OSError as error:
-        raise failure(error, "write", folder) from None
-    finally:
-        shutil.rmtree(temporary, ignore_errors=True)

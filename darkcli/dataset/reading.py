@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import PathLike, is_missing, path_of
@@ -17,9 +19,10 @@ from darkcli.dataset import finding, labelling
 from darkcli.dataset.classes import Classes
 from darkcli.dataset.coco import CocoFile
 from darkcli.dataset.coco_pictures import coco_files, splits_of_coco
+from darkcli.dataset.finding import names_of
 from darkcli.dataset.folders import SPLITS, Splits
-from darkcli.dataset.label_files import label_file, orphans
-from darkcli.dataset.names import data_names, given_names, known, names_near
+from darkcli.dataset.label_files import label_file, names_files, orphans
+from darkcli.dataset.names import data_names, given_names, known, names_files_of, names_near
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note, warn
 
@@ -39,7 +42,8 @@ def read_dataset(
     where Darknet or Ultralytics keeps them. `names` is a names, .data or YAML file, or the
     names. `split` picks one split, such as "valid". An ambiguous or impossible label is an error.
     """
-    return open_dataset(path, labels, given_names(names), split)
+    dataset = open_dataset(path, labels, given_names(names), split)
+    return replace(dataset, names_files=names_files_of(names) + dataset.names_files)
 
 
 def open_dataset(
@@ -58,7 +62,9 @@ def open_dataset(
     check_path("labels", labels, optional=True)
     path, labels = path_of(source), path_of(labels)
     data = read_data(path) if path and kind_of(path) == "data" else None
+    sources: list[Path] = []  # of names
     if data:
+        sources += filter(None, [names_of(data)])
         names = known(names, data_names(data))
         classifier = classifier or ("labels" in data.entries and "names" not in data.entries)
     elif path and is_yaml(path) and not any(names):
@@ -85,13 +91,13 @@ def open_dataset(
     else:
         hard = _difficult_files(data, chosen) if data else {}
         others = (picture for name in splits if name not in chosen for picture in splits[name]())
-        names, labelled = _from_files(pictures, others, labels, names, hard, path)
+        names, labelled = _from_files(pictures, others, labels, names, hard, path, sources)
         if path and os.path.isdir(path) and not labels and len(chosen) == len(splits):
             _warn_of_orphans(labelled)
     _warn_of_oddities(labelled)
     remaining = iter(labelled)
     found = [Split(name, list(islice(remaining, len(own)))) for name, own in chosen.items()]
-    return Dataset(names, found, has_boxes=not classifier)
+    return Dataset(names, found, has_boxes=not classifier, names_files=tuple(sources))
 
 
 def chosen_splits(dataset: Dataset, split: str | None, prefer: str | None) -> list[Split]:
@@ -149,10 +155,12 @@ def _from_files(
     names: Names,
     difficult: dict[str, str | None],
     source: str | None,
+    sources: list[Path],
 ) -> labelling.Labelled:
     """From each one's own .txt or .xml file, or else from COCO files that lie with them.
 
-    `others` are the pictures of the splits that were not asked for.
+    `others` are the pictures of the splits that were not asked for. Names files that are
+    found on the way are added to `sources`.
     """
     pairs = _with_label_files(pictures, folder)
     files = [path for _, path in pairs if path]
@@ -162,7 +170,11 @@ def _from_files(
     all_voc = bool(files) and all(map(labelling.is_voc, files))
     has_own_names = all_voc or (source and (kind_of(source) == "data" or is_yaml(source)))
     if not (any(names) and has_own_names):
-        names = names_near(files, source if source and os.path.isdir(source) else None, names)
+        folders = list(dict.fromkeys(map(os.path.dirname, files)))
+        top = source if source and os.path.isdir(source) else None
+        near = names_files(folders, top) if folders else []
+        names = names_near(near, names)
+        sources += near
     if all_voc:
         # Without names, a class that only another split has still takes its place in the order.
         rest = [] if any(names) else _with_label_files(others, folder)

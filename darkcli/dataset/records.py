@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,6 +106,7 @@ class Dataset:
     names: Names  # one for each class; None for a class without a name
     splits: list[Split]
     has_boxes: bool = True  # or else each picture has one class, whose box is the whole picture
+    names_files: tuple[Path, ...] = ()  # that the names may be from
 
     def to_coco(self) -> dict[str, Any]:
         """All splits as one COCO document, ready for `json.dump`."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from darkcli.common.extras import require_packages
 from darkcli.common.files import File, PathLike
 from darkcli.common.hints import option
+from darkcli.common.outputs import Outputs
 from darkcli.draw.boxes import draw_detections
 from darkcli.draw.pictures import FORMATS, VIDEO_FORMATS, save_picture
 from darkcli.errors import DarkcliError
@@ -34,7 +35,11 @@ def check_drawing(path: PathLike, picked: range) -> None:
 
 @contextmanager
 def drawing_frames(
-    path: PathLike, labels: bool, source: File | bytes, saved: Callable[[], None] = lambda: None
+    path: PathLike,
+    outputs: Outputs,
+    labels: bool,
+    source: File | bytes,
+    saved: Callable[[], None] = lambda: None,
 ) -> Iterator[DrawFrame]:
     """Into one file, which is written only if the block succeeds. Then `saved` is called.
 
@@ -42,13 +47,13 @@ def drawing_frames(
     stream is ended, and they cannot be had again.
     """
     if Path(path).suffix.lower() not in VIDEO_FORMATS:
-        yield drawing_pictures(lambda _: path, labels)
+        yield drawing_pictures(lambda _: path, outputs, labels)
         return
     require_packages("video", "writing a video")
     from darkcli.draw.video import writing_video
 
     with ExitStack() as stack:
-        encoder = stack.enter_context(writing_video(path))
+        encoder = stack.enter_context(writing_video(path, outputs))
 
         def draw(frame: Frame, found: Sequence[Detection]) -> None:
             time = frame.number if frame.time is None else frame.time  # a second for each page
@@ -70,8 +75,10 @@ def _is_pipe(source: File | bytes) -> bool:
     return not isinstance(source, bytes) and not source.seekable()
 
 
-def drawing_pictures(path_of: Callable[[Frame], PathLike], labels: bool) -> DrawFrame:
+def drawing_pictures(
+    path_of: Callable[[Frame], PathLike], outputs: Outputs, labels: bool
+) -> DrawFrame:
     def draw(frame: Frame, found: Sequence[Detection]) -> None:
-        save_picture(draw_detections(frame, found, labels=labels), path_of(frame))
+        save_picture(draw_detections(frame, found, labels=labels), path_of(frame), outputs)
 
     return draw

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import io
-import os
-from collections.abc import Callable, Iterable
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from darkcli.common.arguments import wrong
-from darkcli.common.files import File, PathLike, label, make_folder, writing
+from darkcli.common.files import PathLike
+from darkcli.common.outputs import DRAWING_MARK, Outputs
 from darkcli.darknet.shape import dims
-from darkcli.errors import DarkcliError, InputError, blaming_the_input
-from darkcli.runtime.inputs.frames import frame_stem
+from darkcli.errors import DarkcliError
 from darkcli.runtime.inputs.sources import Source, decode_source, from_bgr
 from darkcli.tensor import Array
 
@@ -30,15 +28,17 @@ def picture_format(path: PathLike) -> str:
 
 
 def picture_bytes(image: Image.Image, kind: str) -> bytes:
-    file = io.BytesIO()
-    image.save(file, kind, quality=92)
+    """A drawing as a file, with the mark by which a later run knows that it may replace it."""
+    file, exif = io.BytesIO(), Image.Exif()
+    exif[ExifTags.Base.Software] = DRAWING_MARK
+    image.save(file, kind, quality=92, exif=exif)
+    if kind == "BMP":  # which has no metadata, but may go on after its pixels
+        file.write(DRAWING_MARK.encode())
     return file.getvalue()
 
 
-def save_picture(image: Image.Image, path: PathLike) -> None:
-    kind = picture_format(path)
-    with writing(path) as file:
-        file.write(picture_bytes(image, kind))
+def save_picture(image: Image.Image, path: PathLike, outputs: Outputs) -> None:
+    outputs.write(path, picture_bytes(image, picture_format(path)))
 
 
 def as_image(pixels: Array) -> Image.Image:
@@ -61,51 +61,3 @@ def open_image(picture: Source, bgr: bool) -> Image.Image:
     if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
         raise wrong("picture", "HxW, HxWxC or CxHxW with up to 4 channels", dims(values.shape))
     return as_image(from_bgr(pixels) if bgr else pixels)
-
-
-def _name_of(picture: File) -> str:
-    return "stdin" if label(picture) == "-" else label(picture)
-
-
-class DrawingFolder:
-    """Where the drawings of many inputs go: never onto an input, nor onto each other."""
-
-    def __init__(
-        self, folder: str, inputs: Iterable[str], subfolder_of: Callable[[str], PurePath]
-    ) -> None:
-        if Path(folder).suffix.lower() in FORMATS | VIDEO_FORMATS and not os.path.isdir(folder):
-            message = "with many inputs, the drawings need a folder"
-            raise DarkcliError(message, hint="name one, such as drawn/", file=folder)
-        self._folder = make_folder(folder)
-        self._subfolder_of = subfolder_of
-        self._taken: dict[Path, str] = {}
-        self._inputs = set(map(os.path.realpath, inputs))
-
-    def path_for(self, picture: File) -> Path:
-        source = Path(_name_of(picture))
-        keeps_kind = source.suffix.lower() in (".png", ".jpg", ".jpeg")
-        return self._claim(picture, source.name if keeps_kind else f"{source.name}.png")
-
-    def path_for_video(self, video: File) -> Path:
-        source = Path(_name_of(video))
-        keeps_kind = source.suffix.lower() == ".mp4"
-        return self._claim(video, source.name if keeps_kind else f"{source.name}.mp4")
-
-    def path_for_frame(self, picture: File, number: int) -> Path:
-        return self._claim(picture, f"{frame_stem(label(picture), number)}.png")
-
-    def _claim(self, picture: File, file_name: str) -> Path:
-        name = _name_of(picture)
-        source = Path(name)
-        with blaming_the_input():
-            folder = make_folder(self._folder / self._subfolder_of(name))
-        if os.path.lexists(source) and os.path.samefile(source.parent, folder):
-            message = "its drawing would be written over it, or among the inputs"
-            raise InputError(message, hint="draw into another folder", file=name)
-        path = folder / file_name
-        if self._taken.setdefault(path, name) != name:
-            message = f"it already holds the drawing of {self._taken[path]}"
-            raise InputError(message, hint=f"rename {name}", file=path)
-        if os.path.realpath(path) in self._inputs:
-            raise InputError("it is also an input, and inputs are never overwritten", file=path)
-        return path

@@ -14,7 +14,8 @@ from av.container import OutputContainer
 from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageOps
 
-from darkcli.common.files import PathLike, failure, writing
+from darkcli.common.files import PathLike, failure
+from darkcli.common.outputs import DRAWING_MARK, Outputs
 from darkcli.draw.pictures import VIDEO_FORMATS
 from darkcli.errors import DarkcliError, note
 from darkcli.tensor import Array
@@ -29,14 +30,14 @@ _CODECS = {
 
 
 @contextmanager
-def writing_video(path: PathLike) -> Iterator[Encoder]:
+def writing_video(path: PathLike, outputs: Outputs) -> Iterator[Encoder]:
     """The file takes its place when the block ends, and not if it fails."""
     kind = VIDEO_FORMATS[Path(path).suffix.lower()]
     if os.path.exists(path) and not os.path.isfile(path):
         raise DarkcliError("a video can be written only to a plain file", file=path)
     # To put the index first, as browsers want it, FFmpeg must be able to open the file itself.
     options = {"movflags": "+faststart"} if kind in ("mp4", "mov") else {}
-    with writing(path) as file:
+    with outputs.open(path) as file:
         with _explained(path):
             container = av.open(f"file:{file.name}", "w", kind, container_options=options)
         try:
@@ -106,6 +107,7 @@ class Encoder:
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = (n + n % 2 for n in self._size)
         stream.pix_fmt = "yuv420p"
+        stream.metadata["handler_name"] = DRAWING_MARK  # in an MP4, other tags follow the index
         codec = stream.codec_context
         stream.time_base = codec.time_base = Fraction(1, _TICKS)
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
-from darkcli.common.files import writing
 from darkcli.darknet.companions import Names
-from darkcli.errors import DarkcliError, InputError
+from darkcli.errors import InputError
 from darkcli.predict.boxes import in_fractions, to_coco
 from darkcli.predict.records import Detection
 from darkcli.runtime.inputs.frames import frame_stem
@@ -107,22 +105,3 @@ def yolo_labels(detections: Sequence[Detection], width: int, height: int) -> str
 
 def label_line(class_id: int, xywhn: Sequence[float]) -> str:
     return f"{class_id} {' '.join(f'{n:.6f}' for n in xywhn)}"
-
-
-def write_labels(
-    folder: Path,
-    name: str,
-    detections: Sequence[Detection],
-    width: int,
-    height: int,
-    frame: int | None = None,
-) -> Path:
-    """The label file of the picture `name`, or of its `frame`. None is ever replaced."""
-    path = folder / f"{PurePath(name).stem if frame is None else frame_stem(name, frame)}.txt"
-    if os.path.lexists(path):
-        message = f"it exists already, so the labels of {name} were not written"
-        hint = "labels are never overwritten; use a new folder"
-        raise DarkcliError(message, hint=hint, file=path)
-    with writing(path) as file:
-        file.write(yolo_labels(detections, width, height).encode())
-    return path

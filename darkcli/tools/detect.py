@@ -7,14 +7,15 @@ from functools import partial
 from typing import NamedTuple
 
 from darkcli.common.arguments import check_path
-from darkcli.common.files import PathLike, writing
+from darkcli.common.files import PathLike
 from darkcli.common.hints import option
+from darkcli.common.outputs import Outputs
 from darkcli.common.records import ONLY_IF_SET
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.network.purpose import require_layers
 from darkcli.draw.boxes import draw_marks, mark_of
 from darkcli.draw.pictures import as_image, picture_bytes, picture_format
-from darkcli.errors import DarkcliError, blaming_the_input
+from darkcli.errors import DarkcliError
 from darkcli.model import Model, loader_of
 from darkcli.predict.classes import Classes, find_class
 from darkcli.predict.detect import detections_in
@@ -52,6 +53,7 @@ def detect(
     labels: bool = True,
     at: Point | None = None,
     tile: int | None = None,
+    overwrite: bool = False,
 ) -> Detections:
     """`Model.detect`, with the picture's size and the model's files.
 
@@ -62,8 +64,13 @@ def detect(
     loader = loader_of(model)
     detecting = plan_detecting(loader, thresh, nms, classes, tile, why, at)
     detecting = detecting._replace(fit=fit, layout=layout, bgr=bgr, labels=labels)
-    work = detecting.work_for(loader, picture, draw)
-    return save_drawing(*work(loader, picture), draw)
+    outputs = Outputs([*loader.files.paths(), picture], overwrite)
+    work = detecting.work_for(draw)
+    outputs.claim(draw)
+    result, drawing = work(loader, picture)
+    if draw and drawing:
+        outputs.write(draw, drawing)
+    return result
 
 
 class Detecting(NamedTuple):
@@ -77,12 +84,9 @@ class Detecting(NamedTuple):
     bgr: bool = False
     labels: bool = True
 
-    def work_for(
-        self, loader: Loader, picture: Source, draw: PathLike | None
-    ) -> Work[tuple[Detections, bytes | None]]:
+    def work_for(self, draw: PathLike | None) -> Work[tuple[Detections, bytes | None]]:
         """It gives the drawing as a file's bytes, since a worker may be on another machine."""
         kind = picture_format(draw) if draw else None
-        loader.files.protect(draw, inputs=[picture])
         return partial(self._find, kind)
 
     def _find(
@@ -140,10 +144,3 @@ def plan_detecting(
     search = search_for(loader, thresh, nms, classes, tile)
     asked = None if why is None else find_class(loader.network, loader.files.names, why, "why")
     return Detecting(search, asked, at)
-
-
-def save_drawing(result: Detections, drawing: bytes | None, path: PathLike | None) -> Detections:
-    if drawing and path:
-        with blaming_the_input(), writing(path) as file:
-            file.write(drawing)
-    return result

@@ -10,6 +10,7 @@ from typing import cast
 
 from darkcli.common.arguments import check_path
 from darkcli.common.files import File, PathLike
+from darkcli.common.outputs import Outputs
 from darkcli.draw.frames import check_drawing, drawing_frames
 from darkcli.errors import InputError
 from darkcli.model import Model, load, loader_of
@@ -37,6 +38,7 @@ def detect_video(
     labels: bool = True,
     jobs: int | None = None,
     executor: Executor | None = None,
+    overwrite: bool = False,
 ) -> Generator[Detections, None, None]:
     """What `detect` gives for each frame, lazily. `video` and `frames` are as for `read_frames`.
 
@@ -48,11 +50,12 @@ def detect_video(
     loader = loader_of(load(model) if isinstance(model, str | os.PathLike) else model)
     spreading = Spreading(jobs, executor).checked()
     detecting = plan_detecting(loader, thresh, nms, classes, tile, None, None)._replace(fit=fit)
-    work = detecting.work_for(loader, video, None)
+    work = detecting.work_for(None)
     decoded = read_frames(video, frames, max_memory=loader.settings.max_memory)
+    outputs = Outputs([*loader.files.paths(), video], overwrite)
     if draw:
         check_drawing(draw, picked_frames(frames))
-        loader.files.protect(draw, inputs=[video])
+        outputs.claim(draw)
     faults: list[InputError] = []
 
     def good_frames() -> Iterator[Frame]:
@@ -70,7 +73,7 @@ def detect_video(
                 found, _ = result()
                 if draw:
                     draw_frame = draw_frame or stack.enter_context(
-                        drawing_frames(draw, labels, video)
+                        drawing_frames(draw, outputs, labels, video)
                     )
                     draw_frame(cast(Frame, task.source), found.detections)
                 yield found

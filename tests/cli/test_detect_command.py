@@ -77,7 +77,7 @@ def test_coco_results(darkcli, found):
     assert {r["category_id"] for r in results} == set(COCO_IDS)
 
 
-def test_yolo_labels_never_replace_existing_ones(darkcli, found):
+def test_yolo_labels_do_not_replace_other_ones(darkcli, found):
     assert "go together" in darkcli("detect", "picture.png", "--format=yolo", status=2).stderr
     args = ("detect", "picture.png", "--format=yolo", "-o", "labels")
     darkcli(*args)
@@ -85,7 +85,7 @@ def test_yolo_labels_never_replace_existing_ones(darkcli, found):
     assert cls == found[0]["class_id"]
     assert [60 * (x - w / 2), 60 * (x + w / 2)] == pytest.approx(found[0]["xyxy"][::2], abs=1e-3)
     Path("labels/picture.txt").write_text("mine")
-    assert "never overwritten" in darkcli(*args, status=2).stderr
+    assert "--overwrite" in darkcli(*args, status=2).stderr
     assert Path("labels/picture.txt").read_text() == "mine"
 
 

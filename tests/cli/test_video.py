@@ -301,7 +301,7 @@ def test_stopping_leaves_no_process_and_the_old_file(pictures, stop, status):
     write_clip("long.mkv", 600 * [np.array(Image.open(pictures[0]))])
     Path("out.mp4").write_text("old")
     before = sorted(os.listdir())
-    with running("long.mkv", "--draw", "out.mp4", "--jobs", "2") as child:
+    with running("long.mkv", "--draw", "out.mp4", "--overwrite", "--jobs", "2") as child:
         child.stdout.readline()
         workers = workers_of(child.pid)
         if stop == "ctrl-c":

@@ -72,7 +72,7 @@ def test_one_bad_value_of_an_input_fails_only_that_input(darkcli, engine):
 def test_no_command_predicts_from_one_broken_head(darkcli, detector, command):
     weights = library.read_weights(detector)
     weights[7]["biases"][0] = np.nan
-    weights.save("tiny.weights")
+    weights.save("tiny.weights", overwrite=True)
     result = darkcli(*command.split(), "picture.png", status=2)
     assert "picture.png: the scores are NaN" in result.stderr and "layer 7" in result.stderr
     assert not result.stdout and not list(Path().glob("out.*"))

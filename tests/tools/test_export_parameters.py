@@ -45,7 +45,7 @@ def test_a_backbone_is_the_start_of_the_file(darkcli, detector, args):
     Path("tiny.weights").write_bytes(struct.pack("<iiiQ", 0, 2, 5, 640) + floats)
 
     for extra, seen in ([], 640), (["--clear-seen"], 0):
-        darkcli("export", detector, *args.split(), *extra)
+        darkcli("export", detector, *args.split(), *extra, "--overwrite")
 
         expected = struct.pack("<iiiQ", 0, 2, 5, seen) + floats[: 4 * (4 * 8 + 8 * 27)]
         assert Path(args.split()[-1]).read_bytes() == expected

@@ -198,7 +198,7 @@ def test_reshaped_layers_start_anew_only_for_training(darkcli, detector):
     old, new = weights_of("tiny").arrays(), weights_of("out/tiny").arrays()
     assert all(np.array_equal(new[key], old[key]) == (key[0] != 0) for key in old)
     assert new[0, "variance"].tolist() == [1] * 8
-    assert "tiny.weights was there before" in darkcli(*line, "--no-weights").stderr
+    assert "tiny.weights was there before" in darkcli(*line, "--no-weights", "--overwrite").stderr
 
 
 def test_a_backbone_stays_a_backbone(darkcli, detector):
@@ -293,7 +293,7 @@ def test_a_failed_write_leaves_no_part_of_the_set(
     darkcli("retarget", "tiny.cfg", "--keep", "cat", "-o", "earlier")
     before = snapshot()
     monkeypatch.setattr(Weights, "write", fail)
-    darkcli("retarget", "tiny.cfg", "--classes", 7, "-o", folder, status=status)
+    darkcli("retarget", "tiny.cfg", "--classes", 7, "-o", folder, "--overwrite", status=status)
     assert snapshot() == before
 
 

@@ -15,6 +15,7 @@ from darkcli.cli.options.shared import (
     format_option,
     layers_option,
     layout_option,
+    overwrite_option,
 )
 from darkcli.cli.options.streams import destination
 from darkcli.cli.render.backward import echo_gradients
@@ -45,6 +46,7 @@ from darkcli.cli.render.remarks import remarks_last
     help="Of the heatmap. Default: layercam.",
 )
 @click.option("--heatmap-layers", metavar="LAYERS", help="Make the heatmap from these layers.")
+@overwrite_option
 @run_options()
 @format_option()
 def command(
@@ -60,6 +62,7 @@ def command(
     heatmap: str | None,
     method: str | None,
     heatmap_layers: str | None,
+    overwrite: bool,
     form: str,
 ) -> None:
     """Show the gradient of a prediction at each layer, or as a heatmap.
@@ -83,6 +86,7 @@ def command(
             heatmap=heatmap,
             method=method,
             heatmap_layers=heatmap_layers or None,
+            overwrite=overwrite,
         )
         if form == "json":
             echo_json(result)

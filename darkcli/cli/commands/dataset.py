@@ -5,7 +5,13 @@ import click
 import darkcli
 from darkcli.cli.options.labelled import Labelled, labelled_options
 from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.shared import FOLDER, Probability, examples, format_option
+from darkcli.cli.options.shared import (
+    FOLDER,
+    Probability,
+    examples,
+    format_option,
+    overwrite_option,
+)
 from darkcli.cli.options.streams import text_source
 from darkcli.cli.render.dataset import echo_dataset
 from darkcli.cli.render.output import echo_json
@@ -33,6 +39,7 @@ from darkcli.cli.render.tracking import progress_bars
 @click.option(
     "--valid", type=Probability(), metavar="FRACTION", help="Set this much aside for validation."
 )
+@overwrite_option
 @format_option("coco")
 def command(
     given: ModelArguments,
@@ -40,6 +47,7 @@ def command(
     draw: str | None,
     output: str | None,
     valid: float | None,
+    overwrite: bool,
     form: str,
 ) -> None:
     """Show what labelled pictures hold, draw them, or make a project of them.
@@ -60,6 +68,7 @@ def command(
                 draw=draw,
                 output=output,
                 valid=valid,
+                overwrite=overwrite,
             )
             document = info.dataset.to_coco() if form == "coco" else info
         if form == "table":

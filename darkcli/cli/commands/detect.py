@@ -4,6 +4,7 @@ from concurrent.futures import Executor
 
 import click
 
+import darkcli
 from darkcli.cli.options.inputs import list_option, recursive_option
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
@@ -15,11 +16,14 @@ from darkcli.cli.options.shared import (
     fit_option,
     format_option,
     layout_option,
+    overwrite_option,
     tile_option,
 )
 from darkcli.cli.options.tensor import Sizes
 from darkcli.cli.options.video import InputsWithVideo, frames_option
 from darkcli.cli.options.workers import worker_options
+from darkcli.common.files import File
+from darkcli.common.outputs import Outputs
 from darkcli.darknet.companions import Names
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.predict.records import NMS, THRESH
@@ -80,6 +84,7 @@ from darkcli.predict.records import NMS, THRESH
     metavar="X,Y",
     help="With --why: explain the object whose middle is at this pixel.",
 )
+@overwrite_option
 @run_options(engines=True)
 @worker_options
 @format_option("csv", "darknet", "coco", "yolo")
@@ -101,6 +106,7 @@ def command(
     at: tuple[int, int] | None,
     jobs: int | None,
     executor: Executor | None,
+    overwrite: bool,
     form: str,
 ) -> None:
     """Find objects in pictures and videos.
@@ -108,10 +114,10 @@ def command(
     Pictures are resized, decoded and filtered as Darknet does it, with the cfg's kind of NMS.
     There is one detection for each box and class.
     """
-    from darkcli.cli.options.drawings import Drawings
+    from darkcli.cli.options.drawings import DetectFiles
     from darkcli.cli.render.detect import writer
     from darkcli.model import loader_of
-    from darkcli.tools.detect import plan_detecting, save_drawing
+    from darkcli.tools.detect import Detections, plan_detecting
 
     if (form == "yolo") != bool(output):
         raise click.UsageError(
@@ -130,15 +136,17 @@ def command(
     detecting = plan_detecting(loader, thresh, nms, classes, tile, why, at)
     detecting = detecting._replace(fit=fit, layout=layout, labels=not no_labels)
     inputs.announce_frames(model.network)
-    drawings = Drawings(draw, inputs, loader, labels=not no_labels)
-    inputs.watching = drawings.of_clip if draw else None
-    results = writer(form, model, output, inputs.subfolder, inputs.has_frames, inputs.many)
-    with drawings.noted(), results as write:
+    outputs = Outputs([*loader.files.paths(), listing, *inputs.known], overwrite)
+    files = DetectFiles(inputs, outputs, draw, output, with_text=not no_labels)
+    inputs.watching = files.of_clip if draw else None
+    with files.writing(), writer(form, model, inputs.has_frames, inputs.many) as write:
+
+        def show(picture: File | darkcli.Frame, found: tuple[Detections, bytes | None]) -> None:
+            files.save(picture, *found)
+            write(found[0])
+
         inputs.each(
-            loader,
-            lambda picture: detecting.work_for(loader, picture, drawings.of_picture(picture)),
-            lambda picture, found: write(save_drawing(*found, drawings.of_picture(picture))),
-            form,
+            loader, lambda picture: detecting.work_for(files.drawing_of(picture)), show, form
         )
 
 

@@ -20,6 +20,7 @@ from darkcli.cli.options.shared import (
     examples,
     fit_option,
     format_option,
+    overwrite_option,
     tile_option,
 )
 from darkcli.cli.options.workers import worker_options
@@ -68,6 +69,7 @@ _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provi
     metavar="DIR",
     help="Save the pictures with hits, false alarms and misses.",
 )
+@overwrite_option
 @run_options(engines=True)
 @worker_options
 @format_option("csv")

@@ -21,6 +21,7 @@ from darkcli.cli.options.shared import (
     fit_option,
     format_option,
     layout_option,
+    overwrite_option,
     tol_option,
     until_option,
 )
@@ -89,6 +90,7 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
 @tol_option
 @fit_option
 @layout_option
+@overwrite_option
 @run_options()
 @format_option()
 def command(
@@ -108,6 +110,7 @@ def command(
     tol: float,
     fit: str | None,
     layout: str | None,
+    overwrite: bool,
     form: str,
 ) -> None:
     """Write a model as verified ONNX, named arrays, or a cut weights file.
@@ -146,6 +149,7 @@ def command(
                 split=labelled.split,
                 keep_float=keep_float,
                 max_drop=max_drop,
+                overwrite=overwrite,
             )
         if form == "json":
             echo_json(result)

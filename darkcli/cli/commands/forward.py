@@ -17,13 +17,14 @@ from darkcli.cli.options.shared import (
     format_option,
     layers_option,
     layout_option,
+    overwrite_option,
     until_option,
 )
 from darkcli.cli.options.streams import destination
 from darkcli.cli.options.workers import worker_options
 from darkcli.cli.render.forward import echo_activations
 from darkcli.cli.render.output import echo_json
-from darkcli.common.files import protect
+from darkcli.common.outputs import Outputs
 from darkcli.darknet.selection import layer_index
 
 
@@ -49,6 +50,7 @@ from darkcli.darknet.selection import layer_index
 )
 @click.option("--maps", type=FOLDER, metavar="DIR", help="Draw the channels of the shown layers.")
 @click.option("--time", "timed", is_flag=True, help="Show each layer's time instead of its values.")
+@overwrite_option
 @run_options(engines=True)
 @worker_options
 @format_option()
@@ -66,6 +68,7 @@ def command(
     timed: bool,
     jobs: int | None,
     executor: Executor | None,
+    overwrite: bool,
     form: str,
 ) -> None:
     """Run inputs through a network and show each layer's activations.
@@ -80,7 +83,7 @@ def command(
     inputs = Inputs(given, listing, recursive, 1 if timed else jobs, executor)
     if dump or output or maps:
         inputs.require_single("--dump" if dump else "-o" if output else "--maps")
-    protect([dump, target], [listing])
+    Outputs([listing], overwrite).claim(dump, target)
     if timed and (executor or (jobs or 1) > 1):
         raise click.UsageError("--time runs in one process, so that nothing else takes its time.")
     if executor and (dump or output or maps):
@@ -96,6 +99,7 @@ def command(
         output=target,
         maps=maps,
         time=timed,
+        overwrite=overwrite,
     )
 
     def show(_: object, result: Activations) -> None:

@@ -10,9 +10,10 @@ from darkcli.cli.options.shared import (
     examples,
     fit_option,
     layout_option,
+    overwrite_option,
 )
 from darkcli.cli.options.streams import destination
-from darkcli.common.files import protect
+from darkcli.common.outputs import Outputs
 from darkcli.darknet.shape import dims
 from darkcli.errors import note
 
@@ -30,18 +31,22 @@ from darkcli.errors import note
 @click.option(
     "-o", "--output", type=NPY, metavar="OUT.npy", required=True, help="- is standard output."
 )
+@overwrite_option
 @max_memory_option
-def command(given: ModelArguments, fit: str | None, layout: str | None, output: str) -> None:
+def command(
+    given: ModelArguments, fit: str | None, layout: str | None, output: str, overwrite: bool
+) -> None:
     """Save a picture as the exact tensor that the network sees.
 
     The array is float32, CxHxW, RGB, from 0 to 1.
     """
+    from darkcli.model import loader_of
     from darkcli.tools.tensor.files import write_samples
 
     model, picture, target = given.load(), single_input(given, "preprocess"), destination(output)
-    protect([target], [*given.files, picture])
+    outputs = Outputs([*loader_of(model).files.paths(), picture], overwrite)
     array = model.preprocess(picture, fit=fit, layout=layout)
-    write_samples(array, target)
+    write_samples(array, target, outputs)
     if output != "-":
         fit = fit or model.network.default_fit
         note(f"wrote {output}: {dims(array.shape)} float32, fit by {fit}")

@@ -13,7 +13,14 @@ from darkcli.cli.options.labelled import Labelled, labelled_options
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.scoring import first_candidate, scored_source, scoring_options
-from darkcli.cli.options.shared import HTML, examples, fit_option, layout_option, tile_option
+from darkcli.cli.options.shared import (
+    HTML,
+    examples,
+    fit_option,
+    layout_option,
+    overwrite_option,
+    tile_option,
+)
 from darkcli.cli.options.streams import destination
 from darkcli.cli.options.workers import worker_options
 from darkcli.cli.render.tracking import progress_bars
@@ -40,6 +47,7 @@ from darkcli.errors import DarkcliError
 @labelled_options
 @tile_option
 @scoring_options
+@overwrite_option
 @run_options(engines=True)
 @worker_options
 def command(

@@ -13,9 +13,11 @@ from darkcli.cli.options.shared import (
     FOLDER,
     examples,
     format_option,
+    overwrite_option,
 )
 from darkcli.cli.render.output import echo_json, echo_patch
 from darkcli.cli.render.remarks import remarks_last
+from darkcli.darknet.companions import MOST_CLASSES
 
 
 @click.command(
@@ -38,7 +40,7 @@ from darkcli.cli.render.remarks import remarks_last
 @click.option(
     "--classes",
     "count",
-    type=click.IntRange(1, 100_000),
+    type=click.IntRange(1, MOST_CLASSES),
     metavar="N",
     help="Prepare to train for N new classes.",
 )
@@ -55,6 +57,7 @@ from darkcli.cli.render.remarks import remarks_last
 @click.option("-o", "--output", type=FOLDER, metavar="DIR", required=True, help="The new model.")
 @click.option("--name", metavar="STEM", help="Name the files so. Default: like the cfg.")
 @click.option("--no-weights", is_flag=True, help="Leave out the weights that lie beside the cfg.")
+@overwrite_option
 @max_memory_option
 @format_option()
 def command(
@@ -67,6 +70,7 @@ def command(
     output: str,
     name: str | None,
     no_weights: bool,
+    overwrite: bool,
     form: str,
 ) -> None:
     """Write the same model for other classes, or with other settings.
@@ -91,6 +95,7 @@ def command(
             weights=not no_weights,
             complete=complete,
             data=given.data,
+            overwrite=overwrite,
         )
         if form == "json":
             echo_json(result)

@@ -14,6 +14,7 @@ from darkcli.cli.options.shared import (
     examples,
     format_option,
     layers_option,
+    overwrite_option,
 )
 from darkcli.cli.render.output import echo, echo_json
 from darkcli.cli.render.remarks import remarks_last, show_error
@@ -41,9 +42,15 @@ from darkcli.errors import DarkcliError, note, warn
     help="Batch-norm scales below this count as near zero. Default: 0.01.",
 )
 @click.option("--filters", type=FILE, metavar="OUT.png", help="Draw the first layer's kernels.")
+@overwrite_option
 @format_option("csv")
 def command(
-    given: ModelArguments, layers: str | None, small: float, filters: str | None, form: str
+    given: ModelArguments,
+    layers: str | None,
+    small: float,
+    filters: str | None,
+    overwrite: bool,
+    form: str,
 ) -> None:
     """Show a weights file's header, and the statistics of each layer.
 
@@ -73,6 +80,7 @@ def command(
                 layers=layers,
                 small=small,
                 filters=filters,
+                overwrite=overwrite,
             )
             if form == "json":
                 echo_json(info)

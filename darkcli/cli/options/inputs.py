@@ -69,7 +69,7 @@ class Inputs:
         executor: Executor | None = None,
     ) -> None:
         read_once(listing, given.cfg, *given.inputs)
-        self._streams, self._jobs, self._executor = listing == "-", jobs, executor
+        self.streams, self._jobs, self._executor = listing == "-", jobs, executor
         self.known: list[str] = []
         self._subfolders: dict[str, PurePath] = {}
         folders = [name for name in given.inputs if os.path.isdir(name)]
@@ -83,7 +83,7 @@ class Inputs:
                 start = os.path.relpath(name, top) if top else ""
                 for path in paths:
                     self._subfolders[path] = start / PurePath(path).parent.relative_to(name)
-        if listing and not self._streams:
+        if listing and not self.streams:
             self.known += map(_path, read_list(listing))
         if not (self.known or listing):
             hint = f"name {self.takes}; - is standard input"
@@ -93,19 +93,19 @@ class Inputs:
     @property
     def repeats(self) -> bool:
         """Whether the model will run more than once."""
-        return self._streams or len(self.known) > 1
+        return self.streams or len(self.known) > 1
 
     @property
     def reuse(self) -> bool:
         """Whether it will run often enough to repay the slowest preparation."""
-        return self._streams or len(self.known) >= 4
+        return self.streams or len(self.known) >= 4
 
     def subfolder(self, name: str) -> PurePath:
         """Where an input's outputs go inside their folder, to mirror what --recursive searched."""
         return self._subfolders.get(name, PurePath())
 
     def require_single(self, what: str) -> str:
-        if self._streams or len(self.known) != 1:
+        if self.streams or len(self.known) != 1:
             raise DarkcliError(f"{what} takes a single input", hint="run it once for each")
         return self.known[0]
 
@@ -155,14 +155,14 @@ class Inputs:
             show(task.source, result())
 
     def _count_tasks(self) -> int | None:
-        return None if self._streams else len(self.known)
+        return None if self.streams else len(self.known)
 
     def _tasks(
         self, loader: Loader, work_for: Callable[[Any], Work[T]], form: str
     ) -> Iterator[Task[T] | None]:
         from darkcli.runtime.workers.tasks import failing
 
-        for names in chain([self.known], _arriving() if self._streams else []):
+        for names in chain([self.known], _arriving() if self.streams else []):
             for name in names:
                 try:
                     yield from self._tasks_of(name, loader, work_for, form)

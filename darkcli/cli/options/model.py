@@ -106,10 +106,6 @@ class ModelArguments:
             loader_of(model).prepare()
         return model
 
-    @property
-    def files(self) -> list[str | None]:
-        return [self.cfg, self.weights, self.names, self.data, *self.inputs]
-
 
 def model_options(
     *takes: str, fallback: bool = False, size: bool = True, many_weights: bool = False

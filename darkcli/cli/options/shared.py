@@ -92,6 +92,9 @@ size_option = click.option(
 layers_option = click.option(
     "--layers", metavar="LAYERS", help="Only these, such as 58,50-60,-1,convolutional."
 )
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace files that are there already, but never an input."
+)
 until_option = click.option("--until", type=int, metavar="N", help="Stop after layer N.")
 fit_option = click.option(
     "--fit",

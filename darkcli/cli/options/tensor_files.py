@@ -10,11 +10,11 @@ import click
 
 import darkcli
 from darkcli.cli.options.running import max_memory_option
-from darkcli.cli.options.shared import PATH, Command, Decorator, stacked
+from darkcli.cli.options.shared import PATH, Command, Decorator, overwrite_option, stacked
 from darkcli.cli.options.streams import binary_source, destination, read_once
 from darkcli.cli.options.tensor import ORDER, SHAPE
-from darkcli.common.files import protect
 from darkcli.common.memory import require_memory
+from darkcli.common.outputs import Outputs
 from darkcli.errors import DarkcliError, note
 
 if TYPE_CHECKING:
@@ -32,11 +32,13 @@ class Files:
         read_order: Order | None = None,
         output: str | None = None,
         write_order: Order | None = None,
+        overwrite: bool = False,
     ) -> None:
         from darkcli.tools.tensor.files import kind_to_write
 
         self._layer, self._raw, self._read_order = layer, raw, read_order
         self._output, self._write_order, self.max_memory = output, write_order, max_memory
+        self._overwrite = overwrite
         self._kinds: dict[str, str] = {}  # of the sources so far
         self._kind_written = kind_to_write(output or "-", layer, write_order)
 
@@ -75,9 +77,15 @@ class Files:
             note("nothing was saved; -o FILE saves it")
             return
         output = destination(self._output or "-")
-        protect([output], ["/dev/stdin" if name == "-" else name for name in self._kinds])
+        sources = ["/dev/stdin" if name == "-" else name for name in self._kinds]
+        Outputs(sources, overwrite=True).claim(output)  # the rest is for write_array to judge
         darkcli.write_array(
-            tensor, output, layer=self._layer, order=self._write_order, max_memory=self.max_memory
+            tensor,
+            output,
+            layer=self._layer,
+            order=self._write_order,
+            max_memory=self.max_memory,
+            overwrite=self._overwrite,
         )
 
 
@@ -94,9 +102,10 @@ _WRITING = [
         help=".npy, a dump (.npz), or raw (.bin, .raw, .f32). Default: down the pipe.",
     ),
     click.option("--write-order", type=ORDER, help="Write raw float32, in this order."),
+    overwrite_option,
 ]
 _LAYER = click.option("--layer", metavar="N", help="The layer of a dump: a number, or input.")
-_KEYS = ("layer", "max_memory", "raw", "read_order", "output", "write_order")
+_KEYS = ("layer", "max_memory", "raw", "read_order", "output", "write_order", "overwrite")
 
 
 def file_options(*, reads: bool = True, writes: bool = True) -> Decorator:

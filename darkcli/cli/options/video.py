@@ -75,8 +75,8 @@ class InputsWithVideo(Inputs):
         # The pictures of a folder or a list are too many to look into before the first is run.
         named, plain = set(given.inputs), (*PICTURE_SUFFIXES, ".npy")
         likely = [name for name in self.known if name in named or not name.lower().endswith(plain)]
-        self._videos = list(filter(_is_video, [self._only] if self._only else likely))
-        self.has_frames = frames is not None or bool(self._videos)
+        self.videos = list(filter(_is_video, [self._only] if self._only else likely))
+        self.has_frames = frames is not None or bool(self.videos)
         # What else is done with each result of a clip, such as drawing it.
         self.watching: Callable[[Clip], AbstractContextManager[Show[Any]]] | None = None
         self._clip: Clip | None = None  # whose frames are being read
@@ -124,10 +124,10 @@ class InputsWithVideo(Inputs):
         count, picked = super()._count_tasks(), self.frames or EVERY_FRAME
         if count is None or not self.has_frames:
             return count
-        uncounted = self.frames is not None and len(self._videos) < count
-        if uncounted or len(self._videos) > _MOST_COUNTED:
+        uncounted = self.frames is not None and len(self.videos) < count
+        if uncounted or len(self.videos) > _MOST_COUNTED:
             return None
-        for video in self._videos:
+        for video in self.videos:
             if not isinstance(video, str) or (frames := count_frames(video)) is None:
                 return None
             count += len(range(picked.start, min(picked.stop, frames), picked.step)[1:])

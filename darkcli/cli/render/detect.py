@@ -7,17 +7,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
-from pathlib import Path, PurePath
 
 from darkcli.cli.render.frames import input_cells, input_heading, title
 from darkcli.cli.render.output import echo, echo_csv, echo_json, json_text, say
 from darkcli.cli.render.table import Bar, bars, echo_table, folding, right
 from darkcli.cli.render.why import echo_why
-from darkcli.common.files import make_folder
 from darkcli.common.units import plural
-from darkcli.errors import blaming_the_input, note
+from darkcli.errors import note
 from darkcli.model import Model
-from darkcli.predict.formats import ImageIds, coco_results, darknet_frame, is_coco, write_labels
+from darkcli.predict.formats import ImageIds, coco_results, darknet_frame, is_coco
 from darkcli.tools.detect import Detections
 
 _CSV_COLUMNS = ("class_id", "name", "confidence", "x1", "y1", "x2", "y2")
@@ -27,8 +25,6 @@ _CSV_COLUMNS = ("class_id", "name", "confidence", "x1", "y1", "x2", "y2")
 def writer(
     form: str,
     model: Model,
-    folder: str | None,
-    subfolder_of: Callable[[str], PurePath],
     has_frames: bool,
     many: bool,
 ) -> Iterator[Callable[[Detections], None]]:
@@ -48,8 +44,8 @@ def writer(
         with _json_array() as extend:
             ids = ImageIds()
             yield lambda r: extend(coco_results(_image_id(ids, r, many), r.detections, coco))
-    elif folder:
-        yield partial(_labels, make_folder(folder), subfolder_of)
+    elif form == "yolo":
+        yield lambda _: None  # each has its file
     else:
         yield _table
 
@@ -91,16 +87,6 @@ def _csv(has_frames: bool, result: Detections) -> None:
         [*first, d.class_id, d.name, round(d.confidence, 6), *(round(n, 2) for n in d.xyxy)]
         for d in result.detections
     )
-
-
-def _labels(top: Path, subfolder_of: Callable[[str], PurePath], result: Detections) -> None:
-    name = "stdin" if result.input == "-" else str(result.input)
-    with blaming_the_input():
-        folder = make_folder(top / subfolder_of(name))
-        path = write_labels(
-            folder, name, result.detections, result.width, result.height, result.frame
-        )
-    say(path)
 
 
 @contextmanager

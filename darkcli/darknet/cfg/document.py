@@ -76,6 +76,10 @@ class Document:
         body = self.data.removeprefix(self.encoding.mark)
         return [line.encode("latin-1") for line in split_lines(body.decode("latin-1"))]
 
+    def narrow_lines(self) -> list[bytes]:
+        """The bytes of each line as Darknet can read them: UTF-16 and UTF-32 become UTF-8."""
+        return [line.encode() for line in self.lines] if self.encoding.wide else self.raw_lines()
+
     def source(self, line: int | None) -> str:
         """One line as it was written, for quoting."""
         return self.lines[line - 1].rstrip("\r\n") if line and line <= len(self.lines) else ""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from darkcli.common.files import PathLike
-from darkcli.common.text import read_lines, refuse_non_text, warn_of_guess
-from darkcli.darknet.cfg.document import Entry, read_document
+from darkcli.common.files import PathLike, read_small
+from darkcli.common.text import UNREADABLE, read_lines, refuse_non_text, warn_of_guess
+from darkcli.common.wording import short
+from darkcli.darknet.cfg.document import Entry, parse_document, read_document
 from darkcli.errors import DarkcliError
 
 
@@ -26,6 +28,28 @@ def read_names(path: PathLike) -> tuple[str, ...]:
     while names and not names[-1]:
         names.pop()
     return tuple(names)
+
+
+def names_bytes(names: Iterable[str], sources: Iterable[PathLike | None]) -> bytes:
+    """A names file. A name from one of the `sources` keeps the bytes that it has there.
+
+    Their code page is only a guess, and writing the letters as UTF-8 would make that permanent.
+    """
+    stored: dict[str, bytes] = {}
+    for path in sources:
+        if path and not is_yaml(path):
+            document = parse_document(read_small(path))
+            for line, raw in zip(document.lines, document.narrow_lines()):
+                stored.setdefault(
+                    line.rstrip("\0\x1a").replace("\ufeff", "").strip(), raw.strip(b" \t\r\n\0\x1a")
+                )
+    lines = []
+    for name in names:
+        if name not in stored and UNREADABLE in name:
+            message = f'the class name "{short(name)}" has bytes that are no letters'
+            raise DarkcliError(message, hint="fix its file, and save that as UTF-8")
+        lines.append(name.encode() if name.isascii() else stored.get(name, name.encode()))
+    return b"".join(line + b"\n" for line in lines)
 
 
 def find_beside(name: str, owner: Path | None) -> Path | None:

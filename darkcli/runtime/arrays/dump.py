@@ -18,7 +18,7 @@ from typing import IO
 
 import numpy as np
 
-from darkcli.common.files import PathLike, failure, writing
+from darkcli.common.files import PathLike, failure
 from darkcli.common.paths import file_name
 from darkcli.darknet.layers import INPUT
 from darkcli.runtime.arrays.npy import write_npy, write_npy_header
@@ -67,9 +67,9 @@ class Dump:
 
 
 @contextmanager
-def dumping(path: PathLike, meta: Mapping[str, object], leading: bool = False) -> Iterator[Dump]:
+def dumping(file: IO[bytes], meta: Mapping[str, object], leading: bool = False) -> Iterator[Dump]:
     with ExitStack() as stack:
-        archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(writing(path)), "w"))
+        archive = stack.enter_context(zipfile.ZipFile(file, "w"))
         dump = Dump(archive, stack.enter_context(tempfile.TemporaryFile()) if leading else None)
         yield dump
         dump._finish(meta)

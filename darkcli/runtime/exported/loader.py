@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
 
 from darkcli.common.arguments import check_choice
-from darkcli.common.files import File, PathLike, is_missing, path_of, protect
+from darkcli.common.files import PathLike, is_missing, path_of
 from darkcli.common.hints import option
 from darkcli.darknet.about import About
 from darkcli.darknet.companions import Names, beside, class_names, given_names_file, is_exported
@@ -70,8 +69,8 @@ class ExportedFiles(ModelFiles):
         said = self.network.description
         return About(cfg=said.cfg, weights=self.network.file, seed=seed, dialect=said.dialect.name)
 
-    def protect(self, *outputs: File | None, inputs: Iterable[object] = ()) -> None:
-        protect(outputs, [self.given_weights, self.given_names, self.names_path, *inputs])
+    def paths(self) -> list[PathLike | None]:
+        return [self.given_weights, self.given_names, self.names_path]
 
 
 class ExportedLoader(Loader):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from typing import BinaryIO
 
 from darkcli.common.files import PathLike, reading
 from darkcli.common.hints import command
@@ -22,9 +23,9 @@ _VERSION = re.compile(r"(-?[0-9]{1,10})\.(-?[0-9]{1,10})\.(-?[0-9]{1,10})")
 
 
 def write_archive(
-    path: PathLike, arrays: Arrays, header: Header, about: Mapping[str, object]
+    file: BinaryIO, arrays: Arrays, header: Header, about: Mapping[str, object]
 ) -> None:
-    with dumping(path, {**about, "version": header.version, "seen": header.seen}) as archive:
+    with dumping(file, {**about, "version": header.version, "seen": header.seen}) as archive:
         for (layer, name), array in arrays.items():
             archive.add(f"{layer_key(layer)}.{name}", array)
 

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from darkcli.common.arguments import check_path, check_whole, wrong
-from darkcli.common.files import PathLike, writing
+from darkcli.common.files import PathLike
+from darkcli.common.outputs import Outputs
 from darkcli.common.wording import listed, ranges
+from darkcli.darknet.about import AboutModel
 from darkcli.darknet.companions import is_archive
 from darkcli.darknet.network import Network, Slot
 from darkcli.darknet.shape import dims
@@ -104,15 +106,20 @@ class Weights(Mapping[int, LayerArrays]):
         """Every array, by layer and name."""
         return {(layer, name): array for layer in self for name, array in self[layer].items()}
 
-    def save(self, path: PathLike) -> None:
-        """Write a Darknet weights file, or named arrays if `path` ends in .npz."""
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a Darknet weights file, or named arrays if `path` ends in .npz.
+
+        Other weights of that name are replaced only with `overwrite`.
+        """
         check_path("path", path)
-        if is_archive(path):
-            network = self.network
-            about = {"cfg": network.document.file, "weights": None, "dialect": network.dialect.name}
-            write_archive(path, self.arrays(), self.header, about)
-        else:
-            with writing(path) as file:
+        network = self.network
+        with Outputs([network.document.path], overwrite).open(path) as file:
+            if is_archive(path):
+                about = AboutModel(
+                    cfg=network.document.file, weights=None, seed=None, dialect=network.dialect.name
+                )
+                write_archive(file, self.arrays(), self.header, about.to_dict())
+            else:
                 self.write(file)
 
     def write(self, file: BinaryIO) -> None:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from darkcli.common.arguments import as_list, check_choice, check_path
-from darkcli.common.files import File, PathLike, label, path_of, writing
+from darkcli.common.files import File, PathLike, label, path_of
 from darkcli.common.hints import option
+from darkcli.common.outputs import Outputs
 from darkcli.common.text import warn_of_guess
 from darkcli.common.units import plural
 from darkcli.darknet.bundled import is_bundled
@@ -137,8 +138,7 @@ def _check(
         if diff:
             patch = patch_of(before, model.document)
         else:
-            with writing(before.file) as file:
-                file.write(bytes(model.document))
+            Outputs(overwrite=True).write(before.file, bytes(model.document))
             note(f"fixed {plural(count, 'fault')} in {before.file}")
     found = model.diagnostics() if found is None else found
     if model.unmatched:

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from PIL import Image
 
-from darkcli.common.files import PathLike
 from darkcli.darknet.companions import Names
 from darkcli.dataset.records import Dataset, LabelledPicture
-from darkcli.draw.batches import draw_each
 from darkcli.draw.boxes import draw_marks
 from darkcli.draw.colours import class_colour
+from darkcli.draw.folders import DrawingFolder, draw_each
 from darkcli.draw.labels import Mark
 from darkcli.predict.boxes import in_pixels
 
 _GREY = (150, 150, 150)
 
 
-def draw_dataset(dataset: Dataset, folder: PathLike) -> None:
+def draw_dataset(dataset: Dataset, folder: DrawingFolder) -> None:
     pictures = {picture.path: picture for split in dataset.splits for picture in split.pictures}
 
     def draw(path: str, image: Image.Image) -> Image.Image:

@@ -37,6 +37,7 @@ def evaluate(
     tile: int | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
+    overwrite: bool = False,
 ) -> Evaluation:
     """Score a detector as `darknet detector map` does, or a classifier as `classifier valid`.
 
@@ -73,11 +74,11 @@ def evaluate(
     if loader:
         loader.require_weights()
     pictures = open_pictures(files, dataset, labels, names, split, data)
-    pictures.prepare_drawing(draw)
+    pictures.prepare_drawing(draw, overwrite)
     if loader:
         trial = run_trial(loader, pictures, scoring)
     else:
         assert results is not None
         trial = stored_trial(results, pictures, scoring)
-    examine(trial, pictures, scoring, draw)
+    examine(trial, pictures, scoring)
     return trial.evaluation

@@ -12,6 +12,7 @@ from typing import TypedDict
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.hints import option
+from darkcli.common.outputs import Outputs
 from darkcli.common.units import plural
 from darkcli.darknet.cfg.sidecars import DataFile, read_data
 from darkcli.darknet.companions import Names, kind_of
@@ -22,7 +23,7 @@ from darkcli.dataset.model_labels import dataset_for
 from darkcli.dataset.names import given_names
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset, Split
-from darkcli.draw.batches import mirroring
+from darkcli.draw.folders import DrawingFolder, mirroring
 from darkcli.errors import DarkcliError, InputError, note, warn
 from darkcli.tools.evaluate.records import FailedPicture
 
@@ -46,6 +47,7 @@ class Pictures:
     unlabelled: int
     failed: list[FailedPicture] = field(default_factory=list)
     trained: int = 0  # of them, that the model was trained on
+    drawings: DrawingFolder | None = None
 
     @property
     def objects(self) -> int:
@@ -60,14 +62,13 @@ class Pictures:
             objects=self.objects,
         )
 
-    def prepare_drawing(self, folder: PathLike | None) -> None:
+    def prepare_drawing(self, folder: PathLike | None, overwrite: bool) -> None:
         """Refuse a folder that will not do now, and not after a long run."""
         check_path("draw", folder, optional=True)
         if folder is not None:
             paths = [picture.path for picture in self.split.pictures]
-            drawings = mirroring(paths, folder)
-            for path in paths:
-                drawings.path_for(path)
+            self.drawings = mirroring(paths, folder, Outputs(paths, overwrite))
+            self.drawings.outputs.make_folder(folder)
 
     def leave_out(self, errors: Mapping[int, InputError]) -> None:
         """`errors` is by place in the split."""

@@ -42,6 +42,7 @@ def rank_checkpoints(
     tile: int | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
+    overwrite: bool = False,
 ) -> Ranking:
     """`evaluate` each of the checkpoints at each of the sizes, and put the best first.
 
@@ -68,8 +69,8 @@ def rank_checkpoints(
         spreading=Spreading(jobs, executor),
     )
     pictures = open_pictures(loader.files, dataset, labels, names, split, data)
-    pictures.prepare_drawing(draw)
-    return rank(loaders, pictures, scoring, fit, draw)[0]
+    pictures.prepare_drawing(draw, overwrite)
+    return rank(loaders, pictures, scoring, fit)[0]
 
 
 def rank(
@@ -77,13 +78,12 @@ def rank(
     pictures: Pictures,
     scoring: Scoring,
     fit: str | None,
-    draw: PathLike | None,
 ) -> tuple[Ranking, Trial]:
     """Also the best one's trial, which has its answers. `fit` is None for each model's own."""
     ranking, leaders = _run_each(loaders, pictures, scoring, fit)
     if len(leaders) == 2:
         leaders[0].evaluation.lead = lead_over(leaders[0], leaders[1], pictures, scoring)
-    examine(leaders[0], pictures, scoring, draw)
+    examine(leaders[0], pictures, scoring)
     return ranking, leaders[0]
 
 

@@ -89,7 +89,7 @@ def lead_over(best: Trial, second: Trial, pictures: Pictures, scoring: Scoring) 
     return lead_of_hits(np.asarray(ours)[:, 0] == truth, np.asarray(theirs)[:, 0] == truth)
 
 
-def examine(trial: Trial, pictures: Pictures, scoring: Scoring, draw: PathLike | None) -> None:
+def examine(trial: Trial, pictures: Pictures, scoring: Scoring) -> None:
     """Add where it errs to its evaluation, and warn of its classes."""
     evaluation, found = trial
     if isinstance(found, Found):
@@ -99,8 +99,8 @@ def examine(trial: Trial, pictures: Pictures, scoring: Scoring, draw: PathLike |
         evaluation.errors = analyse(
             *boxes, iou=iou, thresh=thresh, canvas=canvas, fit=evaluation.fit, tile=scoring.tile
         )
-        if draw is not None:
-            draw_verdicts(*boxes, draw, iou=iou, thresh=thresh)
+        if pictures.drawings:
+            draw_verdicts(*boxes, pictures.drawings, iou=iou, thresh=thresh)
     _warn_of_classes(evaluation)
 
 

@@ -17,10 +17,9 @@ from darkcli.common.arguments import (
 from darkcli.common.files import (
     File,
     PathLike,
-    note_written,
-    writing,
 )
 from darkcli.common.hints import option
+from darkcli.common.outputs import Outputs, note_written
 from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
 from darkcli.darknet.about import AboutLayer, AboutModel
 from darkcli.darknet.layers import INPUT
@@ -87,6 +86,7 @@ def backward(
     heatmap: PathLike | None = None,
     method: str | None = None,
     heatmap_layers: Layers | None = None,
+    overwrite: bool = False,
 ) -> Gradients:
     """The gradient of the top prediction, of a class, or of the mean of a `layer` or its `channel`.
 
@@ -111,7 +111,8 @@ def backward(
     if heatmap:
         picture_format(heatmap)
     loader.require_weights()
-    loader.files.protect(dump, output, heatmap, inputs=[picture])
+    outputs = Outputs([*loader.files.paths(), picture], overwrite)
+    outputs.claim(dump, output, heatmap)
 
     runner, tape, placed = trace(loader, plan(network, last, loader.settings.max_memory), feed)
     if runner.program.states:
@@ -127,7 +128,11 @@ def backward(
     with ExitStack() as stack:
         about = AboutModel(**loader.about()).to_dict()
         meta = {"input": feed.file, **about, "target": target.to_dict()}
-        archive = stack.enter_context(dumping(dump, meta, feed.leading)) if dump else None
+        archive = None
+        if dump:
+            archive = stack.enter_context(
+                dumping(stack.enter_context(outputs.open(dump)), meta, feed.leading)
+            )
         for index, gradient, reached in _gradients(tape, target.layer, seed):
             found[index] = _figures(gradient, reached)
             if index == INPUT:
@@ -137,10 +142,10 @@ def backward(
             if heat:
                 heat.observe(index, gradient)
         if output:
-            file = stack.enter_context(writing(output))
+            file = stack.enter_context(outputs.open(output))
             write_npy(file, at_input[None] if feed.leading else at_input)
         if heat and heatmap:
-            save_picture(heat.over(as_image(feed.originals[0]), placed), heatmap)
+            save_picture(heat.over(as_image(feed.originals[0]), placed), heatmap, outputs)
     note_written(dump, output, heatmap)
     if heat and not heat.values().any():
         warn(f"the heatmap is blank: {method} finds nothing that raises the target")

@@ -15,11 +15,9 @@ from darkcli.common.arguments import (
 from darkcli.common.files import (
     File,
     PathLike,
-    make_folder,
-    note_written,
-    writing,
 )
 from darkcli.common.hints import option
+from darkcli.common.outputs import Outputs, note_written
 from darkcli.common.records import ONLY_IF_SET
 from darkcli.common.units import plural
 from darkcli.common.wording import numbered
@@ -69,6 +67,7 @@ def forward(
     output: File | None = None,
     maps: PathLike | None = None,
     time: bool = False,
+    overwrite: bool = False,
 ) -> Activations:
     """The figures of each layer's output. `Model.forward` gives the outputs themselves.
 
@@ -92,22 +91,27 @@ def forward(
         raise DarkcliError(message, hint=f"leave out {option('engine')}")
     sheets = {index: Path(maps, f"{layer_key(index)}.png") for index in shown} if maps else {}
     loader.require_weights()
-    loader.files.protect(dump, output, *sheets.values(), inputs=[x])
+    outputs = Outputs([*loader.files.paths(), x], overwrite)
+    outputs.claim(dump, output, *sheets.values())
     runner = loader.runner(last)
     feed = loader.feed(x, fit, layout, bgr, parameter="x")
 
     meter, kept, wanted = _Meter(runner, time), [], {INPUT, *shown}
     with blaming_the_input(), ExitStack() as stack:
         meta = {"input": feed.file, **AboutModel(**loader.about()).to_dict()}
-        archive = stack.enter_context(dumping(dump, meta, feed.leading)) if dump else None
-        file = stack.enter_context(writing(output)) if output else None
+        archive = None
+        if dump:
+            archive = stack.enter_context(
+                dumping(stack.enter_context(outputs.open(dump)), meta, feed.leading)
+            )
+        file = stack.enter_context(outputs.open(output)) if output else None
         for index, array in meter.run(feed):
             if archive and index in wanted:
                 archive.add_layer(index, array)
             if index == saved:
                 kept.append(array)
             if index in sheets:  # only the first sample is drawn
-                _draw_maps(network.layers[index], array, sheets.pop(index))
+                _draw_maps(network.layers[index], array, sheets.pop(index), outputs)
         if file:
             write_npy(file, np.stack(kept) if feed.leading else kept[0])
     note_written(dump, output)
@@ -136,12 +140,12 @@ def _only(layers: Sequence[int]) -> int:
     return layers[0]
 
 
-def _draw_maps(layer: Layer, output: Array, path: Path) -> None:
+def _draw_maps(layer: Layer, output: Array, path: Path, outputs: Outputs) -> None:
     from darkcli.draw.pictures import save_picture  # arrays do without Pillow
     from darkcli.draw.sheets import feature_maps
 
-    make_folder(path.parent)
-    save_picture(feature_maps(layer, output), path)
+    outputs.make_folder(path.parent)
+    save_picture(feature_maps(layer, output), path, outputs)
 
 
 class _Meter:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from darkcli.common.arguments import check_choice, check_number, check_path, check_whole, wrong
 from darkcli.common.files import PathLike
 from darkcli.common.hints import either, option
+from darkcli.common.outputs import Outputs
 from darkcli.common.units import plural
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.companions import is_archive, kind_of
@@ -52,6 +53,7 @@ def export(
     split: str | None = None,
     keep_float: Layers | None = None,
     max_drop: float | None = None,
+    overwrite: bool = False,
 ) -> Export:
     """Write layers 0 to `until` as the name of `output` asks: .onnx, .npz, .weights or .conv.N.
 
@@ -95,7 +97,7 @@ def export(
     last = _last_layer(loader.network, until, path)
     loader.require_weights()
     if kind != ".onnx":
-        return _write_parameters(loader, path, last, clear_seen)
+        return _write_parameters(loader, path, last, clear_seen, overwrite)
 
     wanted = Precision(
         loader,
@@ -124,6 +126,7 @@ def export(
         input_name=input_name,
         verifying=verify,
         tol=tol,
+        overwrite=overwrite,
     )
 
 
@@ -164,17 +167,21 @@ def _last_layer(network: Network, until: int | None, path: str) -> int:
     raise DarkcliError(message, hint=hint, file=path)
 
 
-def _write_parameters(loader: Loader, path: str, last: int, clear_seen: bool) -> Export:
-    loader.files.protect(path)
+def _write_parameters(
+    loader: Loader, path: str, last: int, clear_seen: bool, overwrite: bool
+) -> Export:
     weights, about = loader.read(last), loader.about()
+    outputs = Outputs(loader.files.paths(), overwrite)
     if is_archive(path):
         arrays = weights.arrays()
-        write_archive(path, arrays, weights.header, AboutModel(**about).to_dict())
+        with outputs.open(path) as file:
+            write_archive(file, arrays, weights.header, AboutModel(**about).to_dict())
         size = os.path.getsize(path)
         return ArraysExport(**about, output=path, bytes=size, until=last, arrays=len(arrays))
     if clear_seen:
         weights.seen = 0
-    weights.save(path)
+    with outputs.open(path) as file:
+        weights.write(file)
     if weights.seen and _BACKBONE.search(path):
         warn(
             f"{path} keeps the count of {plural(weights.seen, 'image')} seen, so training from it "

@@ -6,8 +6,9 @@ import errno
 import os
 from itertools import islice
 
-from darkcli.common.files import failure, writing
+from darkcli.common.files import failure
 from darkcli.common.hints import option
+from darkcli.common.outputs import Outputs
 from darkcli.darknet.network import lower
 from darkcli.errors import DarkcliError, warn
 from darkcli.runtime.inputs.feed import Feed
@@ -39,6 +40,7 @@ def write_onnx(
     input_name: str | None,
     verifying: bool,
     tol: float | None,
+    overwrite: bool,
 ) -> OnnxExport:
     """A `batch` of None is dynamic."""
     network, whole = loader.network, last == loader.last
@@ -50,7 +52,8 @@ def write_onnx(
     names = precision.class_names() if whole else ()
     metadata = describe(network, names, precision.fit, loader.seed, whole=whole)
     form = Form(batch, boxes, metadata | {"precision": precision.name}, input_name or INPUT)
-    loader.files.protect(output, inputs=[feed.file] if feed else [])
+    files = Outputs([*loader.files.paths(), feed and feed.file], overwrite)
+    files.claim(output)
     if not os.path.isdir(os.path.dirname(output) or "."):  # said now, not after minutes of work
         raise failure(OSError(errno.ENOENT, os.strerror(errno.ENOENT)), "write", output)
     settings = loader.settings._replace(engine="numpy", provider=None, reuse=False)
@@ -94,8 +97,7 @@ def write_onnx(
     if why := _fault(result):
         warn(f"{output} was not written, since {why}")
     else:
-        with writing(output) as file:
-            file.write(model)
+        files.write(output, model)
         result.output, result.bytes = output, len(model)
     return result
 

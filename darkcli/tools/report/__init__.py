@@ -7,8 +7,9 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 from darkcli.common.arguments import as_list, check_path
-from darkcli.common.files import File, PathLike, label, path_of, writing
+from darkcli.common.files import File, PathLike, label, path_of
 from darkcli.common.hints import command, option
+from darkcli.common.outputs import Outputs
 from darkcli.common.records import NOT_IN_JSON
 from darkcli.common.units import bytes_text
 from darkcli.darknet.about import AboutModel
@@ -56,6 +57,7 @@ def report(
     tile: int | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Write the page. With a `picture` it also has predictions, heatmaps and feature maps.
 
@@ -87,8 +89,9 @@ def report(
         data = next((path for path in given if path and kind_of(path) == "data"), None)
 
     contents = Contents(loader, request, data)
-    loader.files.protect(output, inputs=[picture, *contents.files()])
-    with writing(output) as file:  # first, so that a path that will not do costs no long run
+    outputs = Outputs([*loader.files.paths(), picture, *contents.files()], overwrite)
+    outputs.claim(output)
+    with outputs.open(output) as file:  # first, so that a path that will not do costs no long run
         page = contents.page(feed)
         file.write(page)
     if path_of(output):

@@ -12,7 +12,7 @@ from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
 from darkcli.common.units import plural
 from darkcli.common.wording import layer_span, listed, numbered
-from darkcli.darknet.companions import kind_of
+from darkcli.darknet.companions import MOST_CLASSES, kind_of
 from darkcli.darknet.network import Network, network_of
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.errors import DarkcliError, note, warn
@@ -24,8 +24,6 @@ from darkcli.tools.retarget.classes import Classes, class_name, counted, kept, n
 from darkcli.tools.retarget.files import write_model
 from darkcli.tools.retarget.records import NewClass, Retargeted
 from darkcli.tools.retarget.weights import Carried, carry
-
-MOST_CLASSES = 100_000
 
 
 def retarget(
@@ -41,6 +39,7 @@ def retarget(
     weights: bool = True,
     complete: bool = False,
     data: PathLike | None = None,
+    overwrite: bool = False,
 ) -> Retargeted:
     """Write a cfg, weights and names that agree with each other into the folder `output`.
 
@@ -79,7 +78,10 @@ def retarget(
 
     stem = name or (old.document.path.stem if old.document.path else "model")
     new_weights = carried.weights if carried else None
-    written = write_model(files, Path(output), stem, new, new_weights, names, data, to)
+    new_names = wanted.file if wanted else None
+    written = write_model(
+        files, Path(output), stem, new, new_weights, names, data, new_names, overwrite
+    )
     diff = "".join(f"{line}\n" for line in changed_lines(old, new, written.cfg))
     if not diff and not complete:
         note("the cfg needed no change")

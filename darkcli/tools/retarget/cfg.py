@@ -27,7 +27,7 @@ from darkcli.tools.retarget.forks import check_other_forks
 NET = -1  # stands for [net] among layer numbers
 Changes = dict[tuple[int, str], str]  # by layer and key; an empty text deletes the key
 
-_WHOLE, _REAL = r"[+-]?[0-9]+", r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?"
+_WHOLE, _REAL = r"[+-]?[0-9]+", r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?"
 _FORMS = {
     "int": (_WHOLE, "a whole number"),
     "layer": (_WHOLE, "a layer's number"),

@@ -14,6 +14,7 @@ from darkcli.common.hints import option
 from darkcli.darknet.cfg.sidecars import read_names
 from darkcli.darknet.companions import Names, name_of
 from darkcli.darknet.network import Network
+from darkcli.dataset.classes import check_class_count
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.predict.classes import find_class
 
@@ -22,6 +23,7 @@ class Classes(NamedTuple):
     names: tuple[str, ...]
     origins: tuple[int | None, ...]  # the old class whose rows each takes, or None for new rows
     training: bool
+    file: str | None = None  # that new names were read from
 
 
 def class_name(names: Names, class_id: int) -> str:
@@ -82,9 +84,11 @@ def _is_name(item: object) -> bool:
 def named(to: PathLike | Iterable[str], names: Names, count: int) -> Classes:
     """New classes. Each that has the name of an old one carries on from it."""
     wanted = _new_names(to)
+    check_class_count(len(wanted), path_of(to))
     if not names:
         warn("the model has no names file, so no class can be carried over by its name")
     exact = {name: i for i, name in reversed(list(enumerate(names[:count]))) if name}
     folded = {name.casefold(): i for name, i in exact.items()}
     origins = tuple(exact.get(name, folded.get(name.casefold())) for name in wanted)
-    return Classes(wanted, origins, training=True)
+    path = None if isinstance(to, str) and _lists_names(to) else path_of(to)
+    return Classes(wanted, origins, training=True, file=path)

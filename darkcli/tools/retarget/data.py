@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,12 +61,13 @@ def _found_paths(data: DataFile) -> dict[str, str]:
 
 
 def _with_values(data: DataFile, values: dict[str, str]) -> bytes:
-    """As UTF-8 with LF endings, which is all that every fork reads."""
-    lines = [line.rstrip("\r\n") for line in read_document(data.path).lines]
+    """With LF endings, which every fork reads. Other lines keep their bytes."""
+    lines = [line.rstrip(b"\r\n") for line in read_document(data.path).narrow_lines()]
     for key, text in values.items():
         if entry := data.entries.get(key):
-            before, _, old = lines[entry.line - 1].partition("=")
-            lines[entry.line - 1] = f"{before}={' ' if old.startswith(' ') else ''}{text}"
+            before, _, old = lines[entry.line - 1].partition(b"=")
+            equals = b"= " if old.startswith(b" ") else b"="
+            lines[entry.line - 1] = before + equals + os.fsencode(text)
         else:
-            lines.append(f"{key} = {text}")
-    return "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
+            lines.append(os.fsencode(f"{key} = {text}"))
+    return b"".join(line + b"\n" for line in lines)

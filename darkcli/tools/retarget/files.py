@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from darkcli.common.files import PathLike, make_folder, note_written, read_small, writing
-from darkcli.common.text import UNREADABLE
-from darkcli.common.wording import listed, short
-from darkcli.darknet.cfg.sidecars import find_beside
+from darkcli.common.files import PathLike, read_small
+from darkcli.common.outputs import Outputs, note_written
+from darkcli.common.wording import listed
+from darkcli.darknet.cfg.sidecars import find_beside, names_bytes
 from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network
-from darkcli.errors import DarkcliError, warn
+from darkcli.errors import warn
 from darkcli.runtime.weights.arrays import Weights
 from darkcli.tools.retarget.data import rewritten_data
 from darkcli.tools.retarget.records import Written
@@ -29,26 +28,6 @@ def trees_beside(network: Network) -> Iterator[Path]:
             yield from filter(None, [find_beside(name, network.document.path)])
 
 
-def write_together(folder: Path, files: Mapping[Path, Content]) -> None:
-    """No file takes its place until all are written. A folder made in vain is removed.
-
-    `folder` is the deepest one that is needed.
-    """
-    missing = [path for path in (folder, *folder.parents) if not path.exists()]
-    try:
-        make_folder(folder)
-        with ExitStack() as stack:
-            for path, content in files.items():
-                file = stack.enter_context(writing(path))
-                file.write(content) if isinstance(content, bytes) else content(file)
-                file.flush()
-    except BaseException:
-        for path in missing:
-            with suppress(OSError):
-                path.rmdir()
-        raise
-
-
 def write_model(
     source: ModelFiles,
     folder: Path,
@@ -57,9 +36,13 @@ def write_model(
     weights: Weights | None,
     names: Sequence[str],
     data: PathLike | None,
-    other_input: object,
+    new_names: PathLike | None,
+    overwrite: bool,
 ) -> Written:
-    """Write the cfg, weights, names, .data file and trees of `network`, over no input."""
+    """Write the cfg, weights, names, .data file and trees of `network`, over no input.
+
+    `new_names` is the file that `names` are from, unless that is the model's own.
+    """
     usual = [folder / f"{stem}.{kind}" for kind in ("cfg", "weights", "names")]
     cfg_path, weights_path, names_path = usual
     files: dict[Path, Content] = {cfg_path: bytes(network.document)}
@@ -68,11 +51,8 @@ def write_model(
         if cut and weights.backbone_end is not None:
             weights_path = folder / f"{stem}{cut[0]}"
         files[weights_path] = weights.write
-    if damaged := next((name for name in names if UNREADABLE in name), None):
-        message = f'the class name "{short(damaged)}" has bytes that are no letters'
-        raise DarkcliError(message, hint="fix its names file, and save that as UTF-8")
     if names:
-        files[names_path] = "".join(f"{name}\n" for name in names).encode()
+        files[names_path] = names_bytes(names, [new_names or source.names_path])
     for tree in trees_beside(network):
         if (folder / tree.name).resolve() != tree.resolve():
             files[folder / tree.name] = read_small(tree)
@@ -87,8 +67,12 @@ def write_model(
             folder / "backup",
             shares_backup=renamed,
         )
-    source.protect(*files, inputs=[data, other_input])
-    write_together(backup or folder, files)
+    outputs = Outputs([*source.paths(), data, new_names], overwrite)
+    with outputs.together():
+        outputs.make_folder(backup or folder)
+        for path, content in files.items():
+            with outputs.open(path) as file:
+                file.write(content) if isinstance(content, bytes) else content(file)
     note_written(*files)
     if stale := [path for path in usual if path not in files and path.exists()]:
         warn(f"{listed(stale)} was there before, and may not agree with the new cfg")

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from darkcli.common.arguments import as_list, check_choice, check_path, check_whole, wrong
-from darkcli.common.files import File, identify, label, path_of, reading, writing
+from darkcli.common.files import File, identify, label, path_of, reading
 from darkcli.common.hints import command, option
 from darkcli.common.memory import require_memory
+from darkcli.common.outputs import Outputs
 from darkcli.common.units import plural
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError, note
@@ -138,6 +139,7 @@ def write_array(
     layer: int | str | None = None,
     order: Order | None = None,
     max_memory: int | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Write a tensor as .npy, as one `layer` of a dump (.npz), or as raw float32 in `order`.
 
@@ -147,12 +149,13 @@ def write_array(
     check_choice("order", order, ORDERS)
     kind, path = kind_to_write(output, layer, order), path_of(output)
     tensor = values if isinstance(values, Tensor) else Tensor(values)
+    outputs = Outputs(overwrite=overwrite)
     if path and kind == "npz":
         key = member_name(str(layer))
-        _write_layer(path, key, tensor, max_memory)
+        _write_layer(path, key, tensor, outputs, max_memory)
         note(f"wrote {key} of {path}: {dims(tensor.shape)} float32")
         return
-    with writing(output) as file:
+    with outputs.open(output) as file:
         if kind == "raw":
             file.write(tensor.flatten(order or "row").flat.astype("<f4", copy=False).data)
         else:
@@ -162,7 +165,9 @@ def write_array(
         note(f"wrote {path}: {dims(tensor.raw_shape)} {what}")
 
 
-def _write_layer(path: str, key: str, tensor: Tensor, max_memory: int | None) -> None:
+def _write_layer(
+    path: str, key: str, tensor: Tensor, outputs: Outputs, max_memory: int | None
+) -> None:
     """Put one array into a dump. The others of a dump that is there already are kept."""
     with taking_turns(path), ExitStack() as stack:
         old = None
@@ -172,13 +177,13 @@ def _write_layer(path: str, key: str, tensor: Tensor, max_memory: int | None) ->
                 message = "it is not a darkcli dump, so no layer is added to it"
                 raise DarkcliError(message, hint="choose another name", file=path)
         meta = (old and old.meta) or dict.fromkeys(("input", "cfg", "weights", "dialect"))
-        with dumping(path, meta) as dump:
+        with outputs.open(path) as file, dumping(file, meta) as dump:
             for other in sorted({key, *(old.keys if old else ())}):
                 dump.add(other, old.array(other) if old and other != key else np.asarray(tensor))
             stack.close()  # before the new file takes its place
 
 
-def write_samples(array: Array, output: File) -> None:
+def write_samples(array: Array, output: File, outputs: Outputs) -> None:
     """As .npy, with however many axes it has."""
-    with writing(output) as file:
+    with outputs.open(output) as file:
         npy.write_npy(file, array)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from darkcli.common.arguments import check_number, check_path
 from darkcli.common.files import File, PathLike, reading
+from darkcli.common.outputs import Outputs
 from darkcli.common.units import plural
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.dialects import ALEXEYAB, DIALECTS
@@ -33,6 +34,7 @@ def inspect_weights(
     layers: Layers | None = None,
     small: float = 0.01,
     filters: PathLike | None = None,
+    overwrite: bool = False,
 ) -> WeightsInfo:
     """Look inside a weights file, even one that does not fit. The files are as for `load`.
 
@@ -62,7 +64,7 @@ def inspect_weights(
         where = f"the first in layer {broken[0].index}"
         warn(f"{path}: the figures leave out {nans} and {infinite}, {where}")
     if filters:
-        _draw_filters(files, chosen, filters)
+        _draw_filters(files, chosen, filters, overwrite)
     return WeightsInfo(
         cfg=network.document.file if network else None,
         weights=str(path),
@@ -93,10 +95,12 @@ def _network(files: ModelFiles, needed: bool) -> Network | None:
         return None
 
 
-def _draw_filters(files: ModelFiles, layers: Sequence[int], path: PathLike) -> None:
+def _draw_filters(
+    files: ModelFiles, layers: Sequence[int], path: PathLike, overwrite: bool
+) -> None:
     picture_format(path)
-    files.protect(path)
+    outputs = Outputs(files.paths(), overwrite)
     slot = first_filters(files.network, layers)
     stored = Loader(files, Settings()).read(slot.layer).view(slot)
-    save_picture(kernels(files.network.layers[slot.layer], stored), path)
+    save_picture(kernels(files.network.layers[slot.layer], stored), path, outputs)
     note(f"wrote the filters of layer {slot.layer} to {path}")

@@ -7,7 +7,9 @@ import pytest
 from PIL import Image
 
 from darkcli.cli.render.mistakes import echo_mistakes
+from darkcli.common.outputs import Outputs
 from darkcli.dataset.records import Label, LabelledPicture, Split
+from darkcli.draw.folders import mirroring
 from darkcli.errors import DarkcliError
 from darkcli.tools.evaluate import nearby
 from darkcli.tools.evaluate.boxes import Found, Truth
@@ -278,12 +280,17 @@ def test_the_text_keeps_names_as_text_and_quotes_the_command(here, capsys):
     assert "darkcli detect my.weights 0.png --why 'big cat' --at 10,5 --thresh 0.3\n" in text
 
 
+def draw(given, folder):
+    drawings = mirroring([picture.path for picture in given[0].pictures], folder, Outputs())
+    draw_verdicts(*given, drawings, iou=0.5, thresh=0.25)
+
+
 def test_each_verdict_is_drawn_in_its_colour_above_a_key(here):
     Image.new("RGB", (700, 700), "white").save("0.png")
     labels = [Label(CAT, box(slot, side=0.2), difficult=slot == 77) for slot in (22, 27, 77)]
     found = [(CAT, box(s, side=0.2), score) for s, score in [(22, 0.9), (72, 0.9), (27, 0.2)]]
     found += [(CAT, box(77, side=0.2), 0.9), (DOG, box(22, side=0.2), 0.9)]
-    draw_verdicts(*scene((labels, found)), "out", iou=0.5, thresh=0.25)
+    draw(scene((labels, found)), "out")
     pixels = np.asarray(Image.open("out/0.png"))
 
     def verdicts_in(part):
@@ -307,12 +314,12 @@ def test_the_colours_differ_in_lightness_too():
 def test_drawing_spares_the_pictures_and_says_which_it_cannot_read(here):
     given = scene((CATS, []), (CATS, []))
     with pytest.raises(DarkcliError, match=r"0\.png"):
-        draw_verdicts(*given, "out", iou=0.5, thresh=0.25)
+        draw(given, "out")
     Image.new("RGB", (3, 2)).save("1.png")
     with pytest.warns(UserWarning, match=r"1 picture cannot be drawn, such as 0\.png"):
-        draw_verdicts(*given, "out", iou=0.5, thresh=0.25)
+        draw(given, "out")
     with pytest.raises(DarkcliError, match="written over it"):
-        draw_verdicts(*given, ".", iou=0.5, thresh=0.25)
+        draw(given, ".")
 
 
 def test_a_low_iou_excuses_a_loose_box_on_a_difficult_object():

@@ -7,11 +7,10 @@ from collections import Counter
 import numpy as np
 from PIL import Image, ImageDraw
 
-from darkcli.common.files import PathLike
 from darkcli.darknet.companions import Names
 from darkcli.dataset.records import Split
-from darkcli.draw.batches import draw_each
 from darkcli.draw.boxes import draw_marks
+from darkcli.draw.folders import DrawingFolder, draw_each
 from darkcli.draw.key import with_key
 from darkcli.draw.labels import Mark
 from darkcli.predict.boxes import in_pixels
@@ -51,7 +50,7 @@ def draw_verdicts(
     names: Names,
     truth: Truth,
     found: Found,
-    folder: PathLike,
+    folder: DrawingFolder,
     *,
     iou: float,
     thresh: float,

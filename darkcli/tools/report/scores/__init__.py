@@ -56,7 +56,7 @@ class Exam:
         checkpoints, sizes = self._request.checkpoints, self._request.sizes
         fit = self._request.rules["fit"]
         loaders = contenders(self._loader, checkpoints, sizes)
-        self.ranking, self.best = rank(loaders, self.pictures, self.scoring, fit, None)
+        self.ranking, self.best = rank(loaders, self.pictures, self.scoring, fit)
         best = self.best.evaluation
         assert best.input_shape
         size = best.input_shape.w, best.input_shape.h
