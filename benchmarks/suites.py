@@ -23,11 +23,11 @@ from tiles import tiles
 from timing import Row, medians, peak_megabytes, process
 
 import darkcli
+from darkcli.media.feed import read_feed
+from darkcli.media.fitting import fit_pixels
 from darkcli.model import loader_of
 from darkcli.predict.decoding import decode
 from darkcli.predict.nms import suppress
-from darkcli.runtime.inputs.feed import read_feed
-from darkcli.runtime.inputs.fitting import fit_pixels
 from darkcli.tools.explain.trace import plan, trace
 
 TARGETS = {"yolov3": 0.9, "yolov4": 0.85, "yolov4-tiny": 1.1, "yolo-fastest": 1.6}

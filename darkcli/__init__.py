@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from darkcli.errors import DarkcliError as DarkcliError
     from darkcli.errors import DarkcliWarning as DarkcliWarning
     from darkcli.errors import InputError as InputError
+    from darkcli.media.frames import Frame as Frame
+    from darkcli.media.reading_frames import read_frames as read_frames
     from darkcli.model import Model as Model
     from darkcli.model import load as load
     from darkcli.model import read_weights as read_weights
     from darkcli.predict.records import Detection as Detection
     from darkcli.predict.records import Prediction as Prediction
-    from darkcli.runtime.inputs.frames import Frame as Frame
-    from darkcli.runtime.inputs.reading_frames import read_frames as read_frames
     from darkcli.runtime.kernels.columns import col2im as col2im
     from darkcli.runtime.kernels.columns import im2col as im2col
     from darkcli.runtime.weights.arrays import Weights as Weights
@@ -58,7 +58,7 @@ _HOMES = {
     "DarkcliWarning": "errors",
     "Dataset": "dataset.records",
     "Detection": "predict.records",
-    "Frame": "runtime.inputs.frames",
+    "Frame": "media.frames",
     "InputError": "errors",
     "Model": "model",
     "Network": "darknet.network",
@@ -88,7 +88,7 @@ _HOMES = {
     "rank_checkpoints": "tools.evaluate.ranking",
     "read_array": "tools.tensor.files",
     "read_dataset": "dataset.reading",
-    "read_frames": "runtime.inputs.reading_frames",
+    "read_frames": "media.reading_frames",
     "read_network": "darknet.network",
     "read_weights": "model",
     "report": "tools.report",

@@ -10,31 +10,32 @@ from typing import Any
 
 import numpy as np
 
+from darkcli.batch import spread
+from darkcli.batch.planning import Spreading
+from darkcli.batch.results import Results, many_sources
+from darkcli.batch.tasks import Task, Work
 from darkcli.common.arguments import as_list, check_whole, wrong
 from darkcli.common.files import File, PathLike
 from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
-from darkcli.darknet.companions import Names, is_exported
-from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.network.purpose import require_classifier, source_of
 from darkcli.darknet.selection import layer_index
 from darkcli.errors import DarkcliError, note
+from darkcli.media.sources import Source
 from darkcli.predict.classes import Classes
 from darkcli.predict.classify import best_classes
 from darkcli.predict.objects import detect_source, search_for
 from darkcli.predict.outputs import run_feed
 from darkcli.predict.records import NMS, THRESH, Detection, Prediction
+from darkcli.project.companions import is_exported
+from darkcli.project.locate import ModelFiles
 from darkcli.runtime.exported.loader import open_exported
-from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader, random_notice
 from darkcli.runtime.settings import Settings
 from darkcli.runtime.weights.arrays import Weights
-from darkcli.runtime.workers import spread
-from darkcli.runtime.workers.planning import Spreading
-from darkcli.runtime.workers.results import Results, many_sources
-from darkcli.runtime.workers.tasks import Task, Work
 from darkcli.tensor import Array, Tensor
 
 

@@ -23,10 +23,10 @@ from click.testing import CliRunner
 from darkcli import DarkcliError, read_network
 from darkcli.cli import main as darkcli
 from darkcli.darknet.network import lower
+from darkcli.media.feed import read_feed
 from darkcli.predict.boxes import on_picture, to_centres
 from darkcli.predict.nms import suppress
 from darkcli.predict.records import NMS
-from darkcli.runtime.inputs.feed import read_feed
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))

@@ -6,8 +6,8 @@ import pytest
 from support import ROOT
 
 # An entry of the package imports only from itself and from those before it.
-ORDER = ["errors", "common", "darknet", "tensor", "runtime", "predict", "dataset", "draw"]
-ORDER += ["model", "tools", "__init__", "cli", "__main__"]
+ORDER = ["errors", "common", "darknet", "project", "tensor", "media", "runtime", "predict"]
+ORDER += ["dataset", "draw", "batch", "model", "tools", "__init__", "cli", "__main__"]
 SOURCES = sorted(path.relative_to(ROOT) for path in (ROOT / "darkcli").rglob("*.py"))
 
 
@@ -30,7 +30,7 @@ def faults(path, source):
                 found.append(f"{entry} imports {other}")
             if parts[1:3] == ["cli", "commands"] and other == "runtime":
                 found.append("a command imports runtime")
-        if package in ("numpy", "PIL") and ORDER.index(entry) <= ORDER.index("darknet"):
+        if package in ("numpy", "PIL") and ORDER.index(entry) <= ORDER.index("project"):
             found.append(f"{entry} imports {package}")
         if package in ("click", "rich") and entry != "cli":
             found.append(f"{entry} imports {package}")

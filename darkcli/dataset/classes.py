@@ -7,8 +7,9 @@ from collections.abc import Iterable
 
 from darkcli.common.text import UNREADABLE
 from darkcli.common.wording import closest, listed, short
-from darkcli.darknet.companions import MOST_CLASSES, Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import MOST_CLASSES
 
 
 class LabelError(Exception):

@@ -10,7 +10,7 @@ import numpy as np
 
 from darkcli.common.paths import inner_paths
 from darkcli.common.progress import tracked
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import InputError, note
 from darkcli.predict.boxes import to_coco, to_corners
 from darkcli.predict.formats import ImageIds, category_id, is_coco

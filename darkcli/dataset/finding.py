@@ -10,13 +10,13 @@ from pathlib import Path
 from darkcli.common.files import is_missing, path_of
 from darkcli.common.hints import option
 from darkcli.darknet.cfg.sidecars import DataFile, is_yaml, read_data
-from darkcli.darknet.companions import kind_of
-from darkcli.darknet.project_paths import working_directory
 from darkcli.dataset.folders import SPLITS, Splits, split_called, splits_of_folder
 from darkcli.dataset.label_files import NAMES_FILES
 from darkcli.dataset.ultralytics import yaml_places
 from darkcli.errors import DarkcliError, note
-from darkcli.runtime.inputs.lists import PICTURE_SUFFIXES, read_list
+from darkcli.project.companions import kind_of
+from darkcli.project.lists import PICTURE_SUFFIXES, read_list
+from darkcli.project.project_paths import working_directory
 
 
 def splits_of_data(data: DataFile) -> Splits:

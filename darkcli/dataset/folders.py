@@ -13,7 +13,7 @@ from darkcli.common.text import read_lines
 from darkcli.common.units import plural
 from darkcli.dataset.label_files import PICTURE_FOLDERS, label_file
 from darkcli.errors import note, warn
-from darkcli.runtime.inputs.lists import pictures_in
+from darkcli.project.lists import pictures_in
 
 Splits = dict[str, Callable[[], list[str]]]  # by name; each gives its pictures when asked
 

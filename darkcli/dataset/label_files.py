@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from darkcli.darknet.dialects import AB, PJ
-from darkcli.darknet.label_paths import label_path
+from darkcli.project.label_paths import label_path
 
 PICTURE_FOLDERS = ("images", "jpegimages")  # in any capitals
 NAMES_FILES = ("classes.txt", "classes.names", "obj.names", "_darknet.labels")

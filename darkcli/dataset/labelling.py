@@ -11,7 +11,7 @@ from typing import TypeVar
 from darkcli.common.progress import tracked
 from darkcli.common.units import plural
 from darkcli.common.wording import listed
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.classes import Classes, check_class_count, in_order_of_name
 from darkcli.dataset.coco import CocoFile
 from darkcli.dataset.records import Label, LabelledPicture

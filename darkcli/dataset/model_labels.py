@@ -8,8 +8,6 @@ from darkcli.common.files import PathLike, path_of
 from darkcli.common.hints import command
 from darkcli.common.units import plural
 from darkcli.darknet.cfg.sidecars import is_yaml
-from darkcli.darknet.companions import kind_of
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network.exported import ExportedNetwork
 from darkcli.darknet.network.purpose import finds_boxes, source_of
 from darkcli.dataset.classes import check_class_count
@@ -17,6 +15,8 @@ from darkcli.dataset.names import given_names, names_files_of
 from darkcli.dataset.reading import DatasetSource, chosen_splits, open_dataset
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import kind_of
+from darkcli.project.locate import ModelFiles
 
 
 def dataset_for(

@@ -11,11 +11,11 @@ from darkcli.common.arguments import as_list, wrong
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.wording import short
 from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.cfg.sidecars import DataFile, read_data, read_names
-from darkcli.darknet.companions import Names, kind_of
+from darkcli.darknet.cfg.sidecars import DataFile, Names, read_data, read_names
 from darkcli.dataset.classes import Classes, check_class_count
 from darkcli.dataset.finding import names_of
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.companions import kind_of
 
 
 def given_names(names: PathLike | Sequence[str | None] | None) -> Names:

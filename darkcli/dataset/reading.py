@@ -13,8 +13,7 @@ from darkcli.common.files import PathLike, is_missing, path_of
 from darkcli.common.hints import option
 from darkcli.common.units import plural
 from darkcli.common.wording import listed
-from darkcli.darknet.cfg.sidecars import DataFile, is_yaml, read_data
-from darkcli.darknet.companions import Names, kind_of
+from darkcli.darknet.cfg.sidecars import DataFile, Names, is_yaml, read_data
 from darkcli.dataset import finding, labelling
 from darkcli.dataset.classes import Classes
 from darkcli.dataset.coco import CocoFile
@@ -25,6 +24,7 @@ from darkcli.dataset.label_files import label_file, names_files, orphans
 from darkcli.dataset.names import data_names, given_names, known, names_files_of, names_near
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.companions import kind_of
 
 DatasetSource = PathLike | Iterable[PathLike]
 

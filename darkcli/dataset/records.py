@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from darkcli.common.files import is_missing, reading
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.coco_writing import coco_document
-from darkcli.runtime.inputs.pictures import PictureHeader, read_header
+from darkcli.media.opening import PictureHeader
+from darkcli.media.pictures import read_header
 from darkcli.tensor import Array
 
 

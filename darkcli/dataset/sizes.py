@@ -8,7 +8,7 @@ from darkcli.common.progress import tracked
 from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Pair
 from darkcli.dataset.records import Split
-from darkcli.runtime.inputs.fitting import place
+from darkcli.media.fitting import place
 from darkcli.tensor import Array
 
 

@@ -13,8 +13,8 @@ from darkcli.draw.colours import class_colour
 from darkcli.draw.labels import Lettering, Mark, draw_labels
 from darkcli.draw.legend import draw_legend
 from darkcli.draw.pictures import open_image
+from darkcli.media.sources import Source
 from darkcli.predict.records import Detection
-from darkcli.runtime.inputs.sources import Source
 
 
 @runtime_checkable

@@ -16,7 +16,7 @@ from darkcli.common.progress import tracked
 from darkcli.common.units import plural
 from darkcli.draw.pictures import FORMATS, VIDEO_FORMATS, open_image, save_picture
 from darkcli.errors import ConflictError, DarkcliError, InputError, blaming_the_input, note, warn
-from darkcli.runtime.inputs.frames import frame_stem
+from darkcli.media.frames import frame_stem
 
 
 class OutputFolder:

@@ -14,8 +14,8 @@ from darkcli.common.outputs import Outputs
 from darkcli.draw.boxes import draw_detections
 from darkcli.draw.pictures import FORMATS, VIDEO_FORMATS, save_picture
 from darkcli.errors import DarkcliError
+from darkcli.media.frames import Frame
 from darkcli.predict.records import Detection
-from darkcli.runtime.inputs.frames import Frame
 
 DrawFrame = Callable[[Frame, Sequence[Detection]], None]
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageFilter
 
 from darkcli.darknet.shape import Pair
 from darkcli.draw.colours import coloured
-from darkcli.runtime.inputs.fitting import Placement
+from darkcli.media.fitting import Placement
 from darkcli.tensor import Array
 
 

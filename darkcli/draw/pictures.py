@@ -13,7 +13,7 @@ from darkcli.common.files import PathLike
 from darkcli.common.outputs import DRAWING_MARK, Outputs
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError
-from darkcli.runtime.inputs.sources import Source, decode_source, from_bgr
+from darkcli.media.sources import Source, decode_source, from_bgr
 from darkcli.tensor import Array
 
 FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".bmp": "BMP"}

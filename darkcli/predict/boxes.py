@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from darkcli.darknet.shape import Pair
-from darkcli.runtime.inputs.fitting import Placement
+from darkcli.media.fitting import Placement
 from darkcli.tensor import Array
 
 

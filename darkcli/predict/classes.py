@@ -8,9 +8,10 @@ from numbers import Integral
 
 from darkcli.common.arguments import as_list, wrong
 from darkcli.common.wording import closest
-from darkcli.darknet.companions import Names, name_of
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import name_of
 
 Classes = Iterable[str | int] | str | int | None  # names or numbers; None is all
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from darkcli.darknet.companions import Names, name_of
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.predict.records import Prediction
 from darkcli.predict.trees import multiplied_down
+from darkcli.project.companions import name_of
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 

@@ -8,14 +8,15 @@ import numpy as np
 
 from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
-from darkcli.darknet.companions import Names, name_of
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network.purpose import nms_penalty
+from darkcli.media.fitting import Placement
 from darkcli.predict.boxes import in_pixels, on_picture
 from darkcli.predict.decoding import Candidates, already_decoded, decode, decoding_bytes
 from darkcli.predict.nms import nms_bytes, suppress
 from darkcli.predict.records import Detection
+from darkcli.project.companions import name_of
 from darkcli.runtime.exported.runner import ExportedRunner
-from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import InputError
+from darkcli.media.frames import frame_stem
 from darkcli.predict.boxes import in_fractions, to_coco
 from darkcli.predict.records import Detection
-from darkcli.runtime.inputs.frames import frame_stem
 
 _UNUSED_COCO_IDS = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
 COCO_IDS = tuple(i for i in range(1, 91) if i not in _UNUSED_COCO_IDS)

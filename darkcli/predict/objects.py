@@ -5,16 +5,17 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from darkcli.common.arguments import check_number
-from darkcli.darknet.companions import Names, name_of
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network.purpose import require_detector
+from darkcli.media.feed import Feed
+from darkcli.media.sources import Source
 from darkcli.predict.boxes import in_pixels
 from darkcli.predict.classes import Classes, find_classes
 from darkcli.predict.detect import detections_in
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import Detection
 from darkcli.predict.tiles import check_tile, find_in_tiles
-from darkcli.runtime.inputs.feed import Feed
-from darkcli.runtime.inputs.sources import Source
+from darkcli.project.companions import name_of
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.runner import Runner
 

@@ -11,10 +11,10 @@ from darkcli.common.hints import command
 from darkcli.darknet.layers import INPUT
 from darkcli.darknet.selection import upstream
 from darkcli.errors import DarkcliError, InputError, blaming_the_input
+from darkcli.media.feed import Feed
+from darkcli.media.fitting import Placement
 from darkcli.runtime.exported.runner import ExportedRunner
 from darkcli.runtime.finite import is_finite
-from darkcli.runtime.inputs.feed import Feed
-from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.numpy.backward import Tape
 from darkcli.runtime.numpy.forward import Memory
 from darkcli.runtime.onnx.metadata import BOXES

@@ -10,15 +10,15 @@ from pathlib import Path
 from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
 from darkcli.darknet.about import About
-from darkcli.darknet.companions import is_archive
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.ops import Program
 from darkcli.darknet.shape import dims
 from darkcli.darknet.weights.header import Header
 from darkcli.errors import DarkcliError, warn
-from darkcli.runtime.inputs.feed import Feed, read_feed
-from darkcli.runtime.inputs.sources import Source
+from darkcli.media.feed import Feed, read_feed
+from darkcli.media.sources import Source
+from darkcli.project.companions import is_archive
+from darkcli.project.locate import ModelFiles
 from darkcli.runtime.kernels.threads import default_threads
 from darkcli.runtime.runner import Runner, open_runner
 from darkcli.runtime.settings import Settings

@@ -8,10 +8,10 @@ from darkcli.common.files import (
     PathLike,
 )
 from darkcli.darknet.about import AboutModel
+from darkcli.media.feed import AboutFrame, frame_and_time
+from darkcli.media.sources import Source, file_of
 from darkcli.model import Model, loader_of
 from darkcli.predict.records import Prediction
-from darkcli.runtime.inputs.feed import AboutFrame, frame_and_time
-from darkcli.runtime.inputs.sources import Source, file_of
 
 
 @dataclass(kw_only=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from darkcli.batch.tasks import Work
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
 from darkcli.common.hints import option
@@ -16,16 +17,15 @@ from darkcli.darknet.network.purpose import require_layers
 from darkcli.draw.boxes import draw_marks, mark_of
 from darkcli.draw.pictures import as_image, picture_bytes, picture_format
 from darkcli.errors import DarkcliError
+from darkcli.media.feed import AboutFrame, frame_and_time
+from darkcli.media.sources import Source
 from darkcli.model import Model, loader_of
 from darkcli.predict.classes import Classes, find_class
 from darkcli.predict.detect import detections_in
 from darkcli.predict.objects import Search, objects_in, search_for
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Detection
-from darkcli.runtime.inputs.feed import AboutFrame, frame_and_time
-from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader
-from darkcli.runtime.workers.tasks import Work
 from darkcli.tools.explain.point import Point, check_point
 from darkcli.tools.explain.why import Why, explain
 

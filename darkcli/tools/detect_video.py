@@ -8,19 +8,19 @@ from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from typing import cast
 
+from darkcli.batch import spread
+from darkcli.batch.planning import Spreading
+from darkcli.batch.tasks import Task
 from darkcli.common.arguments import check_path
 from darkcli.common.files import File, PathLike
 from darkcli.common.outputs import Outputs
 from darkcli.draw.frames import check_drawing, drawing_frames
 from darkcli.errors import InputError
+from darkcli.media.frames import Frame, Frames, picked_frames
+from darkcli.media.reading_frames import read_frames
 from darkcli.model import Model, load, loader_of
 from darkcli.predict.classes import Classes
 from darkcli.predict.records import NMS, THRESH
-from darkcli.runtime.inputs.frames import Frame, Frames, picked_frames
-from darkcli.runtime.inputs.reading_frames import read_frames
-from darkcli.runtime.workers import spread
-from darkcli.runtime.workers.planning import Spreading
-from darkcli.runtime.workers.tasks import Task
 from darkcli.tools.detect import Detections, plan_detecting
 
 

@@ -14,10 +14,10 @@ from darkcli.darknet.about import AboutModel
 from darkcli.darknet.cfg.net import NET_NAMES
 from darkcli.darknet.cfg.options import Options
 from darkcli.darknet.layers import Layer
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Draft, Network, UnknownLayer
 from darkcli.darknet.selection import Layers, select_layers
 from darkcli.errors import DarkcliError
+from darkcli.project.locate import ModelFiles
 
 Value = int | float | str | tuple[float, ...] | None
 _RARE = ("dontload", "dontloadscales", "numload")  # so their defaults are not worth listing

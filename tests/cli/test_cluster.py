@@ -18,7 +18,7 @@ from support.processes import wait_until
 import darkcli as dk
 
 distributed = pytest.importorskip("distributed")
-from darkcli.runtime.workers import cluster as dask_crew  # noqa: E402
+from darkcli.batch import cluster as dask_crew  # noqa: E402
 
 pytestmark = pytest.mark.lowest
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -111,7 +111,7 @@ def test_a_video_gives_the_same_results_and_drawing(darkcli, project, cluster):
 
 
 def models_held(client):
-    code = "len(__import__('darkcli.runtime.workers.guests', fromlist='_')._MODELS)"
+    code = "len(__import__('darkcli.batch.guests', fromlist='_')._MODELS)"
     return list(client.run(eval, code).values())
 
 

@@ -19,7 +19,7 @@ from darkcli.darknet.network import draft_network
 from darkcli.darknet.weights.header import Header
 from darkcli.darknet.weights.misfit import explain_misfit, payload_of
 from darkcli.errors import DarkcliError
-from darkcli.runtime.arrays.npy import write_npy_header
+from darkcli.media.npy import write_npy_header
 from darkcli.tools.check.fix import fix_document
 from darkcli.tools.check.registry import chosen_codes
 from darkcli.tools.check.subject import Setting, check_document

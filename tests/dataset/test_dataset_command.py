@@ -146,7 +146,7 @@ def test_a_project_is_written_whole_or_not_at_all(darkcli, picture, monkeypatch)
     assert "there already" in darkcli("dataset", "p", "-o", "p", status=2).stderr
     darkcli("dataset", "p", "-o", "copied")
     assert Path("copied/train/a.png").read_bytes() == Path("p/a.png").read_bytes()
-    monkeypatch.setattr("darkcli.dataset.project.label_line", fail)
+    monkeypatch.setattr("darkcli.dataset.writing.label_line", fail)
     assert "no space" in darkcli("dataset", "p", "-o", "new", status=2).stderr
     assert sorted(os.listdir()) == ["copied", "p"]
 

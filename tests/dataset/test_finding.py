@@ -8,7 +8,7 @@ from support import SHAPES
 
 from darkcli import DarkcliError, DarkcliWarning, read_dataset
 from darkcli.darknet.dialects import AB, HK, PJ
-from darkcli.darknet.label_paths import label_path
+from darkcli.project.label_paths import label_path
 
 BOX = "0 0.5 0.5 0.2 0.2\n"
 

@@ -9,9 +9,9 @@ from darkcli.darknet import ops
 from darkcli.darknet.layers import INPUT
 from darkcli.darknet.network import lower
 from darkcli.darknet.shape import Shape, Window
+from darkcli.media.fitting import Placement
 from darkcli.predict.classify import class_scores
 from darkcli.predict.decoding import decode
-from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.kernels import adjoints
 from darkcli.runtime.kernels.activations import FUNCTIONS, activate
 from darkcli.runtime.kernels.derivatives import READ_OFF_RESULT, SLOPES, through

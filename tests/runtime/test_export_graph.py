@@ -14,7 +14,7 @@ from support import RECORDED, synthetic, write_cfg
 
 from darkcli import read_network
 from darkcli.darknet import ops
-from darkcli.darknet.locate import ModelFiles
+from darkcli.project.locate import ModelFiles
 from darkcli.runtime.kernels import activations as numpy_activations
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.onnx import activations, rules

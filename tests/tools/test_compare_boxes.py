@@ -11,7 +11,8 @@ from support import SHAPES, TINY_CLASSIFIER, write_model
 
 import darkcli as library
 from darkcli.model import loader_of
-from darkcli.tools.agreement import measure_agreement, open_samples
+from darkcli.tools.agreement import measure_agreement
+from darkcli.tools.agreement.samples import open_samples
 
 pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")

@@ -24,7 +24,7 @@ from darkcli.cli.options.video import InputsWithVideo, frames_option
 from darkcli.cli.options.workers import worker_options
 from darkcli.common.files import File
 from darkcli.common.outputs import Outputs
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.predict.records import NMS, THRESH
 

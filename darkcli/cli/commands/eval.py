@@ -26,9 +26,9 @@ from darkcli.cli.options.shared import (
 from darkcli.cli.options.workers import worker_options
 from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.cli.render.tracking import progress_bars
-from darkcli.darknet.companions import is_exported
 from darkcli.darknet.network.purpose import finds_boxes
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import is_exported
 
 if TYPE_CHECKING:
     from darkcli.tools.evaluate.records import Evaluation, Ranking

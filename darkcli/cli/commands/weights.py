@@ -19,8 +19,8 @@ from darkcli.cli.options.shared import (
 from darkcli.cli.render.output import echo, echo_json
 from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.cli.render.weights import echo_weights, echo_weights_csv
-from darkcli.darknet.locate import ModelFiles
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.locate import ModelFiles
 
 
 @click.command(

@@ -15,8 +15,8 @@ from darkcli.common.outputs import Outputs, note_written
 from darkcli.draw.folders import DrawingFolder, OutputFolder
 from darkcli.draw.frames import DrawFrame, check_drawing, drawing_frames, drawing_pictures
 from darkcli.errors import ConflictError, blaming_the_input
+from darkcli.media.frames import EVERY_FRAME, Frame, frame_stem
 from darkcli.predict.formats import yolo_labels
-from darkcli.runtime.inputs.frames import EVERY_FRAME, Frame, frame_stem
 from darkcli.tools.detect import Detections
 
 

@@ -26,7 +26,7 @@ from darkcli.common.paths import shared_folder
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import is_recurrent
 from darkcli.errors import DarkcliError, InputError, note
-from darkcli.runtime.inputs.lists import (
+from darkcli.project.lists import (
     Listed,
     has_pictures_below,
     pictures_in,
@@ -35,9 +35,9 @@ from darkcli.runtime.inputs.lists import (
 )
 
 if TYPE_CHECKING:
+    from darkcli.batch import Turn
+    from darkcli.batch.tasks import Task, Work
     from darkcli.runtime.loader import Loader
-    from darkcli.runtime.workers import Turn
-    from darkcli.runtime.workers.tasks import Task, Work
 
 T = TypeVar("T")
 Show = Callable[[Any, T], None]  # takes an input and its result
@@ -122,9 +122,9 @@ class Inputs:
         last: int | None = None,
     ) -> None:
         """Do each input's work, and show the results in order. The status is 2 if any failed."""
-        from darkcli.runtime.inputs.sources import file_of
-        from darkcli.runtime.workers import spread
-        from darkcli.runtime.workers.planning import Spreading
+        from darkcli.batch import spread
+        from darkcli.batch.planning import Spreading
+        from darkcli.media.sources import file_of
 
         total = self._count_tasks()
         spreading = Spreading(self._jobs, self._executor)
@@ -160,7 +160,7 @@ class Inputs:
     def _tasks(
         self, loader: Loader, work_for: Callable[[Any], Work[T]], form: str
     ) -> Iterator[Task[T] | None]:
-        from darkcli.runtime.workers.tasks import failing
+        from darkcli.batch.tasks import failing
 
         for names in chain([self.known], _arriving() if self.streams else []):
             for name in names:
@@ -173,7 +173,7 @@ class Inputs:
     def _tasks_of(
         self, name: str, loader: Loader, work_for: Callable[[Any], Work[T]], form: str
     ) -> Iterator[Task[T] | None]:
-        from darkcli.runtime.workers.tasks import Task
+        from darkcli.batch.tasks import Task
 
         source = input_source(name)
         yield Task(work_for(source), source)

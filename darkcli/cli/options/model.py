@@ -24,11 +24,11 @@ from darkcli.cli.options.streams import read_once, text_source
 from darkcli.common.files import File, is_missing
 from darkcli.common.hints import option
 from darkcli.darknet.bundled import DEFAULT_CFG, bundled_cfg, bundled_names
-from darkcli.darknet.companions import is_archive, is_exported, kind_of
-from darkcli.darknet.locate import cfgs_here
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.exported import needs_cfg
 from darkcli.errors import DarkcliError, note
+from darkcli.project.companions import is_archive, is_exported, kind_of
+from darkcli.project.locate import cfgs_here
 
 if TYPE_CHECKING:
     from darkcli.model import Model

@@ -12,8 +12,8 @@ from darkcli.cli.options.checkpoints import Candidates
 from darkcli.cli.options.labelled import Labelled
 from darkcli.cli.options.model import ModelArguments
 from darkcli.cli.options.shared import Command, Probability, stacked
-from darkcli.darknet.companions import is_exported
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import is_exported
 
 if TYPE_CHECKING:
     from darkcli.model import Model

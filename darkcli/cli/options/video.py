@@ -20,15 +20,15 @@ from darkcli.common.files import File, label
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import is_recurrent
 from darkcli.errors import DarkcliError, InputError, note
-from darkcli.runtime.inputs.frames import EVERY_FRAME, Frame, picked_frames
-from darkcli.runtime.inputs.lists import PICTURE_SUFFIXES, pictures_in
-from darkcli.runtime.inputs.peeking import Peeked
-from darkcli.runtime.inputs.video_kinds import is_video, is_video_file
+from darkcli.media.frames import EVERY_FRAME, Frame, picked_frames
+from darkcli.media.peeking import Peeked
+from darkcli.project.lists import PICTURE_SUFFIXES, pictures_in
+from darkcli.project.video_kinds import is_video, is_video_file
 
 if TYPE_CHECKING:
+    from darkcli.batch import Turn
+    from darkcli.batch.tasks import Task, Work
     from darkcli.runtime.loader import Loader
-    from darkcli.runtime.workers import Turn
-    from darkcli.runtime.workers.tasks import Task, Work
 
 T = TypeVar("T")
 _MOST_COUNTED = 20  # videos, each of which has to be opened for its length
@@ -119,7 +119,7 @@ class InputsWithVideo(Inputs):
             return name  # reading it says why
 
     def _count_tasks(self) -> int | None:
-        from darkcli.runtime.inputs.reading_frames import count_frames
+        from darkcli.media.reading_frames import count_frames
 
         count, picked = super()._count_tasks(), self.frames or EVERY_FRAME
         if count is None or not self.has_frames:
@@ -137,8 +137,8 @@ class InputsWithVideo(Inputs):
         self, name: str, loader: Loader, work_for: Callable[[Any], Work[T]], form: str
     ) -> Iterator[Task[T] | None]:
         """A clip's frames are followed by a task that is no frame, and says how it ended."""
-        from darkcli.runtime.inputs.reading_frames import read_frames
-        from darkcli.runtime.workers.tasks import Task
+        from darkcli.batch.tasks import Task
+        from darkcli.media.reading_frames import read_frames
 
         if re.match(r"[a-z]{3,}://", name) and not os.path.exists(name):
             raise _an_address(name)

@@ -44,7 +44,7 @@ def _client(address: str) -> Executor:
     if not address.strip():  # Dask would start a cluster of its own
         raise click.UsageError("--cluster needs an address, such as tcp://HOST:8786.")
     require_packages("dask", "--cluster")
-    from darkcli.runtime.workers.cluster import connected
+    from darkcli.batch.cluster import connected
 
     for name in ("distributed", "distributed.client", "tornado", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL)  # tracebacks would bury our message

@@ -15,8 +15,8 @@ from darkcli.common.text import printable
 from darkcli.common.units import plural
 from darkcli.common.wording import listed, numbered
 from darkcli.darknet.findings import Severity
-from darkcli.darknet.project_paths import folder_title
 from darkcli.errors import note
+from darkcli.project.project_paths import folder_title
 from darkcli.tools.check.registry import Rule
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from darkcli.runtime.inputs.feed import AboutFrame
+    from darkcli.media.feed import AboutFrame
 
 
 def title(result: AboutFrame) -> str:

@@ -13,6 +13,8 @@ from darkcli.common.wording import short
 from darkcli.darknet.cfg.document import Entry, parse_document, read_document
 from darkcli.errors import DarkcliError
 
+Names = tuple[str | None, ...]  # by class; it may be shorter than the number of classes
+
 
 def is_yaml(path: PathLike) -> bool:
     return Path(path).suffix.lower() in (".yaml", ".yml")

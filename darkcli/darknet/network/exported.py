@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, NoReturn
 
-from darkcli.darknet.cfg.sidecars import Tree
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names, Tree
 from darkcli.darknet.dialects import Dialect
 from darkcli.darknet.network.records import Network
 from darkcli.darknet.shape import Shape

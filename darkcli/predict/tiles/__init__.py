@@ -15,13 +15,13 @@ from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
 from darkcli.darknet.shape import Pair
 from darkcli.errors import DarkcliError, InputError, note
+from darkcli.media.feed import Feed
 from darkcli.predict.boxes import in_fractions
 from darkcli.predict.decoding import Candidates
 from darkcli.predict.detect import survivors
 from darkcli.predict.tiles.layout import MOST_TILES, SMALLEST, Layout, count_tiles, tile_for
 from darkcli.predict.tiles.merging import merge
 from darkcli.predict.tiles.sightings import Sightings, look, plain_boxes
-from darkcli.runtime.inputs.feed import Feed
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 

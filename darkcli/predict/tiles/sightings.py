@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darkcli.media.feed import Feed
 from darkcli.predict.boxes import overlap, to_centres, to_corners
 from darkcli.predict.decoding import Candidates
 from darkcli.predict.detect import find_candidates, survivors
 from darkcli.predict.outputs import run_feed
-from darkcli.runtime.inputs.feed import Feed
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 

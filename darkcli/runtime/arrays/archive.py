@@ -14,8 +14,8 @@ from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
 from darkcli.common.wording import listed
 from darkcli.errors import DarkcliError
+from darkcli.media.npy import read_npy
 from darkcli.runtime.arrays.dump import FORMAT, layer_key
-from darkcli.runtime.arrays.npy import read_npy
 from darkcli.tensor import Array
 
 ZIP_MAGIC = b"PK\x03\x04"

@@ -21,7 +21,7 @@ import numpy as np
 from darkcli.common.files import PathLike, failure
 from darkcli.common.paths import file_name
 from darkcli.darknet.layers import INPUT
-from darkcli.runtime.arrays.npy import write_npy, write_npy_header
+from darkcli.media.npy import write_npy, write_npy_header
 from darkcli.tensor import Array
 
 FORMAT = 1

@@ -12,12 +12,13 @@ from darkcli.common.arguments import check_choice
 from darkcli.common.files import PathLike, is_missing, path_of
 from darkcli.common.hints import option
 from darkcli.darknet.about import About
-from darkcli.darknet.companions import Names, beside, class_names, given_names_file, is_exported
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.dialects import dialect_named
-from darkcli.darknet.locate import ModelFiles, is_weights
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.darknet.network.exported import ExportedNetwork, needs_cfg
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.companions import beside, class_names, given_names_file, is_exported
+from darkcli.project.locate import ModelFiles, is_weights
 from darkcli.runtime.exported.runner import ExportedRunner, StoredGraph
 from darkcli.runtime.loader import Loader, random_notice
 from darkcli.runtime.onnx import require_extra

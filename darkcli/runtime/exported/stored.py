@@ -10,12 +10,11 @@ from typing import Any
 
 from darkcli.common.files import MAX_TEXT_BYTES
 from darkcli.common.text import printable
-from darkcli.darknet.cfg.sidecars import Tree
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names, Tree
 from darkcli.darknet.dialects import FORK_NAMES, Dialect, dialect_named
 from darkcli.errors import DarkcliError
+from darkcli.media.fitting import FITS
 from darkcli.runtime.exported.faults import AGAIN, damaged
-from darkcli.runtime.inputs.fitting import FITS
 from darkcli.runtime.onnx.gains import GAINS, decode_gains
 from darkcli.runtime.onnx.metadata import CLASSIFY, DETECT, FEATURES
 from darkcli.tensor import Array

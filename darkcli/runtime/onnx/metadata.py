@@ -6,7 +6,7 @@ import json
 
 from darkcli.common.paths import file_name
 from darkcli.common.text import printable
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network import Network, lower
 
 BOXES, CONFS, OBJECTNESS = "boxes", "confs", "objectness"  # a detector's outputs

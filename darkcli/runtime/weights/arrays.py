@@ -13,11 +13,11 @@ from darkcli.common.files import PathLike
 from darkcli.common.outputs import Outputs
 from darkcli.common.wording import listed, ranges
 from darkcli.darknet.about import AboutModel
-from darkcli.darknet.companions import is_archive
 from darkcli.darknet.network import Network, Slot
 from darkcli.darknet.shape import dims
 from darkcli.darknet.weights.header import Header
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import is_archive
 from darkcli.runtime.weights.archive import write_archive
 from darkcli.tensor import Array
 

@@ -10,11 +10,11 @@ import numpy as np
 from darkcli.common.hints import either
 from darkcli.common.units import plural
 from darkcli.errors import DarkcliError, warn
+from darkcli.media.fitting import Placement
 from darkcli.predict.boxes import on_picture
 from darkcli.predict.decoding import Candidates, decode
 from darkcli.predict.detect import find_candidates, survivors
 from darkcli.runtime.arrays.dump import layer_key
-from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 from darkcli.tools.agreement.differences import Boxes, Difference, box_difference

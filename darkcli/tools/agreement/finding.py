@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike, path_of
-from darkcli.darknet.cfg.sidecars import DataFile
-from darkcli.darknet.companions import Names
-from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.cfg.sidecars import DataFile, Names
 from darkcli.dataset import finding
 from darkcli.dataset.classes import Classes
 from darkcli.dataset.coco import CocoFile
@@ -23,6 +21,7 @@ from darkcli.dataset.names import given_names
 from darkcli.dataset.reading import DatasetSource, chosen_splits
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note
+from darkcli.project.locate import ModelFiles
 from darkcli.tools.evaluate.pictures import data_file
 
 

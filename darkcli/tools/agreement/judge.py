@@ -9,7 +9,7 @@ from typing import NamedTuple
 from darkcli.common.wording import listed
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError
-from darkcli.runtime.inputs.fitting import Placement
+from darkcli.media.fitting import Placement
 from darkcli.tensor import Array
 from darkcli.tools.agreement.differences import Difference
 from darkcli.tools.evaluate.pictures import Pictures

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple, TypeAlias, cast
 from darkcli.common.arguments import is_stream
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.progress import tracked
-from darkcli.darknet.cfg.sidecars import is_yaml
-from darkcli.darknet.companions import Names, kind_of
+from darkcli.darknet.cfg.sidecars import Names, is_yaml
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset, LabelledPicture
 from darkcli.errors import DarkcliError, InputError
-from darkcli.runtime.inputs.feed import Feed
-from darkcli.runtime.inputs.frames import Frame
-from darkcli.runtime.inputs.lists import pictures_in
-from darkcli.runtime.inputs.sources import Source, file_of
-from darkcli.runtime.inputs.video_kinds import is_video_file
+from darkcli.media.feed import Feed
+from darkcli.media.frames import Frame
+from darkcli.media.sources import Source, file_of
+from darkcli.project.companions import kind_of
+from darkcli.project.lists import pictures_in
+from darkcli.project.video_kinds import is_video_file
 from darkcli.runtime.loader import Loader
 from darkcli.tools.agreement.finding import find_pictures
 from darkcli.tools.agreement.stills import Still, StillReader, stills_of

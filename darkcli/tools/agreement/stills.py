@@ -7,8 +7,8 @@ from math import ceil
 from typing import NamedTuple
 
 from darkcli.errors import InputError, warn
-from darkcli.runtime.inputs.frames import Frame
-from darkcli.runtime.inputs.reading_frames import count_frames, read_frames
+from darkcli.media.frames import Frame
+from darkcli.media.reading_frames import count_frames, read_frames
 
 MOST_FRAMES = 150  # of one video; neighbours are so alike that more would tell little
 

@@ -12,12 +12,12 @@ import onnx
 from darkcli.common.files import PathLike
 from darkcli.common.hints import option
 from darkcli.common.units import plural
-from darkcli.darknet.companions import name_of
 from darkcli.dataset.records import LabelledPicture, Split
 from darkcli.errors import DarkcliError, warn
+from darkcli.media.fitting import Placement
 from darkcli.predict.boxes import in_pixels
 from darkcli.predict.outputs import run_feed
-from darkcli.runtime.inputs.fitting import Placement
+from darkcli.project.companions import name_of
 from darkcli.runtime.numpy.forward import Memory
 from darkcli.runtime.runner import Runner
 from darkcli.tools.agreement.classifiers import ClassifierJudge

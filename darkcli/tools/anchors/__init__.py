@@ -8,7 +8,6 @@ from darkcli.common.arguments import check_whole, wrong
 from darkcli.common.files import File, PathLike
 from darkcli.common.hints import option
 from darkcli.common.units import plural
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.darknet.shape import Shape
 from darkcli.dataset.model_labels import dataset_for
@@ -16,6 +15,7 @@ from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset, Split
 from darkcli.dataset.sizes import network_sizes
 from darkcli.errors import DarkcliError, note
+from darkcli.project.locate import ModelFiles
 from darkcli.tensor import Array
 from darkcli.tools.anchors.heads import (
     Anchor,

@@ -15,9 +15,9 @@ from darkcli.common.units import plural
 from darkcli.darknet.bundled import is_bundled
 from darkcli.darknet.cfg.document import Document, read_document
 from darkcli.darknet.cfg.opening import open_cfg
-from darkcli.darknet.companions import cfg_named_like, model_stems
 from darkcli.darknet.dialects import FORK_NAMES
 from darkcli.errors import DarkcliError, note
+from darkcli.project.companions import cfg_named_like, model_stems
 from darkcli.tools.check.bundles import Bundle, bundles_of, sort_paths
 from darkcli.tools.check.fix import patch_of
 from darkcli.tools.check.folders import is_foreign

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from darkcli.common.files import is_missing
 from darkcli.common.hints import command, option
 from darkcli.common.wording import listed
-from darkcli.darknet.companions import is_exported, kind_of
 from darkcli.darknet.network.exported import needs_cfg
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import is_exported, kind_of
 from darkcli.tools.check.folders import files_under, is_foreign
 from darkcli.tools.check.pairing import CfgIndex, names_file_of, pair_up
 from darkcli.tools.check.subject import Setting

@@ -9,9 +9,9 @@ from pathlib import Path
 from darkcli.common.files import failure, identify
 from darkcli.darknet.cfg.document import Section, read_document
 from darkcli.darknet.cfg.net import NET_NAMES
-from darkcli.darknet.companions import beside, kind_of
 from darkcli.darknet.layers import REGISTRY
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import beside, kind_of
 from darkcli.tools.check.project import DATA_KEYS
 
 # Other programs have a [network] or a [route] too, but not with these keys.

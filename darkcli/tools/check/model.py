@@ -9,12 +9,12 @@ from darkcli.common.files import reading
 from darkcli.common.text import read_lines
 from darkcli.darknet.cfg.document import Document, read_document
 from darkcli.darknet.cfg.sidecars import read_data
-from darkcli.darknet.companions import beside
 from darkcli.darknet.dialects import AB, ALEXEYAB, HK, Fork, dialect_named
 from darkcli.darknet.network import Network
 from darkcli.darknet.weights.header import read_header
 from darkcli.darknet.weights.misfit import explain_misfit
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import beside
 from darkcli.tools.check.bundles import Bundle
 from darkcli.tools.check.fix import fix_document
 from darkcli.tools.check.project import Project, project_of

@@ -16,10 +16,10 @@ from typing import NamedTuple
 from darkcli.common.files import reading
 from darkcli.darknet.cfg.document import read_document
 from darkcli.darknet.cfg.sidecars import read_data, read_names
-from darkcli.darknet.companions import kind_of, model_stems
 from darkcli.darknet.weights.header import read_header
 from darkcli.darknet.weights.misfit import PUBLISHED
 from darkcli.errors import DarkcliError, warn
+from darkcli.project.companions import kind_of, model_stems
 from darkcli.tools.check.project import project_of
 from darkcli.tools.check.subject import Cfg, Setting, examine
 

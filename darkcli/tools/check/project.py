@@ -10,7 +10,7 @@ from darkcli.darknet.cfg.document import Document, Entry
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import DataFile
 from darkcli.darknet.dialects import AB, Fork
-from darkcli.darknet.project_paths import path_that_works, working_directory
+from darkcli.project.project_paths import path_that_works, working_directory
 from darkcli.tools.check.rules.names import Count
 from darkcli.tools.check.subject import Cfg
 

@@ -8,12 +8,14 @@ from typing import Literal, cast, overload
 from darkcli.common.arguments import check_number, check_path
 from darkcli.common.files import PathLike, is_missing, path_of
 from darkcli.common.hints import option
-from darkcli.darknet.companions import kind_of
 from darkcli.errors import DarkcliError
+from darkcli.media.sources import Source
 from darkcli.model import Model, load, loader_of
-from darkcli.runtime.inputs.sources import Source
+from darkcli.project.companions import kind_of
 from darkcli.runtime.relative_error import TOLERANCE
-from darkcli.tools.agreement import Agreement, SampleSource, measure_agreement, open_samples
+from darkcli.tools.agreement import measure_agreement
+from darkcli.tools.agreement.records import Agreement
+from darkcli.tools.agreement.samples import SampleSource, open_samples
 from darkcli.tools.compare.layers import compare_layers
 from darkcli.tools.compare.records import Comparison
 from darkcli.tools.evaluate.scoring import refuse

@@ -16,8 +16,8 @@ from darkcli.darknet.network import Network, lower
 from darkcli.darknet.selection import layer_index, upstream
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError, warn
-from darkcli.runtime.inputs.feed import Feed
-from darkcli.runtime.inputs.sources import Source
+from darkcli.media.feed import Feed
+from darkcli.media.sources import Source
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.onnx import require_extra
 from darkcli.runtime.settings import Settings

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from darkcli.common.files import failure, reading
 from darkcli.common.memory import require_memory
 from darkcli.errors import DarkcliError
+from darkcli.media.npy import read_npy
 from darkcli.runtime.arrays.archive import Archive
-from darkcli.runtime.arrays.npy import read_npy
 from darkcli.tensor import Array
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from darkcli.common.hints import command, option
-from darkcli.runtime.inputs.feed import Feed
+from darkcli.media.feed import Feed
 from darkcli.tensor import Array
 from darkcli.tools.compare.mistakes import Mistake
 from darkcli.tools.compare.replay import Trial

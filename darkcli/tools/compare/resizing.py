@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from darkcli.darknet.shape import Pair
-from darkcli.runtime.inputs.fitting import fit_pixels, place
+from darkcli.media.fitting import fit_pixels, place
 from darkcli.tensor import Array
 
 Method = Callable[[Array, Pair], Array]  # H x W x C bytes at another size, still from 0 to 255

@@ -9,17 +9,17 @@ from darkcli.common.arguments import check_number, check_path
 from darkcli.common.files import File, PathLike, path_of
 from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network.build import Size
 from darkcli.dataset.finding import named_files
 from darkcli.dataset.holdout import hold_out
 from darkcli.dataset.model_labels import dataset_for
-from darkcli.dataset.project import write_project
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.dataset.sizes import finest_cell
+from darkcli.dataset.writing import write_project
 from darkcli.draw.folders import mirroring
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.locate import ModelFiles
 from darkcli.tools.dataset.counts import count_split
 from darkcli.tools.dataset.drawing import draw_dataset
 from darkcli.tools.dataset.records import DatasetInfo

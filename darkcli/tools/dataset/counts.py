@@ -6,7 +6,7 @@ import os
 
 import numpy as np
 
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network import Network
 from darkcli.dataset.records import Split
 from darkcli.dataset.sizes import finest_cell, network_sizes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from PIL import Image
 
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Dataset, LabelledPicture
 from darkcli.draw.boxes import draw_marks
 from darkcli.draw.colours import class_colour

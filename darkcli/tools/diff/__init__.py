@@ -5,10 +5,10 @@ from __future__ import annotations
 from darkcli.common.arguments import check_path
 from darkcli.common.files import File, path_of
 from darkcli.common.hints import command
-from darkcli.darknet.companions import kind_of
-from darkcli.darknet.locate import ModelFiles, is_weights
 from darkcli.darknet.network.build import Size
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import kind_of
+from darkcli.project.locate import ModelFiles, is_weights
 from darkcli.tools.diff.cfgs import diff_cfgs
 from darkcli.tools.diff.records import CfgDiff, CheckpointDiff
 

@@ -10,8 +10,8 @@ from typing import Any
 from darkcli.darknet.cfg.options import Options
 from darkcli.darknet.layers import Layer
 from darkcli.darknet.layers.base import REFERENCES
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network, Slot
+from darkcli.project.locate import ModelFiles
 from darkcli.tools.diff.alignment import Pairs, align
 from darkcli.tools.diff.records import (
     CfgDiff,

@@ -10,8 +10,8 @@ import numpy as np
 
 from darkcli.common.files import PathLike
 from darkcli.common.memory import require_memory
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Slot
+from darkcli.project.locate import ModelFiles
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.settings import Settings
 from darkcli.runtime.weights.arrays import Weights

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from concurrent.futures import Executor
 
+from darkcli.batch.planning import Spreading
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
 from darkcli.common.hints import option
@@ -12,7 +13,6 @@ from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError
 from darkcli.model import Model, load, loader_of
-from darkcli.runtime.workers.planning import Spreading
 from darkcli.tools.evaluate.pictures import data_file, open_pictures
 from darkcli.tools.evaluate.records import Evaluation
 from darkcli.tools.evaluate.scoring import scoring_for

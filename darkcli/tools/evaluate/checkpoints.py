@@ -9,10 +9,10 @@ from collections.abc import Iterable
 
 from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import PathLike, failure, reading
-from darkcli.darknet.companions import is_archive, is_exported
 from darkcli.darknet.network import Network
 from darkcli.darknet.weights.header import read_header
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import is_archive, is_exported
 
 NAME_EACH = "exported .onnx files are named one by one"
 

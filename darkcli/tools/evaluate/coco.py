@@ -9,7 +9,7 @@ import numpy as np
 
 from darkcli.common.progress import tracked
 from darkcli.common.records import Record
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Split
 from darkcli.predict.boxes import to_coco, to_corners
 from darkcli.predict.formats import image_id_of

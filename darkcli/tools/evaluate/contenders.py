@@ -7,12 +7,12 @@ from pathlib import Path
 
 from darkcli.common.arguments import as_list
 from darkcli.common.units import plural
-from darkcli.darknet.companions import cfg_named_like, is_exported
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.network.purpose import finds_boxes, source_of
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.companions import cfg_named_like, is_exported
+from darkcli.project.locate import ModelFiles
 from darkcli.runtime.exported.loader import ExportedLoader
 from darkcli.runtime.loader import Loader
 

@@ -14,9 +14,7 @@ from darkcli.common.files import PathLike, path_of
 from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs
 from darkcli.common.units import plural
-from darkcli.darknet.cfg.sidecars import DataFile, read_data
-from darkcli.darknet.companions import Names, kind_of
-from darkcli.darknet.locate import ModelFiles
+from darkcli.darknet.cfg.sidecars import DataFile, Names, read_data
 from darkcli.darknet.network.purpose import finds_boxes
 from darkcli.dataset.finding import list_of
 from darkcli.dataset.model_labels import dataset_for
@@ -25,6 +23,8 @@ from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset, Split
 from darkcli.draw.folders import DrawingFolder, mirroring
 from darkcli.errors import DarkcliError, InputError, note, warn
+from darkcli.project.companions import kind_of
+from darkcli.project.locate import ModelFiles
 from darkcli.tools.evaluate.records import FailedPicture
 
 _NAMED = 5  # pictures that failed, each of which gets a warning of its own

@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import replace
 
+from darkcli.batch.planning import Spreading
 from darkcli.common.files import PathLike, path_of
-from darkcli.darknet.companions import is_exported
 from darkcli.darknet.network.build import Size
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError, warn
 from darkcli.model import Model, loader_of
+from darkcli.project.companions import is_exported
 from darkcli.runtime.loader import Loader
-from darkcli.runtime.workers.planning import Spreading
 from darkcli.tools.evaluate.checkpoints import find_checkpoints, fingerprint, iterations_of
 from darkcli.tools.evaluate.contenders import contenders
 from darkcli.tools.evaluate.pictures import Pictures, data_file, open_pictures

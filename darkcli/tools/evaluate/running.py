@@ -9,20 +9,20 @@ from typing import TypeVar
 
 import numpy as np
 
+from darkcli.batch import spread
+from darkcli.batch.tasks import Task
 from darkcli.common.progress import tracked
 from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError, InputError
+from darkcli.media.feed import Feed
+from darkcli.media.sources import Source
 from darkcli.predict.boxes import to_centres, to_corners
 from darkcli.predict.classify import class_scores
 from darkcli.predict.detect import find_candidates, survivors
 from darkcli.predict.outputs import run_feed
 from darkcli.predict.tiles import find_in_tiles
-from darkcli.runtime.inputs.feed import Feed
-from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.runner import Runner
-from darkcli.runtime.workers import spread
-from darkcli.runtime.workers.tasks import Task
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found
 from darkcli.tools.evaluate.scoring import PROTOCOLS, Protocol, Scoring

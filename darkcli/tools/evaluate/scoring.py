@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from darkcli.batch.planning import Spreading
 from darkcli.common.arguments import check_choice, check_number, check_whole, wrong
 from darkcli.common.hints import option
 from darkcli.darknet.cfg.options import atoi
@@ -11,10 +12,9 @@ from darkcli.darknet.cfg.sidecars import DataFile
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import finds_boxes, require_classifier, require_detector
 from darkcli.errors import DarkcliError, note
+from darkcli.media.fitting import FITS
 from darkcli.predict.records import THRESH
 from darkcli.predict.tiles import check_tile
-from darkcli.runtime.inputs.fitting import FITS
-from darkcli.runtime.workers.planning import Spreading
 
 MOST_POINTS = 10_001
 _BY_ITSELF = Spreading()

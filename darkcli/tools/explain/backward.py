@@ -28,13 +28,13 @@ from darkcli.darknet.selection import Layers, layer_index, select_layers
 from darkcli.darknet.shape import Shape
 from darkcli.draw.pictures import as_image, picture_format, save_picture
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.media.feed import AboutInput
+from darkcli.media.npy import write_npy
+from darkcli.media.sources import Source
 from darkcli.model import Model, loader_of
 from darkcli.predict.classes import find_class
 from darkcli.predict.outputs import require_finite
 from darkcli.runtime.arrays.dump import dumping
-from darkcli.runtime.arrays.npy import write_npy
-from darkcli.runtime.inputs.feed import AboutInput
-from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.kernels.statistics import Figures, Statistics
 from darkcli.runtime.numpy.backward import Tape
 from darkcli.tensor import Array

@@ -25,11 +25,11 @@ from darkcli.darknet.about import AboutLayer, AboutModel
 from darkcli.darknet.layers import INPUT, Layer
 from darkcli.darknet.selection import Layers, layer_index, select_layers
 from darkcli.errors import DarkcliError, blaming_the_input, note, warn
+from darkcli.media.feed import AboutInput, Feed
+from darkcli.media.npy import write_npy
+from darkcli.media.sources import Source
 from darkcli.model import Model, loader_of
 from darkcli.runtime.arrays.dump import dumping, layer_key
-from darkcli.runtime.arrays.npy import write_npy
-from darkcli.runtime.inputs.feed import AboutInput, Feed
-from darkcli.runtime.inputs.sources import Source
 from darkcli.runtime.kernels.statistics import Figures, Statistics
 from darkcli.runtime.kernels.threads import default_threads
 from darkcli.runtime.numpy.forward import Memory, NumpyEngine

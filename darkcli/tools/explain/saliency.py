@@ -13,7 +13,7 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.selection import upstream
 from darkcli.draw.heat import enlarged, overlay, peaking_at_1, softened
 from darkcli.errors import DarkcliError
-from darkcli.runtime.inputs.fitting import Placement
+from darkcli.media.fitting import Placement
 from darkcli.runtime.numpy.backward import Tape
 from darkcli.tensor import Array
 

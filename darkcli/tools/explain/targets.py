@@ -8,14 +8,15 @@ import numpy as np
 
 from darkcli.common.hints import command, option
 from darkcli.common.records import Record
-from darkcli.darknet.companions import Names, name_of
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import DarkcliError
+from darkcli.media.fitting import Placement
 from darkcli.predict.boxes import in_pixels, on_picture
 from darkcli.predict.classes import class_label
 from darkcli.predict.classify import class_scores
 from darkcli.predict.decoding import decode
 from darkcli.predict.factors import Factor, box_factors, lineage, product, product_gradient
-from darkcli.runtime.inputs.fitting import Placement
+from darkcli.project.companions import name_of
 from darkcli.runtime.numpy.backward import Tape
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array

@@ -9,9 +9,9 @@ from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.darknet.ops import Conv, Program
+from darkcli.media.feed import Feed
+from darkcli.media.fitting import Placement
 from darkcli.predict.decoding import decoding_bytes
-from darkcli.runtime.inputs.feed import Feed
-from darkcli.runtime.inputs.fitting import Placement
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.numpy.backward import Tape, unfused
 from darkcli.runtime.runner import Runner

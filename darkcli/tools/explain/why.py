@@ -9,9 +9,11 @@ import numpy as np
 
 from darkcli.common.files import PathLike
 from darkcli.common.records import ONLY_IF_SET, Record
-from darkcli.darknet.companions import Names, name_of
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.layers.head import AnchorHead, Head
 from darkcli.darknet.shape import Pair
+from darkcli.media.fitting import Placement
+from darkcli.media.sources import Source
 from darkcli.model import Model, loader_of
 from darkcli.predict.boxes import in_pixels, overlap
 from darkcli.predict.classes import find_class
@@ -21,8 +23,7 @@ from darkcli.predict.factors import box_factors, product
 from darkcli.predict.objects import detector
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Prediction
-from darkcli.runtime.inputs.fitting import Placement
-from darkcli.runtime.inputs.sources import Source
+from darkcli.project.companions import name_of
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 from darkcli.tools.explain.point import Point, check_point, decide, surroundings

@@ -13,13 +13,13 @@ from darkcli.common.hints import either, option
 from darkcli.common.outputs import Outputs
 from darkcli.common.units import plural
 from darkcli.darknet.about import AboutModel
-from darkcli.darknet.companions import is_archive, kind_of
 from darkcli.darknet.network import Network
 from darkcli.darknet.selection import Layers, layer_index, select_layers
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.media.fitting import FITS
+from darkcli.media.sources import Source, file_of
 from darkcli.model import Model, loader_of
-from darkcli.runtime.inputs.fitting import FITS
-from darkcli.runtime.inputs.sources import Source, file_of
+from darkcli.project.companions import is_archive, kind_of
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.onnx import require_extra
 from darkcli.runtime.weights.archive import write_archive
@@ -27,7 +27,7 @@ from darkcli.tools.export.precision import PRECISIONS, Precision
 from darkcli.tools.export.records import ArraysExport, Export, WeightsExport
 
 if TYPE_CHECKING:
-    from darkcli.tools.agreement import SampleSource
+    from darkcli.tools.agreement.samples import SampleSource
 
 _BACKBONE = re.compile(r"\.conv\.(\d+)$", re.IGNORECASE)
 

@@ -11,7 +11,7 @@ from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs
 from darkcli.darknet.network import lower
 from darkcli.errors import DarkcliError, warn
-from darkcli.runtime.inputs.feed import Feed
+from darkcli.media.feed import Feed
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.onnx.graph import INPUT, OPSET
 from darkcli.runtime.onnx.metadata import describe

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from darkcli.common.files import PathLike
 from darkcli.common.hints import either, option
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import DarkcliError, note
 from darkcli.runtime.loader import Loader
 
 if TYPE_CHECKING:
-    from darkcli.tools.agreement import Samples, SampleSource
+    from darkcli.tools.agreement.samples import Samples, SampleSource
 
 PRECISIONS = ("fp32", "fp16", "int8")
 
@@ -79,7 +79,7 @@ class Precision:
 
     def samples(self, prefer: str) -> Samples:
         """Of the split to `prefer`, if there are several. Only verifying has a use for labels."""
-        from darkcli.tools.agreement import open_samples
+        from darkcli.tools.agreement.samples import open_samples
 
         assert self.pictures is not None
         return open_samples(

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
+from darkcli.batch.planning import Spreading
 from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import File, PathLike, label, path_of
 from darkcli.common.hints import command, option
@@ -13,15 +14,14 @@ from darkcli.common.outputs import Outputs
 from darkcli.common.records import NOT_IN_JSON
 from darkcli.common.units import bytes_text
 from darkcli.darknet.about import AboutModel
-from darkcli.darknet.companions import is_exported, kind_of
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.network.exported import needs_cfg
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.media.sources import Source
 from darkcli.model import Model, loader_of
-from darkcli.runtime.inputs.sources import Source
-from darkcli.runtime.workers.planning import Spreading
+from darkcli.project.companions import is_exported, kind_of
 from darkcli.tools.evaluate.checkpoints import find_checkpoints
 from darkcli.tools.evaluate.scoring import refuse
 from darkcli.tools.report.contents import LARGEST, Contents

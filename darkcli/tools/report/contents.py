@@ -11,8 +11,8 @@ from darkcli import __version__
 from darkcli.common.files import PathLike
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.errors import DarkcliError, warn
+from darkcli.media.feed import Feed
 from darkcli.predict.records import THRESH
-from darkcli.runtime.inputs.feed import Feed
 from darkcli.runtime.loader import Loader
 from darkcli.tools.evaluate.contenders import contenders
 from darkcli.tools.report.findings import cfg_facts, diagnose, paths_of

@@ -8,8 +8,8 @@ from contextlib import suppress
 from darkcli.common.files import PathLike
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.sidecars import read_data
-from darkcli.darknet.companions import is_archive
 from darkcli.errors import DarkcliError
+from darkcli.project.companions import is_archive
 from darkcli.runtime.loader import Loader
 from darkcli.tools.check.bundles import Bundle
 from darkcli.tools.check.model import ModelCheck

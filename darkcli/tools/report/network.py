@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from darkcli.common.units import bytes_text
 from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.layers.head import AnchorHead
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network
+from darkcli.project.locate import ModelFiles
 from darkcli.tools.report.page import Facts, first_within
 from darkcli.tools.report.schedule import schedule
 from darkcli.tools.report.words import class_text, file_text

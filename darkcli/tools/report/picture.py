@@ -9,17 +9,17 @@ import numpy as np
 from PIL import Image
 
 from darkcli.common.progress import tracked
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.draw.colours import class_colour
 from darkcli.draw.pictures import as_image
 from darkcli.errors import DarkcliError
+from darkcli.media.feed import Feed
 from darkcli.predict.classify import best_classes
 from darkcli.predict.detect import find_candidates, select, survivors
 from darkcli.predict.factors import box_factors, product_gradient
 from darkcli.predict.outputs import require_finite
 from darkcli.predict.records import NMS
-from darkcli.runtime.inputs.feed import Feed
-from darkcli.runtime.inputs.lists import PICTURE_SUFFIXES
+from darkcli.project.lists import PICTURE_SUFFIXES
 from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.runtime.loader import Loader
 from darkcli.tensor import Array

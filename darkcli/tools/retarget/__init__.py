@@ -12,11 +12,11 @@ from darkcli.common.hints import option
 from darkcli.common.memory import require_memory
 from darkcli.common.units import plural
 from darkcli.common.wording import layer_span, listed, numbered
-from darkcli.darknet.companions import MOST_CLASSES, kind_of
 from darkcli.darknet.network import Network, network_of
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.model import Model, loader_of
+from darkcli.project.companions import MOST_CLASSES, kind_of
 from darkcli.runtime.loader import Loader
 from darkcli.tools.retarget.cfg import changed_lines, edit_network
 from darkcli.tools.retarget.class_layers import class_layers, normalizes_classes

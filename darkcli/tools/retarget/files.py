@@ -11,9 +11,9 @@ from darkcli.common.files import PathLike, read_small
 from darkcli.common.outputs import Outputs, note_written
 from darkcli.common.wording import listed
 from darkcli.darknet.cfg.sidecars import find_beside, names_bytes
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network
 from darkcli.errors import warn
+from darkcli.project.locate import ModelFiles
 from darkcli.runtime.weights.arrays import Weights
 from darkcli.tools.retarget.data import rewritten_data
 from darkcli.tools.retarget.records import Written

@@ -11,7 +11,6 @@ from darkcli.common.files import File, PathLike, reading
 from darkcli.darknet.about import About
 from darkcli.darknet.layers import INPUT, Layer
 from darkcli.darknet.layers.head import AnchorHead, Head
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.memory import activation_bytes
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
@@ -19,6 +18,7 @@ from darkcli.darknet.selection import Layers, select_layers
 from darkcli.darknet.weights.header import read_header
 from darkcli.darknet.weights.misfit import explain_misfit
 from darkcli.errors import note, warn
+from darkcli.project.locate import ModelFiles
 from darkcli.tools.summary.fields import Field, fields
 from darkcli.tools.summary.records import HeadSummary, LayerSummary, Summary
 

@@ -21,7 +21,7 @@ from darkcli.common.outputs import Outputs
 from darkcli.common.units import plural
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError, note
-from darkcli.runtime.arrays import npy
+from darkcli.media import npy
 from darkcli.runtime.arrays.archive import ZIP_MAGIC, Archive, member_name
 from darkcli.runtime.arrays.dump import dumping, taking_turns
 from darkcli.tensor import Array, Order, Tensor

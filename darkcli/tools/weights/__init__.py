@@ -10,7 +10,6 @@ from darkcli.common.outputs import Outputs
 from darkcli.common.units import plural
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.dialects import ALEXEYAB, DIALECTS
-from darkcli.darknet.locate import ModelFiles
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.selection import Layers, select_layers
@@ -19,6 +18,7 @@ from darkcli.darknet.weights.misfit import explain_misfit, misfit_error
 from darkcli.draw.pictures import picture_format, save_picture
 from darkcli.draw.sheets import first_filters, kernels
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.locate import ModelFiles
 from darkcli.runtime.loader import Loader
 from darkcli.runtime.settings import Settings
 from darkcli.tools.weights.layers import layer_values

@@ -8,8 +8,8 @@ import zlib
 from typing import Generic, NamedTuple, TypeVar
 
 from darkcli.common.files import reading
-from darkcli.dataset.picture_ends import is_cut_short
 from darkcli.errors import DarkcliError
+from darkcli.media.picture_ends import is_cut_short
 
 T = TypeVar("T")
 _TAIL, _BLOCK = 4096, 2**20  # bytes
@@ -25,7 +25,7 @@ class PictureFile(NamedTuple):
 
 def look_at(path: str) -> PictureFile | DarkcliError | None:
     """None if there is no such file. No pixel is decoded."""
-    from darkcli.runtime.inputs.pictures import read_header  # loads Pillow
+    from darkcli.media.pictures import read_header  # loads Pillow
 
     if not os.path.isfile(path):
         return None

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkcli.common.progress import tracked
-from darkcli.darknet.label_paths import label_path
-from darkcli.darknet.project_paths import working_directory
 from darkcli.errors import DarkcliError
+from darkcli.project.label_paths import label_path
+from darkcli.project.project_paths import working_directory
 from darkcli.tools.check.labelled.demands import Demands, demands_of
 from darkcli.tools.check.labelled.label_file import LabelFile
 from darkcli.tools.check.labelled.list_file import (

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from darkcli.darknet.project_paths import path_that_works
+from darkcli.project.project_paths import path_that_works
 
 _MOST_FOLDERS = 1000  # that are searched for
 # Counted from a list. Pascal VOC keeps its lists of names in ImageSets/Main.

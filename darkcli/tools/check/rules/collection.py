@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from darkcli.common.wording import listed, short
-from darkcli.darknet.companions import MOST_CLASSES
 from darkcli.darknet.dialects import HK
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
+from darkcli.project.companions import MOST_CLASSES
 from darkcli.tools.check.labelled.list_file import Listed
 from darkcli.tools.check.labelled.picture_file import PictureFile
 from darkcli.tools.check.labelled.survey import Census, DataSet

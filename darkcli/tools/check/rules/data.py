@@ -10,8 +10,8 @@ from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.dialects import PJ
 from darkcli.darknet.findings import ERROR, WARNING, Finding, Findings, Severity
 from darkcli.darknet.misreadings.entries import CONFLICT
-from darkcli.darknet.project_paths import folder_title
 from darkcli.errors import DarkcliError
+from darkcli.project.project_paths import folder_title
 from darkcli.tools.check.project import DATA_KEYS, NAMES_KEYS, PATH_KEYS, Project, as_meant, as_read
 from darkcli.tools.check.registry import rule
 

@@ -9,10 +9,10 @@ from darkcli.common.units import plural
 from darkcli.common.wording import listed, short
 from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
-from darkcli.darknet.label_paths import PJREDDIE_WORDS
-from darkcli.darknet.project_paths import folder_title
 from darkcli.dataset.label_files import label_file
 from darkcli.errors import DarkcliError
+from darkcli.project.label_paths import PJREDDIE_WORDS
+from darkcli.project.project_paths import folder_title
 from darkcli.tools.check.labelled.list_file import Listed, ListFile, NotList, TooLarge
 from darkcli.tools.check.labelled.picture_file import PictureFile
 from darkcli.tools.check.registry import rule

@@ -15,8 +15,8 @@ from darkcli.darknet.layers import Layer
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.layers.route import Route
 from darkcli.darknet.layers.shortcut import Shortcut
-from darkcli.darknet.project_paths import folder_title, path_that_works, working_directory
 from darkcli.errors import DarkcliError
+from darkcli.project.project_paths import folder_title, path_that_works, working_directory
 from darkcli.tools.check.input_size import CLASHES, larger_size, size_to_blame
 from darkcli.tools.check.registry import rule
 from darkcli.tools.check.subject import Cfg

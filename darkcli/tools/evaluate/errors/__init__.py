@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.shape import Pair
 from darkcli.dataset.records import Split
 from darkcli.tools.evaluate.boxes import Found, Truth

@@ -9,7 +9,7 @@ import numpy as np
 from darkcli.common.hints import option
 from darkcli.common.units import plural
 from darkcli.common.wording import listed
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth, rows_by_class
 from darkcli.tools.evaluate.errors.counts import class_name

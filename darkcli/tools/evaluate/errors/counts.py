@@ -6,8 +6,9 @@ from collections import Counter
 
 import numpy as np
 
-from darkcli.darknet.companions import Names, name_of
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Split
+from darkcli.project.companions import name_of
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth
 from darkcli.tools.evaluate.errors.records import ClassName, Confusion, PictureErrors, SizeRecall

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 from PIL import Image, ImageDraw
 
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Split
 from darkcli.draw.boxes import draw_marks
 from darkcli.draw.folders import DrawingFolder, draw_each

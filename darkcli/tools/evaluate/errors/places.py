@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import LabelledPicture, Split
 from darkcli.errors import DarkcliError
 from darkcli.predict.nms import suppress

@@ -10,8 +10,8 @@ from darkcli.darknet.shape import Pair
 from darkcli.dataset.records import Split
 from darkcli.dataset.sizes import network_sizes
 from darkcli.errors import DarkcliError
+from darkcli.media.fitting import place
 from darkcli.predict.tiles.layout import MOST_TILES, SMALLEST, tile_for
-from darkcli.runtime.inputs.fitting import place
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.errors.records import SizeRecall
 from darkcli.tools.evaluate.precision import FEWEST_OBJECTS

@@ -14,7 +14,7 @@ from darkcli.common.files import PathLike
 from darkcli.common.progress import tracked
 from darkcli.common.units import plural
 from darkcli.common.wording import short
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError, warn
 from darkcli.predict.boxes import to_centres, to_corners

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from darkcli.common.wording import listed
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import warn
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from darkcli.common.hints import option
 from darkcli.common.wording import listed, short
 from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.classes import Classes, LabelError
 from darkcli.dataset.coco import as_id
 from darkcli.dataset.records import LabelledPicture

@@ -11,7 +11,7 @@ from darkcli.common.hints import either, option
 from darkcli.common.units import plural
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.tensor import Array
-from darkcli.tools.agreement import Samples
+from darkcli.tools.agreement.samples import Samples
 
 MOST_TO_CALIBRATE, MOST_TO_VERIFY = 100, 500
 FEW = 20  # with fewer to calibrate on, new pictures often exceed the ranges

@@ -11,11 +11,11 @@ import numpy as np
 from darkcli.common.memory import require_memory
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.shape import Shape
-from darkcli.runtime.inputs.feed import Feed
+from darkcli.media.feed import Feed
 from darkcli.runtime.onnx import COPIES
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
-from darkcli.tools.agreement import Samples
+from darkcli.tools.agreement.samples import Samples
 from darkcli.tools.export.model import Form
 from darkcli.tools.export.precision import Precision
 from darkcli.tools.export.records import CalibrationPictures, Reduction

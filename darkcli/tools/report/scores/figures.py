@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import ceil
 
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Split
 from darkcli.tools.evaluate.boxes import Found
 from darkcli.tools.evaluate.errors.records import Confusion, LabelFault, Mistakes

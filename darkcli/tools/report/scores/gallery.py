@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 
 import numpy as np
 
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.draw.pictures import open_image
 from darkcli.errors import DarkcliError, warn
 from darkcli.predict.boxes import to_corners

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from darkcli.darknet.companions import Names
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.tensor import Array
 from darkcli.tools.report.page import Facts
 from darkcli.tools.report.words import class_text

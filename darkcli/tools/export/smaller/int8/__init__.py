@@ -7,7 +7,7 @@ from collections.abc import Collection
 from darkcli.common.hints import option
 from darkcli.darknet.ops import DISCONTINUOUS, Activate
 from darkcli.errors import DarkcliError
-from darkcli.tools.agreement import Samples
+from darkcli.tools.agreement.samples import Samples
 from darkcli.tools.export.editing import serialised
 from darkcli.tools.export.model import Form
 from darkcli.tools.export.records import LayerPrecision

@@ -13,7 +13,7 @@ import numpy as np
 from darkcli.darknet import ops
 from darkcli.runtime.numpy.steps import prepare
 from darkcli.tensor import Array
-from darkcli.tools.agreement import Samples
+from darkcli.tools.agreement.samples import Samples
 from darkcli.tools.export.smaller.channels import Channels, measure_channels
 from darkcli.tools.export.smaller.int8.equalising import equalise
 from darkcli.tools.export.smaller.int8.placement import copies, rounded_values

@@ -1,0 +1,186 @@
+"""Writing a data set as a clean project, which every fork of Darknet reads as it stands."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from darkcli.common.files import PathLike, reading
+from darkcli.common.hints import option
+from darkcli.common.outputs import Outputs
+from darkcli.common.progress import tracked
+from darkcli.common.units import plural
+from darkcli.darknet.cfg.sidecars import names_bytes
+from darkcli.dataset.classes import one_line
+from darkcli.dataset.records import Dataset, LabelledPicture, Split
+from darkcli.errors import DarkcliError, note, warn
+from darkcli.media.picture_ends import is_cut_short
+from darkcli.media.pictures import read_header, read_picture
+from darkcli.predict.boxes import to_centres, to_corners
+from darkcli.predict.formats import label_line
+from darkcli.project.label_paths import PJREDDIE_WORDS
+from darkcli.tensor import Array
+
+_KEPT = {"JPEG": ".jpg", "PNG": ".png"}  # the formats that every fork and build reads
+_SLACK = 1e-5  # by which rounding may put a box over the edge
+
+
+def write_project(dataset: Dataset, folder: PathLike, outputs: Outputs) -> None:
+    """Into a folder that is new, empty or an earlier project. Darknet is then run inside it."""
+    if not dataset.has_boxes:
+        raise DarkcliError("only a detector's labels can be written as a project")
+    if not any(len(own.boxes) for split in dataset.splits for own in split.pictures):
+        raise DarkcliError("there is not one labelled object, so there is nothing to train on")
+    root = Path(folder)
+    if not outputs.overwrite and any(root.glob("*")) and not (root / "obj.data").exists():
+        hint = f"name a new or empty folder, or write into it with {option('overwrite', True)}"
+        raise DarkcliError("it is there already, and holds other files", hint=hint, file=folder)
+    names = [_name(name, class_id) for class_id, name in enumerate(dataset.names)]
+    writer, settings = _Writer(root, outputs), {"classes": str(len(names))}
+    with outputs.together():
+        outputs.make_folder(root)
+        outputs.write(root / "obj.names", names_bytes(names, dataset.names_files))
+        for place, split in enumerate(dataset.splits):
+            role = split.name if place and split.name in ("valid", "test") else "train"
+            if role != split.name and split.name in ("valid", "test"):
+                note(f"the {split.name} split was written as train, which Darknet needs")
+            settings |= writer.write_split(split, role)
+        settings |= {"names": "obj.names", "backup": "backup"}
+        writer.write_lines("obj.data", (f"{key} = {value}" for key, value in settings.items()))
+        outputs.make_folder(root / "backup")
+    writer.say_changes()
+    _warn_of_overlap(dataset)
+    note(f"wrote {os.path.join(folder, 'obj.data')}; Darknet is to be run in {folder}")
+
+
+def _name(name: str | None, class_id: int) -> str:
+    """As it is, unless a line of a names file could not hold it."""
+    if name and re.search("[\0\r\n\ud800-\udfff]", name):
+        name = one_line(name)
+    return (name or "").strip() or f"class_{class_id}"
+
+
+class _Writer:
+    def __init__(self, root: Path, outputs: Outputs) -> None:
+        self._root, self._outputs = root, outputs
+        self._changes: Counter[str] = Counter()
+        self._left_out: list[DarkcliError] = []
+        self._written: set[Path] = set()
+
+    def _write(self, path: str, data: bytes) -> None:
+        self._outputs.write(self._root / path, data)
+        self._written.add(self._root / path)
+
+    def write_lines(self, path: str, lines: Iterable[str]) -> None:
+        self._write(path, "".join(f"{line}\n" for line in lines).encode())
+
+    def write_split(self, split: Split, role: str) -> dict[str, str]:
+        """Returns its lines of the .data file."""
+        self._outputs.make_folder(self._root / role)
+        written: dict[str, LabelledPicture] = {}
+        originals, stems = set(), Counter[str]()
+        for picture in tracked(split.pictures, f"writing {role}"):
+            if (original := os.path.realpath(picture.path)) in originals:
+                self._changes["repeated lines of a list were written once"] += 1
+                continue
+            originals.add(original)
+            stem = f"{role}/{_free_stem(picture.path, stems)}"
+            if path := self._write_picture(picture.path, stem):
+                written[path] = picture
+                if picture.label_file is None:
+                    self._changes["pictures without labels were written as negatives"] += 1
+                self._write_labels(f"{stem}.txt", picture, picture.counted)
+        if not written:
+            raise self._left_out[-1] if split.pictures else DarkcliError(f"{split.name} is empty")
+        self.write_lines(f"{role}.txt", written)
+        return {role: f"{role}.txt", **self._write_ignored(written, role)}
+
+    def _write_picture(self, source: str, stem: str, *, again: bool = False) -> str | None:
+        """Its new path; None if it cannot be read. It is a copy, so that editing it is safe."""
+        try:
+            with reading(source) as file:
+                header = read_header(file, source)
+                cut_short = is_cut_short(file, header.format)
+                as_it_is = header.format in _KEPT and header.orientation == 1 and not cut_short
+                file.seek(0)
+                data = file.read() if as_it_is else _as_png(read_picture(file, source))
+        except DarkcliError as error:
+            self._left_out.append(error)
+            return None
+        if not (as_it_is or again):
+            fault = "no proper end" if cut_short else "a rotation or a rare format"
+            self._changes[f"pictures with {fault} were saved as PNG"] += 1
+        path = stem + (_KEPT[header.format] if as_it_is else ".png")
+        self._write(path, data)
+        return path
+
+    def _write_labels(self, path: str, picture: LabelledPicture, rows: Array) -> None:
+        corners = to_corners(picture.boxes[rows])
+        over = np.any((corners < -_SLACK) | (corners > 1 + _SLACK), axis=1, keepdims=True)
+        boxes = np.where(over, to_centres(np.clip(corners, 0, 1)), picture.boxes[rows])
+        seen = np.asarray((boxes[:, 2:].round(6) > 0).all(axis=1))
+        lines = list(map(label_line, picture.class_ids[rows][seen].tolist(), boxes[seen].tolist()))
+        self._changes["boxes of no size were left out"] += int((~seen).sum())
+        self._changes["boxes were clipped to their picture"] += int(over.sum())
+        self._changes["repeated boxes were written once"] += len(lines) - len(set(lines))
+        self.write_lines(path, dict.fromkeys(lines))
+
+    def _write_ignored(self, written: Mapping[str, LabelledPicture], role: str) -> dict[str, str]:
+        """Darknet knows difficult objects only in scoring, from a second list with other labels."""
+        count = sum(int((~picture.counted).sum()) for picture in written.values())
+        if role != "valid" or not count:
+            self._changes[f"difficult objects and crowds were left out of {role}"] += count
+            return {}
+        self._outputs.make_folder(self._root / "difficult")
+        twins = [path.replace("valid/", "difficult/", 1) for path in written]
+        for twin, picture in zip(twins, written.values()):
+            stem = os.path.splitext(twin)[0]
+            self._write_picture(picture.path, stem, again=True)
+            self._write_labels(f"{stem}.txt", picture, ~picture.counted)
+        self.write_lines("difficult.txt", twins)
+        return {"difficult": "difficult.txt"}
+
+    def say_changes(self) -> None:
+        for change, count in self._changes.items():
+            if count:
+                note(f"{change}: {count:,}")
+        if self._left_out:
+            pictures = plural(len(self._left_out), "picture")
+            warn(f"left out {pictures} that cannot be read, such as {self._left_out[0].headline}")
+        folders = (self._root / name for name in ("train", "valid", "test", "difficult"))
+        if stale := sorted({path for own in folders for path in own.glob("*")} - self._written):
+            files = plural(len(stale), "older file")
+            warn(f"the new lists leave out {files} in their folders, such as {stale[0]}")
+
+
+def _warn_of_overlap(dataset: Dataset) -> None:
+    files = {s.name: {os.path.realpath(own.path) for own in s.pictures} for s in dataset.splits}
+    if both := files.get("train", set()) & files.get("valid", set()):
+        cure = f"{option('split', 'train')} with {option('valid', 0.2)} divides them anew"
+        warn(f"train and valid share {plural(len(both), 'picture')}, which flatters scores; {cure}")
+
+
+def _as_png(pixels: Array) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG")
+    return file.getvalue()
+
+
+def _free_stem(path: str, taken: Counter[str]) -> str:
+    """The picture's own, but for what a fork would misread in it, and unlike any before it."""
+    stem = re.sub(r"[^\w()+=,@-]", "_", Path(path).stem)[:200]
+    for word in PJREDDIE_WORDS:
+        stem = stem.replace(word, word.title())
+    free = stem
+    while taken[free.casefold()]:
+        taken[stem.casefold()] += 1
+        free = f"{stem}-{taken[stem.casefold()]}"
+    taken[free.casefold()] = 1
+    return free

@@ -1,0 +1,137 @@
+"""One input as the samples that a network is fed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from darkcli.common.arguments import check_choice
+from darkcli.common.hints import either, option
+from darkcli.common.records import Record
+from darkcli.darknet.network import Network
+from darkcli.darknet.shape import Shape
+from darkcli.errors import DarkcliError, InputError, blaming_the_input, note, warn
+from darkcli.media.fitting import FITS, Placement, fit_pixels
+from darkcli.media.frames import Frame
+from darkcli.media.layout import LAYOUTS, read_layout
+from darkcli.media.sources import Decoded, Source, decode_source, file_of, from_bgr
+from darkcli.tensor import Array
+
+
+@dataclass(kw_only=True)
+class AboutInput(Record):
+    input: str | None  # the file, if it was one
+
+
+@dataclass(kw_only=True)
+class AboutFrame(AboutInput):
+    """For an input that may be a frame. A picture's JSON has neither field."""
+
+    frame: int | None = None
+    time: float | None = None  # seconds; None for a page
+
+    def to_dict(self) -> dict[str, Any]:
+        document = super().to_dict()
+        if self.frame is None:
+            del document["frame"], document["time"]
+        return document
+
+
+def frame_and_time(source: Source) -> tuple[int | None, float | None]:
+    return (source.number, source.time) if isinstance(source, Frame) else (None, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    """One input. It holds several samples if it is a batch, or a recurrent network's sequence."""
+
+    name: str  # for messages
+    file: str | None  # None if it was given in memory
+    originals: Array  # N x H x W x C, at their own size
+    shape: Shape  # of the network's input
+    fit: str
+    leading: bool = False  # it had an axis for the samples
+
+    def __len__(self) -> int:
+        return len(self.originals)
+
+    def __iter__(self) -> Iterator[tuple[Array, Placement]]:
+        area = self.shape.area
+        for pixels in self.originals:
+            if pixels.dtype != np.uint8 and pixels.shape[:2] == area:
+                with np.errstate(over="ignore"):
+                    x = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32)
+                yield x, Placement(area, area, area)
+            else:
+                with np.errstate(all="ignore"):
+                    fitted = fit_pixels(pixels, area, self.fit)
+                yield fitted
+
+    def single(self) -> tuple[Array, Placement]:
+        if len(self) > 1:
+            message = f"it holds {len(self)} samples, and one is needed here"
+            raise InputError(message, hint="give them one at a time", file=self.name)
+        return next(iter(self))
+
+
+def read_feed(
+    source: Source,
+    network: Network,
+    fit: str | None = None,
+    layout: str | None = None,
+    bgr: bool = False,
+    *,
+    parameter: str = "picture",
+    max_memory: int | None = None,
+) -> Feed:
+    """Pictures and uint8 arrays are scaled and fitted. Other arrays are fitted only on request."""
+    check_choice("fit", fit, FITS)
+    check_choice("layout", layout, LAYOUTS)
+    file = file_of(source)
+    name = file or parameter
+    with blaming_the_input():
+        decoded = decode_source(source, network.input_shape.c, parameter, max_memory)
+        originals, leading = decoded.values[None], False
+        if decoded.kind != "picture":
+            originals, leading = _samples(decoded, name, network.input_shape, fit, layout, bgr)
+    fit = fit or network.default_fit
+    return Feed(name, file, originals, network.input_shape, fit, leading)
+
+
+def _samples(
+    decoded: Decoded, name: str, wanted: Shape, fit: str | None, layout: str | None, bgr: bool
+) -> tuple[Array, bool]:
+    """An array as N x H x W x C, and whether it had that first axis."""
+    array = decoded.values
+    if decoded.kind == "tensor":
+        layout = "chw" if array.ndim == 3 else None
+    found = read_layout(array, wanted, layout, name)
+    if not layout and found.layout in ("hwc", "hw"):
+        guess = ("N" if found.leading else "") + found.layout.upper()
+        note(f"reading {name} as {guess}", topic=guess)
+    originals = found.samples.transpose(0, 2, 3, 1)
+    if bgr:
+        originals = from_bgr(originals)
+    if array.dtype == np.uint8:
+        from darkcli.media.pictures import refuse_oversize, with_planes
+
+        refuse_oversize(found.shape.w, found.shape.h, name)
+        if found.shape.c != wanted.c:
+            originals = np.stack([with_planes(pixels, wanted.c, name) for pixels in originals])
+    elif found.shape != wanted and not fit:
+        message = f"the array is {found.shape}, but the network takes {wanted} (CxHxW)"
+        w, h = found.shape.w, found.shape.h
+        size = either(shell=f"--size {w}x{h}", python=f"load(size=({w}, {h}))")
+        hint = f"{option('fit', 'stretch')} resizes the array; {size} rebuilds the network for it"
+        raise DarkcliError(message, hint=hint, file=name)
+    elif found.layout != "flat" and _looks_like_bytes(found.samples):
+        warn(f"{name}: values reach {array.max():g}; this looks like 0..255, but 0..1 is expected")
+    return originals, found.leading
+
+
+def _looks_like_bytes(samples: Array) -> bool:
+    """A few rows settle it for an array from 0 to 1, which is then not read twice."""
+    return bool(samples[:, :, ::8].max() > 16 and samples.max() <= 255 and samples.min() >= 0)

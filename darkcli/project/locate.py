@@ -1,0 +1,174 @@
+"""Which cfg, weights and names a caller means. Whatever is guessed is noted."""
+
+from __future__ import annotations
+
+import os
+from copy import copy
+from functools import cached_property
+from pathlib import Path
+
+from darkcli.common.arguments import check_path
+from darkcli.common.files import File, PathLike, is_missing, path_of, reading
+from darkcli.darknet.about import About
+from darkcli.darknet.bundled import bundled_cfg, bundled_names, find_cfg, is_bundled
+from darkcli.darknet.cfg.document import Document
+from darkcli.darknet.cfg.opening import open_cfg
+from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.misreadings import misreadings
+from darkcli.darknet.network import Draft, Network, draft_network
+from darkcli.darknet.network.build import Size, as_size
+from darkcli.darknet.network.exported import needs_cfg
+from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.companions import (
+    beside,
+    cfg_in_its_folder,
+    cfg_named_like,
+    class_names,
+    is_archive,
+    is_exported,
+    kind_of,
+    names_file,
+)
+from darkcli.project.nearby_names import note_nearby_names
+
+
+class ModelFiles:
+    """The files of one model. Each is looked for, and read, when it is first asked for.
+
+    The cfg and the weights may come in either order, and each can be found from the other.
+    """
+
+    def __init__(
+        self,
+        cfg: File | Document | None = None,
+        weights: PathLike | None = None,
+        names: PathLike | None = None,
+        *,
+        dialect: str = "auto",
+        size: Size = None,
+    ) -> None:
+        if not isinstance(cfg, Document):
+            check_path("cfg", cfg, optional=True, stream=True)
+        check_path("weights", weights, optional=True)
+        check_path("names", names, optional=True)
+        for path in filter(is_exported, (cfg, weights)):
+            raise needs_cfg(path)
+        first = path_of(cfg)
+        if first and is_weights(first) and (weights is None or kind_of(weights) == "cfg"):
+            cfg, weights = weights, first
+        self._cfg, self.dialect = cfg, dialect
+        self.size = None if size is None else as_size(size)
+        self.given_cfg = cfg is not None
+        self.given_weights = None if weights is None else Path(weights)
+        self.given_names = names
+        self._from_environment = False
+
+    @cached_property
+    def document(self) -> Document:
+        cfg = self._cfg
+        if not isinstance(cfg, Document):
+            self._cfg = cfg = open_cfg(self._guess_cfg() if cfg is None else cfg)
+        return cfg
+
+    def _guess_cfg(self) -> PathLike:
+        weights = self.given_weights
+        if weights and is_missing(weights):
+            raise DarkcliError("there is no such file", file=weights)
+        if weights and (found := cfg_named_like(weights)):
+            return _noted(found, "which is named like the weights")
+        if name := os.environ.get("DARKCLI_CFG"):
+            self._from_environment = True
+            return _noted(find_cfg(name), "from DARKCLI_CFG")
+        here = cfgs_here()
+        if len(here) != 1 and weights and (found := cfg_in_its_folder(weights)):
+            return _noted(found, "which is named like the weights")
+        if len(here) > 1:
+            raise DarkcliError(f"there are several cfgs here: {', '.join(here)}", hint="name one")
+        if not here:
+            hint = f"name one, set DARKCLI_CFG, or use a bundled one: {', '.join(bundled_names())}"
+            raise DarkcliError("no cfg was given, and there is none here", hint=hint)
+        return _noted(Path(here[0]), "the only cfg here")
+
+    @cached_property
+    def draft(self) -> Draft:
+        draft = draft_network(self.document, self.dialect, self.size)
+        if draft.evidence:
+            what, line = draft.evidence
+            note(f"reading it in pjreddie's dialect, because of {what} on line {line}")
+        return draft
+
+    @cached_property
+    def network(self) -> Network:
+        network = self.draft.network()
+        for message in misreadings(network):
+            warn(message)
+        return network
+
+    @cached_property
+    def weights(self) -> Path | None:
+        if self.given_weights:
+            return self.given_weights
+        found, why = beside(self.document.path, ".weights"), "which is named like the cfg"
+        if self._from_environment and (name := os.environ.get("DARKCLI_WEIGHTS")):
+            found, why = Path(name), "from DARKCLI_WEIGHTS"
+        if found:
+            note(f"using {found}, {why}")
+        return found
+
+    @cached_property
+    def names_path(self) -> Path | None:
+        return names_file(self.network, self.given_names)
+
+    @cached_property
+    def own_names(self) -> Names:
+        """For a caller that has another source of names, if these are missing."""
+        return class_names(self.network, self.names_path)
+
+    @cached_property
+    def names(self) -> Names:
+        if self.names_path is None and self.network.classes:
+            cfg = None if is_bundled(self.document.path) else self.document.path
+            note_nearby_names(self.network.classes, filter(None, (cfg, self.given_weights)))
+        return self.own_names
+
+    def with_weights(self, weights: PathLike) -> ModelFiles:
+        """Another checkpoint of the same network."""
+        if is_exported(weights):
+            raise needs_cfg(weights)
+        other = copy(self)
+        other.given_weights = other.weights = Path(weights)
+        return other
+
+    def about(self, weights: PathLike | None = None, seed: int | None = None) -> About:
+        return About(
+            cfg=self.document.file,
+            weights=path_of(weights),
+            seed=seed,
+            dialect=self.draft.dialect.name,
+        )
+
+    def paths(self) -> list[PathLike | None]:
+        """This model's files, as far as they have been looked for."""
+        found = [vars(self).get(key) for key in ("weights", "names_path")]
+        return [self.document.path, self.given_weights, self.given_names, *found]
+
+
+def cfgs_here() -> list[str]:
+    names = (name for name in os.listdir() if kind_of(name) == "cfg" and name[0] != ".")
+    return sorted(filter(os.path.isfile, names))
+
+
+def _noted(path: Path, why: str) -> PathLike:
+    if path == bundled_cfg(path.name):
+        note(f"using the bundled {path.name}, {why}", topic=path.name)
+        return path.name
+    note(f"using {path}, {why}")
+    return path
+
+
+def is_weights(path: str) -> bool:
+    """By its name, except that my.cfg.backup is a cfg."""
+    if kind_of(path) != "weights" or not os.path.isfile(path):
+        return kind_of(path) == "weights" or is_archive(path)
+    with reading(path) as file:
+        return b"[net" not in file.read(4096).lower()
