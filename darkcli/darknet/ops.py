@@ -78,14 +78,18 @@ class MixingWeight(Const):
 
 
 class Activation(NamedTuple):
-    """An element-wise function. `a` is leaky's slope, clip's limit or power's exponent."""
+    """An element-wise function.
+
+    `a` is leaky's slope, clip's limit, power's exponent, or the value above which threshold gives
+    1 and not 0.
+    """
 
     name: str = "linear"
     a: float = 0.0
 
 
 LINEAR = Activation()
-DISCONTINUOUS = frozenset({"sign", "stair"})  # they turn a rounding error into a whole step
+DISCONTINUOUS = frozenset({"sign", "stair", "threshold"})  # a rounding error becomes a whole step
 
 
 class Op:
@@ -214,6 +218,18 @@ class Softmax(Op):
 
 
 @dataclass(frozen=True)
+class Gather(Op):
+    """The given channels, in that order. Only class trees need it."""
+
+    channels: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class IsMax(Op):
+    """1 where no other channel is larger, and 0 elsewhere. Only class trees need it."""
+
+
+@dataclass(frozen=True)
 class Constant(Op):
     """Takes no input."""
 
@@ -249,6 +265,14 @@ class Program(NamedTuple):
     layers: tuple[Value, ...]  # each layer's output; one that passes its input on shares its value
     states: tuple[State, ...]
     trees: dict[int, Tree]  # by layer
+
+
+class Fragment(NamedTuple):
+    """Ops outside the layers, such as those that decode boxes. Their constants are `Literal`s."""
+
+    inputs: tuple[Value, ...]
+    nodes: tuple[Node, ...]  # in running order
+    outputs: tuple[Value, ...]
 
 
 def constants_of(owner: Op | Const) -> list[Const]:

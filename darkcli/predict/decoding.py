@@ -1,25 +1,24 @@
-"""Turning the output of each kind of head into candidate boxes."""
+"""From the heads' outputs to candidate boxes, by the ops of `darkcli.darknet.decoding`."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from darkcli.darknet.cfg.sidecars import Tree
-from darkcli.darknet.layers.detection import Detection
-from darkcli.darknet.layers.head import AnchorHead, Head
-from darkcli.darknet.layers.region import Region
-from darkcli.darknet.layers.yolo import GaussianYolo, Yolo
+from darkcli.darknet.decoding import lower_boxes, lower_table
+from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Shape
 from darkcli.predict.boxes import to_centres
-from darkcli.predict.trees import most_specific
+from darkcli.runtime.numpy.fragments import Function
 from darkcli.runtime.onnx.metadata import BOXES, CONFS, OBJECTNESS
 from darkcli.tensor import Array
 
-CORNER_SHIFT = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}  # of the size, to the centre
+_BLOCK = 1 << 17  # entries that are decoded at a time
 
 
 class Candidates(NamedTuple):
@@ -35,11 +34,11 @@ def decode(
     network: Network, outputs: Mapping[int, Array], trees: Mapping[int, Tree], thresh: float | None
 ) -> Candidates:
     """Every box that could score above `thresh`; with None, every box."""
+    parts: list[Candidates] = []
     with np.errstate(all="ignore"):
-        parts = [
-            _decode_head(head, outputs[head.index], network.input_shape, trees, thresh)
-            for head in network.heads
-        ]
+        for head in network.heads:
+            decoder = _decoder(head, trees.get(head.index))
+            parts += decoder.decode(outputs[head.index], network.input_shape, thresh)
     return Candidates(*map(np.concatenate, zip(*parts)))
 
 
@@ -68,73 +67,84 @@ def decoding_bytes(network: Network, outputs: Mapping[int, Array], thresh: float
     total = 0
     for head in network.heads:
         boxes = head.grid[0] * head.grid[1] * head.boxes_per_cell
-        if isinstance(head, AnchorHead) and thresh is not None:
-            objectness = _objectness(head, outputs[head.index].reshape(head.by_anchor))
-            boxes = int(np.count_nonzero(_could_pass(head, objectness, thresh)))
+        if head.needs_objectness and thresh is not None:
+            with np.errstate(all="ignore"):
+                _, objectness = _table(head)(outputs[head.index].reshape(head.shape))
+            boxes = int(np.count_nonzero(objectness > thresh))
         total += boxes * (14 * head.classes + 250)
     return total
 
 
-def _decode_head(
-    head: Head, output: Array, canvas: Shape, trees: Mapping[int, Tree], thresh: float | None
-) -> Candidates:
-    if isinstance(head, Detection):
-        return _decode_flat(head, output.ravel())
-    assert isinstance(head, AnchorHead)
-    grid = output.reshape(head.by_anchor)
-    objectness = _objectness(head, grid)
-    anchor, cell = np.nonzero(_could_pass(head, objectness, thresh))
-    entries, objectness = grid[anchor, :, cell], objectness[anchor, cell]
-    row, col = np.divmod(cell, head.x.w)
-    scores = entries[:, head.box_entries :]
-    if head.index in trees:
-        scores = most_specific(scores, objectness, trees[head.index], head.dialect)
-    else:
-        scores = scores * objectness[:, None]
-    if isinstance(head, GaussianYolo):
-        scores *= 1 - entries[:, 1:8:2].mean(axis=1, keepdims=True)
-        entries = entries[:, 0:8:2]
-    squared = isinstance(head, Yolo) and head.new_coords
-    size = 4 * entries[:, 2:4] ** 2 if squared else np.exp(entries[:, 2:4])
-    size *= anchor_fractions(head, canvas)[anchor]
-    centre = (entries[:, :2] + np.stack([col, row], axis=1)) / (head.x.w, head.x.h)
-    if isinstance(head, GaussianYolo) and CORNER_SHIFT[head.yolo_point]:
-        centre += CORNER_SHIFT[head.yolo_point] * size
-    origins = np.stack([np.full_like(cell, head.index), anchor, row, col], axis=1)
-    return Candidates(origins, np.hstack([centre, size], dtype=np.float32), objectness, scores)
+def class_probability(
+    head: Head, tree: Tree | None, output: Array, origin: Sequence[int], class_id: int
+) -> float:
+    """For one box of `Candidates`, given that it holds an object."""
+    decoder = _decoder(head, tree)
+    with np.errstate(all="ignore"):
+        (classes,) = decoder.classes(*decoder.one_box(output, origin))
+    return float(classes[class_id, 0, 0])
 
 
-def anchor_fractions(head: AnchorHead, canvas: Shape) -> Array:
-    """Width and height of the head's anchors, as fractions of the network's input."""
-    unit = head.x if head.anchors_in_cells else canvas
-    return np.asarray(np.array(head.anchor_sizes()) / (unit.w, unit.h), np.float32)
+def score_gradient(
+    head: Head, tree: Tree | None, output: Array, origin: Sequence[int], class_id: int
+) -> tuple[float, Array]:
+    """One score of one box of `Candidates`, and its gradient at the head's output."""
+    decoder, x = _decoder(head, tree), output.reshape(head.shape)
+    with np.errstate(all="ignore"):
+        raw = decoder.one_box(x, origin)
+        (scores,) = decoder.scores(*raw)
+        seed = np.zeros_like(scores)
+        seed[class_id] = 1
+        deltas = [np.zeros_like(part) for part in decoder.table(x)]
+        for delta, own in zip(deltas, decoder.scores.backward(raw, [seed])):
+            delta[decoder.place(origin)] = own.ravel()
+        (gradient,) = decoder.table.backward([x], deltas)
+    return float(scores[class_id, 0, 0]), gradient.reshape(output.shape)
 
 
-def _could_pass(head: AnchorHead, objectness: Array, thresh: float | None) -> Array:
-    # Raw class scores can exceed 1, and lift a box with a low objectness over the threshold.
-    raw = isinstance(head, Region) and not (head.softmax or head.tree)
-    if thresh is None or (raw and head.dialect.region_class_activation == "linear"):
-        return np.ones(objectness.shape, bool)
-    return objectness > thresh
+class _Decoder:
+    def __init__(self, head: Head, tree: Tree | None) -> None:
+        self.head, self.table = head, _table(head)
+        self.boxes, self.classes, self.scores = map(Function, lower_boxes(head, tree))
+
+    def decode(self, output: Array, canvas: Shape, thresh: float | None) -> Iterator[Candidates]:
+        head = self.head
+        table, objectness = self.table(output.reshape(head.shape))
+        if thresh is None or not head.needs_objectness:
+            chosen = np.arange(objectness.size)
+        else:
+            chosen = np.flatnonzero(objectness > thresh)
+        anchors = np.array(head.anchor_fractions(canvas), np.float32)
+        block = max(_BLOCK // table.shape[1], 1)
+        for start in range(0, max(len(chosen), 1), block):
+            first, last = np.divmod(chosen[start : start + block], table.shape[2])
+            anchor, cell = (last, first) if head.cells_first else (first, last)
+            origins = np.empty((len(cell), 4), int)
+            origins[:, 0], origins[:, 1] = head.index, anchor
+            origins[:, 2], origins[:, 3] = np.divmod(cell, head.grid[1])
+            own = objectness[first, :, last]
+            cells = origins[:, [3, 2]].astype(np.float32)
+            raw = (table[first, :, last], own, cells, anchors[anchor])
+            centres, sizes, scores = self.boxes(*[rows.T[:, None] for rows in raw])
+            boxes = np.empty((len(cell), 4), np.float32)
+            boxes[:, :2], boxes[:, 2:] = centres[:, 0].T, sizes[:, 0].T
+            yield Candidates(origins, boxes, own[:, 0], scores[:, 0].T)
+
+    def place(self, origin: Sequence[int]) -> tuple[int, slice, int]:
+        """Where the table has a box's entries."""
+        _, anchor, row, col = origin
+        cell = row * self.head.grid[1] + col
+        return (cell, slice(None), anchor) if self.head.cells_first else (anchor, slice(None), cell)
+
+    def one_box(self, output: Array, origin: Sequence[int]) -> list[Array]:
+        """The entries and the objectness of one box, as inputs of `classes` and `scores`."""
+        parts = self.table(output.reshape(self.head.shape))
+        return [part[self.place(origin)].reshape(-1, 1, 1) for part in parts]
 
 
-def _objectness(head: AnchorHead, grid: Array) -> Array:
-    values = grid[:, head.box_entries - 1]
-    if isinstance(head, Region) and head.background:
-        return np.ones_like(values)
-    if isinstance(head, Region) and head.classfix == -1:
-        return np.where(values < 0.5, np.float32(0), values)
-    return values
+@lru_cache(maxsize=32)
+def _table(head: Head) -> Function:
+    return Function(lower_table(head))
 
 
-def _decode_flat(head: Detection, values: Array) -> Candidates:
-    cells = head.side**2
-    classes, confidence, boxes = np.split(values, np.cumsum([head.classes, head.num]) * cells)
-    cell, anchor = np.divmod(np.arange(cells * head.num), head.num)
-    row, col = np.divmod(cell, head.side)
-    boxes = boxes.reshape(-1, 4)
-    centre = (boxes[:, :2] + np.stack([col, row], axis=1)) / head.side
-    size = boxes[:, 2:] ** 2 if head.sqrt else boxes[:, 2:]
-    scores = classes.reshape(cells, -1)[cell] * confidence[:, None]
-    origins = np.stack([np.full_like(cell, head.index), anchor, row, col], axis=1)
-    return Candidates(origins, np.hstack([centre, size], dtype=np.float32), confidence, scores)
+_decoder = lru_cache(maxsize=32)(_Decoder)

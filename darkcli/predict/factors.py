@@ -1,70 +1,48 @@
-"""Which values of a network's output a score is made of, and how much it depends on each."""
+"""A score as a function of a network's output, in the form that `backward` and `--why` ask for."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from math import prod
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from darkcli.darknet.cfg.sidecars import Tree
-from darkcli.darknet.layers.detection import Detection
-from darkcli.darknet.layers.head import AnchorHead, Head
-from darkcli.darknet.layers.region import Region
-from darkcli.darknet.layers.yolo import GaussianYolo
+from darkcli.darknet.layers.head import Head
+from darkcli.predict.decoding import class_probability, score_gradient
+from darkcli.predict.trees import class_gradient
 from darkcli.tensor import Array
 
-
-class Factor(NamedTuple):
-    """`offset + weight * sum(output.ravel()[places])`. A score is a product of factors."""
-
-    places: Sequence[int]
-    weight: float = 1.0
-    offset: float = 0.0
-
-    def value(self, output: Array) -> float:
-        return self.offset + self.weight * sum(float(output.flat[i]) for i in self.places)
+Score = Callable[[Array], tuple[float, Array]]  # from the output to a value and its gradient
 
 
-def product(factors: Sequence[Factor], output: Array) -> float:
-    return prod(factor.value(output) for factor in factors)
+class Factor:
+    """The score of a classifier's class, from what `lineage` gives."""
 
+    def __init__(self, classes: Sequence[tuple[int, Tree | None]]) -> None:
+        ((self._class_id, self._tree),) = classes
 
-def product_gradient(factors: Sequence[Factor], output: Array) -> Array:
-    gradient = np.zeros(output.size, output.dtype)
-    for i, factor in enumerate(factors):
-        others = product([*factors[:i], *factors[i + 1 :]], output)
-        gradient[list(factor.places)] += factor.weight * others
-    return gradient.reshape(output.shape)
-
-
-def lineage(class_id: int, tree: Tree | None) -> list[int]:
-    """The class and its ancestors, whose probabilities multiply to its own."""
-    line = [class_id]
-    while tree and 0 <= tree.parents[line[-1]] < line[-1]:
-        line.append(tree.parents[line[-1]])
-    return line
+    def __call__(self, output: Array) -> tuple[float, Array]:
+        return class_gradient(output, self._tree, self._class_id)
 
 
 class BoxFactors(NamedTuple):
-    classes: list[Factor]  # of the class's probability, given that there is an object
-    score: list[Factor]
+    classes: list[Callable[[Array], tuple[float]]]
+    score: list[Score]
+
+
+def lineage(class_id: int, tree: Tree | None) -> list[tuple[int, Tree | None]]:
+    return [(class_id, tree)]
 
 
 def box_factors(head: Head, origin: Sequence[int], class_id: int, tree: Tree | None) -> BoxFactors:
-    """For one box of `Candidates`, as `decode` combines them."""
-    _, anchor, row, col = origin
-    cells, cell = prod(head.grid), row * head.grid[1] + col
-    if isinstance(head, Detection):
-        own = Factor([cell * head.classes + class_id])
-        return BoxFactors([own], [own, Factor([cells * head.classes + cell * head.num + anchor])])
-    assert isinstance(head, AnchorHead)
-    entries = range(anchor * head.by_anchor.h * cells + cell, head.shape.size, cells)
-    classes = [Factor([entries[head.box_entries + c]]) for c in lineage(class_id, tree)]
-    certain = isinstance(head, Region) and head.background
-    objectness = [] if certain else [Factor([entries[head.box_entries - 1]])]
-    if tree:
-        return BoxFactors(classes, objectness if head.dialect.walks_tree_down else classes)
-    certainty = [Factor(entries[1:8:2], -0.25, 1.0)] if isinstance(head, GaussianYolo) else []
-    return BoxFactors(classes, classes + objectness + certainty)
+    return BoxFactors(
+        [lambda output: (class_probability(head, tree, output, origin, class_id),)],
+        [lambda output: score_gradient(head, tree, output, origin, class_id)],
+    )
+
+
+def product(factors: Sequence[Score | Callable[[Array], tuple[float]]], output: Array) -> float:
+    return factors[0](output)[0]
+
+
+def product_gradient(factors: Sequence[Score], output: Array) -> Array:
+    return factors[0](output)[1]

@@ -1,52 +1,36 @@
-"""Class hierarchies: from each class's probability given its parent to plain probabilities."""
+"""A classifier's hierarchy: from each class's probability given its parent to its own."""
 
 from __future__ import annotations
 
-from itertools import pairwise
+from functools import lru_cache
 
 import numpy as np
 
 from darkcli.darknet.cfg.sidecars import Tree
-from darkcli.darknet.dialects import Dialect
+from darkcli.darknet.layers.builder import Builder
+from darkcli.darknet.layers.trees import multiply_down
+from darkcli.darknet.shape import Shape
+from darkcli.runtime.numpy.fragments import Function
 from darkcli.tensor import Array
-
-TREE_THRESH = 0.5
 
 
 def multiplied_down(conditional: Array, tree: Tree) -> Array:
-    """Each class, along the last axis, multiplied by all of its ancestors."""
-    result, start = conditional.copy(), 0
-    for size in tree.group_sizes:
-        if (parent := tree.parents[start]) >= 0:
-            result[..., start : start + size] *= result[..., parent, None]
-        start += size
-    return result
+    """Each class multiplied by all of its ancestors, as a new array."""
+    (result,) = _multiplier(tree)(conditional.reshape(-1, 1, 1))
+    return result.ravel()
 
 
-def most_specific(conditional: Array, objectness: Array, tree: Tree, dialect: Dialect) -> Array:
-    """Scores by box and class, in which each box keeps one class at most."""
-    absolute = multiplied_down(conditional, tree)
-    scores = np.zeros_like(absolute)
-    if dialect.walks_tree_down:
-        starts = np.cumsum([0, *tree.group_sizes]).tolist()
-        spans = [slice(a, b) for a, b in pairwise(starts)]
-        children = {tree.parents[span.start]: span for span in spans} | {-1: spans[0]}
-        for box, probabilities in enumerate(absolute):
-            scores[box, _walk_down(probabilities, children)] = objectness[box]
-    else:
-        boxes = np.flatnonzero((absolute > TREE_THRESH).any(axis=1))
-        last = absolute.shape[1] - 1 - (absolute[boxes, ::-1] > TREE_THRESH).argmax(axis=1)
-        scores[boxes, last] = absolute[boxes, last]
-    return scores
+def class_gradient(output: Array, tree: Tree | None, class_id: int) -> tuple[float, Array]:
+    """One class's probability, and its gradient at the classifier's output."""
+    seed = np.zeros((output.size, 1, 1), output.dtype)
+    seed[class_id] = 1
+    if not tree:
+        return float(output.flat[class_id]), seed.reshape(output.shape)
+    (gradient,) = _multiplier(tree).backward([output.reshape(seed.shape)], [seed])
+    return float(multiplied_down(output, tree)[class_id]), gradient.reshape(output.shape)
 
 
-def _walk_down(probabilities: Array, children: dict[int, slice]) -> int:
-    """Follow the best child while the product of the probabilities on the way stays high enough."""
-    node, product = -1, 1.0
-    while node in children:
-        best = children[node].start + int(probabilities[children[node]].argmax())
-        product *= probabilities[best]
-        if not product > TREE_THRESH:
-            return int(best if node < 0 else node)
-        node = best
-    return node
+@lru_cache(maxsize=8)
+def _multiplier(tree: Tree) -> Function:
+    g = Builder(Shape(len(tree.parents)))
+    return Function(g.fragment([g.input], [multiply_down(g, g.input, tree)]))

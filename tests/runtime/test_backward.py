@@ -80,7 +80,8 @@ def test_every_op_and_activation_has_a_rule():
 
 def test_the_recorded_networks_use_every_op():
     programs = (unfused(recorded(cfg).program) for cfg in RECORDED)
-    assert {type(node.op) for program in programs for node in program.nodes} == set(RULES)
+    used = {type(node.op) for program in programs for node in program.nodes}
+    assert used == set(RULES) - {ops.Gather, ops.IsMax}  # those decode the trees of PREDICTORS
 
 
 @pytest.mark.parametrize("cfg", RECORDED, ids=lambda cfg: f"{cfg.parent.name}/{cfg.stem}")

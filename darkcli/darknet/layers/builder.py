@@ -28,10 +28,14 @@ def scalar(value: float) -> Literal:
     return Literal((1,), (value,))
 
 
+def per_channel(values: Sequence[float]) -> Literal:
+    return Literal((len(values),), tuple(values))
+
+
 class Builder:
     """Collects a program. `find_tree` reads the tree file that the current layer names."""
 
-    def __init__(self, shape: Shape, find_tree: Callable[[int], Tree]) -> None:
+    def __init__(self, shape: Shape, find_tree: Callable[[int], Tree] | None = None) -> None:
         self.input = Value(0, shape)
         self.outputs: list[Value] = []
         self._find_tree = find_tree
@@ -48,6 +52,15 @@ class Builder:
         nodes, layers, states = tuple(self._nodes), tuple(self.outputs), tuple(self._states)
         return ops.Program(self.input, nodes, layers, states, self._trees)
 
+    def fragment(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> ops.Fragment:
+        """The nodes so far that the outputs need."""
+        needed, nodes = set(outputs), []
+        for node in reversed(self._nodes):
+            if node.output in needed:
+                needed.update(node.inputs)
+                nodes.append(node)
+        return ops.Fragment(tuple(inputs), tuple(reversed(nodes)), tuple(outputs))
+
     def emit(self, op: ops.Op, shape: Shape, *inputs: Value) -> Value:
         output = self.fresh(shape)
         self._nodes.append(ops.Node(op, inputs, output, self.layer))
@@ -62,6 +75,7 @@ class Builder:
         self._states.append(ops.State(self.layer, name, old, new))
 
     def tree(self) -> Tree:
+        assert self._find_tree
         self._trees[self.layer] = self._find_tree(self.layer)
         return self._trees[self.layer]
 
@@ -82,6 +96,10 @@ class Builder:
     def apply(self, x: Value, activation: Activation) -> Value:
         return x if activation == ops.LINEAR else self.emit(ops.Activate(activation), x.shape, x)
 
+    def above(self, x: Value, limit: float) -> Value:
+        """1 where `x` is above the limit, and 0 elsewhere."""
+        return self.apply(x, Activation("threshold", limit))
+
     def activate(self, x: Value, name: str) -> Value:
         """Apply the activation that a cfg calls `name`."""
         if activation := elementwise(name):
@@ -94,18 +112,28 @@ class Builder:
     def reshape(self, x: Value, shape: Shape) -> Value:
         return x if x.shape == shape else self.emit(ops.Rearrange(), shape, x)
 
+    def transpose(self, x: Value, *axes: int) -> Value:
+        shape = Shape(*(x.shape[axis] for axis in axes))
+        return self.emit(ops.Rearrange(tuple(x.shape), axes), shape, x)
+
+    def gather(self, x: Value, channels: Sequence[int]) -> Value:
+        return self.emit(ops.Gather(tuple(channels)), x.shape._replace(c=len(channels)), x)
+
+    def is_max(self, x: Value) -> Value:
+        return self.emit(ops.IsMax(), x.shape, x)
+
     def concat(self, parts: Sequence[Value], axis: int = 0) -> Value:
         if len(parts) == 1:
             return parts[0]
         shape = _resized(parts[0].shape, axis, sum(part.shape[axis] for part in parts))
         return self.emit(ops.Concat(axis), shape, *parts)
 
-    def take(self, x: Value, start: int, count: int, axis: int = 0) -> Value:
-        """`count` consecutive cells along one axis."""
+    def take(self, x: Value, start: int, count: int, axis: int = 0, step: int = 1) -> Value:
+        """`count` cells along one axis, `step` apart."""
         if count == x.shape[axis]:
             return x
-        corner = _resized(Shape(0, 0, 0), axis, start)
-        return self.emit(ops.Slice(corner), _resized(x.shape, axis, count), x)
+        corner, steps = _resized(Shape(0, 0, 0), axis, start), _resized(Shape(1, 1, 1), axis, step)
+        return self.emit(ops.Slice(corner, steps), _resized(x.shape, axis, count), x)
 
     def reread(self, x: Value, shape: Shape) -> Value:
         """The start of `x`'s buffer as `shape`, with zeros after it if it is too short."""

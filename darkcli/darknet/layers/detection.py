@@ -21,7 +21,7 @@ class Detection(Head):
     """
 
     count_key = "output"
-    takes_flat = sets_area = True
+    takes_flat = sets_area = cells_first = True
 
     classes = Int(1, "number of classes", minimum=1)
     coords = Int(1, "values in a box; 4 in practice", minimum=0)
@@ -74,3 +74,21 @@ class Detection(Head):
         classes = g.softmax(g.reshape(g.take(x, 0, cells.size), cells))
         rest = g.take(x, cells.size, self.shape.c - cells.size)
         return g.concat([g.reshape(classes, Shape(cells.size)), rest])
+
+    @property
+    def needs_objectness(self) -> bool:
+        return False
+
+    def decode_table(self, g: Builder, output: Value) -> Value:
+        cells = self.side**2
+
+        def part(start: int, shape: Shape) -> Value:
+            return g.reshape(g.take(output, start * cells, shape.size), shape)
+
+        classes = part(0, Shape(cells, self.classes, 1))
+        confidences = part(self.classes, Shape(cells, 1, self.num))
+        boxes = g.transpose(part(self.classes + self.num, Shape(cells, self.num, 4)), 0, 2, 1)
+        return g.concat([boxes, confidences, g.concat([classes] * self.num, axis=2)], axis=1)
+
+    def decode_size(self, g: Builder, size: Value) -> Value:
+        return g.mul(size, size) if self.sqrt else size

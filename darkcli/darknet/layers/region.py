@@ -7,9 +7,11 @@ from darkcli.darknet.dialects import NOT_PJ, PJ
 from darkcli.darknet.faults import Fault
 from darkcli.darknet.layers.base import layer
 from darkcli.darknet.layers.builder import Builder
-from darkcli.darknet.layers.head import AnchorHead
-from darkcli.darknet.layers.softmax import tree_runs
+from darkcli.darknet.layers.head import AnchorHead, RawBoxes
+from darkcli.darknet.layers.trees import last_likely, multiply_down, tree_runs, walk_down
 from darkcli.darknet.ops import Value
+
+_BELOW_HALF = 0.5 - 2**-25  # the float32 before 0.5
 
 
 @layer("region")
@@ -81,3 +83,31 @@ class Region(AnchorHead):
         if self.tree:
             return g.softmax(x, tree_runs(self, g, self.classes))
         return g.softmax(x) if self.softmax else g.activate(x, self.dialect.region_class_activation)
+
+    @property
+    def needs_objectness(self) -> bool:
+        # Raw class scores can exceed 1, and lift a box with a low objectness over the threshold.
+        return bool(self.softmax or self.tree) or self.dialect.region_class_activation != "linear"
+
+    @property
+    def scores_include_objectness(self) -> bool:
+        return not self.tree or self.dialect.walks_tree_down
+
+    def decode_objectness(self, g: Builder, table: Value) -> Value:
+        objectness = super().decode_objectness(g, table)
+        if self.background:  # always 1; `above` keeps an infinity from becoming NaN
+            return g.affine(g.above(objectness, 0.0), 0.0, 1.0)
+        if self.classfix == -1:
+            return g.mul(objectness, g.above(objectness, _BELOW_HALF))
+        return objectness
+
+    def decode_classes(self, g: Builder, raw: RawBoxes) -> Value:
+        classes = super().decode_classes(g, raw)
+        return multiply_down(g, classes, g.tree()) if self.tree else classes
+
+    def decode_scores(self, g: Builder, raw: RawBoxes, classes: Value) -> Value:
+        if not self.tree:
+            return super().decode_scores(g, raw, classes)
+        if self.dialect.walks_tree_down:
+            return g.mul(walk_down(g, classes, g.tree()), raw.objectness)
+        return g.mul(last_likely(g, classes), classes)

@@ -6,6 +6,7 @@ from darkcli.darknet.cfg.options import FileName, Float, Int
 from darkcli.darknet.faults import Fault
 from darkcli.darknet.layers.base import Layer, layer
 from darkcli.darknet.layers.builder import Builder
+from darkcli.darknet.layers.trees import tree_runs
 from darkcli.darknet.ops import Value
 from darkcli.darknet.shape import Shape
 
@@ -42,12 +43,3 @@ class Softmax(Layer):
         groups = 1 if self.tree else self.groups
         x = g.reshape(g.affine(xs[0], 1 / self.temperature), Shape(groups, self.x.size // groups))
         return g.reshape(g.softmax(x, runs), self.shape)
-
-
-def tree_runs(owner: Layer, g: Builder, classes: int) -> tuple[int, ...]:
-    """The lengths of the softmax groups of the layer's tree, which must have `classes` lines."""
-    tree = g.tree()
-    if len(tree.parents) != classes:
-        message = f"the tree has {len(tree.parents)} classes, but this layer has {classes}"
-        raise owner.refuse("tree", "tree", message, "use the tree that the model was trained with")
-    return tree.group_sizes

@@ -17,12 +17,13 @@ from darkcli.darknet.dialects import AB, HK, NOT_PJ
 from darkcli.darknet.faults import Fault
 from darkcli.darknet.layers.base import layer
 from darkcli.darknet.layers.builder import Builder
-from darkcli.darknet.layers.head import MAX_ANCHORS, AnchorHead
+from darkcli.darknet.layers.head import MAX_ANCHORS, AnchorHead, RawBoxes
 from darkcli.darknet.ops import Value
 
 _NMS_KINDS = words(NOT_PJ, "default", "greedynms", "diounms")
 _OVERLAPS = words(NOT_PJ, "iou", "giou", "diou", "ciou")
-_POINTS = words(NOT_PJ, "center", "left_top", "right_bottom")
+_TO_CENTRE = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}  # as a fraction of the size
+_POINTS = words(NOT_PJ, *_TO_CENTRE)
 _NMS_ABOUT = "how NMS measures overlap (IoU, minus a distance penalty in greedynms and diounms)"
 
 
@@ -126,6 +127,9 @@ class Yolo(MaskedHead):
     def lower(self, g: Builder, xs: Sequence[Value]) -> Value:
         return self._lower_runs(g, xs[0], [("offset", 2), ("raw", 2), ("score", 1 + self.classes)])
 
+    def decode_size(self, g: Builder, size: Value) -> Value:
+        return g.affine(g.mul(size, size), 4.0) if self.new_coords else super().decode_size(g, size)
+
 
 @layer("Gaussian_yolo", forks=NOT_PJ)
 class GaussianYolo(MaskedHead):
@@ -144,3 +148,14 @@ class GaussianYolo(MaskedHead):
     def lower(self, g: Builder, xs: Sequence[Value]) -> Value:
         runs = [("offset", 1), ("score", 1)] * 2 + [("raw", 1), ("score", 1), ("raw", 1)]
         return self._lower_runs(g, xs[0], [*runs, ("score", 2 + self.classes)])
+
+    def decode_box(self, g: Builder, raw: RawBoxes) -> tuple[Value, Value]:
+        means = g.take(raw.entries, 0, 4, step=2)
+        points, sizes = super().decode_box(g, raw._replace(entries=means))
+        shift = _TO_CENTRE[self.yolo_point]
+        return g.add(points, g.affine(sizes, shift)) if shift else points, sizes
+
+    def decode_scores(self, g: Builder, raw: RawBoxes, classes: Value) -> Value:
+        uncertainties = [g.take(raw.entries, channel, 1) for channel in (1, 3, 5, 7)]
+        certainty = g.affine(g.add(*uncertainties), -0.25, 1.0)
+        return g.mul(super().decode_scores(g, raw, classes), certainty)

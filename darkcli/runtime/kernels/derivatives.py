@@ -87,6 +87,7 @@ SLOPES: dict[str, Callable[[Array, float], Array]] = {
     "stair": lambda x, _: np.floor(x) % 2 == 1,
     "plse": lambda x, _: np.where(np.abs(x) > 4, 0.01, 0.125),
     "sign": lambda x, _: np.zeros_like(x),
+    "threshold": lambda x, _: np.zeros_like(x),
     "ramp": lambda x, _: (x > 0) + 0.1,
     "elu": lambda x, _: np.exp(np.minimum(x, 0)),
     "selu": lambda x, _: 1.0507 * np.where(x >= 0, 1, 1.6732 * np.exp(x)),

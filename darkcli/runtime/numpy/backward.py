@@ -12,7 +12,7 @@ from darkcli.darknet import ops
 from darkcli.darknet.layers import INPUT
 from darkcli.runtime.kernels.derivatives import READ_OFF_RESULT
 from darkcli.runtime.kernels.threads import default_threads, serial_blas
-from darkcli.runtime.numpy.gradients import RULES, Seen
+from darkcli.runtime.numpy.gradients import step_back
 from darkcli.runtime.numpy.steps import prepare
 from darkcli.runtime.numpy.tuning import Tuning
 from darkcli.runtime.weights.constants import Constants
@@ -73,16 +73,6 @@ class Tape:
             for layer in range(last, INPUT - 1, -1):
                 with np.errstate(all="ignore"):
                     while nodes and nodes[-1].layer > layer:
-                        self._step_back(nodes.pop(), deltas)
+                        step_back(nodes.pop(), self._values, deltas, self._constants, self._threads)
                 if self._id(layer) in deltas:
                     yield layer, deltas[self._id(layer)]
-
-    def _step_back(self, node: ops.Node, deltas: dict[int, Array]) -> None:
-        if node.output.id not in deltas:
-            return
-        seen = Seen(
-            self._inputs(node), self._values[node.output.id], self._constants, self._threads
-        )
-        parts = RULES[type(node.op)](node.op, deltas.pop(node.output.id), seen)
-        for value, part in zip(node.inputs, parts, strict=True):
-            deltas[value.id] = deltas[value.id] + part if value.id in deltas else part

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -43,6 +43,23 @@ class Seen(NamedTuple):
 
 Rule = Callable[[Any, Array, Seen], Sequence[Array]]  # never changes an array; may return views
 RULES: dict[type[ops.Op], Rule] = {}
+
+
+def step_back(
+    node: ops.Node,
+    values: Mapping[int, Array],
+    deltas: dict[int, Array],
+    constants: Constants,
+    threads: int = 1,
+) -> None:
+    """Passes the delta of a node's output, if it has one, on to those of its inputs."""
+    if node.output.id not in deltas:
+        return
+    inputs = [values[value.id] for value in node.inputs]
+    seen = Seen(inputs, values[node.output.id], constants, threads)
+    parts = RULES[type(node.op)](node.op, deltas.pop(node.output.id), seen)
+    for value, part in zip(node.inputs, parts, strict=True):
+        deltas[value.id] = deltas[value.id] + part if value.id in deltas else part
 
 
 def _rule(op: type[ops.Op]) -> Callable[[Rule], Rule]:
@@ -147,6 +164,18 @@ def _rearrange(op: ops.Rearrange, delta: Array, seen: Seen) -> Sequence[Array]:
 @_rule(ops.Softmax)
 def _softmax(op: ops.Softmax, delta: Array, seen: Seen) -> Sequence[Array]:
     return [softmax_back(delta, seen.y, op.runs)]
+
+
+@_rule(ops.Gather)
+def _gather(op: ops.Gather, delta: Array, seen: Seen) -> Sequence[Array]:
+    result = np.zeros(seen.shape, delta.dtype)
+    np.add.at(result, np.array(op.channels), delta)
+    return [result]
+
+
+@_rule(ops.IsMax)
+def _is_max(op: ops.IsMax, delta: Array, seen: Seen) -> Sequence[Array]:
+    return [np.zeros_like(delta)]
 
 
 @_rule(ops.Constant)

@@ -56,7 +56,8 @@ def _elementwise(function: np.ufunc, shape: Shape, tuning: Tuning) -> Step:
     def fill(y: Array, rows: slice, a: Array, b: Array) -> None:
         function(a[:, rows], b if b.shape[1] == 1 else b[:, rows], out=y)
 
-    return function if shape.size < 2 * _WORTH_A_THREAD else _banded(fill, shape, tuning)
+    plain = tuning == PLAIN or shape.size < 2 * _WORTH_A_THREAD
+    return function if plain else _banded(fill, shape, tuning)
 
 
 @_rule(ops.Conv)
@@ -145,7 +146,7 @@ def _concat(op: ops.Concat, shape: Shape, constants: Constants, tuning: Tuning) 
     def fill(y: Array, rows: slice, *parts: Array) -> None:
         np.concatenate([part[:, rows] for part in parts], out=y)
 
-    if op.axis == 0:
+    if op.axis == 0 and tuning != PLAIN:
         return _banded(fill, shape, tuning)
     return lambda *parts: np.concatenate(parts, op.axis)
 
@@ -176,6 +177,17 @@ def _rearrange(op: ops.Rearrange, shape: Shape, constants: Constants, tuning: Tu
 @_rule(ops.Softmax)
 def _softmax(op: ops.Softmax, shape: Shape, constants: Constants, tuning: Tuning) -> Step:
     return lambda x: softmax(x, op.runs)
+
+
+@_rule(ops.Gather)
+def _gather(op: ops.Gather, shape: Shape, constants: Constants, tuning: Tuning) -> Step:
+    channels = np.array(op.channels)
+    return lambda x: x.T.take(channels, axis=2).T if is_channels_last(x) else x[channels]
+
+
+@_rule(ops.IsMax)
+def _is_max(op: ops.IsMax, shape: Shape, constants: Constants, tuning: Tuning) -> Step:
+    return lambda x: (x == x.max(axis=0, keepdims=True)).astype(x.dtype)
 
 
 @_rule(ops.Constant)

@@ -56,6 +56,7 @@ FUNCTIONS: dict[str, Callable[[Graph, str, float], str]] = {
     "exp": lambda g, x, _: g.op("Exp", x),
     "power": lambda g, x, exponent: g.op("Pow", x, exponent),
     "sign": lambda g, x, _: g.op("Where", g.op("Greater", x, 0), 1, -1),
+    "threshold": lambda g, x, limit: g.op("Where", g.op("Greater", x, limit), 1, 0),
     "ramp": lambda g, x, _: g.op("Add", g.op("Relu", x), g.op("Mul", x, 0.1)),
     "elu": lambda g, x, _: g.op("Elu", x, alpha=1.0),
     "selu": lambda g, x, _: g.op("Selu", x, alpha=1.6732, gamma=1.0507),

@@ -11,6 +11,7 @@ from darkcli.darknet import ops
 from darkcli.darknet.cfg.options import FLT_MAX
 from darkcli.darknet.shape import Pair, Window
 from darkcli.runtime.kernels.columns import gather
+from darkcli.runtime.numpy.fragments import literals
 from darkcli.runtime.onnx.activations import activate
 from darkcli.runtime.onnx.graph import INPUT, Graph, Operand, ints
 
@@ -192,8 +193,31 @@ def _softmax(g: Graph, op: ops.Softmax, node: ops.Node, x: str) -> str:
     return g.op("Gather", g.concat(parts, 1), np.argsort(np.concatenate(places, None)), axis=2)
 
 
+@_rule(ops.Gather)
+def _gather(g: Graph, op: ops.Gather, node: ops.Node, x: str) -> str:
+    return g.op("Gather", x, ints(*op.channels), axis=1)
+
+
+@_rule(ops.IsMax)
+def _is_max(g: Graph, op: ops.IsMax, node: ops.Node, x: str) -> str:
+    return g.op("Where", g.op("Equal", x, g.op("ReduceMax", x, axes=[1])), 1, 0)
+
+
 @_rule(ops.Constant)
 def _constant(g: Graph, op: ops.Constant, node: ops.Node) -> str:
     batch = ints(g.batch) if g.batch else g.op("Gather", g.op("Shape", INPUT), ints(0), axis=0)
     sizes = g.op("Concat", batch, ints(*node.output.shape), axis=0)
     return g.op("Expand", g.constants[op.value].reshape(1, *node.output.shape), sizes)
+
+
+def translate_fragment(g: Graph, fragment: ops.Fragment, *inputs: str) -> list[str]:
+    """Adds its nodes to the graph, and returns the tensors of its outputs."""
+    g.constants = {**g.constants, **literals(fragment)}
+    known: dict[ops.Value, Operand] = dict(zip(fragment.inputs, inputs, strict=True))
+    for node in fragment.nodes:
+        if isinstance(node.op, ops.Constant):  # it broadcasts over any batch, with no Expand
+            known[node.output] = g.constants[node.op.value][None]
+        else:
+            operands = [known[value] for value in node.inputs]
+            known[node.output] = RULES[type(node.op)](g, node.op, node, *operands)
+    return [str(known[value]) for value in fragment.outputs]
