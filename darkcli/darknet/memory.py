@@ -1,10 +1,11 @@
-"""How much memory a network needs, worked out from its shapes."""
+"""How much memory a network needs, from its shapes and from how long each value must be kept."""
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
 from darkcli.darknet import ops
 from darkcli.darknet.layers import INPUT
-from darkcli.darknet.liveness import last_uses, live_sizes
 from darkcli.darknet.network import Network
 
 
@@ -41,3 +42,27 @@ def _scratch(node: ops.Node) -> int:
     rows, cols = op.window.extent(out.area)
     columns = {ops.Conv: out.w, ops.Local: 2 * out.h * out.w}.get(type(op), 0)
     return x.c * (rows * cols + taps * columns)
+
+
+def last_uses(uses: Sequence[Iterable[int]], kept: Collection[int] = ()) -> list[list[int]]:
+    """For each step, the values that it uses and no later step does. `kept` ones never end."""
+    last = {value: step for step, values in enumerate(uses) for value in values}
+    ending: list[list[int]] = [[] for _ in uses]
+    for value, step in last.items():
+        if value not in kept:
+            ending[step].append(value)
+    return ending
+
+
+def live_sizes(
+    made: Sequence[int], ending: Sequence[Iterable[int]], sizes: Mapping[int, int]
+) -> Iterator[int]:
+    """The size of all that is live during each step, which makes one value and ends others.
+
+    Values that no step makes are there from the start.
+    """
+    live = sum(sizes.values()) - sum(sizes[value] for value in made)
+    for value, ended in zip(made, ending):
+        live += sizes[value]
+        yield live
+        live -= sum(sizes[old] for old in ended)

@@ -1,4 +1,7 @@
-"""From the heads' outputs to candidate boxes, by the ops of `darkcli.darknet.decoding`."""
+"""From the heads' outputs to candidate boxes, by the ops of `darkcli.darknet.decoding`.
+
+Also to and from the `boxes` and `confs` of an exported file, and to the gradient of one score.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +16,16 @@ from darkcli.darknet.decoding import lower_boxes, lower_table
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Shape
-from darkcli.predict.boxes import to_centres
+from darkcli.predict.boxes import to_centres, to_corners
 from darkcli.runtime.numpy.fragments import Function
 from darkcli.runtime.onnx.metadata import BOXES, CONFS, OBJECTNESS
+from darkcli.runtime.relative_error import relative_error
 from darkcli.tensor import Array
 
 _BLOCK = 1 << 17  # entries that are decoded at a time
+
+BOX_RANGE = -1, 2  # a few boxes of e^t are huge, and would hide every error in the others
+SCORE_FLOOR = 0.01  # a sigmoid may be off by 1e-7, which is much where nothing is detected
 
 
 class Candidates(NamedTuple):
@@ -148,3 +155,24 @@ def _table(head: Head) -> Function:
 
 
 _decoder = lru_cache(maxsize=32)(_Decoder)
+
+
+def decoded(
+    network: Network, trees: Mapping[int, Tree], layers: Mapping[int, Array]
+) -> tuple[dict[str, Array], Array]:
+    """From the heads' outputs for N samples: the decoded tensors, and the head of each box."""
+    boxes, confs, objectness = [], [], []
+    for sample in zip(*(layers[index] for index in network.outputs)):
+        found = decode(network, dict(zip(network.outputs, sample)), trees, None)
+        boxes.append(to_corners(found.boxes)[:, None])
+        confs.append(found.scores)
+        objectness.append(found.objectness[:, None])
+    tensors = {BOXES: np.stack(boxes), CONFS: np.stack(confs), OBJECTNESS: np.stack(objectness)}
+    return tensors, found.origins[:, 0]
+
+
+def output_error(name: str, found: Array, reference: Array) -> float:
+    """Boxes count only as far as one picture's width beyond its edges, and scores have a floor."""
+    if name == BOXES:
+        return relative_error(np.clip(found, *BOX_RANGE), np.clip(reference, *BOX_RANGE))
+    return relative_error(found, reference, SCORE_FLOOR if name in (CONFS, OBJECTNESS) else 0)

@@ -1,4 +1,4 @@
-from darkcli.darknet.liveness import last_uses, live_sizes
+from darkcli.darknet.memory import last_uses, live_sizes
 
 
 def test_a_value_lives_from_its_making_to_its_last_use():

@@ -8,7 +8,7 @@ import pytest
 from support import loops, write_model
 
 import darkcli
-from darkcli.predict import nms, rivals
+from darkcli.predict import nms
 from darkcli.predict.boxes import overlap
 
 
@@ -23,8 +23,8 @@ def way(request, monkeypatch):
     if request.param != "few":
         monkeypatch.setattr(nms, "FEW", 0)
     if request.param == "many in small steps":
-        monkeypatch.setattr(rivals, "PAIRS", 64)
-        monkeypatch.setattr(rivals, "_MOST_CHILDREN", 8)
+        monkeypatch.setattr(nms, "PAIRS", 64)
+        monkeypatch.setattr(nms, "_MOST_CHILDREN", 8)
         monkeypatch.setattr(nms, "_BATCH", 50)
         monkeypatch.setattr(nms, "_REMEMBERED", 1)
 
@@ -49,7 +49,7 @@ def test_an_overlap_that_equals_the_limit_is_not_too_much(way):
 
 
 @pytest.mark.parametrize("limit", [0.001, 0.45, 0.9])
-def test_the_search_misses_no_rival_however_odd_the_boxes(rng, limit):
+def test_the_search_misses_no_overlap_however_odd_the_boxes(rng, limit):
     boxes = np.vstack([scattered(rng, 1200, 1e-3, 3), scattered(rng, 300, 1e-8, 1e-6)])
     boxes[1200:, :2] = 0.5 + 1e-7 * boxes[1200:, :2]  # their corners are mostly rounding
     boxes[:100] = boxes[100:200]
@@ -58,9 +58,9 @@ def test_the_search_misses_no_rival_however_odd_the_boxes(rng, limit):
     found = []
     with np.errstate(all="ignore"):
         every_pair = overlap(boxes.T[:, :, None], boxes.T[:, None], None) > limit
-        tree = rivals.Rivals(boxes, limit, None)
+        tree = nms.OverlapIndex(boxes, limit, None)
         while len(found) < len(boxes):
-            found += tree.of(np.arange(len(found), len(boxes)))
+            found += tree.overlapping(np.arange(len(found), len(boxes)))
     assert list(map(set, found)) == [set(np.flatnonzero(row)) for row in every_pair]
 
 
@@ -77,7 +77,7 @@ def test_work_and_memory_follow_the_boxes_not_their_pairs(rng, monkeypatch, size
         return call
 
     for name in ("overlap", "_may_overlap"):
-        monkeypatch.setattr(rivals, name, counted(getattr(rivals, name)))
+        monkeypatch.setattr(nms, name, counted(getattr(nms, name)))
     boxes, scores = scattered(rng, count, *sizes), rng.random((count, 2), np.float32)
     tracemalloc.start()
     nms.suppress(boxes, scores, 0, 0.45, None)

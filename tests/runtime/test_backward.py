@@ -13,10 +13,14 @@ from darkcli.media.fitting import Placement
 from darkcli.predict.classify import class_scores
 from darkcli.predict.decoding import decode
 from darkcli.runtime.kernels import adjoints
-from darkcli.runtime.kernels.activations import FUNCTIONS, activate
-from darkcli.runtime.kernels.derivatives import READ_OFF_RESULT, SLOPES, through
-from darkcli.runtime.numpy.backward import Tape, unfused
-from darkcli.runtime.numpy.gradients import RULES
+from darkcli.runtime.kernels.activations import (
+    FUNCTIONS,
+    READ_OFF_RESULT,
+    SLOPES,
+    activate,
+    through,
+)
+from darkcli.runtime.numpy.backward import RULES, Tape, unfused
 from darkcli.runtime.numpy.steps import prepare
 from darkcli.runtime.runner import Runner
 from darkcli.runtime.settings import Settings
@@ -115,7 +119,7 @@ def test_slopes_stay_finite_far_from_zero(name):
 def test_work_in_blocks_and_on_threads(here, rng, monkeypatch, threads):
     for name, value in {"CACHED": 100, "_FEWEST_ROWS": 9, "_WORTH_A_THREAD": 1}.items():
         monkeypatch.setattr(adjoints, name, value)
-    monkeypatch.setattr("darkcli.runtime.kernels.derivatives._BLOCK", 50)
+    monkeypatch.setattr("darkcli.runtime.kernels.activations._BLOCK", 50)
     short = """[net] width=23 height=18 channels=3
     [convolutional] filters=10 size=3 pad=1 activation=mish
     [convolutional] filters=10 groups=10 size=5 pad=1 activation=leaky

@@ -17,7 +17,7 @@ from darkcli.darknet import ops
 from darkcli.project.locate import ModelFiles
 from darkcli.runtime.kernels import activations as numpy_activations
 from darkcli.runtime.loader import Loader
-from darkcli.runtime.onnx import activations, rules
+from darkcli.runtime.onnx import rules
 from darkcli.runtime.onnx.graph import Graph
 from darkcli.runtime.onnx.session import Session
 from darkcli.runtime.settings import Settings
@@ -65,7 +65,7 @@ def test_every_activation_has_a_rule_that_agrees_with_numpy(name):
     x = np.abs(x) + 0.5 if name == "power" else x
     activation = ops.Activation(name, 0.3)
     g = Graph({}, 1)
-    g.named(activations.activate(g, g.input("input", x.shape[1:]), activation), "y")
+    g.named(rules.activate(g, g.input("input", x.shape[1:]), activation), "y")
 
     found = Session(g.finish({"y": x.shape[1:]}), Settings()).run({"input": x})["y"]
 

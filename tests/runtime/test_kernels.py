@@ -17,7 +17,7 @@ from darkcli.runtime.kernels import convolution, depthwise, winograd
 from darkcli.runtime.kernels.activations import activate
 from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.runtime.kernels.threads import run_parallel
-from darkcli.runtime.numpy.fusion import fuse
+from darkcli.runtime.numpy.forward import fuse
 from darkcli.runtime.numpy.steps import RULES, prepare
 from darkcli.runtime.numpy.tuning import Tuning, choose_convolution
 

@@ -18,7 +18,7 @@ from support import TINY_CLASSIFIER, TINY_DETECTOR, write_cfg, write_model
 
 from darkcli import load
 from darkcli.darknet import ops
-from darkcli.runtime.onnx import activations, graph, rules
+from darkcli.runtime.onnx import graph, rules
 from darkcli.tools.export import boxes
 from darkcli.tools.export import model as building
 
@@ -145,7 +145,7 @@ def test_values_that_rounding_flips_before_an_xnor_layer_are_no_difference(darkc
 
 
 def test_a_wrong_layer_after_an_xnor_layer_is_still_caught(darkcli, monkeypatch):
-    monkeypatch.setitem(activations.FUNCTIONS, "leaky", activations.FUNCTIONS["relu"])
+    monkeypatch.setitem(rules.FUNCTIONS, "leaky", rules.FUNCTIONS["relu"])
     result = darkcli("export", write_model("x", XNOR), "-o", "m.onnx", status=1)
     assert "at layer 2 " in result.stdout
 

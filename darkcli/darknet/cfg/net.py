@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from darkcli.darknet.cfg.options import Choice, Float, Floats, Int, Ints, Options, words
 from darkcli.darknet.dialects import AB, EVERY_FORK, NOT_HK, NOT_PJ, PJ
-from darkcli.darknet.faults import FaultError
+from darkcli.darknet.findings import FaultError
 from darkcli.darknet.shape import Shape
 
 NET_NAMES = ("net", "network")

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar, overload
 from darkcli.darknet.cfg import hank_ai
 from darkcli.darknet.cfg.document import Entry, Section
 from darkcli.darknet.dialects import EVERY_FORK, Dialect, Fork
-from darkcli.darknet.faults import Fault
+from darkcli.darknet.findings import Fault
 
 T = TypeVar("T")
 FLT_MAX = 3.4028234663852886e38

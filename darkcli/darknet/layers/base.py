@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, TypeVar
 from darkcli.common.hints import option
 from darkcli.darknet.cfg.options import Choice, Float, Int, Options, words
 from darkcli.darknet.dialects import EVERY_FORK, NOT_PJ, PJ, Fork
-from darkcli.darknet.faults import Fault, FaultError
+from darkcli.darknet.findings import Fault, FaultError
 from darkcli.darknet.layers.builder import Builder
 from darkcli.darknet.ops import Value
 from darkcli.darknet.shape import Pair, Shape

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 from darkcli.darknet.cfg.options import Float, Floats, Int
-from darkcli.darknet.faults import Fault
+from darkcli.darknet.findings import Fault
 from darkcli.darknet.layers.base import Layer
 from darkcli.darknet.layers.builder import Builder, per_channel
 from darkcli.darknet.ops import Value

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from darkcli.darknet import ops
 from darkcli.darknet.cfg.options import Float, Int
 from darkcli.darknet.dialects import NOT_HK, PJ
-from darkcli.darknet.faults import Fault
+from darkcli.darknet.findings import Fault
 from darkcli.darknet.layers.base import Layer, Param, layer
 from darkcli.darknet.layers.builder import Builder, scalar
 from darkcli.darknet.layers.units import BiasAndNorm

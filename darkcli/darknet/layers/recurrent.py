@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from darkcli.darknet.cfg.options import Choice, Float, Int
 from darkcli.darknet.dialects import AB, NOT_HK, NOT_PJ, PJ
-from darkcli.darknet.faults import Fault
+from darkcli.darknet.findings import Fault
 from darkcli.darknet.layers.base import ACTIVATIONS, Layer, Param, Reach, activation_option, layer
 from darkcli.darknet.layers.builder import Builder
 from darkcli.darknet.layers.geometry import positions, window_text

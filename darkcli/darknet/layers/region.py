@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from darkcli.darknet.cfg.options import FileName, Float, Floats, Int
 from darkcli.darknet.dialects import NOT_PJ, PJ
-from darkcli.darknet.faults import Fault
+from darkcli.darknet.findings import Fault
 from darkcli.darknet.layers.base import layer
 from darkcli.darknet.layers.builder import Builder
 from darkcli.darknet.layers.head import AnchorHead, RawBoxes

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from darkcli.darknet import ops
-from darkcli.darknet.faults import Fault
+from darkcli.darknet.findings import Fault
 from darkcli.darknet.layers.base import Layer, Param
 from darkcli.darknet.layers.builder import Builder, elementwise
 from darkcli.darknet.ops import Const, Stored, Value

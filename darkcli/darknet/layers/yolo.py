@@ -14,7 +14,7 @@ from darkcli.darknet.cfg.options import (
     words,
 )
 from darkcli.darknet.dialects import AB, HK, NOT_PJ
-from darkcli.darknet.faults import Fault
+from darkcli.darknet.findings import Fault
 from darkcli.darknet.layers.base import layer
 from darkcli.darknet.layers.builder import Builder
 from darkcli.darknet.layers.head import MAX_ANCHORS, AnchorHead, RawBoxes

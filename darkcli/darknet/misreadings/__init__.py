@@ -5,7 +5,7 @@ from __future__ import annotations
 from darkcli.common.hints import command
 from darkcli.common.units import plural
 from darkcli.darknet.findings import Finding
-from darkcli.darknet.misreadings import bugs, forks, keys, lines
+from darkcli.darknet.misreadings import bugs, keys, lines
 from darkcli.darknet.misreadings.view import ForkView
 from darkcli.darknet.network import Draft, Network
 from darkcli.darknet.network.records import Guessed
@@ -20,7 +20,7 @@ _RULES = (
     keys.key_of_another_fork,
     keys.unknown_word,
     keys.misread_number,
-    forks.unreadable_number,
+    keys.unreadable_number,
     keys.pad_is_a_flag,
     bugs.zeros_on_cpu,
     bugs.wrong_sampling,

@@ -5,11 +5,10 @@ from __future__ import annotations
 from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import Finding, Findings
 from darkcli.darknet.layers import Layer
-from darkcli.darknet.layers.convolutional import Convolutional
-from darkcli.darknet.layers.local import Local
+from darkcli.darknet.layers.convolutional import Convolutional, Local
+from darkcli.darknet.layers.merging import Shortcut
 from darkcli.darknet.layers.pooling import MaxPool
-from darkcli.darknet.layers.shortcut import Shortcut
-from darkcli.darknet.layers.upsample import Upsample
+from darkcli.darknet.layers.resizing import Upsample
 from darkcli.darknet.misreadings.view import ForkView
 
 _AS_MEANT = "darkcli computes what was meant"

@@ -13,16 +13,26 @@ from darkcli.darknet.dialects import HK, LEFT_OVER_KEYS, Fork
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.layers import layer_types
 from darkcli.darknet.layers.convolutional import Convolutional
-from darkcli.darknet.misreadings.entries import (
+from darkcli.darknet.misreadings.spelling import (
+    REAL,
+    mask_fix,
+    number_hint,
+    unknown_key_hint,
+    word_hint,
+)
+from darkcli.darknet.misreadings.view import (
+    REFUSED,
+    ForkView,
     affects_output,
+    as_text,
+    disagreement,
+    fork_titles,
+    hank_ai_refuses,
     header_of,
+    is_unreadable,
     read_entries,
     unread_values,
 )
-from darkcli.darknet.misreadings.forks import as_text, disagreement, is_unreadable
-from darkcli.darknet.misreadings.masks import mask_fix
-from darkcli.darknet.misreadings.spelling import REAL, number_hint, stranger_hint, word_hint
-from darkcli.darknet.misreadings.view import ForkView, fork_titles
 
 
 def unknown_key(cfg: ForkView) -> Findings:
@@ -38,7 +48,7 @@ def unknown_key(cfg: ForkView) -> Findings:
             hint = f"is a header such as {kinds[-1]} missing above this line?"
             yield cfg.strictly(Finding(entries[0].line, message, hint, misleads=True))
         else:
-            yield from map(cfg.strictly, _strangers(options, entries))
+            yield from map(cfg.strictly, _each_unknown_key(options, entries))
 
 
 def repeated_key(cfg: ForkView) -> Findings:
@@ -139,6 +149,22 @@ def misread_number(cfg: ForkView) -> Findings:
         yield Finding(line, message, hint, severity, fix, bool(option.about) and not harmless)
 
 
+def unreadable_number(cfg: ForkView) -> Findings:
+    """The hank-ai fork stops on a number that the others take, or cuts one in a list in two."""
+    for options, (key, _, line), option, text in read_entries(cfg) if cfg.fork is HK else ():
+        if not is_unreadable(option, text):
+            continue
+        if hank_ai_refuses(option, text):
+            severity, effect = ERROR, REFUSED
+            hint = "write one number, of digits with at most a minus sign and a point"
+        else:
+            severity, effect = WARNING, f"takes it for {short(as_text(options.value(key)))}"
+            hint = "write plain digits, without an exponent"
+        others = disagreement(cfg, options, key, line)[1]
+        message = f"{cfg.title} cannot read {key}={short(text)}, and {effect}{others}"
+        yield Finding(line, message, hint, severity, misleads=bool(option.about))
+
+
 def pad_is_a_flag(cfg: ForkView) -> Findings:
     """A convolution's `pad` is used as a number of cells, or overrides its `padding`."""
     for conv in cfg.every(Convolutional):
@@ -151,8 +177,8 @@ def pad_is_a_flag(cfg: ForkView) -> Findings:
             yield Finding(conv.line_of("padding"), message, "keep one of them", misleads=True)
 
 
-def _strangers(options: Options, entries: list[Entry]) -> Findings:
+def _each_unknown_key(options: Options, entries: list[Entry]) -> Findings:
     for key, _, line in entries:
-        hint, misleads = stranger_hint(options, key)
+        hint, misleads = unknown_key_hint(options, key)
         message = f'"{short(key)}" is not a key of {header_of(options)} and is ignored'
         yield Finding(line, message, hint, misleads=misleads)

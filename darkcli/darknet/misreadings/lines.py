@@ -12,9 +12,14 @@ from darkcli.darknet.cfg.options import Options
 from darkcli.darknet.dialects import HK
 from darkcli.darknet.findings import ERROR, NOTE, Finding, Findings
 from darkcli.darknet.layers import REGISTRY
-from darkcli.darknet.misreadings.entries import CONFLICT, affects_output, is_marker
-from darkcli.darknet.misreadings.forks import disagreement, hank_ai_refuses
-from darkcli.darknet.misreadings.view import ForkView
+from darkcli.darknet.misreadings.view import (
+    CONFLICT,
+    ForkView,
+    affects_output,
+    disagreement,
+    hank_ai_refuses,
+    is_marker,
+)
 
 INVISIBLE = re.compile(r"[^\S \t\r\n]|[\x00\x1a\u200b-\u200d\u2060\ufeff]")
 

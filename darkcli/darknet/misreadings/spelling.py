@@ -6,13 +6,15 @@ import re
 from typing import Any
 
 from darkcli.common.wording import closest, listed
+from darkcli.darknet.cfg.edit import Edit, apply_edits, with_value
 from darkcli.darknet.cfg.net import Net
 from darkcli.darknet.cfg.options import Choice, Float, Floats, ListOption, Option, Options
 from darkcli.darknet.dialects import HK
+from darkcli.darknet.findings import Fix
 from darkcli.darknet.layers import layer_types
 from darkcli.darknet.layers.head import Head
-from darkcli.darknet.misreadings.entries import affects_output, header_of
-from darkcli.darknet.misreadings.view import ForkView
+from darkcli.darknet.layers.yolo import MaskedHead
+from darkcli.darknet.misreadings.view import ForkView, affects_output, header_of
 
 _WHOLE = re.compile(r"[+-]?[0-9]+(\.0*)?")
 REAL = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?f?", re.I)
@@ -41,8 +43,10 @@ _FOR_OPENCV = {
     ("[yolo]", "nms_threshold"): "the overlap for its own NMS",
 }
 
+_NUMBERS = re.compile(r"[\s,]*[0-9][0-9\s,]*")
 
-def stranger_hint(options: Options, key: str) -> tuple[str, bool]:
+
+def unknown_key_hint(options: Options, key: str) -> tuple[str, bool]:
     """What to do with a key that the section lacks, and whether it seems to change the numbers."""
     if purpose := _FOR_OPENCV.get((header_of(options), key)):
         where = "only in a copy for OpenCV" if options.dialect.fork is HK else "if you use OpenCV"
@@ -68,7 +72,7 @@ def stranger_hint(options: Options, key: str) -> tuple[str, bool]:
 
 
 def word_hint(option: Choice, word: str) -> str:
-    """How to mend a word that no fork knows."""
+    """How to correct a word that no fork knows."""
     bare = re.split("[#;]|//", word)[0].strip("\"',")
     if bare in option.choices:
         commented = word.startswith((f"{bare}#", f"{bare};", f"{bare}//"))
@@ -81,7 +85,7 @@ def word_hint(option: Choice, word: str) -> str:
 
 
 def number_hint(cfg: ForkView, option: Option[Any], text: str, written: str) -> str:
-    """How to mend the text of a number or list; empty if it is read as it seems."""
+    """How to correct the text of a number or list; empty if it is read as it seems."""
     pattern = REAL if isinstance(option, Float | Floats) else _WHOLE
     code = re.split("[#;]|//", text)[0]
     items = [code]
@@ -131,3 +135,22 @@ def _whole(code: str) -> str:
     if REAL.fullmatch(code) and (number := float(code.rstrip("fF"))).is_integer():
         return f"write {number:.0f}" if "e" in code.lower() else "write one whole number"
     return "write one whole number"
+
+
+def mask_fix(cfg: ForkView, head: Options, line: int) -> Fix:
+    """For a `mask` that Darknet counts wrongly, as it does `mask=0,1,2,`.
+
+    Only if the head does not load as it is, so that no weights were trained with the misreading.
+    It is a fix of the whole file, because those come first: `filters` must not be changed to suit
+    the wrong count.
+    """
+    if not isinstance(head, MaskedHead) or head not in cfg.heads or head.well_fed:
+        return ()
+    source = cfg.document.source(line)
+    code, *comment = COMMENT.split(source, maxsplit=1)
+    written = code.partition("=")[2].replace(";", ",")
+    if not _NUMBERS.fullmatch(written):
+        return ()
+    corrected = with_value(code.replace(";", ","), ",".join(re.findall("[0-9]+", written)))
+    texts = (*(f"# {text.lstrip('#;/ ')}" for text in comment), corrected.rstrip())
+    return lambda document: apply_edits(document, [Edit(line, texts)])

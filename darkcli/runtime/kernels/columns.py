@@ -1,4 +1,7 @@
-"""Sliding windows as views, and im2col and col2im on top of them."""
+"""Sliding windows as views, and im2col and col2im on top of them.
+
+Arrays are always indexed C x H x W, but in memory their channels may come last.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +10,23 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from darkcli.darknet.shape import Pair, Window, dims
-from darkcli.runtime.kernels.layout import allocate, is_channels_last
 from darkcli.tensor import Array
 
 PerAxis = int | Sequence[int]
+
+
+def allocate(shape: Sequence[int], dtype: DTypeLike, channels_last: bool) -> Array:
+    c, h, w = shape
+    return (
+        np.empty((h, w, c), dtype).transpose(2, 0, 1) if channels_last else np.empty(shape, dtype)
+    )
+
+
+def is_channels_last(x: Array) -> bool:
+    return len(x) > 1 and x.strides[0] < x.strides[2]
 
 
 def padded(

@@ -7,8 +7,7 @@ import numpy as np
 from darkcli.darknet.ops import Conv
 from darkcli.darknet.shape import Shape
 from darkcli.runtime.kernels.activations import activate
-from darkcli.runtime.kernels.columns import band, padded, taps
-from darkcli.runtime.kernels.layout import allocate
+from darkcli.runtime.kernels.columns import allocate, band, padded, taps
 from darkcli.runtime.kernels.threads import run_parallel, split
 from darkcli.tensor import Array
 

@@ -10,7 +10,7 @@ import numpy as np
 from darkcli.darknet.ops import Conv
 from darkcli.darknet.shape import Shape, Window
 from darkcli.runtime.kernels.activations import activate
-from darkcli.runtime.kernels.columns import band_start, taps
+from darkcli.runtime.kernels.columns import allocate, band_start, taps
 from darkcli.runtime.kernels.convolution import (
     CACHED,
     Block,
@@ -18,7 +18,6 @@ from darkcli.runtime.kernels.convolution import (
     Pointwise,
     useful_threads,
 )
-from darkcli.runtime.kernels.layout import allocate
 from darkcli.runtime.kernels.threads import run_parallel, scratch
 from darkcli.tensor import Array
 

@@ -1,17 +1,23 @@
-"""The NumPy engine: runs the nodes that the wanted layers need, and frees each value after use."""
+"""The NumPy engine: runs the nodes that the wanted layers need, and frees each value after use.
+
+Neighbouring nodes are fused into one step where nobody asks for the values between them.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from time import perf_counter
 from typing import Protocol
 
 import numpy as np
 
-from darkcli.darknet.liveness import last_uses
+from darkcli.darknet.memory import last_uses
 from darkcli.darknet.ops import Program
+from darkcli.runtime.kernels.activations import activate
+from darkcli.runtime.kernels.convolution import Pointwise
+from darkcli.runtime.kernels.depthwise import Bottleneck, Depthwise
 from darkcli.runtime.kernels.threads import run_parallel, serial_blas
-from darkcli.runtime.numpy.fusion import fuse
 from darkcli.runtime.numpy.steps import Step, prepare
 from darkcli.runtime.numpy.tuning import tune, tune_nodes
 from darkcli.runtime.settings import Settings
@@ -111,3 +117,29 @@ def schedule(program: Program, wanted: Collection[int]) -> Schedule:
     layers = sorted(uses)
     ending = last_uses([uses[layer] for layer in layers], kept=remembered)
     return [(layer, positions.get(layer, []), done) for layer, done in zip(layers, ending)]
+
+
+def fuse(
+    program: Program, steps: Sequence[Step], wanted: Collection[int], threads: int
+) -> tuple[Program, list[Step]]:
+    """A shorter program and its steps. A joined node has the layer and the op of its last part."""
+    uses = Counter(value.id for node in program.nodes for value in node.inputs)
+    uses.update(program.layers[layer].id for layer in wanted)
+    uses.update(state.new.id for state in program.states)
+    nodes, joined = [], []
+    for node, step in zip(program.nodes, steps):
+        nodes.append(node)
+        joined.append(step)
+        match joined[-3:], nodes[-3:]:
+            case [Pointwise() as widen, Depthwise() as depthwise, Pointwise() as narrow], [a, b, c]:
+                chained = b.inputs == (a.output,) and c.inputs == (b.output,)
+                private = uses[a.output.id] == uses[b.output.id] == 1
+                if chained and private and _keeps_zero(widen):
+                    nodes[-3:] = [c._replace(inputs=a.inputs)]
+                    joined[-3:] = [Bottleneck(widen, depthwise, narrow, threads)]
+    return program._replace(nodes=tuple(nodes)), joined
+
+
+def _keeps_zero(kernel: Pointwise) -> bool:
+    with np.errstate(all="ignore"):
+        return not activate(np.zeros(1), kernel.op.activation).any()

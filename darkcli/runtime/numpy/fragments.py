@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from darkcli.darknet import ops
-from darkcli.darknet.liveness import last_uses
-from darkcli.runtime.numpy.gradients import step_back
+from darkcli.darknet.memory import last_uses
+from darkcli.runtime.numpy.backward import step_back
 from darkcli.runtime.numpy.steps import prepare
 from darkcli.tensor import Array
 

@@ -10,8 +10,7 @@ import numpy as np
 from darkcli.darknet import ops
 from darkcli.darknet.shape import Shape
 from darkcli.runtime.kernels.activations import activate
-from darkcli.runtime.kernels.columns import band, gather, scatter
-from darkcli.runtime.kernels.layout import allocate, is_channels_last
+from darkcli.runtime.kernels.columns import allocate, band, gather, is_channels_last, scatter
 from darkcli.runtime.kernels.pooling import average_pool, max_pool, softmax
 from darkcli.runtime.kernels.threads import run_parallel, split
 from darkcli.runtime.numpy.tuning import PLAIN, Tuning, choose_convolution

@@ -1,22 +1,88 @@
-"""The ONNX rule of each op: it adds operators to a graph, and returns the tensor of its result."""
+"""From ops to an ONNX graph, in which every layer's output and every state has a known name.
+
+The rule of an op adds operators to the graph, and returns the tensor of its result.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from darkcli.darknet import ops
 from darkcli.darknet.cfg.options import FLT_MAX
+from darkcli.darknet.ops import Program, State
 from darkcli.darknet.shape import Pair, Window
+from darkcli.runtime.arrays.dump import layer_key
 from darkcli.runtime.kernels.columns import gather
 from darkcli.runtime.numpy.fragments import literals
-from darkcli.runtime.onnx.activations import activate
 from darkcli.runtime.onnx.graph import INPUT, Graph, Operand, ints
+from darkcli.runtime.weights.constants import Constants
+
+STATE_IN, STATE_OUT = "_in", "_out"
 
 Rule = Callable[..., str]  # of the graph, the op, its node, and a tensor for each input
 RULES: dict[type[ops.Op], Rule] = {}
+
+
+def state_key(state: State, suffix: str) -> str:
+    return f"{layer_key(state.layer)}_{state.name}{suffix}"
+
+
+def fed_key(index: int) -> str:
+    return f"{layer_key(index)}_fed"
+
+
+def translate(
+    program: Program,
+    constants: Constants,
+    batch: int | None = 1,
+    fed_from: int | None = None,
+    for_cpu: bool = False,
+) -> Graph:
+    """Layers from `fed_from` on read other layers' outputs from inputs named by `fed_key`."""
+    g = Graph(constants, batch, for_cpu)
+    tensors = {program.input.id: g.input(INPUT, program.input.shape)}
+    for state in program.states:
+        tensors[state.old.id] = g.input(state_key(state, STATE_IN), state.old.shape)
+    fed, g.values = tensors.copy(), tensors.copy()
+    nodes = {layer: list(own) for layer, own in groupby(program.nodes, lambda node: node.layer)}
+    for index, output in enumerate(program.layers):
+        g.scope = layer_key(index)
+        known = tensors if fed_from is None or index < fed_from else fed
+        for node in nodes.get(index, ()):
+            inputs = [known[value.id] for value in node.inputs]
+            result = RULES[type(node.op)](g, node.op, node, *inputs)
+            known[node.output.id] = g.values[node.output.id] = result
+        known[output.id] = g.named(known[output.id], layer_key(index))
+        for state in program.states:
+            if state.layer == index:
+                g.named(known[state.new.id], state_key(state, STATE_OUT))
+        fed[output.id] = g.input(fed_key(index), output.shape)
+    return g
+
+
+def translate_fragment(g: Graph, fragment: ops.Fragment, *inputs: str) -> list[str]:
+    """Adds its nodes to the graph, and returns the tensors of its outputs."""
+    g.constants = {**g.constants, **literals(fragment)}
+    known: dict[ops.Value, Operand] = dict(zip(fragment.inputs, inputs, strict=True))
+    for node in fragment.nodes:
+        if isinstance(node.op, ops.Constant):  # it broadcasts over any batch, with no Expand
+            known[node.output] = g.constants[node.op.value][None]
+        else:
+            operands = [known[value] for value in node.inputs]
+            known[node.output] = RULES[type(node.op)](g, node.op, node, *operands)
+    return [str(known[value]) for value in fragment.outputs]
+
+
+def outputs_of(program: Program, layers: Iterable[int]) -> dict[str, Sequence[int]]:
+    """Names and shapes of these layers' outputs, and then of every new state."""
+    return {
+        **{layer_key(index): program.layers[index].shape for index in layers},
+        **{state_key(state, STATE_OUT): state.new.shape for state in program.states},
+    }
 
 
 def _rule(op: type[ops.Op]) -> Callable[[Rule], Rule]:
@@ -210,14 +276,61 @@ def _constant(g: Graph, op: ops.Constant, node: ops.Node) -> str:
     return g.op("Expand", g.constants[op.value].reshape(1, *node.output.shape), sizes)
 
 
-def translate_fragment(g: Graph, fragment: ops.Fragment, *inputs: str) -> list[str]:
-    """Adds its nodes to the graph, and returns the tensors of its outputs."""
-    g.constants = {**g.constants, **literals(fragment)}
-    known: dict[ops.Value, Operand] = dict(zip(fragment.inputs, inputs, strict=True))
-    for node in fragment.nodes:
-        if isinstance(node.op, ops.Constant):  # it broadcasts over any batch, with no Expand
-            known[node.output] = g.constants[node.op.value][None]
-        else:
-            operands = [known[value] for value in node.inputs]
-            known[node.output] = RULES[type(node.op)](g, node.op, node, *operands)
-    return [str(known[value]) for value in fragment.outputs]
+def activate(g: Graph, x: str, activation: ops.Activation) -> str:
+    """In the patterns that other runtimes know to fuse."""
+    return FUNCTIONS[activation.name](g, x, activation.a)
+
+
+def _line(g: Graph, x: str, slope: float, offset: float) -> str:
+    return g.op("Add", g.op("Mul", x, slope), offset)
+
+
+def _bent(g: Graph, x: str, low: float, high: float, inside: float, outside: float) -> str:
+    """Through the origin, with one slope from `low` to `high` and another beyond."""
+    middle = g.op("Clip", x, low, high)
+    return g.op("Add", g.op("Mul", middle, inside - outside), g.op("Mul", x, outside))
+
+
+def _stair(g: Graph, x: str, _: float) -> str:
+    step = g.op("Floor", g.op("Mul", x, 0.5))
+    return g.op("Add", step, g.op("Relu", g.op("Sub", x, _line(g, step, 2, 1))))
+
+
+def _gelu(g: Graph, x: str, _: float) -> str:
+    inner = g.op("Mul", x, _line(g, g.op("Mul", x, x), 0.035677, 0.797885))
+    return g.op("Mul", x, _line(g, g.op("Tanh", inner), 0.5, 0.5))
+
+
+def _mish(g: Graph, x: str, _: float) -> str:
+    if not g.for_cpu:
+        return g.op("Mul", x, g.op("Tanh", g.op("Softplus", x)))
+    # With p = sigmoid(x) and n = p (2 - p), tanh(softplus(x)) is n / (2 - n).
+    p = g.op("Sigmoid", x)
+    n = g.op("Mul", p, g.op("Sub", 2, p))
+    return g.op("Mul", x, g.op("Div", n, g.op("Sub", 2, n)))
+
+
+FUNCTIONS: dict[str, Callable[[Graph, str, float], str]] = {
+    "linear": lambda g, x, _: x,
+    "leaky": lambda g, x, slope: g.op("LeakyRelu", x, alpha=float(slope)),
+    "logistic": lambda g, x, _: g.op("Sigmoid", x),
+    "swish": lambda g, x, _: g.op("Mul", x, g.op("Sigmoid", x)),
+    "mish": _mish,
+    "hard_mish": lambda g, x, _: g.op("Mul", x, g.op("HardSigmoid", x, alpha=0.5, beta=1.0)),
+    "relu": lambda g, x, _: g.op("Relu", x),
+    "relu6": lambda g, x, _: g.op("Clip", x, 0, 6),
+    "clip": lambda g, x, limit: g.op("Clip", x, -limit, limit),
+    "tanh": lambda g, x, _: g.op("Tanh", x),
+    "loggy": lambda g, x, _: g.op("Tanh", g.op("Mul", x, 0.5)),
+    "exp": lambda g, x, _: g.op("Exp", x),
+    "power": lambda g, x, exponent: g.op("Pow", x, exponent),
+    "sign": lambda g, x, _: g.op("Where", g.op("Greater", x, 0), 1, -1),
+    "threshold": lambda g, x, limit: g.op("Where", g.op("Greater", x, limit), 1, 0),
+    "ramp": lambda g, x, _: g.op("Add", g.op("Relu", x), g.op("Mul", x, 0.1)),
+    "elu": lambda g, x, _: g.op("Elu", x, alpha=1.0),
+    "selu": lambda g, x, _: g.op("Selu", x, alpha=1.6732, gamma=1.0507),
+    "plse": lambda g, x, _: g.op("Add", _bent(g, x, -4, 4, 0.125, 0.01), 0.5),
+    "lhtan": lambda g, x, _: _bent(g, x, 0, 1, 1, 0.001),
+    "stair": _stair,
+    "gelu": _gelu,
+}

@@ -1,17 +1,53 @@
+"""Layers without weights that repeat, rearrange or cut off cells."""
+
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
 from darkcli.darknet import ops
-from darkcli.darknet.cfg.options import Int
+from darkcli.darknet.cfg.options import Float, Int
 from darkcli.darknet.dialects import NOT_HK, NOT_PJ, PJ
-from darkcli.darknet.faults import Fault
+from darkcli.darknet.findings import Fault
 from darkcli.darknet.layers.base import Layer, Reach, layer
 from darkcli.darknet.layers.builder import Builder
 from darkcli.darknet.ops import Value
-from darkcli.darknet.shape import Shape
+from darkcli.darknet.shape import Shape, Window
 
 _TO_DEPTH, _TO_SPACE = (2, 4, 0, 1, 3), (2, 3, 0, 4, 1)
+
+
+@layer("upsample")
+class Upsample(Layer):
+    """Repeats each cell. With a negative stride it sums blocks of cells instead."""
+
+    stride = Int(2, "how many times larger; if negative, smaller")
+    scale = Float(1.0, "multiplies the result")
+
+    def out_shape(self) -> Shape:
+        c, h, w = self.x
+        if self.stride > 0:
+            return Shape(c, h * self.stride, w * self.stride)
+        if self.stride == 0:
+            raise self.refuse("bad-value", "stride", "stride must not be 0", "the usual one is 2")
+        block = -self.stride
+        if block > min(h, w):
+            message = f"a {block}x{block} block does not fit in the {self.x} input"
+            raise self.refuse("too-small", "stride", message, "enlarge the input")
+        return Shape(c, h // block, w // block)
+
+    def reach(self) -> Reach:
+        n = abs(self.stride)
+        return Reach(step=(1 / n, 1 / n)) if self.stride > 0 else Reach((n, n), (n, n))
+
+    def detail(self) -> str:
+        return f"x{self.stride}" if self.stride > 0 else f"/{-self.stride}"
+
+    def lower(self, g: Builder, xs: Sequence[Value]) -> Value:
+        n = abs(self.stride)
+        if self.stride > 0:
+            return g.emit(ops.Upsample((n, n)), self.shape, g.affine(xs[0], self.scale))
+        mean = g.emit(ops.AvgPool(Window((n, n), (n, n))), self.shape, xs[0])
+        return g.affine(mean, self.scale * n * n)
 
 
 class Shuffle(Layer):
@@ -108,3 +144,31 @@ class Reorg3d(Shuffle):
         if self.reverse:
             return ops.Rearrange((s, s, c // s**4, h * s, w * s), _TO_SPACE)
         return ops.Rearrange((c, h // s, s, w // s, s), _TO_DEPTH)
+
+
+@layer("crop", forks=NOT_HK)
+class Crop(Layer):
+    """The centre of the input, with 0..1 stretched to -1..1."""
+
+    crop_height = Int(1, "rows kept", minimum=1)
+    crop_width = Int(1, "columns kept", minimum=1)
+    noadjust = Int(0, "do not rescale the values")
+    flip = Int()
+    angle = Float(0.0)
+    saturation = Float(1.0)
+    exposure = Float(1.0)
+    shift = Float(0.0)
+
+    def out_shape(self) -> Shape:
+        return Shape(self.x.c, self.crop_height, self.crop_width)
+
+    def faults(self) -> Iterator[Fault]:
+        for key, available in (("crop_height", self.x.h), ("crop_width", self.x.w)):
+            if self.value(key) > available:
+                message = f"{key}={self.value(key)} is more than the input's {available}"
+                yield self.fault("too-small", key, message, f"use {available} or less")
+
+    def lower(self, g: Builder, xs: Sequence[Value]) -> Value:
+        corner = (0, (self.x.h - self.crop_height) // 2, (self.x.w - self.crop_width) // 2)
+        y = g.emit(ops.Slice(corner), self.shape, xs[0])
+        return y if self.noadjust else g.affine(y, 2.0, -1.0)
