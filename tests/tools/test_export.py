@@ -19,7 +19,6 @@ from support import TINY_CLASSIFIER, TINY_DETECTOR, write_cfg, write_model
 from darkcli import load
 from darkcli.darknet import ops
 from darkcli.runtime.onnx import graph, rules
-from darkcli.tools.export import boxes
 from darkcli.tools.export import model as building
 
 
@@ -114,8 +113,11 @@ def bilinear(g, op, node, x):
 
 
 def test_wrong_decoding_is_caught_in_the_files_own_outputs(darkcli, detector, monkeypatch):
-    right = boxes.anchor_fractions
-    monkeypatch.setattr(boxes, "anchor_fractions", lambda *args: right(*args)[::-1])
+    def reversed_constants(fragment):
+        return {const: array[..., ::-1] for const, array in right(fragment).items()}
+
+    right = rules.literals
+    monkeypatch.setattr(rules, "literals", reversed_constants)
 
     record = json.loads(darkcli("export", detector, "-o", "m.onnx", "--json", status=1).stdout)
 
