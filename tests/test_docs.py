@@ -18,6 +18,7 @@ from darkcli.cli.app import SECTIONS, main
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCES = "architecture commands conventions dialects layers performance python rules"
 GUIDES = [page for page in PAGES if page.stem not in REFERENCES.split()]
+GENERATED = "commands layers rules"
 COMMANDS = [name for names in SECTIONS.values() for name in names]
 
 
@@ -26,22 +27,27 @@ def blocks(page, language):
 
 
 def commands_of(page):
-    """Each command that a page shows, with its output if that is shown too."""
+    """Each command that a page shows, with its output, or None where that is not shown."""
     fenced = re.findall(r"^```(console|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
     for language, text in fenced:
         if language == "console":
             yield from re.findall(r"^\$ (.*)\n((?:[^$\n].*\n|\n)*)", text, re.M)
         else:
-            yield from ((line, "...\n") for line in text.splitlines() if "venv" not in line)
+            yield from ((line, None) for line in text.splitlines() if "venv" not in line)
+
+
+def steady(command, output):
+    """The output without what depends on the processor: its speed and its rounding."""
+    output = re.sub(r"^(worst error|speed on|int8 still pays) .*\n", "", output, flags=re.M)
+    if "--precision" in command:  # a near tie may also reorder the layers or the pictures
+        output = re.sub(r"(^worst picture|(?<=new);|(?<=%)  ).*", "", output, flags=re.M)
+        output = re.sub(r" *\d[\d.,]*", "#", output)
+    return output
 
 
 def pattern_of(shown):
-    """`...` stands for any lines where it is alone on one, and else for any part of its line."""
-    lines = shown.splitlines(keepends=True)
-    return "".join(
-        "(?:.*\n)*" if line == "...\n" else ".*".join(map(re.escape, line.split("...")))
-        for line in lines
-    )
+    """A line of `...` stands for the middle of a table."""
+    return "(?:.*\n)+".join(map(re.escape, re.split(r"^\.\.\.\n", shown, flags=re.M)))
 
 
 @pytest.fixture
@@ -64,9 +70,26 @@ def test_every_command_that_is_shown_works_from_a_clone(clone, page):
         elif HAS_ONNX or "onnx" not in command:
             script = ["sh", "-c", prelude + command]
             done = subprocess.run(script, capture_output=True, text=True, cwd=folder)
-            finds_a_fault = bool(re.search(r": error |^first divergence|^A  ", shown, re.M))
+            faults = r": error |^first divergence|^A  |^the port fails"
+            finds_a_fault = bool(re.search(faults, shown or "", re.M))
             assert done.returncode == finds_a_fault, f"{command}\n{done.stderr}"
-            assert re.fullmatch(pattern_of(shown), done.stdout), f"{command}\n{done.stdout}"
+            if shown is not None:
+                pattern, printed = pattern_of(steady(command, shown)), steady(command, done.stdout)
+                assert re.fullmatch(pattern, printed), f"{command}\n{done.stdout}"
+                assert 2 * shown.count("\n") >= done.stdout.count("\n"), f"{command} shows little"
+
+
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+def test_no_examples_output_is_mostly_dots(page):
+    for command, shown in commands_of(page):
+        lines = (shown or "").splitlines()
+        assert 5 * sum("..." in line for line in lines) <= len(lines), command
+        assert "..." not in lines[:1] + lines[-1:], command
+
+
+def test_the_guides_are_under_30_000_words():
+    written = [page for page in (ROOT / "docs").glob("*.md") if page.stem not in GENERATED.split()]
+    assert sum(len(page.read_text("utf-8").split()) for page in written) < 30_000
 
 
 def test_generated_pages_are_not_stale():
