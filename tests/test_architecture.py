@@ -1,9 +1,12 @@
 """Imports point one way, commands only wrap the library, and only the command line prints."""
 
 import ast
+from graphlib import CycleError, TopologicalSorter
 
 import pytest
 from support import ROOT
+
+import darkcli
 
 # An entry of the package imports only from itself and from those before it.
 ORDER = ["errors", "common", "darknet", "project", "tensor", "media", "runtime", "predict"]
@@ -58,3 +61,56 @@ def test_a_module_keeps_to_its_place(path):
 )
 def test_a_module_out_of_place_is_noticed(path, source, fault):
     assert faults(f"darkcli/{path}", source) == [fault]
+
+
+def circles(sources):
+    """Among modules, given by name with their text. Imports count wherever they stand."""
+    graph = {name: set() for name in sources}
+    for name, source in sources.items():
+        for parts in imports(ast.parse(source)):
+            starts = [".".join(parts[:length]) for length in range(len(parts), 0, -1)]
+            if (other := next((s for s in starts if s in sources), name)) != name:
+                graph[name].add(other)
+    found = []
+    while True:
+        try:
+            TopologicalSorter({name: sorted(graph[name]) for name in sorted(graph)}).prepare()
+            return found
+        except CycleError as error:
+            circle = error.args[1][::-1]
+            found.append(" -> ".join(circle))
+            graph[circle[0]].remove(circle[1])
+
+
+@pytest.mark.parametrize(
+    "folder, top",
+    [("darkcli", ROOT), ("benchmarks", ROOT / "benchmarks")],
+    ids=["darkcli", "benchmarks"],
+)
+def test_there_is_no_import_circle(folder, top):
+    sources = {}
+    for path in (ROOT / folder).rglob("*.py"):
+        name = ".".join(path.relative_to(top).with_suffix("").parts).removesuffix(".__init__")
+        # Scripts import each other by their own names, or by those of their folder's package.
+        sources[name] = path.read_text("utf-8").replace("from benchmarks.", "from ")
+    assert sources
+    assert circles(sources) == []
+
+
+@pytest.mark.parametrize(
+    "back", ["import p.a", "def f():\n from p import a", "if TYPE_CHECKING:\n from p.a import A"]
+)
+def test_a_circle_is_noticed_wherever_its_import_stands(back):
+    sources = {"p": "", "p.a": "from p.b import B", "p.b": back, "p.c": "from p import a, b"}
+    assert circles(sources) == ["p.a -> p.b -> p.a"]
+
+
+def test_no_public_name_is_hidden_by_a_submodule():
+    assert set(darkcli.__all__).isdisjoint(ORDER)
+
+
+@pytest.mark.lowest
+def test_the_stub_gives_the_public_names():
+    assert {"load", "Model", "__version__"} <= set(dir(darkcli))
+    assert [getattr(darkcli, name).__name__ for name in darkcli.__all__] == darkcli.__all__
+    assert not hasattr(darkcli, "lode")

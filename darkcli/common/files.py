@@ -1,19 +1,20 @@
-"""Reading files within a limit, and saying why one cannot be read."""
+"""Reading files and pipes: within a limit, with a look at their start, and with clear errors."""
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from darkcli.common.hints import command
-from darkcli.common.units import bytes_text
+from darkcli.common.wording import bytes_text, command
 from darkcli.errors import DarkcliError
 
 PathLike = str | os.PathLike[str]
 File = PathLike | BinaryIO  # a path, or a stream that is open already
 MAX_TEXT_BYTES = 16 * 2**20
+HEAD = 1024  # bytes at the start of a file that show its kind
 
 _SIGNATURES = (
     (b"version https://git-lfs", "a Git LFS pointer", "run `git lfs pull` to get the real file"),
@@ -31,7 +32,7 @@ _SIGNATURES = (
 
 
 def identify(head: bytes) -> tuple[str, str] | None:
-    """What a file that starts with `head` really is, and what to do, if it is a known stranger."""
+    """What a file that starts with `head` really is, and what to do, if it is of a known kind."""
     if head.startswith(b"PK\x03\x04") and b"data.pkl" in head:
         return "a PyTorch checkpoint", "darkcli reads Darknet's own files only"
     if head.startswith(b"PK\x03\x04") and b".npy" in head:
@@ -100,3 +101,45 @@ def read_limited(stream: BinaryIO, name: object) -> bytes:
 def read_small(path: PathLike) -> bytes:
     with reading(path) as file:
         return read_limited(file, path)
+
+
+class Peeked(io.BufferedIOBase):
+    """A stream from where it stood, whose `head` is known before it is read."""
+
+    def __init__(self, stream: BinaryIO, name: str | None = None) -> None:
+        self.name, self._stream = name or label(stream), stream
+        self._seekable = stream.seekable() and stream.tell() == 0
+        self.head = b""
+        while len(self.head) < HEAD and (piece := stream.read(HEAD - len(self.head))):
+            self.head += piece
+        self._unread = self.head
+        if self._seekable:
+            self._unread = b""
+            stream.seek(0)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._seekable
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or size < 0:
+            return self._take(HEAD) + self._stream.read()
+        start = self._take(size)
+        return start + self._stream.read(size - len(start))
+
+    def read1(self, size: int = -1) -> bytes:
+        """What has arrived, so that a live stream's frames do not wait for later ones."""
+        size = size if size >= 0 else io.DEFAULT_BUFFER_SIZE
+        try:
+            return self._take(size) or getattr(self._stream, "read1", self._stream.read)(size)
+        except io.UnsupportedOperation:
+            return self._stream.read(size)
+
+    def _take(self, size: int) -> bytes:
+        taken, self._unread = self._unread[:size], self._unread[size:]
+        return taken

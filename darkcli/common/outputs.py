@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from darkcli.common.files import File, PathLike, failure, path_of, reading
-from darkcli.common.hints import option
-from darkcli.common.wording import listed
+from darkcli.common.wording import listed, option
 from darkcli.errors import ConflictError, DarkcliError, note
 
 # Every drawing has this in its metadata, which lies within 4 KiB of the file's start or end.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from codecs import BOM_UTF8
-from io import BytesIO
 from typing import NamedTuple
 
 import chardet
@@ -14,13 +13,18 @@ from darkcli.errors import DarkcliError, warn
 
 UNREADABLE = "\ufffd"  # stands for bytes that are no letter of the encoding
 
-# With more code pages than these, even Cyrillic, chardet misreads short Windows-1252 files.
 _CODE_PAGES = {
-    "cp1252": "Windows-1252 (Western)",
-    "gb18030": "GB18030 (simplified Chinese)",
-    "big5hkscs": "Big5 (traditional Chinese)",
+    "cp874": "Windows-874 (Thai)",
     "cp932": "Shift JIS (Japanese)",
     "cp949": "Windows-949 (Korean)",
+    "cp1250": "Windows-1250 (Central European)",
+    "cp1251": "Windows-1251 (Cyrillic)",
+    "cp1252": "Windows-1252 (Western)",
+    "cp1253": "Windows-1253 (Greek)",
+    "cp1254": "Windows-1254 (Turkish)",
+    "cp1256": "Windows-1256 (Arabic)",
+    "gb18030": "GB18030 (simplified Chinese)",
+    "big5hkscs": "Big5 (traditional Chinese)",
 }
 _UNICODE = (
     "ascii", "utf-8", "utf-8-sig",
@@ -45,12 +49,8 @@ class Encoding(NamedTuple):
 
 
 def encoding_of(data: bytes) -> Encoding:
-    # Lines of plain ASCII read alike in every code page, and would outvote one Chinese name.
-    telling = b"".join(line for line in BytesIO(data) if not line.isascii() or b"\0" in line)
-    # chardet calls a text binary for starting with "BMW", or for ending in DOS's Ctrl-Z.
-    sample = telling[:1].lower() + telling[1:].removesuffix(b"\x1a")
     found = chardet.detect(
-        sample,
+        data,
         include_encodings=[*_UNICODE, *_CODE_PAGES],
         max_bytes=len(data) + 1,
         compat_names=False,

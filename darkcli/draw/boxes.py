@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import colorsys
 from collections.abc import Iterable, Sequence
 from typing import Protocol, runtime_checkable
 
@@ -9,9 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from darkcli.common.arguments import as_list, wrong
-from darkcli.draw.colours import class_colour
-from darkcli.draw.labels import Lettering, Mark, draw_labels
-from darkcli.draw.legend import draw_legend
+from darkcli.draw.labels import Colour, Lettering, Mark, draw_labels, draw_legend
 from darkcli.draw.pictures import open_image
 from darkcli.media.sources import Source
 from darkcli.predict.records import Detection
@@ -70,3 +69,12 @@ def draw_marks(image: Image.Image, marks: Sequence[Mark], labels: bool = True) -
         if left_out := [mark for i, mark in enumerate(marks) if i not in placed and mark.legend]:
             draw_legend(lettering, left_out, np.array([*boxes, *placed.values()]))
     return image
+
+
+def class_colour(class_id: int) -> Colour:
+    """Light enough for black text. The golden angle keeps neighbouring classes apart, and
+    three strengths part those to which it gives nearly the same hue.
+    """
+    strength = (0.7, 0.3, 1.0)[class_id // 13 % 3]
+    red, green, blue = colorsys.hsv_to_rgb(class_id * 0.618034 % 1, strength, 1)
+    return round(255 * red), round(255 * green), round(255 * blue)

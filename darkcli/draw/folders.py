@@ -13,7 +13,7 @@ from darkcli.common.files import PathLike
 from darkcli.common.outputs import Outputs
 from darkcli.common.paths import inner_paths
 from darkcli.common.progress import tracked
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 from darkcli.draw.pictures import FORMATS, VIDEO_FORMATS, open_image, save_picture
 from darkcli.errors import ConflictError, DarkcliError, InputError, blaming_the_input, note, warn
 from darkcli.media.frames import frame_stem

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from darkcli.common.extras import require_packages
 from darkcli.common.files import File, PathLike
-from darkcli.common.hints import option
+from darkcli.common.machine import require_packages
 from darkcli.common.outputs import Outputs
+from darkcli.common.wording import option
 from darkcli.draw.boxes import draw_detections
 from darkcli.draw.pictures import FORMATS, VIDEO_FORMATS, save_picture
 from darkcli.errors import DarkcliError

@@ -1,7 +1,11 @@
-"""Labels, each of which touches its box, grows with it, and hides no other label or object."""
+"""Text on a picture: the labels of boxes, a legend for the rest, and a key below the picture.
+
+A label touches its box, grows with it, and hides no other label or object.
+"""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -23,6 +27,8 @@ MOST_LABELS = 300  # boxes for which a place is sought
 _MOST_COVERED = 0.2  # of a box, by all labels together
 _WIDEST = 4  # a label's width, in its box's longer sides
 _WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSans.ttf")
+
+BACKGROUND = (24, 24, 24)
 
 
 class Mark(NamedTuple):
@@ -106,3 +112,61 @@ def _choices(
                 if 0 <= top <= lettering.height - height:
                     for left in lefts:
                         yield (left, top, left + width, top + height), text, size
+
+
+def draw_legend(lettering: Lettering, marks: Sequence[Mark], drawn: Array) -> None:
+    """The commonest entries first, at the edge of the picture where they hide least of `drawn`.
+
+    It takes at most half of the height, and is left out where no line of it fits.
+    """
+    size = max(lettering.smallest, round(0.6 * lettering.largest))
+    line = lettering.extent("", size)[1]
+    counts = Counter((mark.legend, mark.colour) for mark in marks)
+    entries = [entry for entry, _ in counts.most_common()]
+    most = lettering.height // 2 // line
+    if len(entries) > most > 1:
+        entries[most - 1 :] = [(f"{len(entries) - most + 1} more", BACKGROUND)]
+    entries = entries[:most]
+    width = line + max((lettering.extent(text, size)[0] for text, _ in entries), default=0)
+    if not entries or width > lettering.width:
+        return
+    height, inset = line * len(entries), line // 5
+    left, top = _emptiest(lettering, width, height, drawn)
+    lettering.pen.rectangle((left, top, left + width - 1, top + height - 1), fill=BACKGROUND)
+    for row, (text, colour) in enumerate(entries):
+        y = top + row * line
+        swatch = left + inset, y + inset, left + line - inset - 1, y + line - inset - 1
+        lettering.pen.rectangle(swatch, fill=colour)
+        lettering.write(text, size, left + line, y, BACKGROUND)
+
+
+def _emptiest(lettering: Lettering, width: int, height: int, drawn: Array) -> tuple[int, int]:
+    right, bottom = lettering.width - width, lettering.height - height
+    places = []
+    for eighths in (0, 8, 1, 7, 2, 6, 3, 5, 4):  # corners first
+        x, y = right * eighths // 8, bottom * eighths // 8
+        places += [(x, 0), (x, bottom), (0, y), (right, y)]
+    hidden = [covered(drawn, np.array([x, y, x + width, y + height])).sum() for x, y in places]
+    return places[int(np.argmin(hidden))]
+
+
+def with_key(image: Image.Image, entries: Sequence[tuple[str, Colour]]) -> Image.Image:
+    """A taller image. Each text is written on its colour, and a narrow picture wraps them."""
+    measure = Lettering(image, [])
+    size = max(10, round(0.8 * measure.largest))
+    gap, line = size // 3, measure.extent("", size)[1]
+    left, top, right = gap, image.height + gap, image.width
+    corners: list[tuple[int, int]] = []
+    for text, _ in entries:
+        width = measure.extent(text, size)[0]
+        if corners and left + width > image.width:
+            left, top = gap, top + line + gap
+        corners.append((left, top))
+        right = max(right, left + width)
+        left += width + gap
+    taller = Image.new("RGB", (right, top + line + gap), BACKGROUND)
+    taller.paste(image)
+    lettering = Lettering(taller, [])
+    for (text, colour), corner in zip(entries, corners):
+        lettering.write(text, size, *corner, colour)
+    return taller

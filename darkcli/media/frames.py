@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
+import shlex
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import PurePath
 from typing import TYPE_CHECKING, TypeAlias
 
 from darkcli.common.arguments import wrong
-from darkcli.common.hints import either, option
-from darkcli.common.units import plural
+from darkcli.common.wording import either, option, plural
 from darkcli.errors import DarkcliError
 
 if TYPE_CHECKING:
@@ -19,6 +19,14 @@ if TYPE_CHECKING:
 Frames: TypeAlias = slice | range | int | str | None
 NO_STOP = 10**18
 EVERY_FRAME = range(NO_STOP)
+_PLAYLIST = re.compile(
+    rb"""(\xef\xbb\xbf)? \s* (
+      \#EXTM3U | \[playlist\] | v=0\r?\no=  # HLS, PLS and SDP
+    | ffconcat\ version | file\ '           # FFmpeg's own lists
+    | (<[?!][^>]*>\s*)* <MPD\b              # DASH
+    )""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,3 +88,17 @@ def _parts(frames: object) -> list[object]:
 def none_picked(count: int, picked: range, name: str) -> DarkcliError:
     message = f"it has {plural(count, 'frame')}, so there is no frame {picked.start}"
     return DarkcliError(message, hint=f"{option('frames')} counts from 0", file=name)
+
+
+def refuse_playlist(head: bytes, name: object) -> None:
+    """A video must not make darkcli open other files, or an address."""
+    if found := _PLAYLIST.match(head):
+        is_concat = found[0].endswith((b"version", b"'"))
+        ffmpeg = f"ffmpeg {'-f concat ' if is_concat else ''}-i {shlex.quote(str(name))}"
+        ffmpeg += " -an -c copy -f matroska -"
+        hint = either(
+            shell=f"let ffmpeg join them: {ffmpeg} | darkcli detect MODEL -",
+            python=f"pass the standard output of: {ffmpeg}",
+        )
+        message = "this is a playlist, and darkcli does not open the parts that it names"
+        raise DarkcliError(message, hint=hint, file=name)

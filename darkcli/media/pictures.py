@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import zlib
 from contextlib import suppress
 from typing import BinaryIO
@@ -10,24 +11,27 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
-from darkcli.common.hints import either
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
+from darkcli.common.wording import either
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.media.containers import END_OF_JPEG, JPEG_NOISE, has_every_scan, tag_value
-from darkcli.media.opening import PictureHeader as PictureHeader
-from darkcli.media.opening import damage_explained, damaged, open_picture, orientation_of
+from darkcli.media.headers import (
+    PictureHeader,
+    damage_explained,
+    damaged,
+    open_picture,
+    orientation_of,
+    without_texts,
+)
+from darkcli.media.headers import read_header as read_header  # MOVED
 from darkcli.tensor import Array
 
 MAX_PIXELS = 200_000_000
 _BAND = 2**20  # pixels that are converted at a time
 _NEGLIGIBLE = 2**18  # bytes; asking the system what is free would take longer than decoding
 _CODEC_BYTES = {"WEBP": 12, "AVIF": 8, "HEIF": 8, "JPEG2000": 16}  # their own, for each pixel
-_NUMBER_OF_IMAGES = 0xB001  # in a JPEG that holds several
-
-
-def read_header(file: BinaryIO, name: object) -> PictureHeader:
-    """A picture's size and orientation, for which no pixel is decoded."""
-    return open_picture(file, name)[1]
+_END_OF_JPEG = b"\xff\xd9"
+# Compressed data that means nothing, with each of the markers at which a decoder may restart.
+_JPEG_NOISE = b"".join(b"\xda\x96\x3c\xa5" * 16 + bytes([0xFF, 0xD0 + i]) for i in [*range(8), 0])
 
 
 def read_picture(
@@ -38,16 +42,16 @@ def read_picture(
     require_room(image, header, channels, max_memory, name)
     several = _has_later_frames(image)
     with damage_explained(name):
-        if header.format == "TIFF":
-            _prepare_tiff(image, header)
         try:
-            pixels = _decoded(image, channels, name)
-        except OSError:
-            if header.format != "JPEG":
+            pixels = _decoded(image, header, channels, name)
+        except (OSError, ValueError):
+            if header.format not in ("JPEG", "PNG"):
                 raise
             pixels = None
-        del image
-        if pixels is None:
+        del image  # a second attempt needs its memory
+        if pixels is None and header.format == "PNG":
+            pixels = _decoded(*open_picture(without_texts(file), name), channels, name)
+        elif pixels is None:
             pixels = _unended_jpeg(file, channels, name)
         elif header.format == "JPEG" and _ends_early(file, pixels, channels, name):
             warn(f"{name} is cut short: its data ends early, and the rest of the picture is grey")
@@ -56,10 +60,7 @@ def read_picture(
     elif several:
         cure = either(shell="detect and classify take --frames", python="see darkcli.read_frames()")
         warn(f"{name} has several frames or pages, and only the first is read; {cure}")
-    _note_rotation(header.orientation, name)
-    # Pillow turns a TIFF as it loads.
-    turned = pixels if header.format == "TIFF" else upright(pixels, header.orientation)
-    return with_planes(turned, channels, name)
+    return _finished(pixels, header, channels, name)
 
 
 def read_page(
@@ -68,12 +69,8 @@ def read_page(
     """The frame or page at which an open picture stands, as upright RGB."""
     require_room(image, header, 3, max_memory, name)
     with damage_explained(name):
-        if header.format == "TIFF":
-            _prepare_tiff(image, header)
-        pixels = _decoded(image, 3, name)
-    _note_rotation(header.orientation, name)
-    turned = pixels if header.format == "TIFF" else upright(pixels, header.orientation)
-    return np.array(with_planes(turned, 3, name), order="C")
+        pixels = _decoded(image, header, 3, name)
+    return np.array(_finished(pixels, header, 3, name), order="C")
 
 
 def read_image(
@@ -88,9 +85,8 @@ def read_image(
         except (AssertionError, AttributeError, ValueError):  # Pillow's ways to miss its file
             hint = "call its load() before its file is closed"
             raise DarkcliError("this Pillow image has been closed", hint=hint, file=name) from None
-    orientation = orientation_of(image.info.get("exif"))
-    _note_rotation(orientation, name)
-    return with_planes(upright(_pixels(image, channels, name), orientation), channels, name)
+    header = PictureHeader(*image.size, orientation_of(image.info.get("exif")), "")
+    return _finished(_pixels(image, channels, name), header, channels, name)
 
 
 def refuse_oversize(width: int, height: int, name: object) -> None:
@@ -116,20 +112,17 @@ def require_room(
 
 
 def _has_later_frames(image: Image.Image) -> bool:
-    if (tag_value(image.info.get("mp"), _NUMBER_OF_IMAGES) or 1) > 1:
+    if "mp" in image.info:  # a JPEG's list of the pictures in it
         return True
     with suppress(Exception):  # a GIF must look for its second frame, which may be damaged
         return bool(getattr(image, "is_animated", False))
     return True
 
 
-def _prepare_tiff(image: Image.Image, header: PictureHeader) -> None:
-    """Or else loading would apply XMP's orientation, and Pillow's limit to the memory it takes."""
-    image.info.pop("xmp", None)
-    image.im = Image.new(image.mode, (header.width, header.height), None).im
-
-
-def _decoded(image: Image.Image, channels: int, name: object) -> Array:
+def _decoded(image: Image.Image, header: PictureHeader, channels: int, name: object) -> Array:
+    if header.format == "TIFF":  # or else loading would apply XMP's orientation, and Pillow's limit
+        image.info.pop("xmp", None)
+        image.im = Image.new(image.mode, (header.width, header.height), None).im
     if channels == 1 and image.mode == "RGB":
         image.draft("L", None)  # Darknet's decoder takes a JPEG's luma plane as it is
     image.load()
@@ -144,9 +137,9 @@ def _ends_early(file: BinaryIO, pixels: Array, channels: int, name: object) -> b
     if (pixels[-1, -1, :3] != 128).any():
         return False
     file.seek(0)
-    data = file.read().rpartition(END_OF_JPEG)[0] + JPEG_NOISE + END_OF_JPEG
+    data = file.read().rpartition(_END_OF_JPEG)[0]
     with suppress(OSError, DarkcliError):
-        longer = _decoded(open_picture(io.BytesIO(data), name)[0], channels, name)
+        longer = _with_end_marker(data + _JPEG_NOISE, channels, name)
         return not all(map(np.array_equal, pixels, longer))
     return False
 
@@ -157,16 +150,23 @@ def _unended_jpeg(file: BinaryIO, channels: int, name: object) -> Array:
     start = file.tell()  # of the first scan's data
     file.seek(0)
     data = file.read().removesuffix(b"\xff")
-
-    def ending_in(ending: bytes) -> Array:
-        return _decoded(open_picture(io.BytesIO(data + ending), name)[0], channels, name)
-
-    if not image.info.get("progressive") or has_every_scan(data[start:], len(image.getbands())):
-        with_noise = zlib.crc32(ending_in(JPEG_NOISE + END_OF_JPEG).tobytes())
-        pixels = ending_in(END_OF_JPEG)
+    if not image.info.get("progressive") or _has_every_scan(data[start:], len(image.getbands())):
+        with_noise = zlib.crc32(_with_end_marker(data + _JPEG_NOISE, channels, name).tobytes())
+        pixels = _with_end_marker(data, channels, name)
         if zlib.crc32(pixels.tobytes()) == with_noise:
             return pixels
     raise damaged("its data ends before its last pixel", name)
+
+
+def _with_end_marker(data: bytes, channels: int, name: object) -> Array:
+    return _decoded(*open_picture(io.BytesIO(data + _END_OF_JPEG), name), channels, name)
+
+
+def _has_every_scan(scans: bytes, components: int) -> bool:
+    """Whether the later scans of a progressive JPEG give all 63 AC coefficients their last bit."""
+    headers = re.findall(rb"\xff\xda\x00\x08\x01..(...)", scans, re.DOTALL)
+    finished = sum(last - first + 1 for first, last, bits in headers if first and not bits & 15)
+    return bool(finished >= 63 * components)
 
 
 def _planes(image: Image.Image, channels: int) -> int:
@@ -210,13 +210,17 @@ def upright(pixels: Array, orientation: int) -> Array:
     return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
 
 
-def _note_rotation(orientation: int, name: object) -> None:
-    if orientation != 1:
+def _finished(pixels: Array, header: PictureHeader, channels: int, name: object) -> Array:
+    """Upright, and with that many channels."""
+    if header.orientation != 1:
         note(
             f"{name} is turned upright as its EXIF tag says, like any other that has one; "
             "Darknet does so only if it is built with OpenCV",
             topic="EXIF",
         )
+    if header.format != "TIFF":  # which Pillow turns as it loads
+        pixels = upright(pixels, header.orientation)
+    return with_planes(pixels, channels, name)
 
 
 def with_planes(pixels: Array, channels: int, name: object) -> Array:

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from darkcli.common.arguments import is_stream, wrong
-from darkcli.common.files import File, label, path_of, reading
-from darkcli.common.memory import require_memory
+from darkcli.common.files import HEAD, File, label, path_of, reading
+from darkcli.common.machine import require_memory
 from darkcli.errors import DarkcliError
 from darkcli.media.frames import Frame
 from darkcli.media.npy import MAGIC, read_npy
-from darkcli.project.video_kinds import HEAD, is_video
+from darkcli.project.video_kinds import is_video
 from darkcli.tensor import Array, Tensor
 
 if TYPE_CHECKING:

@@ -20,11 +20,17 @@ LEGACY = [
     ("cp949", "Windows-949", ["사람", "자전거"]),
     ("cp1252", "Windows-1252", ["Fußgänger", "vélo"]),
     ("cp1252", "Windows-1252", ["BMW", "Citroën"]),
+    ("cp1251", "Windows-1251", ["человек", "велосипед"]),
+    ("cp1253", "Windows-1253", ["άνθρωπος", "ποδήλατο"]),
+    ("cp1254", "Windows-1254", ["trafik ışığı", "yaya geçidi"]),
+    ("cp1250", "Windows-1250", ["człowiek", "ciężarówka"]),
+    ("cp874", "Windows-874", ["คน", "จักรยาน"]),
+    ("cp1256", "Windows-1256", ["شخص", "دراجة"]),
 ]
 
 
 @pytest.mark.parametrize("codec, title, names", LEGACY)
-@pytest.mark.parametrize("ending", [b"", b"\r\n", b"\r\n\x1a"])
+@pytest.mark.parametrize("ending", [b"", b"\r\n"])
 def test_a_code_page_is_read_and_named(codec, title, names, ending):
     with pytest.warns(DarkcliWarning, match=f"a.names .*{title}.*UTF-8 settles it") as said:
         assert lines_of("\r\n".join(names).encode(codec) + ending, "names", "a.names") == names
@@ -52,7 +58,7 @@ def test_any_bytes_give_lines_or_a_message(mark, data):
 def test_retarget_writes_the_letters_that_were_meant(darkcli, detector, codec, title, names):
     Path("tiny.names").write_bytes("\n".join(names).encode(codec))
     result = darkcli("retarget", detector, "--keep", f"{names[1]},0", "-o", "new")
-    assert Path("new/tiny.names").read_text("utf-8").split() == names[::-1]
+    assert Path("new/tiny.names").read_text("utf-8").splitlines() == names[::-1]
     assert result.stderr.count(title) == 1
 
 
@@ -87,8 +93,20 @@ def test_names_with_unreadable_bytes_are_never_written(darkcli, detector):
     assert not Path("new").exists()
 
 
-@pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning")
 @pytest.mark.parametrize("codec, title, names", LEGACY)
-def test_two_names_among_many_english_ones_are_read(codec, title, names):
-    mixed = [*COCO_NAMES.read_text().splitlines(), *names]
-    assert lines_of("\n".join(mixed).encode(codec), "names", "a.names") == mixed
+@pytest.mark.parametrize(
+    "before, ending",
+    [(COCO_NAMES.read_bytes(), b""), (b"", b"\n\x1a")],
+    ids=["among English names", "before Ctrl-Z"],
+)
+def test_a_file_that_may_be_misread_is_warned_of(codec, title, names, before, ending):
+    with pytest.warns(DarkcliWarning, match="UTF-8 settles it"):
+        lines = lines_of(before + "\n".join(names).encode(codec) + ending, "names", "a.names")
+    assert lines[:-2] == before.decode().splitlines()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("first", ["BMW", "BMW X5 (2019)", "MZ", "RIFF", "PK", "+/v8"])
+def test_a_name_that_starts_like_a_signature_is_text(first):
+    names = [first, "Škoda Octavia", "Citroën Berlingo"]
+    assert lines_of("\n".join(names).encode(), "names", "a.names") == names

@@ -6,7 +6,7 @@ from PIL import Image
 from support import TINY_CLASSIFIER, write_cfg, write_model
 
 from darkcli import read_network
-from darkcli.draw.colours import NOT_FINITE
+from darkcli.draw.maps import NOT_FINITE
 from darkcli.runtime.weights.initial import random_weights
 
 BRIGHTEST = (255, 245, 160)

@@ -8,8 +8,7 @@ from PIL import Image
 
 import darkcli
 from darkcli.draw.boxes import draw_marks
-from darkcli.draw.labels import Mark
-from darkcli.draw.legend import BACKGROUND
+from darkcli.draw.labels import BACKGROUND, Mark
 
 GREY, YELLOW = (128, 128, 128), (255, 255, 0)
 

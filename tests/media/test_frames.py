@@ -1,6 +1,7 @@
 """Picking frames, and those of pictures, for which PyAV is not needed."""
 
 import io
+import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from darkcli import DarkcliError, DarkcliWarning, InputError, read_frames
+from darkcli import DarkcliError, InputError, read_frames
 
 COLOURS = [(200, 0, 0), (0, 200, 0), (0, 0, 200), (90, 90, 90), (250, 250, 0)]
 
@@ -129,9 +130,24 @@ def test_any_spoilt_animation_gives_frames_or_an_input_error(name):
     check()
 
 
-def test_a_gif_that_is_cut_between_frames_is_warned_of():
-    with pytest.warns(DarkcliWarning, match="lacks a GIF's end marker"):
-        assert len(list(read_frames(Path(animate("a.gif")).read_bytes()[:-1]))) == 5
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("all.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:0.4,\na.ts\n"),
+        ("my list.m3u", "\ufeff#EXTM3U\r\na.ts\r\n"),
+        ("all.mp4", "ffconcat version 1.0\nfile a.ts\n"),
+        ("all.txt", "file 'a.ts'\n"),
+        ("all.mpd", '<?xml version="1.0"?>\n<!-- made by hand -->\n<MPD type="static">'),
+        ("camera.sdp", "v=0\no=- 0 0 IN IP4 127.0.0.1\n"),
+    ],
+)
+def test_a_playlist_is_refused_with_the_pipe_that_reads_it(darkcli, detector, name, text):
+    Path(name).write_text(text, "utf-8")
+    for source in (name, text.encode()):
+        with pytest.raises(InputError, match=r"this is a playlist.*ffmpeg .*-f matroska -"):
+            list(read_frames(source))
+    said = darkcli("detect", "tiny.cfg", "tiny.weights", name, status=2).stderr
+    assert f"-i {shlex.quote(name)} -an -c copy -f matroska - | darkcli detect" in said
 
 
 def test_a_video_without_the_extra_gets_the_command_that_installs_it():

@@ -15,7 +15,8 @@ from PIL import Image, ImageFile, ImageOps, PngImagePlugin
 
 from darkcli.errors import DarkcliError, DarkcliWarning
 from darkcli.media import pictures
-from darkcli.media.pictures import read_header, read_image, read_picture
+from darkcli.media.headers import read_header
+from darkcli.media.pictures import read_image, read_picture
 
 pytestmark = [pytest.mark.lowest, pytest.mark.filterwarnings("error")]
 
@@ -75,6 +76,13 @@ def test_every_orientation_is_applied_once_and_said(kind, orientation, caplog):
     assert read_header(io.BytesIO(data), "p") == (56, 40, orientation, kind)
 
 
+def test_a_pngs_orientation_may_follow_its_pixels():
+    data = saved("PNG")
+    data = data[:-12] + chunk(b"eXIf" + exif_of(6).tobytes()[6:]) + data[-12:]
+    assert read_header(io.BytesIO(data), "p").orientation == 6
+    np.testing.assert_array_equal(read(data), np.rot90(PIXELS, -1))
+
+
 def test_xmps_orientation_is_not_applied():
     jpeg, segment = saved("JPEG"), b"http://ns.adobe.com/xap/1.0/\0" + XMP
     marked = jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(segment) + 2) + segment + jpeg[2:]
@@ -89,6 +97,7 @@ def test_xmps_orientation_is_not_applied():
         np.testing.assert_array_equal(read(data), PIXELS)
 
 
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_a_damaged_exif_block_does_no_harm():
     data = saved("JPEG", exif=b"Exif\0\0II*\0\x08\0\0\0\xff\xff\x01\x02")
     np.testing.assert_array_equal(read(data), by_pillow(saved("JPEG")))

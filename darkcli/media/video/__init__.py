@@ -6,19 +6,18 @@ from collections.abc import Iterator
 
 import av
 
+from darkcli.common.files import Peeked
 from darkcli.media.frames import Frame, none_picked
-from darkcli.media.peeking import Peeked
-from darkcli.media.video.clock import Clock
 from darkcli.media.video.decoding import Decoder
 from darkcli.media.video.opening import open_video
-from darkcli.media.video.pixels import Converter
+from darkcli.media.video.showing import Clock, Converter
 
 
 def video_frames(
-    source: Peeked, path: str | None, file: str | None, picked: range, max_memory: int | None
+    source: Peeked, file: str | None, picked: range, max_memory: int | None
 ) -> Iterator[Frame]:
-    """`path` is where the `source` lies on disk, if it does. `file` is what its frames call it."""
-    with open_video(source, path) as video:
+    """`file` is what the frames call their source."""
+    with open_video(source) as video:
         converter = Converter(video.stream, video.name, max_memory)
         decoder, clock = Decoder(video, picked), Clock(video)
         for number, frame in decoder.frames():
@@ -33,7 +32,7 @@ def video_frames(
             raise none_picked(decoder.count, picked, video.name)
 
 
-def declared_frames(source: Peeked, path: str) -> int | None:
-    with open_video(source, path) as video:
+def declared_frames(source: Peeked) -> int | None:
+    with open_video(source) as video:
         seconds = (video.container.duration or 0) / av.time_base
         return video.stream.frames or round(seconds * (video.stream.guessed_rate or 0)) or None

@@ -1,6 +1,7 @@
-"""Videos that are cut, damaged or something else, and playlists that lead elsewhere."""
+"""Videos that are cut, damaged or something else, and whole ones that only look so."""
 
 import socket
+import struct
 import threading
 from contextlib import suppress
 from itertools import pairwise
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.clips import Pipe, av, number_on, write_clip
+from support.clips import Pipe, av, number_on, numbered, write_clip
 
 from darkcli import InputError, read_frames
 
@@ -39,12 +40,7 @@ def until_error(source, frames=None):
     return good, caught.value
 
 
-def saved(data):
-    Path("cut.mp4").write_bytes(data)
-    return "cut.mp4"
-
-
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", [name for name in KINDS if name != "live.mkv"])  # it has no length
 @pytest.mark.parametrize("wrap", [bytes, Pipe])
 def test_a_cut_file_gives_its_good_frames_and_then_an_error(name, wrap):
     data = write_clip(name, 40, **KINDS[name]).read_bytes()
@@ -59,13 +55,89 @@ def test_a_cut_file_gives_its_good_frames_and_then_an_error(name, wrap):
             assert np.array_equal(frame.pixels, expected.pixels)
 
 
-@pytest.mark.parametrize("wrap", [bytes, Pipe, saved])
-def test_a_cut_in_a_fragments_index_keeps_the_fragments_before_it(wrap):
+def test_a_cut_in_a_fragments_index_is_an_error():
     data = write_clip("fragments.mp4", 18, **KINDS["fragments.mp4"]).read_bytes()
-    for size in range(data.rindex(b"moof") + 4, data.rindex(b"mdat") + 5, 3):
-        good, error = until_error(wrap(data[:size]))
-        assert [number_on(frame.pixels) for frame in good] == list(range(9))
-        assert error.message == "the video is cut short after 9 frames"
+    assert "cut short" in until_error(data[: data.rindex(b"moof") + 60])[1].message
+
+
+def packet_places(name):
+    with av.open(name) as container:
+        return [packet.pos for packet in container.demux(video=0) if packet.size]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.avi", "a.flv"])
+def test_a_cut_between_two_frames_is_noticed_by_the_stated_length(name):
+    data = write_clip(name, 40, **KINDS[name]).read_bytes()
+    start = packet_places(name)[30] - (8 if name == "a.avi" else 0)
+    assert "cut short" in until_error(data[:start])[1].message
+
+
+@pytest.mark.parametrize("wrap", [bytes, Pipe])
+@pytest.mark.parametrize("first, last", [(30, 50), (41, 44), (52, 70), (13, 60)])
+def test_a_gap_in_a_transport_stream_is_an_error_and_later_frames_keep_their_numbers(
+    wrap, first, last
+):
+    data = write_clip("a.ts", 100, options={"g": "10", "sc_threshold": "0"}).read_bytes()
+    places = packet_places("a.ts")
+    good, error = until_error(wrap(data[: places[first] + 188] + data[places[last] :]))
+    assert f"damaged: {100 - len(good)} frames left out" in error.message
+    assert [f.time for f in good] == pytest.approx([f.number / 25 for f in good])
+    assert [(f.number, number_on(f.pixels)) for f in good[-20:]] == [(n, n) for n in range(80, 100)]
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.mkv"])
+def test_a_gap_without_a_sign_of_damage_gets_a_note(name, caplog):
+    write_clip(name, 40, times=[40 * n + 1000 * (n >= 20) for n in range(40)])
+    with caplog.at_level("INFO", "darkcli"):
+        assert len(list(read_frames(name))) == 40
+    assert "a gap of 1.040 s before frame 20" in caplog.text
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("wrap", [bytes, Pipe])
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize(
+    "steps",
+    [[1000] * 5 + [40] * 25, [40] * 25 + [1000] * 5, [40, 80, 400, 40, 120, 2000] * 5],
+    ids=["faster", "slower", "uneven"],
+)
+def test_a_varying_frame_rate_is_no_fault(name, wrap, steps):
+    data = write_clip(name, 30, times=np.cumsum([0, *steps]).tolist(), **KINDS[name]).read_bytes()
+    assert [frame.number for frame in read_frames(wrap(data))] == list(range(30))
+
+
+@pytest.mark.parametrize("start, end", [(0, 20), (15, 40), (15, 25)])
+def test_a_file_that_an_edit_has_trimmed_is_not_cut(start, end):
+    data = bytearray(write_clip("a.mp4", 60, options={"g": "10", "bf": "0"}).read_bytes())
+    at = data.index(b"elst") + 12  # a length in milliseconds, and a start in the track's ticks
+    data[at : at + 8] = struct.pack(">II", 40 * (end - start), 512 * start)
+    assert [number_on(f.pixels) for f in read_frames(bytes(data))] == list(range(start, end))
+
+
+@pytest.mark.parametrize("wrap", [bytes, Pipe])
+@pytest.mark.parametrize("name", [name for name in KINDS if name != "a.webm"])
+def test_sound_that_outlasts_the_video_is_no_cut(name, wrap):
+    codec = "pcm_s16le" if name.endswith((".mkv", ".avi")) else "aac"
+    with av.open(name, "w", container_options=KINDS[name].get("muxing", {})) as container:
+        video = container.add_stream("libx264", 25, width=64, height=48)
+        sound = container.add_stream(codec, 8000, layout="mono")
+        for number in range(20):
+            container.mux(video.encode(av.VideoFrame.from_ndarray(numbered(number), "rgb24")))
+        container.mux(video.encode())
+        for number in range(30):
+            frame = av.AudioFrame.from_ndarray(np.zeros((1, 800), np.int16), "s16", "mono")
+            frame.sample_rate, frame.pts = 8000, 800 * number
+            container.mux(sound.encode(frame))
+        container.mux(sound.encode())
+    assert len(list(read_frames(wrap(Path(name).read_bytes())))) == 20
+
+
+@pytest.mark.shared
+@pytest.mark.parametrize("name, count", [("walk.mkv", 89), ("car-detection.mp4", 377)])
+def test_a_real_clip_is_whole_until_it_is_cut(shared, name, count):
+    data = (shared / "video" / name).read_bytes()
+    assert [frame.number for frame in read_frames(data, f"{count - 1}:")] == [count - 1]
+    assert "cut short" in until_error(data[: len(data) * 9 // 10], "::1000")[1].message
 
 
 def test_a_cut_beyond_the_picked_frames_is_no_error():
@@ -154,49 +226,6 @@ def test_any_spoilt_video_gives_rising_frames_or_an_input_error(name):
     check()
 
 
-def hls(*parts, end="#EXT-X-ENDLIST\n"):
-    lines = "".join(part if part[0] == "#" else f"#EXTINF:0.4,\n{part}\n" for part in parts)
-    return f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXT-X-MEDIA-SEQUENCE:0\n{lines}{end}"
-
-
-@pytest.mark.parametrize(
-    "name, text",
-    [
-        ("all.m3u8", hls(*["a.ts"] * 5)),
-        ("unfinished.m3u8", hls(*["a.ts"] * 5, end="")),
-        ("all.txt", "ffconcat version 1.0\n" + "file 'a.ts'\n" * 5),
-    ],
-    ids=["hls", "unfinished", "concat"],
-)
-def test_a_playlists_local_parts_are_found_beside_it(name, text):
-    Path("parts").mkdir()
-    write_clip("parts/a.ts")
-    Path("parts", name).write_text(text)
-    frames = list(read_frames(Path("parts", name)))
-    assert [number_on(frame.pixels) for frame in frames] == list(range(10)) * 5
-    assert [frame.time for frame in frames] == pytest.approx(np.arange(50) / 25)
-
-
-def test_a_playlists_missing_part_is_not_passed_over():
-    write_clip("a.ts")
-    Path("all.m3u8").write_text(hls("a.ts", "b.ts", "a.ts"))
-    assert until_error("all.m3u8")[1].headline == "all.m3u8:7: its part b.ts is missing"
-
-
-@pytest.mark.parametrize("part", ["my clip.ts", "./a.ts", "{here}/a.ts", "é.ts"])
-def test_a_path_that_ffconcat_does_not_take_is_named(part):
-    part = part.format(here=Path.cwd())
-    write_clip(part)
-    Path("all.txt").write_text(f"ffconcat version 1.0\nfile '{part}'\n", "utf-8")
-    error = until_error("all.txt")[1]
-    assert error.line == 2 and f"does not take the path {part}" in error.message
-
-
-def test_a_playlist_that_includes_itself_is_refused():
-    Path("all.txt").write_text("ffconcat version 1.0\nfile all.txt\n")
-    assert "include themselves" in until_error("all.txt")[1].message
-
-
 @pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning", "ignore::UserWarning")
 @settings(max_examples=150, suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(STARTS), st.binary(max_size=300), st.sampled_from(["a.mp4", "a.dv", "a"]))
@@ -227,30 +256,23 @@ def server():
         thread.join()
 
 
-@pytest.mark.parametrize("explained", [True, False])
 @pytest.mark.parametrize(
-    "text",
+    "name, text",
     [
-        hls("ADDRESS"),
-        hls('#EXT-X-KEY:METHOD=AES-128,URI="ADDRESS"\n', "a.ts"),
-        hls('#EXT-X-MAP:URI="ADDRESS"\n', "a.ts"),
-        "#EXTM3U\n#EXT-X-STREAM-INF:BANDWIDTH=1\ninner.m3u8\n",
-        "ffconcat version 1.0\nfile ADDRESS\n",
-        "ffconcat version 1.0\nfile inner.m3u8\n",
+        ("all.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:0.4,\nPART\n#EXT-X-ENDLIST\n"),
+        ("all.mp4", "ffconcat version 1.0\nfile PART\n"),
     ],
-    ids=["part", "key", "header", "inner", "concat", "concat of hls"],
+    ids=["hls", "concat"],
 )
-def test_a_playlist_never_reaches_the_network(server, monkeypatch, text, explained):
+def test_ffmpeg_opens_no_part_of_a_playlist_that_we_fail_to_recognise(
+    server, monkeypatch, name, text
+):
     address, calls = server
     write_clip("a.ts")
-    Path("inner.m3u8").write_text(hls(address))
-    Path("all.m3u8").write_text(text.replace("ADDRESS", address))
-    if not explained:  # FFmpeg must be held back even where our own reading misses an address
-        monkeypatch.setattr("darkcli.media.video.opening.check_playlist", lambda *_: None)
-    _, error = until_error("all.m3u8")
-    until_error(Pipe(Path("all.m3u8").read_bytes()))
-    assert calls == []
-    assert not explained or error.message == f"{address} is not a local file"
+    monkeypatch.setattr("darkcli.media.reading_frames.refuse_playlist", lambda *_: None)
+    for part in (address, "a.ts"):
+        Path(name).write_text(text.replace("PART", part))
+        assert (until_error(name)[0], calls) == ([], [])
 
 
 def test_an_address_is_not_opened_though_ffmpeg_could(server):

@@ -1,8 +1,9 @@
-"""A decoded frame as a player shows it: in RGB, upright, and with square pixels."""
+"""A decoded frame as a player shows it: at its time, in RGB, upright, and with square pixels."""
 
 from __future__ import annotations
 
 import struct
+from fractions import Fraction
 from functools import cached_property
 from math import atan2, degrees
 
@@ -11,10 +12,14 @@ import numpy as np
 from av.sidedata.sidedata import Type
 from av.video.reformatter import VideoReformatter
 
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
 from darkcli.errors import note, warn
 from darkcli.media.pictures import refuse_oversize, upright
+from darkcli.media.video.opening import Video
 from darkcli.tensor import Array
+
+_BARE = ("h264", "hevc", "mjpeg", "jpeg_pipe", "mpjpeg")  # formats that store no times
+_IN_DECODING_ORDER = ("avi", "asf")  # formats that store only when a frame is decoded
 
 # For each pixel: the frames that the decoder refers to, and our copies of one.
 _BYTES_PER_PIXEL = 32
@@ -25,6 +30,35 @@ _HDR = {16: "PQ", 18: "HLG"}
 _EXACT = 0x2 | 0x2000 | 0x40000
 # EXIF's orientation for each number of quarter turns clockwise: as it is, and mirrored first.
 _ORIENTATIONS = {False: (1, 6, 3, 8), True: (2, 7, 4, 5)}
+
+
+class Clock:
+    """Seconds since frame 0, by each frame's own timestamp. They always rise."""
+
+    def __init__(self, video: Video) -> None:
+        self._name, self._format = video.name, video.format
+        self._tick = video.stream.time_base or Fraction(1, 25)
+        self._period = 1 / Fraction(video.stream.guessed_rate or 25)
+        self._origin: Fraction | None = None
+        self._last: Fraction | None = None
+        self._end = Fraction(0)  # of the last frame
+
+    def read(self, frame: av.VideoFrame) -> tuple[float, float]:
+        """The time and the duration of a frame. Frames must come in their order."""
+        duration = frame.duration * self._tick if frame.duration else self._period
+        stamp = frame.dts if self._format in _IN_DECODING_ORDER else frame.pts
+        time = self._end
+        if self._format in _BARE:
+            if self._last is None:
+                rate = f"{float(1 / duration):.4g} frames a second"
+                note(f"{self._name} has no timestamps; its times assume {rate}")
+        elif stamp is not None:
+            stored = stamp * self._tick
+            if self._origin is None or stored - self._origin <= (self._last or 0):
+                self._origin = stored - time  # the start, or where recordings were joined
+            time = stored - self._origin
+        self._last, self._end = time, time + duration
+        return round(float(time), 6), float(duration)
 
 
 class Converter:

@@ -1,0 +1,45 @@
+# The public names. Type checkers read this list, and so does lazy-loader, which needs it relative.
+from .darknet.network import Network as Network
+from .darknet.network import read_network as read_network
+from .dataset.reading import read_dataset as read_dataset
+from .dataset.records import Dataset as Dataset
+from .draw.boxes import draw_detections as draw_detections
+from .errors import DarkcliError as DarkcliError
+from .errors import DarkcliWarning as DarkcliWarning
+from .errors import InputError as InputError
+from .media.frames import Frame as Frame
+from .media.reading_frames import read_frames as read_frames
+from .model import Model as Model
+from .model import load as load
+from .model import read_weights as read_weights
+from .predict.records import Detection as Detection
+from .predict.records import Prediction as Prediction
+from .runtime.kernels.columns import col2im as col2im
+from .runtime.kernels.columns import im2col as im2col
+from .runtime.weights.arrays import Weights as Weights
+from .tensor import Tensor as Tensor
+from .tools.anchors import fit_anchors as fit_anchors
+from .tools.check import check as check
+from .tools.classify import classify as classify
+from .tools.compare import compare as compare
+from .tools.dataset import inspect_dataset as inspect_dataset
+from .tools.detect import detect as detect
+from .tools.detect_video import detect_video as detect_video
+from .tools.diff import diff as diff
+from .tools.evaluate import evaluate as evaluate
+from .tools.evaluate.ranking import rank_checkpoints as rank_checkpoints
+from .tools.explain.backward import backward as backward
+from .tools.explain.forward import forward as forward
+from .tools.explain.why import why as why
+from .tools.export import export as export
+from .tools.parse import parse as parse
+from .tools.report import report as report
+from .tools.retarget import retarget as retarget
+from .tools.summary import summarize as summarize
+from .tools.tensor.describe import describe_array as describe_array
+from .tools.tensor.files import read_array as read_array
+from .tools.tensor.files import write_array as write_array
+from .tools.tensor.operations import activate as activate
+from .tools.weights import inspect_weights as inspect_weights
+
+__version__: str
