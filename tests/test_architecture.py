@@ -91,8 +91,7 @@ def test_there_is_no_import_circle(folder, top):
     sources = {}
     for path in (ROOT / folder).rglob("*.py"):
         name = ".".join(path.relative_to(top).with_suffix("").parts).removesuffix(".__init__")
-        # Scripts import each other by their own names, or by those of their folder's package.
-        sources[name] = path.read_text("utf-8").replace("from benchmarks.", "from ")
+        sources[name] = path.read_text("utf-8")
     assert sources
     assert circles(sources) == []
 

@@ -55,10 +55,12 @@ def test_any_bytes_give_lines_or_a_message(mark, data):
 
 
 @pytest.mark.parametrize("codec, title, names", LEGACY)
-def test_retarget_writes_the_letters_that_were_meant(darkcli, detector, codec, title, names):
+def test_retarget_finds_a_name_by_the_letters_that_were_meant(
+    darkcli, detector, codec, title, names
+):
     Path("tiny.names").write_bytes("\n".join(names).encode(codec))
     result = darkcli("retarget", detector, "--keep", f"{names[1]},0", "-o", "new")
-    assert Path("new/tiny.names").read_text("utf-8").splitlines() == names[::-1]
+    assert Path("new/tiny.names").read_text(codec).splitlines() == names[::-1]
     assert result.stderr.count(title) == 1
 
 
@@ -87,10 +89,10 @@ def test_a_big_endian_cfg_stays_so_when_edited(darkcli, here):
     assert Path("new/m.cfg").read_bytes() == wanted
 
 
-def test_names_with_unreadable_bytes_are_never_written(darkcli, detector):
-    Path("tiny.names").write_bytes(b"caf\xe9 \x81\ndog\n")
-    assert "no letters" in darkcli("retarget", "--keep", 0, "-o", "new", status=2).stderr
-    assert not Path("new").exists()
+def test_bytes_that_are_no_letters_are_warned_of():
+    with pytest.warns(DarkcliWarning, match="no letters"):
+        lines = lines_of(b"\xef\xbb\xbfcaf\xe9\ndog\n\x1a", "names", "a.names")
+    assert lines == ["caf\ufffd", "dog"]
 
 
 @pytest.mark.parametrize("codec, title, names", LEGACY)

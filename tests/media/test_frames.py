@@ -137,7 +137,7 @@ def test_any_spoilt_animation_gives_frames_or_an_input_error(name):
         ("my list.m3u", "\ufeff#EXTM3U\r\na.ts\r\n"),
         ("all.mp4", "ffconcat version 1.0\nfile a.ts\n"),
         ("all.txt", "file 'a.ts'\n"),
-        ("all.mpd", '<?xml version="1.0"?>\n<!-- made by hand -->\n<MPD type="static">'),
+        ("all.mpd", '<?xml version="1.0"?>\n<!-- a comment -->\n<MPD type="static">'),
         ("camera.sdp", "v=0\no=- 0 0 IN IP4 127.0.0.1\n"),
     ],
 )

@@ -97,10 +97,10 @@ def test_xmps_orientation_is_not_applied():
         np.testing.assert_array_equal(read(data), PIXELS)
 
 
-@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_a_damaged_exif_block_does_no_harm():
     data = saved("JPEG", exif=b"Exif\0\0II*\0\x08\0\0\0\xff\xff\x01\x02")
-    np.testing.assert_array_equal(read(data), by_pillow(saved("JPEG")))
+    with pytest.warns(UserWarning, match="Corrupt EXIF"):  # Pillow's own
+        np.testing.assert_array_equal(read(data), by_pillow(saved("JPEG")))
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "TGA"])
