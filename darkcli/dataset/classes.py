@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from darkcli.common.text import UNREADABLE
 from darkcli.common.wording import closest, listed, short
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.errors import DarkcliError
-from darkcli.project.companions import MOST_CLASSES
+from darkcli.project.names import MOST_CLASSES
 
 
 class LabelError(Exception):
@@ -62,12 +61,6 @@ class Classes:
         return f"they are {listed([short(name) for name in self.names if name])}"
 
 
-def check_class_count(count: int, file: object = None) -> None:
-    if count > MOST_CLASSES:
-        message = f"{count:,} classes are over the limit of {MOST_CLASSES:,}"
-        raise DarkcliError(message, file=file)
-
-
 def in_order_of_name(names: Iterable[str]) -> Names:
     """The classes of labels that have only names, as Pascal VOC orders its own."""
     return tuple(sorted(set(names), key=lambda name: (name.casefold(), name)))
@@ -81,3 +74,6 @@ def one_line(name: str) -> str:
 
 def _folded(name: str) -> str:
     return one_line(name.casefold().replace("_", " "))
+
+
+from darkcli.project.names import check_class_count as check_class_count  # MOVED  # noqa

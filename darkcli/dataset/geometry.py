@@ -1,4 +1,4 @@
-"""Whether a labelled box can be, and boxes that were drawn in pixels."""
+"""A labelled box: whether it can be, and its size in a picture or in a network's input."""
 
 from __future__ import annotations
 
@@ -9,10 +9,15 @@ from operator import truediv
 
 import numpy as np
 
+from darkcli.common.progress import tracked
+from darkcli.darknet.network import Network
+from darkcli.darknet.shape import Pair
 from darkcli.dataset.classes import LabelError
-from darkcli.dataset.records import header_of, upright_size
+from darkcli.dataset.records import Split, header_of, upright_size
 from darkcli.errors import DarkcliError, note
+from darkcli.media.fitting import place
 from darkcli.predict.boxes import in_fractions
+from darkcli.tensor import Array
 
 _MOST = 2  # a box may reach over the edge, but one of twice the picture is in other units
 
@@ -64,3 +69,23 @@ class Canvas:
         check_box([x, y, w, h])
         turned = {5: (y, x), 6: (1 - y, x), 7: (1 - y, 1 - x), 8: (y, 1 - x)}.get(self._orientation)
         return [*turned, h, w] if turned else [x, y, w, h]
+
+
+def network_sizes(split: Split, canvas: Pair, fit: str) -> tuple[Array, Array]:
+    """The class of each counted object, and its width and height in pixels of the network's input.
+
+    Only a stretched picture's own size does not matter; any other's is read from its file.
+    """
+    owners, class_ids, boxes = split.objects()
+    scaled = np.tile(canvas[::-1], (len(split.pictures), 1))
+    if fit != "stretch":
+        for owner in tracked(np.unique(owners).tolist(), "reading sizes"):
+            width, height = split.pictures[owner].size
+            scaled[owner] = place((height, width), canvas, fit).scaled[::-1]
+    return class_ids, boxes[:, 2:] * scaled[owners]
+
+
+def finest_cell(network: Network) -> tuple[float, float]:
+    """Width and height of a cell of the detector's finest grid, in pixels of its input."""
+    rows, cols = max(head.grid for head in network.heads)
+    return network.input_shape.w / cols, network.input_shape.h / rows

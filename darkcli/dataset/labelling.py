@@ -12,12 +12,14 @@ from darkcli.common.progress import tracked
 from darkcli.common.units import plural
 from darkcli.common.wording import listed
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.classes import Classes, check_class_count, in_order_of_name
+from darkcli.dataset.classes import Classes, in_order_of_name
 from darkcli.dataset.coco import CocoFile
 from darkcli.dataset.records import Label, LabelledPicture
 from darkcli.dataset.text_labels import read_text_labels
 from darkcli.dataset.voc import NamedBox, numbered, read_voc
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.kinds import file_type
+from darkcli.project.names import check_class_count
 
 T = TypeVar("T")
 Labelled = tuple[Names, list[LabelledPicture]]
@@ -25,7 +27,7 @@ Pairs = Sequence[tuple[str, str | None]]  # each picture, and its label file if 
 
 
 def is_voc(label_file: str) -> bool:
-    return label_file.endswith(".xml")
+    return file_type(label_file) == "xml"
 
 
 def from_text(pairs: Pairs, names: Names, difficult: Mapping[str, str | None]) -> Labelled:
@@ -33,7 +35,7 @@ def from_text(pairs: Pairs, names: Names, difficult: Mapping[str, str | None]) -
 
     Some of the files may be XML, since a click in labelImg changes what it saves.
     """
-    classes, oddities = Classes(names), Counter[str]()
+    classes, quirks = Classes(names), Counter[str]()
     if voc := next((path for _, path in pairs if path and is_voc(path)), None):
         if not classes.named:
             message = "it names its classes, while other label files number them"
@@ -42,7 +44,7 @@ def from_text(pairs: Pairs, names: Names, difficult: Mapping[str, str | None]) -
 
     def labels_in(path: str | None) -> list[Label]:
         labels, found = read_text_labels(path, classes) if path else ([], set())
-        oddities.update(found)
+        quirks.update(found)
         return labels
 
     def labelled(place: int) -> LabelledPicture:
@@ -54,8 +56,8 @@ def from_text(pairs: Pairs, names: Names, difficult: Mapping[str, str | None]) -
         return LabelledPicture.of(picture, path, labels_in(path) + hard)
 
     pictures = _each(len(pairs), labelled)
-    if oddities:
-        kinds = listed([f"{kind} in {plural(n, 'file')}" for kind, n in sorted(oddities.items())])
+    if quirks:
+        kinds = listed([f"{kind} in {plural(n, 'file')}" for kind, n in sorted(quirks.items())])
         note(f"the labels were read as meant, but Darknet would stumble on {kinds}")
     highest = max((int(p.class_ids.max()) for p in pictures if len(p.class_ids)), default=-1)
     return names or (None,) * (highest + 1), pictures
@@ -100,9 +102,9 @@ def from_coco_files(pictures: Sequence[str], files: Mapping[str, str], names: Na
     """`files` has a COCO file for some of the pictures' folders."""
     cocos = {folder: CocoFile(path, Classes(names)) for folder, path in files.items()}
     first, *rest = cocos.values()
-    if odd := next((coco for coco in rest if coco.classes.names != first.classes.names), None):
+    if other := next((coco for coco in rest if coco.classes.names != first.classes.names), None):
         message = f"it has other categories than {first.path}"
-        raise DarkcliError(message, hint="give a names file with those of both", file=odd.path)
+        raise DarkcliError(message, hint="give a names file with those of both", file=other.path)
     note(f"using the labels in {listed(list(files.values()))}")
     labelled = []
     for picture in tracked(pictures, "reading labels"):
@@ -123,17 +125,17 @@ def from_paths(pictures: Sequence[str], names: Names, source: str | None) -> Lab
     if not any(names):
         raise DarkcliError("a classifier's labels are names in paths", hint="give the names file")
     home = os.path.abspath(Path(source).parent) if source else None
-    classes, labelled, doubtful = Classes(names), [], []
+    classes, labelled, ambiguous = Classes(names), [], []
     for picture in pictures:
         telling = _below(picture, home) if home else picture
         found = classes.in_path(telling)
         if len(found) > 1:
-            doubtful.append(f"{picture} is {names[found[0]]}")
+            ambiguous.append(f"{picture} is {names[found[0]]}")
         labels = [Label(class_id, (0.5, 0.5, 1, 1)) for class_id in found[:1]]
         labelled.append(LabelledPicture.of(picture, picture if labels else None, labels))
-    if doubtful:
-        several = f"several class names occur in {plural(len(doubtful), 'path')}"
-        warn(f"{several}; Darknet takes the first class, so {doubtful[0]}")
+    if ambiguous:
+        several = f"several class names occur in {plural(len(ambiguous), 'path')}"
+        warn(f"{several}; Darknet takes the first class, so {ambiguous[0]}")
     return names, labelled
 
 

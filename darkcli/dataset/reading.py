@@ -1,32 +1,64 @@
-"""`read_dataset`, the one reader of labelled pictures."""
+"""`read_dataset`, the one reader of labelled pictures, and the same with a model's classes."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any, Protocol
 
-from darkcli.common.arguments import as_list, check_path
-from darkcli.common.files import PathLike, is_missing, path_of
-from darkcli.common.hints import option
+from darkcli.common.arguments import wrong
+from darkcli.common.files import File, PathLike, is_missing, path_of
+from darkcli.common.hints import command, option
 from darkcli.common.units import plural
-from darkcli.common.wording import listed
-from darkcli.darknet.cfg.sidecars import DataFile, Names, is_yaml, read_data
-from darkcli.dataset import finding, labelling
+from darkcli.common.wording import listed, short
+from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.data_file import DataFile
+from darkcli.darknet.network.purpose import finds_boxes, source_of
 from darkcli.dataset.classes import Classes
-from darkcli.dataset.coco import CocoFile
-from darkcli.dataset.coco_pictures import coco_files, splits_of_coco
-from darkcli.dataset.finding import names_of
-from darkcli.dataset.folders import SPLITS, Splits
-from darkcli.dataset.label_files import label_file, names_files, orphans
-from darkcli.dataset.names import data_names, given_names, known, names_files_of, names_near
+from darkcli.dataset.coco import CocoFile, coco_files, splits_of_coco
+from darkcli.dataset.labelling import (
+    Labelled,
+    Pairs,
+    from_coco,
+    from_coco_files,
+    from_paths,
+    from_text,
+    from_voc,
+    is_voc,
+)
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.project.companions import kind_of
+from darkcli.project.kinds import file_type, is_exported
+from darkcli.project.label_paths import any_label_file, label_file, orphans
+from darkcli.project.names import (
+    ClassNames,
+    NamesSource,
+    agreed_names,
+    check_class_count,
+    given_names,
+    names_files_with_labels,
+)
+from darkcli.project.record import DatasetSource as DatasetSource
+from darkcli.project.record import Project, find_project, project_of
+from darkcli.project.splits import SPLITS, list_of
 
-DatasetSource = PathLike | Iterable[PathLike]
+
+class ModelClasses(Protocol):
+    """What a model knows of its classes."""
+
+    @property
+    def network(self) -> Any: ...
+    @property
+    def names_path(self) -> Path | None: ...
+    @property
+    def own_names(self) -> Names: ...
+    @property
+    def names(self) -> Names:
+        """The same; but if there are none, it points out a names file that lies at hand."""
 
 
 def read_dataset(
@@ -38,46 +70,88 @@ def read_dataset(
 ) -> Dataset:
     """Read labelled pictures from a .data, YAML or COCO JSON file, a list, a folder, or paths.
 
+    A folder with a cfg and a .data file stands for that project, and any other for its pictures.
     `labels` is a folder of .txt or Pascal VOC .xml files, or a COCO JSON file; by default they lie
     where Darknet or Ultralytics keeps them. `names` is a names, .data or YAML file, or the
     names. `split` picks one split, such as "valid". An ambiguous or impossible label is an error.
     """
-    dataset = open_dataset(path, labels, given_names(names), split)
-    return replace(dataset, names_files=names_files_of(names) + dataset.names_files)
+    return _read(dataset_project(path, None, labels, names), split)
 
 
-def open_dataset(
-    source: DatasetSource,
+def dataset_project(
+    source: DatasetSource | Dataset,
+    cfg: File | None,
     labels: PathLike | None,
-    names: Names,
-    split: str | None,
-    *,
-    prefer: str | None = None,
-    classifier: bool = False,
-) -> Dataset:
-    """With `prefer` and no `split`, only that split is read; or the first, if there is no such one.
+    names: NamesSource,
+    dialect: str = "auto",
+) -> Project:
+    """The project that the arguments of a public call stand for."""
+    if isinstance(source, Dataset):
+        _refuse_more(labels, names)
+        return source.project
+    if source is None:
+        raise wrong("path", "a .data file, a list, a folder, or paths of pictures", source)
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+        return find_project(source, cfg=path_of(cfg), labels=labels, names=names, dialect=dialect)
+    return project_of(source, labels, names)
 
-    `names` that are all None give only the count of classes, and the data set may supply others.
+
+def dataset_for(
+    files: ModelClasses | None,
+    source: DatasetSource | Project | Dataset,
+    labels: PathLike | None = None,
+    names: PathLike | None = None,
+    split: str | None = None,
+    prefer: str | None = None,
+) -> Dataset:
+    """The model's names, or else its count of classes, are those that the labels must keep to.
+
+    With `prefer` and no `split`, only that split is read; or the first, if there is no such one.
     """
-    check_path("labels", labels, optional=True)
-    path, labels = path_of(source), path_of(labels)
-    data = read_data(path) if path and kind_of(path) == "data" else None
-    sources: list[Path] = []  # of names
-    if data:
-        sources += filter(None, [names_of(data)])
-        names = known(names, data_names(data))
-        classifier = classifier or ("labels" in data.entries and "names" not in data.entries)
-    elif path and is_yaml(path) and not any(names):
-        names = known(names, given_names(path))
-    if labels:
-        _check_labels(labels)
-    coco = None
-    if path and path.lower().endswith(".json"):
-        coco = CocoFile(path, Classes(names))
-        splits = splits_of_coco(coco)
-    else:
-        coco = CocoFile(labels, Classes(names)) if labels and not os.path.isdir(labels) else None
-        splits = finding.splits_of_data(data) if data else _splits_of(source)
+    if isinstance(source, Dataset):
+        _refuse_more(labels, names)
+        return replace(source, splits=chosen_splits(source, split, prefer))
+    project = source if isinstance(source, Project) else project_of(source, labels, names)
+    if files is None:
+        return _read(project, split, prefer)
+    project = replace(project, names=_names_for(files, project.names))
+    dataset = _read(project, split, prefer, classifier=not finds_boxes(files.network))
+    if not any(dataset.names):
+        files.names  # noqa: B018 - which points out a names file that lies at hand
+    return dataset
+
+
+def _refuse_more(labels: object, names: object) -> None:
+    if labels is not None or names is not None:
+        raise DarkcliError("a Dataset has its labels and names", hint="give them to read_dataset")
+
+
+def _names_for(model: ModelClasses, known: ClassNames) -> ClassNames:
+    count, file = model.network.classes, source_of(model.network)
+    if count is None:
+        raise DarkcliError("this network has no classes, so labels do not apply", file=file)
+    if not known.named:
+        known = ClassNames(model.own_names, (*filter(None, [model.names_path]), *known.files))
+    if known.names and len(known.names) != count:
+        counts = f"{plural(len(known.names), 'name')}, but {plural(count, 'class', 'classes')}"
+        message = f"the labels and the network do not go together: there are {counts}"
+        hint = f"give the right names, or fit the cfg to these with {command('retarget')}"
+        if is_exported(file):
+            hint = "give the right names, or export the model that these belong to"
+        raise DarkcliError(message, hint=hint, file=file)
+    check_class_count(count, file)
+    return known._replace(names=known.names or (None,) * count)
+
+
+def _read(
+    project: Project, split: str | None, prefer: str | None = None, classifier: bool = False
+) -> Dataset:
+    path, data, names = project.path, project.data, project.names.names
+    classifier = classifier or bool(
+        data and "labels" in data.entries and "names" not in data.entries
+    )
+    coco = _coco_file(project)
+    splits = splits_of_coco(coco) if coco and coco.path == path else project.splits()
     chosen = {name: splits[name]() for name in _chosen(list(splits), split, prefer)}
     pictures = [picture for own in chosen.values() for picture in own]
     if not pictures:
@@ -85,34 +159,41 @@ def open_dataset(
         raise DarkcliError("it has no pictures", hint=hint, file=path)
 
     if classifier:
-        names, labelled = labelling.from_paths(pictures, names, path)
+        names, labelled = from_paths(pictures, names, path)
     elif coco:
-        names, labelled = labelling.from_coco(pictures, coco, whole=coco.path == path)
+        names, labelled = from_coco(pictures, coco, whole=coco.path == path)
     else:
-        hard = _difficult_files(data, chosen) if data else {}
+        difficult = _difficult_files(data, chosen) if data else {}
+        pairs = _with_label_files(pictures, project.labels)
+        project = replace(project, names=_with_names_of_labels(project, pairs))
         others = (picture for name in splits if name not in chosen for picture in splits[name]())
-        names, labelled = _from_files(pictures, others, labels, names, hard, path, sources)
-        if path and os.path.isdir(path) and not labels and len(chosen) == len(splits):
+        names, labelled = _from_files(project, pairs, others, difficult)
+        if path and os.path.isdir(path) and not project.labels and len(chosen) == len(splits):
             _warn_of_orphans(labelled)
-    _warn_of_oddities(labelled)
+    _warn_of_gaps(labelled)
     remaining = iter(labelled)
     found = [Split(name, list(islice(remaining, len(own)))) for name, own in chosen.items()]
-    return Dataset(names, found, has_boxes=not classifier, names_files=tuple(sources))
+    return Dataset(names, found, has_boxes=not classifier, project=project)
+
+
+def _coco_file(project: Project) -> CocoFile | None:
+    """The source, or the one file of labels."""
+    labels, classes = project.labels, Classes(project.names.names)
+    if labels and is_missing(labels):
+        raise DarkcliError("there is no such file or folder", file=labels)
+    if labels and os.path.isfile(labels) and file_type(labels) in ("xml", "text"):
+        hint = "name a folder with a .txt or Pascal VOC .xml file for each picture"
+        message = "one file of labels for all pictures has to be COCO JSON"
+        raise DarkcliError(message, hint=hint, file=labels)
+    if project.path and file_type(project.path) == "json":
+        return CocoFile(project.path, classes)
+    return CocoFile(labels, classes) if labels and not os.path.isdir(labels) else None
 
 
 def chosen_splits(dataset: Dataset, split: str | None, prefer: str | None) -> list[Split]:
     """The same choice among splits that have been read already."""
     by_name = {own.name: own for own in dataset.splits}
     return [by_name[name] for name in _chosen(list(by_name), split, prefer)]
-
-
-def _check_labels(labels: str) -> None:
-    if is_missing(labels):
-        raise DarkcliError("there is no such file or folder", file=labels)
-    if os.path.isfile(labels) and labels.lower().endswith((".xml", ".txt", ".csv")):
-        hint = "name a folder with a .txt or Pascal VOC .xml file for each picture"
-        message = "one file of labels for all pictures has to be COCO JSON"
-        raise DarkcliError(message, hint=hint, file=labels)
 
 
 def _chosen(splits: list[str], split: str | None, prefer: str | None) -> list[str]:
@@ -127,66 +208,79 @@ def _chosen(splits: list[str], split: str | None, prefer: str | None) -> list[st
     return splits[:1]
 
 
-def _splits_of(source: DatasetSource) -> Splits:
-    if isinstance(source, str | os.PathLike):
-        check_path("path", source)
-        return finding.splits_of_path(os.fspath(source))
-    paths = as_list("path", source, "a .data file, a list, a folder, or paths of pictures")
-    for path in paths:
-        check_path("each of path", path)
-    return {"given": lambda: finding.pictures_of(list(map(str, paths)))}
-
-
 def _difficult_files(data: DataFile, splits: dict[str, list[str]]) -> dict[str, str | None]:
     """`difficult=` lists, line for line with `valid=`, pictures whose labels are those objects."""
     if "difficult" not in data.entries or "valid" not in splits:
         return {}
-    twins = finding.list_of(data, "difficult")
+    twins = list_of(data, "difficult")
     if len(twins) != len(splits["valid"]):
         message = f"difficult= lists {len(twins)} pictures, but valid= lists {len(splits['valid'])}"
         raise DarkcliError(message, file=data.path, line=data.entries["difficult"].line)
     return {own: label_file(twin, ".txt") for own, twin in zip(splits["valid"], twins)}
 
 
+def _with_label_files(pictures: Iterable[str], folder: str | None) -> Pairs:
+    return [(picture, any_label_file(picture, folder)) for picture in pictures]
+
+
+def _with_names_of_labels(project: Project, pairs: Pairs) -> ClassNames:
+    """The names that lie with the label files serve if the project has none."""
+    known, path, files = project.names, project.path, [file for _, file in pairs if file]
+    if known.named and (file_type(path) in ("data", "yaml") or all(map(is_voc, files))):
+        return known
+    folders = list(dict.fromkeys(map(os.path.dirname, files)))
+    top = path if path and os.path.isdir(path) else None
+    if not (near := names_files_with_labels(folders, top) if folders else []):
+        return known
+    if known.named:
+        _warn_of_other_names(near, known.names)
+        return known._replace(files=(*known.files, *near))
+    found = agreed_names(near)
+    names = known.or_else(found)
+    if names.names != known.names:
+        note(f"using the names in {found.files[0]}")
+    return names
+
+
+def _warn_of_other_names(paths: Sequence[Path], given: Names) -> None:
+    """Text labels have only numbers, so with a stock model's names every cat becomes a person."""
+    classes = Classes(given)
+    with suppress(DarkcliError):  # a damaged file is no matter when its names are not needed
+        for path in paths:
+            for number, name in enumerate(given_names(path)[: len(given)]):
+                if name and given[number] != name and classes.find(name) != number:
+                    taken = short(given[number] or str(number))
+                    warn(f'class {number} is taken as "{taken}", but {path} has "{short(name)}"')
+                    return
+
+
 def _from_files(
-    pictures: list[str],
-    others: Iterable[str],
-    folder: str | None,
-    names: Names,
-    difficult: dict[str, str | None],
-    source: str | None,
-    sources: list[Path],
-) -> labelling.Labelled:
-    """From each one's own .txt or .xml file, or else from COCO files that lie with them.
+    project: Project, pairs: Pairs, others: Iterable[str], difficult: dict[str, str | None]
+) -> Labelled:
+    """From each picture's own .txt or .xml file, or else from COCO files that lie with them.
 
-    `others` are the pictures of the splits that were not asked for. Names files that are
-    found on the way are added to `sources`.
+    `others` are the pictures of the splits that were not asked for.
     """
-    pairs = _with_label_files(pictures, folder)
-    files = [path for _, path in pairs if path]
-    if not files and not folder and (cocos := coco_files(pictures)):
-        return labelling.from_coco_files(pictures, cocos, names)
+    pictures, files = [picture for picture, _ in pairs], [file for _, file in pairs if file]
+    names = project.names.names
+    if not files and not project.labels and (cocos := coco_files(pictures)):
+        return from_coco_files(pictures, cocos, names)
     _refuse_shared(pairs)
-    all_voc = bool(files) and all(map(labelling.is_voc, files))
-    has_own_names = all_voc or (source and (kind_of(source) == "data" or is_yaml(source)))
-    if not (any(names) and has_own_names):
-        folders = list(dict.fromkeys(map(os.path.dirname, files)))
-        top = source if source and os.path.isdir(source) else None
-        near = names_files(folders, top) if folders else []
-        names = names_near(near, names)
-        sources += near
-    if all_voc:
+    if files and all(map(is_voc, files)):
         # Without names, a class that only another split has still takes its place in the order.
-        rest = [] if any(names) else _with_label_files(others, folder)
-        return labelling.from_voc(pairs, names, rest)
-    return labelling.from_text(pairs, names, difficult)
+        rest = [] if any(names) else _with_label_files(others, project.labels)
+        return from_voc(pairs, names, rest)
+    return from_text(pairs, names, difficult)
 
 
-def _with_label_files(pictures: Iterable[str], folder: str | None) -> labelling.Pairs:
-    return [
-        (picture, label_file(picture, ".txt", folder) or label_file(picture, ".xml", folder))
-        for picture in pictures
-    ]
+def _refuse_shared(pairs: Pairs) -> None:
+    """a.jpg and a.png, or namesakes in two folders, can come to the same label file."""
+    owners: dict[str, str] = {}
+    for picture, path in pairs:
+        other = owners.setdefault(path, picture) if path else picture
+        if other != picture and os.path.realpath(other) != os.path.realpath(picture):
+            message = f"it could hold the labels of {other} or of {picture}"
+            raise DarkcliError(message, hint="give the pictures other names", file=path)
 
 
 def _warn_of_orphans(pictures: Sequence[LabelledPicture]) -> None:
@@ -194,7 +288,7 @@ def _warn_of_orphans(pictures: Sequence[LabelledPicture]) -> None:
         warn(f"no picture was read for {plural(len(lost), 'label file')}, such as {lost[0]}")
 
 
-def _warn_of_oddities(pictures: Sequence[LabelledPicture]) -> None:
+def _warn_of_gaps(pictures: Sequence[LabelledPicture]) -> None:
     """Of what is kept as it is, though it is seldom meant."""
     bare = [picture.path for picture in pictures if picture.label_file is None]
     if lost := [path for path in bare if is_missing(path)]:
@@ -208,13 +302,3 @@ def _warn_of_oddities(pictures: Sequence[LabelledPicture]) -> None:
         warn(f"there are no labels for {count}, such as {unlabelled[0]}{hint}")
     if flat := [picture for picture in pictures if not picture.boxes[:, 2:].all()]:
         warn(f"a box has no size in {plural(len(flat), 'picture')}, such as {flat[0].path}")
-
-
-def _refuse_shared(pairs: labelling.Pairs) -> None:
-    """a.jpg and a.png, or namesakes in two folders, can come to the same label file."""
-    owners: dict[str, str] = {}
-    for picture, path in pairs:
-        other = owners.setdefault(path, picture) if path else picture
-        if other != picture and os.path.realpath(other) != os.path.realpath(picture):
-            message = f"it could hold the labels of {other} or of {picture}"
-            raise DarkcliError(message, hint="give the pictures other names", file=path)

@@ -1,20 +1,28 @@
-"""A data set in memory. It holds paths and labels; pictures are read when they are needed."""
+"""A data set in memory, and as a COCO document with the ids that `detect --format coco` gives.
+
+It holds paths and labels; pictures are read when they are needed.
+"""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from darkcli.common.files import is_missing, reading
+from darkcli.common.paths import inner_paths
+from darkcli.common.progress import tracked
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.coco_writing import coco_document
+from darkcli.errors import InputError, note
 from darkcli.media.opening import PictureHeader
 from darkcli.media.pictures import read_header
+from darkcli.predict.boxes import to_coco, to_corners
+from darkcli.predict.formats import ImageIds, category_id, is_coco
+from darkcli.project.record import Project
 from darkcli.tensor import Array
 
 
@@ -107,12 +115,12 @@ class Dataset:
     names: Names  # one for each class; None for a class without a name
     splits: list[Split]
     has_boxes: bool = True  # or else each picture has one class, whose box is the whole picture
-    names_files: tuple[Path, ...] = ()  # that the names may be from
+    project: Project = field(default_factory=Project)  # the files that it was read from
 
     def to_coco(self) -> dict[str, Any]:
         """All splits as one COCO document, ready for `json.dump`."""
         pictures = [picture for split in self.splits for picture in split.pictures]
-        return coco_document(pictures, self.names)
+        return _coco_document(pictures, self.names)
 
     def __repr__(self) -> str:
         splits = ", ".join(f"{split.name} {len(split.pictures):,}" for split in self.splits)
@@ -127,3 +135,48 @@ def header_of(path: str) -> PictureHeader:
 def upright_size(header: PictureHeader) -> tuple[int, int]:
     on_its_side = header.orientation >= 5
     return (header.height, header.width) if on_its_side else (header.width, header.height)
+
+
+def _coco_document(pictures: Sequence[LabelledPicture], names: Names) -> dict[str, Any]:
+    """A picture that is listed twice is written once. A difficult object becomes a crowd."""
+    pictures = list({os.path.abspath(picture.path): picture for picture in pictures}.values())
+    paths, coco = [picture.path for picture in pictures], is_coco(len(names), names)
+    images, annotations = [], []
+    rows = list(zip(pictures, _image_ids(paths), inner_paths(paths)))
+    for picture, image_id, name in tracked(rows, "reading sizes"):
+        width, height = picture.size
+        images.append({"id": image_id, "file_name": name, "width": width, "height": height})
+        annotations += _annotations(picture, image_id, coco)
+    return {
+        "info": {},  # which pycocotools insists on
+        "images": images,
+        "annotations": [{"id": number, **entry} for number, entry in enumerate(annotations, 1)],
+        "categories": [
+            {"id": category_id(class_id, coco), "name": name or str(class_id)}
+            for class_id, name in enumerate(names)
+        ],
+    }
+
+
+def _image_ids(paths: Sequence[str]) -> Sequence[int | str]:
+    try:
+        return list(map(ImageIds().claim, paths))
+    except InputError as error:
+        note(f"the images are numbered from 1, since names would give two the id of {error.file}")
+        return range(1, len(paths) + 1)
+
+
+def _annotations(picture: LabelledPicture, image_id: int | str, coco: bool) -> list[dict[str, Any]]:
+    boxes = to_coco(to_corners(picture.boxes) * np.tile(picture.size, 2))
+    areas = np.where(np.isnan(picture.areas), boxes[:, 2] * boxes[:, 3], picture.areas)
+    columns = (picture.class_ids, boxes.round(3) + 0.0, areas.round(3), picture.counted)
+    return [
+        {
+            "image_id": image_id,
+            "category_id": category_id(class_id, coco),
+            "bbox": box,
+            "area": area,
+            "iscrowd": int(not counted),
+        }
+        for class_id, box, area, counted in zip(*(column.tolist() for column in columns))
+    ]

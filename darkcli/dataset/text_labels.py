@@ -20,24 +20,24 @@ _PLAIN = re.compile(r"[0-9]{1,9}(?:[ \t]+[0-9]+(?:\.[0-9]*)?){4}")  # nearly eve
 
 
 def read_text_labels(path: str, classes: Classes) -> tuple[list[Label], set[str]]:
-    """The labels, and the oddities that were overlooked though Darknet would stumble on them."""
+    """The labels, and the quirks that were forgiven, though Darknet would stumble on them."""
     data = read_small(path)
     labels: list[Label] = []
-    oddities = {"a byte-order mark"} if data.startswith(BOM_UTF8) else set()
+    quirks = {"a byte-order mark"} if data.startswith(BOM_UTF8) else set()
     if b"\0" in data.rstrip(b"\0"):
-        oddities.add("UTF-16")
+        quirks.add("UTF-16")
     for number, line in enumerate(lines_of(data, "a label file", path), start=1):
         try:
             if _PLAIN.fullmatch(line):
                 first, *box = line.split()
                 labels.append(_label(classes.by_number(int(first)), box))
             else:
-                labels += _unusual(line, classes, oddities)
+                labels += _unusual(line, classes, quirks)
         except LabelError as error:
             raise DarkcliError(
                 error.message, hint=error.hint, file=path, line=number, source=line
             ) from None
-    return labels, oddities
+    return labels, quirks
 
 
 def _label(class_id: int, words: list[str]) -> Label:
@@ -46,42 +46,42 @@ def _label(class_id: int, words: list[str]) -> Label:
     return Label(class_id, box)
 
 
-def _unusual(line: str, classes: Classes, oddities: set[str]) -> list[Label]:
+def _unusual(line: str, classes: Classes, quirks: set[str]) -> list[Label]:
     code, comment, _ = line.partition("#")
     if comment:
-        oddities.add("comments")
-    words = _words(code, oddities)
+        quirks.add("comments")
+    words = _words(code, quirks)
     name = " ".join(words[:-4])
     if len(words) > 4 and not _NUMBER.fullmatch(words[0]) and _are_numbers(words[-4:]):
         if not classes.named:
             raise LabelError(f'the class "{short(name)}" is a name', "give the names file too")
-        oddities.add("names for classes")
+        quirks.add("names for classes")
         return [_label(classes.by_name(name), words[-4:])]
-    if odd := next((word for word in words if not _NUMBER.fullmatch(word)), None):
-        raise LabelError(f'"{short(odd)}" is not a number', _FORM)
+    if other := next((word for word in words if not _NUMBER.fullmatch(word)), None):
+        raise LabelError(f'"{short(other)}" is not a number', _FORM)
     # Darknet reads five numbers at a time, so it takes several objects on one line.
     several = len(words) % 5 == 0 and all(word.isdigit() for word in words[::5])
     if len(words) != 5 and not several:
         raise LabelError(*_miscount(len(words)))
     objects = [words[start : start + 5] for start in range(0, len(words), 5)]
-    return [_label(_class_number(first, classes, oddities), box) for first, *box in objects]
+    return [_label(_class_number(first, classes, quirks), box) for first, *box in objects]
 
 
-def _words(text: str, oddities: set[str]) -> list[str]:
+def _words(text: str, quirks: set[str]) -> list[str]:
     """A comma parts numbers, unless blanks or semicolons do; then it is a decimal point."""
     if '"' in text:
-        oddities.add("quotes")
+        quirks.add("quotes")
         text = re.sub(r'"([^"]*)"', lambda field: field[1].replace(",", "."), text)
     if ";" in text:
-        oddities.add("semicolons")
+        quirks.add("semicolons")
         text = text.replace(";", " ")
     words = text.split()
     if "," not in text:
         return words
     if len(words) > 4 and "." not in text and not any(word.endswith(",") for word in words):
-        oddities.add("decimal commas")
+        quirks.add("decimal commas")
         return [word.replace(",", ".") for word in words]
-    oddities.add("commas")
+    quirks.add("commas")
     return text.replace(",", " ").split()
 
 
@@ -89,11 +89,11 @@ def _are_numbers(words: list[str]) -> bool:
     return all(map(_NUMBER.fullmatch, words))
 
 
-def _class_number(word: str, classes: Classes, oddities: set[str]) -> int:
+def _class_number(word: str, classes: Classes, quirks: set[str]) -> int:
     if not float(word).is_integer():
         raise LabelError(f"the class {short(word)} is not a whole number", _FORM)
     if not word.lstrip("+-").isdigit():
-        oddities.add("classes like 1.0")
+        quirks.add("classes like 1.0")
     return classes.by_number(int(float(word)))
 
 

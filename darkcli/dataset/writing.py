@@ -46,7 +46,7 @@ def write_project(dataset: Dataset, folder: PathLike, outputs: Outputs) -> None:
     writer, settings = _Writer(root, outputs), {"classes": str(len(names))}
     with outputs.together():
         outputs.make_folder(root)
-        outputs.write(root / "obj.names", names_bytes(names, dataset.names_files))
+        outputs.write(root / "obj.names", names_bytes(names, dataset.project.names.files))
         for place, split in enumerate(dataset.splits):
             role = split.name if place and split.name in ("valid", "test") else "train"
             if role != split.name and split.name in ("valid", "test"):

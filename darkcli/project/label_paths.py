@@ -1,8 +1,12 @@
-"""Where each fork of Darknet looks for a picture's label file."""
+"""Where a picture's label file is: where each fork of Darknet looks, and where people put it."""
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from darkcli.darknet.dialects import AB, PJ, Fork
 
@@ -18,6 +22,13 @@ _ALEXEYAB_FOLDERS = [
 _ALEXEYAB_ENDING = re.compile(r"\.(jpg|jpeg|png|bmp|ppm|tiff|JPG|JPEG|PNG|BMP|PPM|TIFF)\Z")
 PJREDDIE_WORDS = ("images", "JPEGImages", "raw")  # anywhere in a path, they become "labels"
 PJREDDIE_ENDINGS = (".jpg", ".png", ".JPG", ".JPEG")  # likewise ".txt"
+
+PICTURE_FOLDERS = ("images", "jpegimages")  # in any capitals
+_LABEL_FOLDERS = {
+    ".txt": ["labels", "Labels"],
+    ".xml": ["Annotations", "annotations", "labels", "Labels"],
+}
+_A_BOX = re.compile(rb"<bndbox>|^[^\w\n]*[0-9]+([ \t,]+[0-9]*\.[0-9]+){4}", re.MULTILINE)
 
 
 def label_path(picture: str, fork: Fork) -> str | None:
@@ -36,3 +47,75 @@ def label_path(picture: str, fork: Fork) -> str | None:
         return picture if known_ending else None
     stem, dot, _ = picture.rpartition(".")
     return f"{stem}.txt" if dot else f"{picture}.txt"
+
+
+def label_file(picture: str, suffix: str, folder: str | None = None) -> str | None:
+    """A picture's .txt or .xml file: in `folder` if that is given, or else in a usual place."""
+    places = _in_folder(picture, suffix, folder) if folder else _usual_places(picture, suffix)
+    return next(filter(os.path.isfile, places), None)
+
+
+def any_label_file(picture: str, folder: str | None = None) -> str | None:
+    return label_file(picture, ".txt", folder) or label_file(picture, ".xml", folder)
+
+
+def _usual_places(picture: str, suffix: str) -> Iterator[str]:
+    """Where Darknet looks; beside the picture; or in the labels' folder beside the pictures'."""
+    if suffix == ".txt" and (darknets := label_path(picture, AB)):
+        yield darknets
+    stem = os.path.splitext(picture)[0]
+    yield stem + suffix
+    parts = list(Path(os.path.abspath(stem + suffix)).parts)
+    for place in reversed(range(len(parts) - 1)):
+        if parts[place].lower() in PICTURE_FOLDERS:
+            for folder in _LABEL_FOLDERS[suffix]:
+                found = os.path.join(*parts[:place], folder, *parts[place + 1 :])
+                yield found if os.path.isabs(picture) else os.path.relpath(found)
+    if suffix == ".txt" and (darknets := label_path(picture, PJ)):
+        yield darknets
+    folder, name = os.path.split(stem)
+    yield from (
+        stem + suffix.upper(),
+        picture + suffix,
+        os.path.join(folder, "labels", name + suffix),
+    )
+
+
+def _in_folder(picture: str, suffix: str, folder: str) -> Iterator[str]:
+    """Below as many of the picture's own folders as are mirrored there, the most first."""
+    parts = Path(os.path.abspath(os.path.splitext(picture)[0] + suffix)).parts[1:]
+    return (os.path.join(folder, *parts[start:]) for start in range(len(parts)))
+
+
+def stray_label_places(picture: str) -> Iterator[str]:
+    """For a hint, so also places that are too unsure to read labels from."""
+    stem = os.path.splitext(picture)[0]
+    *folders, name = stem.split("/")
+    yield f"{stem}.txt"
+    for at in reversed(range(len(folders))):
+        if folders[at].lower() in PICTURE_FOLDERS or at == len(folders) - 1:
+            for other, ending in (("labels", ".txt"), ("Annotations", ".xml")):
+                yield "/".join([*folders[:at], other, *folders[at + 1 :], name + ending])
+    yield "/".join([*folders, "labels", f"{name}.txt"])
+    yield from (f"{stem}.xml", f"{stem}.TXT", f"{picture}.txt", f"{stem}.json")
+
+
+def orphans(used: Sequence[str]) -> list[str]:
+    """Files with boxes that lie among the label files in use, but belong to no picture."""
+    used = list(map(os.path.normpath, used))
+    stems = {os.path.splitext(path)[0] for path in used}
+    found = []
+    for folder in sorted({os.path.dirname(path) for path in used}):
+        with suppress(OSError):
+            for path in (os.path.join(folder, name) for name in sorted(os.listdir(folder or "."))):
+                stem, suffix = os.path.splitext(path)
+                if stem not in stems and suffix.lower() in _LABEL_FOLDERS and _has_a_box(path):
+                    found.append(path)
+    return found
+
+
+def _has_a_box(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return bool(_A_BOX.search(file.read(4096)))

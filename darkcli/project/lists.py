@@ -1,34 +1,29 @@
-"""The pictures and arrays that a folder or a list stands for."""
+"""Lists of pictures, read piece by piece, so that a pipe is answered as it arrives."""
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from functools import partial
 from io import BufferedIOBase
-from typing import BinaryIO, Literal, NamedTuple
+from itertools import chain
+from typing import BinaryIO, NamedTuple
 
-from darkcli.common.files import PathLike, failure, reading
-from darkcli.common.hints import either
-from darkcli.common.units import plural
-from darkcli.errors import DarkcliError, warn
-from darkcli.project.list_text import numbered_paths
+from darkcli.common.files import PathLike, identify, reading
+from darkcli.common.text import Encoding, encoding_of, warn_of_guess
+from darkcli.errors import DarkcliError
+from darkcli.project.kinds import HEAD, is_video, unwanted_video
 from darkcli.project.moved import Finder
-from darkcli.project.video_kinds import VIDEO_SUFFIXES
 
 MAX_LIST_BYTES = 256 * 2**20
 MAX_LIST_PATHS = 5_000_000
-PICTURE_SUFFIXES = (
-    ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".bmp", ".gif",
-    ".tif", ".tiff", ".pnm", ".ppm", ".pgm", ".pbm", ".tga", ".jp2", ".j2k",
-)  # fmt: skip
-_UNREAD_SUFFIXES = (
-    ".heic", ".heif", ".hif", ".jxl", ".psd", ".svg", ".exr", ".hdr", ".pfm", ".pam", ".ico",
-    ".pcx", ".qoi", ".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2",
-)  # fmt: skip
 _PIECE = 2**18  # bytes
+MAX_LINE = 32_768  # letters; no system has longer paths
+_CONTROL = re.compile("[\x01-\x08\x0e-\x19\x1c-\x1f]")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+_NUL_AFTER_A_NAME = re.compile("[^\0\r\n]\0(?!\0)")  # unlike NULs that pad the end of a file
 
 
 class Listed(NamedTuple):
@@ -82,70 +77,81 @@ def _too_long(limit: str, name: str) -> DarkcliError:
     return DarkcliError(message, hint="split it", file=name)
 
 
-def pictures_in(
-    folder: PathLike,
-    recursive: bool = False,
-    *,
-    arrays: bool = False,
-    videos: Literal["no", "if alone", "too"] = "no",
-) -> list[str]:
-    """In natural order, without hidden ones. It warns of pictures and videos that it leaves out."""
-    wanted = (*PICTURE_SUFFIXES, ".npy") if arrays else PICTURE_SUFFIXES
-    files = list(_files(os.fspath(folder), recursive, frozenset()))
-    if unread := [path for path in files if path.lower().endswith(_UNREAD_SUFFIXES)]:
-        kinds = ", ".join(sorted({os.path.splitext(path)[1].lower() for path in unread}))
-        warn(
-            f"passed over {plural(len(unread), 'file')} in {folder}, such as {unread[0]}: "
-            f"{kinds} cannot be read; convert to JPEG or PNG"
-        )
-    if videos == "too":
-        return [path for path in files if path.lower().endswith(wanted + VIDEO_SUFFIXES)]
-    found = [path for path in files if path.lower().endswith(wanted)]
-    clips = [path for path in files if path.lower().endswith(VIDEO_SUFFIXES)]
-    if videos == "if alone" and not found:
-        return clips
-    if clips:
-        cure = either(shell="detect and classify read them", python="read_frames() reads one")
-        cure = cure if videos == "no" else "`--frames :` takes them too"
-        warn(f"passed over {plural(len(clips), 'video')} in {folder}, such as {clips[0]}; {cure}")
-    return found
+def numbered_paths(pieces: Iterable[bytes], name: object) -> Iterator[list[tuple[int, str]]]:
+    """For each piece of the file, the paths that it completes, with their line numbers.
+
+    Paths end at line ends, or at NULs as `find -print0` writes them.
+    """
+    code_page = _CodePage(name)
+    count, rest, separator = 0, "", ""
+    for text in chain(_texts(iter(pieces), name), [None]):
+        rest += text or ""
+        separator = separator or _separator(rest)
+        lines = rest.split(separator or "\n")
+        rest = "" if text is None else lines.pop()
+        if max(map(len, [rest, *lines])) > MAX_LINE:
+            message = f"a line is over the limit of {MAX_LINE:,} letters, so it is no list of paths"
+            raise DarkcliError(message, hint="write one path on each line", file=name)
+        lines = code_page.decode(lines)
+        if separator != "\0":
+            lines = [
+                line.replace("\ufeff", "").strip("\0\x1a").strip().strip('"') for line in lines
+            ]
+        yield [(number, line) for number, line in enumerate(lines, count + 1) if line.strip()]
+        count += len(lines)
 
 
-def has_pictures_below(folder: str) -> bool:
-    """Whether a folder inside this one holds a picture or a video, or a further folder that may."""
-    wanted = PICTURE_SUFFIXES + VIDEO_SUFFIXES
-    with suppress(OSError):
-        for inner in (entry for entry in _entries(folder) if _is_folder(entry)):
-            if any(_is_folder(e) or e.name.lower().endswith(wanted) for e in _entries(inner)):
-                return True
-    return False
+def _texts(pieces: Iterator[bytes], name: object) -> Iterator[str]:
+    """Unless the list is UTF-16 or UTF-32, bytes that are no UTF-8 are kept as escapes."""
+    first = next(pieces, b"")
+    if found := identify(first[:512]):
+        raise DarkcliError(f"this is {found[0]}, not a list of paths", hint=found[1], file=name)
+    # NULs between paths can pass for UTF-16, in which the dots of names lie between NULs too.
+    encoding = encoding_of(first[:4096] if b"\0.\0" in first or first[:1] >= b"\xfe" else b"")
+    codec, errors = (encoding.codec, "replace") if encoding.wide else ("utf-8", "surrogateescape")
+    texts = codecs.iterdecode(chain([first], pieces), codec, errors)
+    start = next(texts, "").removeprefix("\ufeff")
+    if start.startswith("\0") or "\0\0" in start.rstrip("\0") or _CONTROL.search(start):
+        if is_video(first[:HEAD], str(name)):
+            raise unwanted_video("a list of pictures", name)
+        hint = "check that the right file has this name"
+        raise DarkcliError("this is a binary file, not a list of paths", hint=hint, file=name)
+    return chain([start], texts)
 
 
-def _entries(folder: PathLike) -> list[os.DirEntry[str]]:
-    return [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
+def _separator(text: str) -> str:
+    """Empty until the text shows it. A last CR may yet be followed by LF."""
+    if _NUL_AFTER_A_NAME.search(text):
+        return "\0"
+    if "\n" in text.rstrip("\n") or "\r" not in text.rstrip("\r\n"):
+        return "\n" if "\n" in text else ""
+    return "\r"
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # a link may be broken
+class _CodePage:
+    """Reads the lines that are no UTF-8. Its guess is made once, and holds for the whole list."""
+
+    def __init__(self, name: object) -> None:
+        self._name = name
+        self._encoding: Encoding | None = None
+
+    def decode(self, lines: list[str]) -> list[str]:
+        if not self._encoding and not _NOT_UTF8.search("".join(lines)):
+            return lines
+        raw = [line.encode("utf-8", "surrogateescape") for line in lines]
+        return [self._line(line, raw) for line in raw]
+
+    def _line(self, line: bytes, neighbours: list[bytes]) -> str:
+        # Darknet opens the very bytes, and on Linux a file's name can be any.
+        if line.isascii() or (os.name == "posix" and os.path.lexists(line.strip())):
+            return os.fsdecode(line)
+        if not self._encoding:
+            data = b"\n".join(neighbours)
+            self._encoding = encoding_of(data)
+            warn_of_guess(self._encoding.decode(data), self._encoding, self._name)
+        return self._encoding.decode(line)
 
 
-def _files(folder: str, recursive: bool, parents: frozenset[str]) -> Iterator[str]:
-    """Links to folders are followed, except back to one of the `parents`."""
-    real = os.path.realpath(folder)
-    if real in parents:
-        return
-    try:
-        entries = _entries(folder)
-    except OSError as error:
-        raise failure(error, "read", folder) from None
-    for entry in sorted(entries, key=lambda entry: natural_key(entry.name)):
-        if not _is_folder(entry):
-            yield entry.path
-        elif recursive:
-            yield from _files(entry.path, recursive, parents | {real})
-
-
-def natural_key(name: str) -> tuple[list[str | int], str]:
-    """Sorts frame2 before frame10, and heeds capitals last."""
-    parts = re.split("([0-9]+)", name.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
+from darkcli.project.kinds import PICTURE_SUFFIXES as PICTURE_SUFFIXES  # MOVED  # noqa
+from darkcli.project.pictures import has_pictures_below as has_pictures_below  # MOVED  # noqa
+from darkcli.project.pictures import pictures_in as pictures_in  # MOVED  # noqa

@@ -8,28 +8,19 @@ from functools import cached_property
 from pathlib import Path
 
 from darkcli.common.arguments import check_path
-from darkcli.common.files import File, PathLike, is_missing, path_of, reading
+from darkcli.common.files import File, PathLike, is_missing, path_of
 from darkcli.darknet.about import About
-from darkcli.darknet.bundled import bundled_cfg, bundled_names, find_cfg, is_bundled
+from darkcli.darknet.bundled import bundled_cfg, bundled_names, find_cfg, is_bundled, open_cfg
 from darkcli.darknet.cfg.document import Document
-from darkcli.darknet.cfg.opening import open_cfg
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.misreadings import misreadings
 from darkcli.darknet.network import Draft, Network, draft_network
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.darknet.network.exported import needs_cfg
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.project.companions import (
-    beside,
-    cfg_in_its_folder,
-    cfg_named_like,
-    class_names,
-    is_archive,
-    is_exported,
-    kind_of,
-    names_file,
-)
-from darkcli.project.nearby_names import note_nearby_names
+from darkcli.project.kinds import beside, file_type, is_exported, model_stems
+from darkcli.project.kinds import is_weights as is_weights
+from darkcli.project.names import class_names, names_file, note_nearby_names
 
 
 class ModelFiles:
@@ -54,7 +45,7 @@ class ModelFiles:
         for path in filter(is_exported, (cfg, weights)):
             raise needs_cfg(path)
         first = path_of(cfg)
-        if first and is_weights(first) and (weights is None or kind_of(weights) == "cfg"):
+        if first and is_weights(first) and (weights is None or file_type(weights) == "cfg"):
             cfg, weights = weights, first
         self._cfg, self.dialect = cfg, dialect
         self.size = None if size is None else as_size(size)
@@ -154,7 +145,7 @@ class ModelFiles:
 
 
 def cfgs_here() -> list[str]:
-    names = (name for name in os.listdir() if kind_of(name) == "cfg" and name[0] != ".")
+    names = (name for name in os.listdir() if file_type(name) == "cfg" and name[0] != ".")
     return sorted(filter(os.path.isfile, names))
 
 
@@ -166,9 +157,19 @@ def _noted(path: Path, why: str) -> PathLike:
     return path
 
 
-def is_weights(path: str) -> bool:
-    """By its name, except that my.cfg.backup is a cfg."""
-    if kind_of(path) != "weights" or not os.path.isfile(path):
-        return kind_of(path) == "weights" or is_archive(path)
-    with reading(path) as file:
-        return b"[net" not in file.read(4096).lower()
+def cfg_named_like(weights: Path) -> Path | None:
+    """Beside the weights, in the working directory, beside their backup folder, or bundled."""
+    names = [f"{stem}.cfg" for stem in model_stems(weights)]
+    places = [folder / name for name in names for folder in (weights.parent, Path())]
+    if weights.parent.name == "backup":
+        places += [weights.parent.parent / name for name in names]
+    return (
+        next(filter(os.path.isfile, places), None) or bundled_cfg(names[0]) or bundled_cfg(names[1])
+    )
+
+
+def cfg_in_its_folder(weights: Path) -> Path | None:
+    """Named like the weights, in a folder called cfg, as Darknet's own layout has it."""
+    homes = (weights.parent, weights.parent.parent, Path())
+    places = (home / "cfg" / f"{stem}.cfg" for stem in model_stems(weights) for home in homes)
+    return next(filter(os.path.isfile, places), None)

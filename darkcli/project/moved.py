@@ -1,16 +1,27 @@
-"""Where the pictures of a list are, now that the project may have moved."""
+"""Where the pictures of a list are, now that the project may have moved.
+
+`Finder` finds them for the commands that use the list. `ListPaths` opens them as Darknet does, and
+has the hints that `check` gives for those that Darknet would miss.
+"""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
+from darkcli.darknet.data_file import path_that_works
 from darkcli.errors import DarkcliError, note
+from darkcli.project.label_paths import stray_label_places
 
 _SAMPLE = 400  # lines, spread over the list, by which a replacement is judged
+_MOST_FOLDERS = 1000  # that are searched for
+# Counted from a list. Pascal VOC keeps its lists of names in ImageSets/Main.
+_PICTURE_FOLDERS = ("obj", "img", "images", "JPEGImages", "../../JPEGImages")
+_ENDINGS = ("", ".jpg", ".jpeg", ".png", ".JPG")
 
 
 class _Move(NamedTuple):
@@ -117,3 +128,53 @@ def _moves(folder: str, home: str) -> Iterator[_Move]:
 def _with_slashes(path: str) -> str:
     """A path from Windows as every system takes it. Elsewhere, a name may hold a backslash."""
     return path.replace("\\", "/") if "\\" in path and not os.path.lexists(path) else path
+
+
+class ListPaths:
+    """For one list. Paths count from `start`, the folder in which Darknet is started."""
+
+    def __init__(self, start: Path, list_path: Path) -> None:
+        self.start, self._root, self._list_path = start, str(start), list_path
+        self._folders: dict[str, str | None] = {}
+
+    def opened(self, path: str) -> str:
+        return os.path.join(self._root, path)
+
+    def moved_picture(self, path: str) -> str | None:
+        """A path that works in place of this one."""
+        return self._first_file(self._picture_guesses(path))
+
+    def completed(self, path: str) -> str | None:
+        """A picture of which this is only the name, or the path without its ending."""
+        folders = [""]
+        if not os.path.dirname(path):
+            home = os.path.relpath(self._list_path.parent, self.start)
+            usual = ("", self._list_path.stem, *_PICTURE_FOLDERS)
+            folders = [os.path.join(home, name) for name in usual]
+        folders = [folder for folder in folders if os.path.isdir(self.opened(folder))]
+        guesses = (os.path.join(folder, path + end) for folder in folders for end in _ENDINGS)
+        found = self._first_file(guesses)
+        return found and Path(os.path.normpath(found)).as_posix()
+
+    def stray_label(self, picture: str) -> str | None:
+        """A file that seems to hold the picture's labels."""
+        return self._first_file(stray_label_places(picture))
+
+    def _first_file(self, paths: Iterable[str]) -> str | None:
+        return next((path for path in paths if os.path.isfile(self.opened(path))), None)
+
+    def _picture_guesses(self, path: str) -> Iterator[str]:
+        """A picture that is missing from a folder that exists is not sought in others."""
+        path = path.replace("\\", "/")
+        stem, ending = os.path.splitext(path)
+        yield from (path, stem + ending.swapcase())
+        folder, name = os.path.split(path)
+        if folder not in self._folders and len(self._folders) < _MOST_FOLDERS:
+            self._folders[folder] = self._moved_folder(folder)
+        if moved := self._folders.get(folder):
+            yield f"{moved}/{name}"
+
+    def _moved_folder(self, folder: str) -> str | None:
+        if not folder:
+            return os.path.relpath(self._list_path.parent, self.start)
+        return path_that_works(folder, self.start, self._list_path)

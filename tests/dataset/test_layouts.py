@@ -12,7 +12,7 @@ from support import SHAPES
 
 from darkcli import DarkcliError, DarkcliWarning, load, read_dataset
 from darkcli.darknet.cfg.yaml_files import MOST_BYTES, yaml_names
-from darkcli.dataset.ultralytics import yaml_places
+from darkcli.project.splits import yaml_places
 
 pytestmark = [pytest.mark.lowest, pytest.mark.filterwarnings("error::darkcli.DarkcliWarning")]
 

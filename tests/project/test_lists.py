@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from darkcli.errors import DarkcliError, DarkcliWarning
 from darkcli.project import lists
-from darkcli.project.list_text import numbered_paths
-from darkcli.project.lists import Listed, pictures_in, read_list, stream_list
+from darkcli.project.lists import Listed, numbered_paths, read_list, stream_list
+from darkcli.project.pictures import pictures_in
 
 pytestmark = pytest.mark.usefixtures("here")
 

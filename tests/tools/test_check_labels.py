@@ -25,7 +25,7 @@ from support.label_examples import (
 
 import darkcli
 from darkcli.common.progress import watched_by
-from darkcli.tools.check.labelled import list_file, picture_file, survey, tally
+from darkcli.tools.check.labelled import list_file, survey
 from darkcli.tools.check.records import Place
 
 TARGETS = ["alexeyab", "pjreddie", "hank-ai"]
@@ -143,7 +143,7 @@ def test_max_is_the_cfgs_and_the_fullest_file_is_shown(files):
 
 
 def test_a_fault_in_many_files_is_one_finding(here, darkcli, monkeypatch):
-    monkeypatch.setattr(tally, "MAX_PLACES", 10)
+    monkeypatch.setattr(survey, "MAX_PLACES", 10)
     files = write_labelled_project(train=30)
     for path in Path("train").glob("*.txt"):
         write(path, BOM + BOTH_CLASSES)
@@ -229,7 +229,7 @@ def test_pictures_that_differ_only_at_the_start_are_not_identical(files):
 
 
 def test_only_pictures_that_may_be_identical_are_read_whole(files, monkeypatch):
-    read_whole = counted(monkeypatch, picture_file, "_digest")
+    read_whole = counted(monkeypatch, list_file, "_digest")
     shutil.copy("train/0.png", "valid/0.png")
     shutil.copy("train/0.png", "valid/1.png")
 

@@ -13,7 +13,7 @@ from darkcli.common.text import printable
 from darkcli.common.units import plural
 
 if TYPE_CHECKING:
-    from darkcli.tools.anchors.records import AnchorSet, FittedAnchors
+    from darkcli.tools.anchors import AnchorSet, FittedAnchors
 
 _WORTHWHILE = 0.02  # a gain in mean IoU
 

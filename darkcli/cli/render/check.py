@@ -14,9 +14,9 @@ from darkcli.cli.render.remarks import COLOURS, quoted
 from darkcli.common.text import printable
 from darkcli.common.units import plural
 from darkcli.common.wording import listed, numbered
+from darkcli.darknet.data_file import folder_title
 from darkcli.darknet.findings import Severity
 from darkcli.errors import note
-from darkcli.project.project_paths import folder_title
 from darkcli.tools.check.registry import Rule
 
 if TYPE_CHECKING:

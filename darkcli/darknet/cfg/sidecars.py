@@ -1,4 +1,4 @@
-"""The small files that go with a cfg: class names, `.data` settings and class trees."""
+"""The small files that go with a cfg: class names and class trees."""
 
 from __future__ import annotations
 
@@ -8,23 +8,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkcli.common.files import PathLike, read_small
-from darkcli.common.text import UNREADABLE, read_lines, refuse_non_text, warn_of_guess
+from darkcli.common.text import UNREADABLE, read_lines
 from darkcli.common.wording import short
-from darkcli.darknet.cfg.document import Entry, parse_document, read_document
+from darkcli.darknet.cfg.document import parse_document
+from darkcli.darknet.cfg.yaml_files import is_yaml as is_yaml
+from darkcli.darknet.cfg.yaml_files import yaml_names
 from darkcli.errors import DarkcliError
 
 Names = tuple[str | None, ...]  # by class; it may be shorter than the number of classes
 
 
-def is_yaml(path: PathLike) -> bool:
-    return Path(path).suffix.lower() in (".yaml", ".yml")
-
-
 def read_names(path: PathLike) -> tuple[str, ...]:
     """Line i names class i. Empty lines count, as in Darknet, except at the end of the file."""
     if is_yaml(path):
-        from darkcli.darknet.cfg.yaml_files import yaml_names
-
         return yaml_names(path)
     names = read_lines(path, "a names file")
     while names and not names[-1]:
@@ -66,41 +62,6 @@ def find_beside(name: str, owner: Path | None) -> Path | None:
     return next((place for place in places if os.path.exists(place)), None)
 
 
-class DataFile(NamedTuple):
-    """A `.data` file. Its values keep their inner blanks, though Darknet would drop them."""
-
-    path: Path
-    entries: dict[str, Entry]
-
-    def names_path(self) -> Path | None:
-        """The names file that it points to, which must exist if it is named."""
-        entry = self.entries.get("names") or self.entries.get("labels")
-        if entry is None:
-            return None
-        if found := self.locate(entry):
-            return found
-        hint = "fix the path, or give the names file yourself"
-        message = f"{entry.key}={entry.text} is not in the working directory or beside this file"
-        raise DarkcliError(message, hint=hint, file=self.path, line=entry.line)
-
-    def locate(self, entry: Entry) -> Path | None:
-        text = entry.text or ""
-        spellings = (text, "".join(text.split()), text.partition("#")[0].strip().strip("\"'"))
-        return next(filter(None, (find_beside(s, self.path) for s in spellings if s)), None)
-
-
-def read_data(path: PathLike) -> DataFile:
-    document = read_document(path)
-    refuse_non_text(bytes(document), document.text, "a .data file", path)
-    warn_of_guess(document.text, document.encoding, path)
-    entries: dict[str, Entry] = {}
-    for entry in (*document.preamble, *(e for s in document.sections for e in s.entries)):
-        if entry.text:
-            text = document.source(entry.line).partition("=")[2].strip()
-            entries.setdefault(entry.key, entry._replace(text=text))
-    return DataFile(Path(path), entries)
-
-
 class Tree(NamedTuple):
     """Classes in a hierarchy. Each run of classes with one parent shares a softmax."""
 
@@ -129,3 +90,7 @@ def read_tree(path: PathLike) -> Tree:
             sizes.append(1)
         parents.append(parent)
     return Tree(tuple(parents), tuple(sizes))
+
+
+from darkcli.darknet.data_file import DataFile as DataFile  # MOVED  # noqa
+from darkcli.darknet.data_file import read_data as read_data  # MOVED  # noqa

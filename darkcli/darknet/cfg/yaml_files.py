@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
-
-import yaml
 
 from darkcli.common.files import PathLike, read_small
 from darkcli.common.text import encoding_of, refuse_non_text, warn_of_guess
 from darkcli.errors import DarkcliError
 
 MOST_BYTES = 2**20
+YAML_SUFFIXES = (".yaml", ".yml")
+
+
+def is_yaml(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in YAML_SUFFIXES
 
 
 def yaml_names(path: PathLike) -> tuple[str, ...]:
@@ -33,6 +37,8 @@ def are_texts(values: Any) -> bool:
 
 
 def read_yaml(path: PathLike) -> dict[str, Any]:
+    import yaml  # which most commands never need
+
     data = read_small(path)
     if len(data) > MOST_BYTES:
         raise DarkcliError("it is over the limit of 1 MiB for a YAML file", file=path)

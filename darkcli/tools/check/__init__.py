@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from darkcli.common.arguments import as_list, check_choice, check_path
-from darkcli.common.files import File, PathLike, label, path_of
-from darkcli.common.hints import option
+from darkcli.common.files import File, PathLike, is_missing, label, path_of
+from darkcli.common.hints import command, option
 from darkcli.common.outputs import Outputs
 from darkcli.common.text import warn_of_guess
 from darkcli.common.units import plural
-from darkcli.darknet.bundled import is_bundled
+from darkcli.common.wording import listed
+from darkcli.darknet.bundled import is_bundled, open_cfg
 from darkcli.darknet.cfg.document import Document, read_document
-from darkcli.darknet.cfg.opening import open_cfg
 from darkcli.darknet.dialects import FORK_NAMES
+from darkcli.darknet.network.exported import needs_cfg
 from darkcli.errors import DarkcliError, note
-from darkcli.project.companions import cfg_named_like, model_stems
-from darkcli.tools.check.bundles import Bundle, bundles_of, sort_paths
-from darkcli.tools.check.fix import patch_of
-from darkcli.tools.check.folders import is_foreign
+from darkcli.project.discovery import Bundle, bundles_of, is_foreign
+from darkcli.project.kinds import DARKNET_TYPES, file_type, is_exported, model_stems
+from darkcli.project.locate import cfg_named_like
 from darkcli.tools.check.labelled.survey import Surveyor
 from darkcli.tools.check.model import ModelCheck
 from darkcli.tools.check.records import CheckResult, Diagnostic
 from darkcli.tools.check.registry import chosen_codes
-from darkcli.tools.check.subject import Setting
+from darkcli.tools.check.subject import Setting, patch_of
 
 FORKS = {name: fork for fork, name in FORK_NAMES.items()}
 
@@ -47,7 +48,7 @@ def check(
 
     `cfg`, `weights` and `names` take files under any other name. `target` is the fork that must
     run them: "alexeyab", "pjreddie" or "hank-ai". `select` and `ignore` take rules' codes or their
-    beginnings. `fix` mends cfgs in place; `diff` gives those changes as a patch instead. A single
+    beginnings. `fix` corrects cfgs in place; `diff` gives the changes as a patch instead. A single
     model that cannot be read raises; of several, such ones are the result's `failures`.
     `skip_foreign` passes over given cfgs that are other programs', as is always done in folders.
     """
@@ -66,10 +67,10 @@ def check(
         "weights": path_of(weights),
         "names": path_of(names),
     }
-    files, folders = sort_paths(list(map(label, paths)), named)
+    files, folders = _sort_paths(list(map(label, paths)), named)
     foreign = dict.fromkeys(filter(is_foreign, files["cfg"] if skip_foreign else ()))
     files["cfg"] = [path for path in files["cfg"] if path not in foreign]
-    bundles, skipped = bundles_of(files, folders, setting)
+    bundles, skipped = bundles_of(files, folders, setting.dialect_name)
     checkpoints = {path for bundle in bundles for path in bundle.weights if _is_checkpoint(path)}
     checkpoints -= set(files["weights"])
     found, checked, failures, patches = [], [], [], []
@@ -79,7 +80,7 @@ def check(
             document = streamed if streamed and bundle.cfg == streamed.file else _read_cfg(bundle)
             model = ModelCheck(bundle, document, setting, checkpoints)
             diagnostics, patch = _check(model, codes, fix, diff)
-            surveys = [surveyor.follow(project) for project in model.judged]
+            surveys = [surveyor.follow(data) for data in model.judged]
             diagnostics += [found for survey in surveys for found in survey.diagnostics]
         except DarkcliError as error:
             if len(bundles) == 1:
@@ -97,6 +98,30 @@ def check(
         failures=failures,
         patch=b"".join(patches),
     )
+
+
+def _sort_paths(
+    paths: Sequence[str], named: Mapping[str, str | None]
+) -> tuple[dict[str, list[str]], list[str]]:
+    """The files by kind, among them those that are `named` as one, and the folders."""
+    files = {kind: [*filter(None, [named.get(kind)])] for kind in DARKNET_TYPES}
+    folders = []
+    for given in filter(is_exported, [*paths, *named.values()]):
+        raise needs_cfg(given, command("check"))
+    for path in paths:
+        if is_missing(path):
+            raise DarkcliError("there is no such file", file=path)
+        if os.path.isdir(path):
+            folders.append(path)
+        elif file_type(path) in files:
+            files[file_type(path)].append(path)
+        else:
+            ways = listed([option("cfg", path), option("weights"), option("names")], "or")
+            hint = f"say what it is with {ways}"
+            raise DarkcliError("its name does not say what it is", hint=hint, file=path)
+    if not folders and not any(files.values()):
+        raise DarkcliError("there is nothing to check", hint="name a cfg, other files or a folder")
+    return files, folders
 
 
 def _setting(target: str | None, dialect: str) -> Setting:

@@ -33,7 +33,7 @@ def was_edited(head: Head, count: int) -> bool:
     return bool(head.entry("classes")) and head.classes > 0 and _is_leftover(count, head.classes)
 
 
-def _doubtful_mask(cfg: Cfg, head: Head) -> bool:
+def _ambiguous_mask(cfg: Cfg, head: Head) -> bool:
     """The forks count `mask=0,1,2,` differently, so `filters` must not be fitted to it."""
     return bool(head.entry("mask") and disagreement(cfg, head, "mask", head.line_of("mask"))[1])
 
@@ -49,15 +49,15 @@ def head_size_findings(cfg: Cfg) -> Findings:
         implied, key = implied_classes(head), head.count_key
         message, hint = fault.message + _origin(head), fault.hint
         safe = (
-            not cfg.setting.unseen_weights and not head.unread() and not _doubtful_mask(cfg, head)
+            not cfg.setting.unseen_weights and not head.unread() and not _ambiguous_mask(cfg, head)
         )
         if (boxes := _other_anchor_count(head)) and (count, witness) != (head.classes, _WEIGHTS):
             setting = "mask" if "mask" in head.declared else "num"
             hint = f"{setting} (line {head.line_of(setting)}) should probably give {boxes} anchors"
             safe = False
         elif count is None:
-            doubtful = not head.entry("classes") or _is_leftover(head.classes, implied)
-            safe = safe and unanimous and not witness and not doubtful
+            unsure = not head.entry("classes") or _is_leftover(head.classes, implied)
+            safe = safe and unanimous and not witness and not unsure
         elif count == implied and witness == _OTHER_HEAD and was_edited(head, count):
             safe = False
         elif count == implied:

@@ -13,7 +13,7 @@ _LARGEST = 2**16
 
 
 class Blame(NamedTuple):
-    lines: frozenset[int | None]  # of the clashes that another size mends
+    lines: frozenset[int | None]  # of the clashes that another size removes
     sides: list[tuple[str, int, str]]  # width or height, its stride, and sizes that work
 
 

@@ -8,22 +8,20 @@ from pathlib import Path
 from darkcli.common.files import reading
 from darkcli.common.text import read_lines
 from darkcli.darknet.cfg.document import Document, read_document
-from darkcli.darknet.cfg.sidecars import read_data
+from darkcli.darknet.data_file import read_data
 from darkcli.darknet.dialects import AB, ALEXEYAB, HK, Fork, dialect_named
 from darkcli.darknet.network import Network
 from darkcli.darknet.weights.header import read_header
 from darkcli.darknet.weights.misfit import explain_misfit
 from darkcli.errors import DarkcliError
-from darkcli.project.companions import beside
-from darkcli.tools.check.bundles import Bundle
-from darkcli.tools.check.fix import fix_document
-from darkcli.tools.check.project import Project, project_of
+from darkcli.project.discovery import Bundle
+from darkcli.project.kinds import beside
 from darkcli.tools.check.records import Checked, Diagnostic
 from darkcli.tools.check.registry import diagnose, find
-from darkcli.tools.check.rules.data import NotData
+from darkcli.tools.check.rules.data import DataSubject, NotData
 from darkcli.tools.check.rules.names import Count, NamesFile, NotNames
 from darkcli.tools.check.rules.weights import NotWeights, WeightsFile
-from darkcli.tools.check.subject import Cfg, Setting, examine
+from darkcli.tools.check.subject import Cfg, Setting, examine, fix_document
 
 
 class ModelCheck:
@@ -41,11 +39,11 @@ class ModelCheck:
     ) -> None:
         self.bundle, self.document, self._checkpoints = bundle, document, checkpoints
         self.unmatched = False  # it has weights, but no network to compare them with
-        self.judged: list[Project] = []  # the .data files, with what `diagnostics` has learnt
+        self.judged: list[DataSubject] = []  # the .data files, with what `diagnostics` has learnt
         cfg = document.path if document else None
-        self._data = [(read_document(path), _project_or_not(path, cfg)) for path in bundle.data]
-        self._projects = [data for _, data in self._data if isinstance(data, Project)]
-        named = [str(path) for project in self._projects if (path := project.names_path())]
+        self._data = [(read_document(path), _data_or_not(path, cfg)) for path in bundle.data]
+        self._subjects = [data for _, data in self._data if isinstance(data, DataSubject)]
+        named = [str(path) for subject in self._subjects if (path := subject.names_path())]
         paths = {Path(path).resolve(): path for path in [*named, *bundle.names]}
         self._names = [(read_document(path), _names_or_not(path)) for path in paths.values()]
         self._drop_spare_names(setting)
@@ -77,10 +75,10 @@ class ModelCheck:
             payloads=tuple(self._payloads()),
             unseen_weights="" if self.bundle.weights else str(beside(cfg, ".weights") or ""),
             names=counts.pop() if len(counts) == 1 else None,
-            training=any(project.meant("train") for project in self._projects),
+            training=any(subject.meant("train") for subject in self._subjects),
             agreeing=agreeing,
             class_names=tuple(lists[0].lines) if lists else (),
-            start=self._projects[0].start if self._projects else None,
+            start=self._subjects[0].data.start if self._subjects else None,
         )
 
     def checked(self) -> Checked:
@@ -116,7 +114,7 @@ class ModelCheck:
                 )
             found += diagnose(find(weights), path)
         for document, data in self._data:
-            if isinstance(data, Project):
+            if isinstance(data, DataSubject):
                 data = data._replace(cfg=cfg, fork=fork, expected=count)
                 self.judged.append(data)
             found += diagnose(find(data), document.file, document.source)
@@ -140,9 +138,9 @@ class ModelCheck:
         return Count(cfg.classes, cfg.document.file) if cfg and cfg.classes is not None else None
 
     def _data_counts(self) -> Iterator[Count]:
-        for project in self._projects:
-            if project.classes:
-                yield Count(project.classes, project.document.file)
+        for subject in self._subjects:
+            if subject.data.classes:
+                yield Count(subject.data.classes, subject.data.document.file)
 
     def _payloads(self) -> Iterator[int]:
         for path in self.bundle.weights:
@@ -153,9 +151,9 @@ class ModelCheck:
                     yield 2**63  # fits no cfg, so that nothing is fixed on the strength of it
 
 
-def _project_or_not(path: str, cfg: Path | None) -> Project | NotData:
+def _data_or_not(path: str, cfg: Path | None) -> DataSubject | NotData:
     try:
-        return project_of(read_document(path), read_data(path), cfg)
+        return DataSubject(read_data(path, cfg))
     except DarkcliError as error:
         return NotData(error)
 

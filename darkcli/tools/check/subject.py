@@ -1,17 +1,25 @@
-"""A cfg as the rules see it."""
+"""A cfg as the rules see it: what is wrong with it, and applying the fixes that findings carry."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from difflib import diff_bytes, unified_diff
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
+from darkcli.common.text import printable
 from darkcli.darknet.cfg.document import Document
+from darkcli.darknet.cfg.edit import Edit, apply_edits
 from darkcli.darknet.dialects import FORK_NAMES, Fork
 from darkcli.darknet.misreadings.view import ForkView
 from darkcli.darknet.network import Draft, draft_network
-from darkcli.errors import DarkcliError
+from darkcli.errors import DarkcliError, note
+from darkcli.project.pairing import class_count
 from darkcli.tools.check.records import Diagnostic
 from darkcli.tools.check.registry import diagnose, find
+
+_MOST_ROUNDS = 10  # one fix can bring another to light, but no chain of them is this long
 
 
 class Setting(NamedTuple):
@@ -26,6 +34,10 @@ class Setting(NamedTuple):
     agreeing: str = ""  # "a.data and a.names", if both of them give that number of classes
     class_names: tuple[str, ...] = ()
     start: Path | None = None  # Darknet's working directory, if a .data file shows it
+
+    @property
+    def dialect_name(self) -> str:
+        return FORK_NAMES[self.target] if self.target else self.dialect
 
 
 class NotCfg(NamedTuple):
@@ -42,16 +54,12 @@ class Cfg(ForkView):
 
     @property
     def classes(self) -> int | None:
-        """If the heads differ, that of the last one whose input has the right size."""
-        if self.heads:
-            return ([head for head in self.heads if head.well_fed] or self.heads)[-1].classes
-        return self.network.classes if self.network else None
+        return class_count(self)
 
 
 def examine(document: Document, setting: Setting) -> Cfg | NotCfg:
-    dialect = FORK_NAMES[setting.target] if setting.target else setting.dialect
     try:
-        return Cfg(draft_network(document, dialect), setting)
+        return Cfg(draft_network(document, setting.dialect_name), setting)
     except DarkcliError as error:
         if error.file is None:  # about the arguments, not the file
             raise
@@ -61,3 +69,38 @@ def examine(document: Document, setting: Setting) -> Cfg | NotCfg:
 def check_document(document: Document, setting: Setting | None = None) -> list[Diagnostic]:
     """Everything that is wrong with a cfg, in the order of its lines. Any document will do."""
     return diagnose(find(examine(document, setting or Setting())), document.file, document.source)
+
+
+def fix_document(
+    document: Document, setting: Setting, codes: Collection[str]
+) -> tuple[Document, int]:
+    """The document once nothing with one of `codes` is left to fix, and the number of fixes."""
+    count = 0
+    for _ in range(_MOST_ROUNDS):
+        found = find(examine(document, setting))
+        fixes = [finding.fix for by, finding in found if finding.fix and by.code in codes]
+        if not fixes:
+            break
+        if rewrite := next((fix for fix in fixes if callable(fix)), None):
+            document, count = rewrite(document), count + 1
+            continue
+        edits: dict[int, Edit] = {}  # a second fix of the same line waits for the next round
+        for fix in fixes:
+            if not callable(fix) and not any(edit.line in edits for edit in fix):
+                edits.update((edit.line, edit) for edit in fix)
+                count += 1
+        document = apply_edits(document, edits.values())
+    return document, count
+
+
+def patch_of(before: Document, after: Document) -> bytes:
+    """A unified diff of the files' bytes."""
+    old, new = (BytesIO(bytes(document)).readlines() for document in (before, after))
+    if before.encoding.wide or before.lines[0].endswith("\r"):
+        note(f"{before.file} would be saved as UTF-8 with LF endings, which no patch can show")
+        old, new = ([f"{x.rstrip()}\n".encode() for x in d.lines] for d in (before, after))
+    name = printable(before.file).encode()
+    return b"".join(
+        line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+        for line in diff_bytes(unified_diff, old, new, name, name)
+    )

@@ -3,26 +3,45 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from PIL import Image
+
 from darkcli.common.arguments import check_number, check_path
-from darkcli.common.files import File, PathLike, path_of
+from darkcli.common.files import File, PathLike
 from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs
+from darkcli.common.records import NOT_IN_JSON, Record
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network.build import Size
-from darkcli.dataset.finding import named_files
+from darkcli.darknet.shape import Shape
+from darkcli.dataset.geometry import finest_cell
 from darkcli.dataset.holdout import hold_out
-from darkcli.dataset.model_labels import dataset_for
-from darkcli.dataset.reading import DatasetSource
-from darkcli.dataset.records import Dataset
-from darkcli.dataset.sizes import finest_cell
+from darkcli.dataset.reading import dataset_for, dataset_project
+from darkcli.dataset.records import Dataset, LabelledPicture
 from darkcli.dataset.writing import write_project
-from darkcli.draw.folders import mirroring
+from darkcli.draw.boxes import draw_marks
+from darkcli.draw.colours import class_colour
+from darkcli.draw.folders import DrawingFolder, draw_each, mirroring
+from darkcli.draw.labels import Mark
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.predict.boxes import in_pixels
 from darkcli.project.locate import ModelFiles
-from darkcli.tools.dataset.counts import count_split
-from darkcli.tools.dataset.drawing import draw_dataset
-from darkcli.tools.dataset.records import DatasetInfo
+from darkcli.project.record import DatasetSource, Project
+from darkcli.tools.dataset.counts import SplitCounts, count_split
+
+_GREY = (150, 150, 150)
+
+
+@dataclass(kw_only=True)
+class DatasetInfo(Record):
+    splits: list[SplitCounts]
+    cfg: str | None
+    input_shape: Shape | None
+    cell: tuple[float, float] | None  # width and height, on the finest grid
+    output: str | None  # the .data file of the project that was written
+    dataset: Dataset = field(metadata=NOT_IN_JSON, repr=False, compare=False)
 
 
 def inspect_dataset(
@@ -49,21 +68,24 @@ def inspect_dataset(
     check_path("output", output, optional=True)
     if valid is not None:
         check_number("valid", valid, 1)
-    if size is not None and cfg is None:
-        raise DarkcliError(f"{option('size')} needs a cfg")
     if draw and output and _holds_pictures_of(draw, output):
         message = "the drawings would take the place of the project's pictures"
         raise DarkcliError(message, hint=f"give {option('draw')} a folder of its own", file=draw)
+    project = dataset_project(dataset, cfg, labels, names, dialect)
+    source = dataset if isinstance(dataset, Dataset) else project
     files = None if cfg is None else ModelFiles(cfg, dialect=dialect, size=size)
-    found = dataset_for(files, dataset, labels, names, split)
+    if cfg is None and source is project:
+        files = _model_of(project, dialect, size)
+    if size is not None and files is None:
+        raise DarkcliError(f"{option('size')} needs a cfg")
+    found = dataset_for(files, source, split=split)
     if valid:
         found = hold_out(found, valid)
     detector = files.network if files and files.network.heads else None
     splits = [count_split(own, found.names, detector) for own in found.splits]
     pictures = [picture for own in found.splits for picture in own.pictures]
     paths = [picture.path for picture in pictures]
-    outputs = Outputs([cfg, labels, names, *found.names_files, *paths], overwrite)
-    outputs.add_inputs(named_files(dataset))
+    outputs = Outputs([cfg, *found.project.paths(), *paths], overwrite)
     outputs.add_inputs(picture.label_file for picture in pictures)
     drawings = mirroring(paths, draw, outputs) if draw else None
     if output:
@@ -73,7 +95,7 @@ def inspect_dataset(
     if drawings:
         draw_dataset(found, drawings)
     for written in filter(None, (output, draw)):
-        _warn_if_inside(written, dataset)
+        _warn_if_inside(written, project.path)
     return DatasetInfo(
         splits=splits,
         cfg=files.document.file if files else None,
@@ -84,13 +106,51 @@ def inspect_dataset(
     )
 
 
+def _model_of(project: Project, dialect: str, size: Size) -> ModelFiles | None:
+    """That of a folder's project. Nobody asked for it, so one that does not fit is passed over."""
+    if not (project.data and project.cfgs):
+        return None
+    try:
+        files = ModelFiles(project.cfg(), dialect=dialect, size=size)
+        if files.network.classes != len(project.names.names):
+            message = f"it has another number of classes than {project.path}"
+            raise DarkcliError(message, file=project.cfg())
+    except DarkcliError as error:
+        note(f"the boxes are not measured for a network: {error.headline}")
+        return None
+    note(f"using {project.cfg()}, the project's cfg")
+    return files
+
+
 def _holds_pictures_of(folder: PathLike, project: PathLike) -> bool:
     own = [Path(project, name).resolve() for name in ("", "train", "valid", "test", "difficult")]
     return Path(folder).resolve() in own
 
 
-def _warn_if_inside(written: PathLike, source: object) -> None:
+def _warn_if_inside(written: PathLike, folder: str | None) -> None:
     """A later run would find each picture twice, or train on the drawings."""
-    folder = path_of(source)
     if folder and Path(written).resolve().is_relative_to(Path(folder).resolve()):
         warn(f"{written} lies inside {folder}; move it out, or its pictures may be read with those")
+
+
+def draw_dataset(dataset: Dataset, folder: DrawingFolder) -> None:
+    pictures = {picture.path: picture for split in dataset.splits for picture in split.pictures}
+
+    def draw(path: str, image: Image.Image) -> Image.Image:
+        return draw_marks(image, _marks(pictures[path], dataset.names, (image.height, image.width)))
+
+    draw_each(list(pictures), folder, draw)
+
+
+def _marks(picture: LabelledPicture, names: Names, area: tuple[int, int]) -> list[Mark]:
+    """Difficult objects and crowds are grey, and lie under the others."""
+    marks, ignored = [], []
+    for row, (x1, y1, x2, y2) in enumerate(in_pixels(picture.boxes, area).tolist()):
+        class_id, corners = int(picture.class_ids[row]), (x1, y1, x2, y2)
+        name = (names[class_id] or str(class_id))[:40]
+        if picture.crowd[row] or picture.difficult[row]:
+            kind = "crowd" if picture.crowd[row] else "difficult"
+            ignored.append(Mark(corners, f"{name} ({kind})", _GREY, kind))
+        else:
+            marks.append(Mark(corners, name, class_colour(class_id), name))
+    return marks + ignored

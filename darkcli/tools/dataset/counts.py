@@ -1,17 +1,50 @@
-"""Counting a split's pictures and objects, and measuring those for a network."""
+"""A split's pictures and objects, counted, and measured in pixels of a network's input."""
 
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from darkcli.common.records import ONLY_IF_SET, Record
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network import Network
+from darkcli.dataset.geometry import finest_cell, network_sizes
 from darkcli.dataset.records import Split
-from darkcli.dataset.sizes import finest_cell, network_sizes
 from darkcli.tensor import Array
-from darkcli.tools.dataset.records import ClassCounts, SizeBand, SplitCounts
+
+
+@dataclass(kw_only=True)
+class ClassCounts(Record):
+    class_id: int
+    name: str | None
+    objects: int
+    pictures: int
+    median_size: tuple[float, float] | None = field(default=None, metadata=ONLY_IF_SET)
+    too_small: int | None = field(default=None, metadata=ONLY_IF_SET)
+
+
+@dataclass
+class SizeBand(Record):
+    """The objects whose longer side is at least `least`, and under the next band's."""
+
+    least: int
+    objects: int
+
+
+@dataclass(kw_only=True)
+class SplitCounts(Record):
+    name: str
+    pictures: int
+    negatives: int  # whose labels hold no object
+    unlabelled: int  # that have no labels at all
+    missing: int  # whose file is not there
+    objects: int
+    ignored: int  # difficult objects and crowds, which are not among the objects
+    classes: list[ClassCounts]
+    too_small: int | None = field(default=None, metadata=ONLY_IF_SET)  # that fit inside one cell
+    sizes: list[SizeBand] | None = field(default=None, metadata=ONLY_IF_SET)
 
 
 def count_split(split: Split, names: Names, network: Network | None) -> SplitCounts:

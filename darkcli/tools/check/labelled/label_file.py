@@ -9,9 +9,9 @@ from math import isfinite
 from darkcli.common.text import encoding_of
 from darkcli.darknet.dialects import PJ
 from darkcli.darknet.findings import Finding
-from darkcli.tools.check.labelled.demands import Demands
-from darkcli.tools.check.labelled.oddities import Oddity, is_wide, oddity_of
-from darkcli.tools.check.labelled.scanning import Box, scan
+from darkcli.dataset.classes import Classes
+from darkcli.tools.check.labelled.expectations import Expectations
+from darkcli.tools.check.labelled.scanning import Box, LineFault, is_wide, line_fault, scan
 
 PJREDDIE_SMALLEST = 0.001
 # How far a box may cross the edge through rounding. Darknet's own script for VOC shifts by a pixel.
@@ -34,9 +34,9 @@ class LabelFile:
     prefixes = ("A",)
 
     def __init__(
-        self, data: bytes, demands: Demands, training: bool, picture: tuple[int, int] | None
+        self, data: bytes, expected: Expectations, training: bool, picture: tuple[int, int] | None
     ) -> None:
-        self.demands, self.training, self.picture = demands, training, picture
+        self.expected, self.training, self.picture = expected, training, picture
         self.data = data.rstrip(b"\0\x1a")  # Darknet stops at them, and the file has ended anyway
         self.boxes, self._odd_lines, self.garbled = scan(self.data)
         self._slack = max(_SLACK, _SLACK_PIXELS / max(min(picture), 1)) if picture else 2 * _SLACK
@@ -57,24 +57,24 @@ class LabelFile:
         ).splitlines()
 
     @cached_property
-    def oddities(self) -> list[tuple[int, Oddity]]:
+    def line_faults(self) -> list[tuple[int, LineFault]]:
         """With their lines."""
         if not self._odd_lines:
             return []
         if is_wide(self.data):
-            return [(1, Oddity("the file is UTF-16 or binary", "save it as UTF-8 without a BOM"))]
-        from darkcli.dataset.classes import Classes  # loads NumPy
-
-        classes = Classes(self.demands.names)
-        return [(line, oddity_of(self._lines[line - 1], classes)) for line in self._odd_lines]
+            return [
+                (1, LineFault("the file is UTF-16 or binary", "save it as UTF-8 without a BOM"))
+            ]
+        classes = Classes(self.expected.names)
+        return [(line, line_fault(self._lines[line - 1], classes)) for line in self._odd_lines]
 
     @cached_property
     def meant(self) -> int:
         """How many boxes the file was meant to hold."""
-        if not self.oddities:
+        if not self.line_faults:
             return len(self.boxes)
         words = [len(line.split()) for line in self._lines]
-        odd = dict(self.oddities)
+        odd = dict(self.line_faults)
         return sum(
             odd[line].boxes if line in odd else (count + 4) // 5
             for line, count in enumerate(words, 1)
@@ -87,8 +87,8 @@ class LabelFile:
 
     @property
     def max_boxes(self) -> int:
-        default = 90 if self.demands.fork is PJ else 200
-        return default if self.demands.max_boxes is None else self.demands.max_boxes
+        default = 90 if self.expected.fork is PJ else 200
+        return default if self.expected.max_boxes is None else self.expected.max_boxes
 
     @property
     def surplus(self) -> int:
@@ -96,14 +96,14 @@ class LabelFile:
 
     def lost_to(self, code: str, finding: Finding) -> int:
         """How many boxes a rule's finding costs, where that is not just the one on its line."""
-        if code == "A001" and finding.line == self.oddities[0][0]:
+        if code == "A001" and finding.line == self.line_faults[0][0]:
             return self.misread
         return self.surplus if code == "A108" else 0
 
     def network_pixels(self) -> tuple[float, float] | None:
         """The size of the picture in the network's input."""
-        size = self.demands.size
-        if size and self.picture and self.demands.letterbox and min(self.picture):
+        size = self.expected.size
+        if size and self.picture and self.expected.letterbox and min(self.picture):
             scale = min(size[0] / self.picture[0], size[1] / self.picture[1])
             return self.picture[0] * scale, self.picture[1] * scale
         return size
@@ -111,7 +111,7 @@ class LabelFile:
     def _smallest_kept(self) -> tuple[float, float]:
         if not self.training:
             return 0, 0
-        if self.demands.fork is PJ:
+        if self.expected.fork is PJ:
             return PJREDDIE_SMALLEST, PJREDDIE_SMALLEST
         size = self.network_pixels()
         return (1 / size[0], 1 / size[1]) if size else (0, 0)

@@ -1,40 +1,44 @@
-"""Going through a project's lists, one picture at a time."""
+"""Going through a project's lists, and making one finding of a fault that many files have."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from darkcli.common.progress import tracked
+from darkcli.common.units import plural
+from darkcli.darknet.data_file import PATH_KEYS, as_meant, working_directory
+from darkcli.darknet.findings import Finding
 from darkcli.errors import DarkcliError
 from darkcli.project.label_paths import label_path
-from darkcli.project.project_paths import working_directory
-from darkcli.tools.check.labelled.demands import Demands, demands_of
+from darkcli.project.moved import ListPaths
+from darkcli.tools.check.labelled.expectations import Expectations, expectations_of
 from darkcli.tools.check.labelled.label_file import LabelFile
 from darkcli.tools.check.labelled.list_file import (
+    Duplicates,
     Listed,
     ListFile,
     NotList,
+    PictureFile,
     TooLarge,
+    look_at,
     read_label,
     read_list,
 )
-from darkcli.tools.check.labelled.picture_file import PictureFile, Twins, look_at
-from darkcli.tools.check.labelled.tally import Tally
-from darkcli.tools.check.labelled.whereabouts import Whereabouts
-from darkcli.tools.check.project import PATH_KEYS, Project, as_meant
-from darkcli.tools.check.records import Diagnostic
-from darkcli.tools.check.registry import diagnose, find
+from darkcli.tools.check.records import Diagnostic, Place
+from darkcli.tools.check.registry import Rule, diagnose, find
+from darkcli.tools.check.rules.data import DataSubject
 
 _GROUPS = ("P", "A", "C")
+MAX_PLACES = 1000  # that are kept of each fault
 
 
 @dataclass
-class Census:
+class ListCounts:
     """What Darknet gets from one list."""
 
     pictures: int = 0
@@ -45,9 +49,9 @@ class Census:
 class DataSet(NamedTuple):
     """What the rules about the whole are given."""
 
-    project: Project
-    demands: Demands
-    censuses: dict[str, Census]  # by the key of each list
+    subject: DataSubject
+    expected: Expectations
+    counts_by_list: dict[str, ListCounts]  # by the key of each list
     one_list: bool  # for both training and validation
     prefixes: tuple[str, ...] = ("C1",)
 
@@ -62,94 +66,96 @@ class Surveyor:
 
     def __init__(self, codes: Collection[str]) -> None:
         self._codes = {code for code in codes if code.startswith(_GROUPS)}
-        self._done: dict[tuple[Demands, Path], Outcome] = {}
+        self._done: dict[tuple[Expectations, Path], Outcome] = {}
 
-    def follow(self, project: Project) -> Outcome:
+    def follow(self, subject: DataSubject) -> Outcome:
         if not self._codes:
             return Outcome([], 0)
-        demands = demands_of(project)
-        key = demands, project.start
+        expected = expectations_of(subject)
+        key = expected, subject.data.start
         if key not in self._done:
-            self._done[key] = _Survey(project, demands, self._codes).run()
+            self._done[key] = _Survey(subject, expected, self._codes).run()
         return self._done[key]
 
 
 class _Survey:
-    def __init__(self, project: Project, demands: Demands, codes: Collection[str]) -> None:
-        self._project, self._demands = project, demands
+    def __init__(
+        self, subject: DataSubject, expected: Expectations, codes: Collection[str]
+    ) -> None:
+        self._subject, self._expected = subject, expected
         self._tally = Tally()
-        self._twins = Twins[tuple[ListFile, int]]()
+        self._duplicates = Duplicates[tuple[ListFile, int]]()
         self._moved_labels: set[str | None] = set()
         self._reads_boxes = any(code.startswith(("A", "C1")) for code in codes)
-        self._seeks_twins = any(code.startswith("C0") for code in codes)
+        self._seeks_duplicates = any(code.startswith("C0") for code in codes)
 
     def run(self) -> Outcome:
-        paths = {key: self._project.meant(key) for key in ("train", "valid")}
+        paths = {key: self._subject.meant(key) for key in ("train", "valid")}
         lists = {key: path for key, path in paths.items() if path and os.path.isfile(path)}
         one_list = len(lists) == 2 and os.path.samefile(*lists.values())
         if one_list:
             del lists["valid"]
-        found, censuses = [], {}
+        found, counts_by_list = [], {}
         for key, path in lists.items():
             try:
-                list_file = read_list(path, self._demands, training=key == "train")
+                list_file = read_list(path, self._expected, training=key == "train")
             except DarkcliError as error:
                 found += diagnose(find(NotList(error)), str(path))
                 continue
             for by, finding in find(list_file):
                 self._tally.add(by, finding, list_file.file, list_file.source)
-            censuses[key] = self._go_through(list_file)
-        whole = DataSet(self._project, self._demands, censuses, one_list)
-        document = self._project.document
+            counts_by_list[key] = self._go_through(list_file)
+        whole = DataSet(self._subject, self._expected, counts_by_list, one_list)
+        document = self._subject.data.document
         found += self._tally.diagnostics()
         found += diagnose(find(whole), document.file, document.source)
-        return Outcome(found, sum(census.pictures for census in censuses.values()))
+        return Outcome(found, sum(counts.pictures for counts in counts_by_list.values()))
 
-    def _go_through(self, list_file: ListFile) -> Census:
-        census, where = Census(), Whereabouts(self._start_for(list_file), Path(list_file.file))
+    def _go_through(self, list_file: ListFile) -> ListCounts:
+        counts, where = ListCounts(), ListPaths(self._start_for(list_file), Path(list_file.file))
         first_lines: dict[str, int] = {}
         for line, path in enumerate(tracked(list_file.paths, f"checking {list_file.file}"), 1):
             if not path:
                 continue
             listed = self._listed(list_file, where, line, path)
-            census.pictures += 1
+            counts.pictures += 1
             key = os.path.normpath(listed.label or path)
             if not listed.picture or listed.is_other_file:
-                census.spoilt += 1
+                counts.spoilt += 1
                 self._examine_moved(listed)
             elif (first := first_lines.setdefault(key, line)) != line:
                 listed.earlier = first
             else:
-                self._examine(listed, census)
+                self._examine(listed, counts)
             for by, finding in find(listed):
                 self._tally.add(by, finding, list_file.file, list_file.source)
-        return census
+        return counts
 
-    def _listed(self, list_file: ListFile, where: Whereabouts, line: int, path: str) -> Listed:
-        demands = self._demands
-        label = label_path(path, demands.fork) if demands.detector else None
-        names = demands.names if demands.classifier else ()
+    def _listed(self, list_file: ListFile, where: ListPaths, line: int, path: str) -> Listed:
+        expected = self._expected
+        label = label_path(path, expected.fork) if expected.detector else None
+        names = expected.names if expected.classifier else ()
         classes = [i for i, name in enumerate(names) if name and name in path]
         return Listed(list_file, where, line, path, look_at(where.opened(path)), label, classes)
 
-    def _examine(self, listed: Listed, census: Census) -> None:
+    def _examine(self, listed: Listed, counts: ListCounts) -> None:
         """A picture that exists, and that its list has not had before."""
         picture = listed.picture if isinstance(listed.picture, PictureFile) else None
-        if picture and self._seeks_twins:
+        if picture and self._seeks_duplicates:
             path, place = listed.where.opened(listed.path), (listed.list_file, listed.line)
-            listed.twin = self._twins.earlier(path, picture.fingerprint, place)
-        if not self._demands.detector:
-            census.examples.update(listed.classes_in_path)
+            listed.duplicate = self._duplicates.earlier(path, picture.fingerprint, place)
+        if not self._expected.detector:
+            counts.examples.update(listed.classes_in_path)
             return
         labels = self._labels_of(listed, picture)
         if labels is None or labels.misread:
-            census.spoilt += 1
+            counts.spoilt += 1
         if labels:
-            census.examples.update(box.class_id for box in labels.boxes)
+            counts.examples.update(box.class_id for box in labels.boxes)
             self._judge(labels, listed)
 
     def _examine_moved(self, stale: Listed) -> None:
-        """Its labels' faults would otherwise show only once the list has been mended."""
+        """Its labels' faults would otherwise show only once the list has been corrected."""
         if stale.picture or not (moved := stale.where.moved_picture(stale.path)):
             return
         listed = self._listed(stale.list_file, stale.where, stale.line, moved)
@@ -177,13 +183,70 @@ class _Survey:
         if not self._reads_boxes:
             return None
         size = picture.size if picture else None
-        return LabelFile(data, self._demands, listed.list_file.training, size)
+        return LabelFile(data, self._expected, listed.list_file.training, size)
 
     def _start_for(self, list_file: ListFile) -> Path:
         """A .data file whose paths are all absolute leaves it to the list to show the folder."""
-        project = self._project
-        entries = [entry for key, entry in project.data.entries.items() if key in PATH_KEYS]
+        subject = self._subject
+        entries = [entry for key, entry in subject.data.entries.items() if key in PATH_KEYS]
         if not all(os.path.isabs(as_meant(entry)) for entry in entries):
-            return project.start
-        cfg = project.cfg.document.path if project.cfg else None
+            return subject.data.start
+        cfg = subject.cfg.document.path if subject.cfg else None
         return working_directory(Path(list_file.file), list_file.paths[:20], cfg)
+
+
+@dataclass
+class _Fault:
+    shown: Diagnostic  # the first of those that lose the most boxes
+    most_lost: int
+    places: list[Place] = field(default_factory=list)
+    count: int = 0
+    files: int = 0
+    last_file: str = ""
+    lost: int = 0
+
+
+class Tally:
+    """Findings of one rule that have the same cure are the same fault."""
+
+    def __init__(self) -> None:
+        self._faults: dict[object, _Fault] = {}
+
+    def add(
+        self,
+        by: Rule,
+        found: Finding,
+        file: str,
+        source: Callable[[int | None], str],
+        lost: int = 0,
+    ) -> None:
+        """`lost` is the number of boxes that it costs."""
+        key = by.code, found.severity, found.hint
+        fault = self._faults.get(key)
+        if fault is None or lost > fault.most_lost:
+            (shown,) = diagnose([(by, found)], file, source)
+            fault = self._faults.setdefault(key, _Fault(shown, lost))
+            fault.shown, fault.most_lost = shown, lost
+        fault.count += 1
+        fault.lost += lost
+        if file != fault.last_file:
+            fault.files, fault.last_file = fault.files + 1, file
+        if len(fault.places) < MAX_PLACES:
+            fault.places.append(Place(file, found.line))
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return [_summed_up(fault) for fault in self._faults.values()]
+
+
+def _summed_up(fault: _Fault) -> Diagnostic:
+    shown = fault.shown
+    if fault.count == 1:
+        return shown
+    total = f"{fault.files:,} files"
+    if fault.count > fault.files:
+        total = f"{fault.count:,} lines" + (f" in {total}" if fault.files > 1 else "")
+    total += " have this fault"
+    if fault.lost:
+        total += f", and lose {plural(fault.lost, 'box', 'boxes')}"
+    others = tuple(place for place in fault.places if place != Place(shown.file, shown.line))
+    return replace(shown, message=f"{shown.message} ({total})", count=fault.count, others=others)

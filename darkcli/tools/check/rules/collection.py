@@ -5,10 +5,9 @@ from __future__ import annotations
 from darkcli.common.wording import listed, short
 from darkcli.darknet.dialects import HK
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
-from darkcli.project.companions import MOST_CLASSES
-from darkcli.tools.check.labelled.list_file import Listed
-from darkcli.tools.check.labelled.picture_file import PictureFile
-from darkcli.tools.check.labelled.survey import Census, DataSet
+from darkcli.project.names import MOST_CLASSES
+from darkcli.tools.check.labelled.list_file import Listed, PictureFile
+from darkcli.tools.check.labelled.survey import DataSet, ListCounts
 from darkcli.tools.check.registry import rule
 
 _FEW, _RARER = 10, 5  # examples; and times as many that the commonest class has
@@ -22,9 +21,9 @@ def identical_pictures(entry: Listed) -> Findings:
 
     Files are compared byte for byte. Identical pictures within one list are a note.
     """
-    if entry.twin is None:
+    if entry.duplicate is None:
         return
-    other, line = entry.twin
+    other, line = entry.duplicate
     path, other_path = short(entry.path, 200), short(other.paths[line - 1], 200)
     same = "also" if path == other_path else f"identical to {other_path}"
     message = f"{path} is {same} on line {line}"
@@ -45,12 +44,12 @@ def rotated_picture(entry: Listed) -> Findings:
     """
     if not isinstance(entry.picture, PictureFile) or entry.picture.orientation == 1:
         return
-    demands = entry.demands
+    expected = entry.expected
     what = f"{short(entry.path, 200)} is turned by its EXIF tag"
-    hint = demands.or_clean_copy("save it upright")
-    if demands.fork is not HK:
+    hint = expected.or_clean_copy("save it upright")
+    if expected.fork is not HK:
         yield Finding(entry.line, f"{what} in builds with OpenCV, and not in others", hint)
-    elif demands.detector:
+    elif expected.detector:
         yield Finding(entry.line, f"{what}, so its labels must be for it upright", hint, NOTE)
 
 
@@ -71,7 +70,7 @@ def classes_from_one(data: DataSet) -> Findings:
     """
     if _counts_from_one(data):
         message = (
-            f"the labels seem to count classes from 1, since they go up to {data.demands.classes} "
+            f"the labels seem to count classes from 1, since they go up to {data.expected.classes} "
             "and none is 0; Darknet counts from 0, and gives each the next one's name"
         )
         yield Finding(_line(data, "classes"), message, "subtract 1 from the class of every box")
@@ -84,13 +83,13 @@ def rare_class(data: DataSet) -> Findings:
     Very few means under 10, and also under a fifth of what the commonest class has. A class without
     validation examples counts as an AP of 0 in Darknet's mAP.
     """
-    train, valid = data.censuses.get("train"), data.censuses.get("valid")
-    known = data.demands.detector or (data.demands.classifier and data.demands.names)
+    train, valid = data.counts_by_list.get("train"), data.counts_by_list.get("valid")
+    known = data.expected.detector or (data.expected.classifier and data.expected.names)
     if not train or not _is_telling(train) or not known or _counts_from_one(data):
         return
     if _has_no_objects(data):
         return
-    classes = range(min(data.demands.classes or 0, MOST_CLASSES))
+    classes = range(min(data.expected.classes or 0, MOST_CLASSES))
     counts, line = train.examples, _line(data, "train")
     most = max(counts.values(), default=0)
     if absent := [_title(data, i) for i in classes if not counts[i]]:
@@ -100,7 +99,7 @@ def rare_class(data: DataSet) -> Findings:
         few = listed([f"{counts[i]} of {_title(data, i)}" for i in rare])
         message = f"training has very few examples: {few}, against {most:,} of the commonest"
         yield Finding(line, message, "add pictures of them")
-    if valid and _is_telling(valid) and data.demands.detector:
+    if valid and _is_telling(valid) and data.expected.detector:
         unscored = [_title(data, i) for i in classes if counts[i] and not valid.examples[i]]
         if unscored:
             message = f"validation has no example of {listed(unscored)}, which lowers Darknet's mAP"
@@ -117,28 +116,28 @@ def nothing_to_learn(data: DataSet) -> Findings:
 
 
 def _has_no_objects(data: DataSet) -> bool:
-    train = data.censuses.get("train")
-    if not data.demands.detector or not train or not train.pictures:
+    train = data.counts_by_list.get("train")
+    if not data.expected.detector or not train or not train.pictures:
         return False
     return not train.spoilt and not train.examples
 
 
-def _is_telling(census: Census) -> bool:
+def _is_telling(counts: ListCounts) -> bool:
     """With many labels out of reach, the counts would only echo that fault."""
-    return census.spoilt * 10 < census.pictures
+    return counts.spoilt * 10 < counts.pictures
 
 
 def _counts_from_one(data: DataSet) -> bool:
-    used = {class_id for census in data.censuses.values() for class_id in census.examples}
-    return bool(used) and min(used) == 1 and max(used) == data.demands.classes
+    used = {class_id for counts in data.counts_by_list.values() for class_id in counts.examples}
+    return bool(used) and min(used) == 1 and max(used) == data.expected.classes
 
 
 def _line(data: DataSet, key: str) -> int | None:
-    entry = data.project.data.entries.get(key)
+    entry = data.subject.data.entries.get(key)
     return entry.line if entry else None
 
 
 def _title(data: DataSet, class_id: int) -> str:
-    names = data.demands.names
+    names = data.expected.names
     name = names[class_id] if class_id < len(names) else ""
     return f"class {class_id} ({short(name)})" if name else f"class {class_id}"

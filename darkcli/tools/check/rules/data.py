@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import NamedTuple
 
 from darkcli.common.wording import closest, short
 from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.dialects import PJ
+from darkcli.darknet.data_file import (
+    DATA_KEYS,
+    NAMES_KEYS,
+    PATH_KEYS,
+    DataFile,
+    as_meant,
+    as_read,
+    folder_title,
+)
+from darkcli.darknet.dialects import AB, PJ, Fork
 from darkcli.darknet.findings import ERROR, WARNING, Finding, Findings, Severity
 from darkcli.darknet.misreadings.entries import CONFLICT
 from darkcli.errors import DarkcliError
-from darkcli.project.project_paths import folder_title
-from darkcli.tools.check.project import DATA_KEYS, NAMES_KEYS, PATH_KEYS, Project, as_meant, as_read
 from darkcli.tools.check.registry import rule
+from darkcli.tools.check.rules.names import Count
+from darkcli.tools.check.subject import Cfg
 
 _LONGEST_PATH = 200  # that a message shows
 
@@ -23,9 +33,28 @@ class NotData(NamedTuple):
     prefixes: tuple[str, ...] = ("D0",)
 
 
-def _severity(file: Project, key: str) -> Severity:
+class DataSubject(NamedTuple):
+    """A .data file, with the cfg and the fork that it is judged for."""
+
+    data: DataFile
+    cfg: Cfg | None = None
+    fork: Fork = AB
+    expected: Count | None = None  # how many classes the other files say that there are
+    prefixes: tuple[str, ...] = ("D1",)
+
+    def meant(self, key: str) -> Path | None:
+        """What Darknet finds, or else would find once the path is corrected."""
+        entry = self.data.entries.get(key)
+        return self.data.opened(key) or (self.data.locate(entry) if entry else None)
+
+    def names_path(self) -> Path | None:
+        path = self.meant(self.data.names_key)
+        return path if path and os.path.isfile(path) else None
+
+
+def _severity(file: DataSubject, key: str) -> Severity:
     """Of a path that Darknet cannot open. Only the names are needed for inference."""
-    return ERROR if key == file.names_key else WARNING
+    return ERROR if key == file.data.names_key else WARNING
 
 
 @rule("D001", ERROR)
@@ -35,7 +64,7 @@ def not_data(subject: NotData) -> Findings:
 
 
 @rule("D101", ERROR)
-def data_classes(file: Project) -> Findings:
+def data_classes(file: DataSubject) -> Findings:
     """`classes` is missing, is not a positive number, or is not the cfg's class count.
 
     Some of Darknet's commands take the count from the .data file and others from the cfg, so the
@@ -58,7 +87,7 @@ def data_classes(file: Project) -> Findings:
 
 
 @rule("D102", WARNING)
-def missing_file(file: Project) -> Findings:
+def missing_file(file: DataSubject) -> Findings:
     """Darknet would not find the file or folder at this path.
 
     Darknet opens every relative path from its working directory, and looks nowhere else. `check`
@@ -74,19 +103,21 @@ def missing_file(file: Project) -> Findings:
         if not (entry := entries.get(key)):
             continue
         written, meant = f"{key}={short(entry.text, _LONGEST_PATH)}", as_meant(entry)
-        if opened := file.opened(key):
+        if opened := file.data.opened(key):
             if opened.is_dir() != (key == "backup"):
                 has, needs = ("folder", "file") if opened.is_dir() else ("file", "folder")
                 message = f"{written} is a {has}, where Darknet needs a {needs}"
                 yield Finding(
                     entry.line, message, f"give the path of a {needs}", _severity(file, key)
                 )
-        elif (mended := file.mended(key)) != meant or meant == as_read(entry):  # or else D103
-            start = folder_title(file.start)
+        elif (corrected := file.data.corrected(key)) != meant or meant == as_read(
+            entry
+        ):  # or else D103
+            start = folder_title(file.data.start)
             message = f"{written} does not exist"
             hint = "create the folder" if key == "backup" else "fix the path"
-            if mended:
-                hint = f"write {key}={mended}, which works from {start}"
+            if corrected:
+                hint = f"write {key}={corrected}, which works from {start}"
             if not os.path.isabs(meant):
                 message += f" for a Darknet that is started in {start}"
             yield Finding(entry.line, message, hint, _severity(file, key))
@@ -99,7 +130,7 @@ def missing_file(file: Project) -> Findings:
 
 
 @rule("D103", WARNING)
-def misread_path(file: Project) -> Findings:
+def misread_path(file: DataSubject) -> Findings:
     """A path has a space, a comment or quotes.
 
     Darknet deletes every space in a line and keeps the rest, so for `my data/train.txt` it opens
@@ -111,17 +142,17 @@ def misread_path(file: Project) -> Findings:
             message = f"Darknet reads this path as {short(as_read(entry), _LONGEST_PATH)}"
             hint = "use a path without blanks, quotes or a comment"
             yield Finding(
-                entry.line, message, hint, None if file.opened(key) else _severity(file, key)
+                entry.line, message, hint, None if file.data.opened(key) else _severity(file, key)
             )
 
 
 @rule("D104", WARNING)
-def ignored_data_line(file: Project) -> Findings:
+def ignored_data_line(file: DataSubject) -> Findings:
     """A line has no value, repeats a key, or has a key that Darknet does not read.
 
     A byte-order mark hides the first key. UTF-16, or an unresolved merge conflict, is an error.
     """
-    document, entries = file.document, file.data.entries
+    document, entries = file.data.document, file.data.entries
     wide, mark = document.encoding.wide, document.encoding.mark
     hint = "save it as UTF-8 without a BOM"
     if wide:
@@ -143,19 +174,19 @@ def ignored_data_line(file: Project) -> Findings:
 
 
 @rule("D105", WARNING)
-def data_line_endings(file: Project) -> Findings:
+def data_line_endings(file: DataSubject) -> Findings:
     """Lines end in CR alone, or in CRLF for pjreddie's fork.
 
     Outside Windows that fork keeps the CR as the last character of each path, and opens none of
     them. With CR alone, every fork sees one long line. If Darknet then misses the names file, this
     is an error.
     """
-    document, hint = file.document, "save it with LF line endings"
+    document, hint = file.data.document, "save it with LF line endings"
     if len(document.lines) > 1 and document.lines[0].endswith("\r"):
         yield Finding(1, "lines end in CR alone, so Darknet sees a single line", hint, ERROR)
     elif file.fork is PJ:
         paths = [entry for key, entry in file.data.entries.items() if key in PATH_KEYS]
         if spoilt := [entry for entry in paths if "\r" in document.lines[entry.line - 1]]:
             message = "lines end in CRLF, and pjreddie's fork keeps the CR as part of each path"
-            fatal = any(entry.key == file.names_key for entry in spoilt)
+            fatal = any(entry.key == file.data.names_key for entry in spoilt)
             yield Finding(spoilt[0].line, message, hint, ERROR if fatal else WARNING)

@@ -24,7 +24,7 @@ def _numbers(box: Box) -> str:
 
 def _fate(file: LabelFile, box: Box) -> str:
     """What the fork does with a box that does not lie in its picture."""
-    fork, title = file.demands.fork, file.demands.title
+    fork, title = file.expected.fork, file.expected.title
     sizeless = box.w <= 0 or box.h <= 0
     if fork is HK and (sizeless or (file.training and box.x <= 0 and box.y <= 0)):
         return f"{title} stops"
@@ -52,17 +52,19 @@ def misread_label(file: LabelFile) -> Findings:
 
     Text after the last box does no harm, and is a note.
     """
-    if not file.oddities or not (file.meant or file.data.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")):
+    if not file.line_faults or not (
+        file.meant or file.data.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")
+    ):
         return  # an empty file is read as meant, however it was saved
     cures: set[str] = set()
-    for line, oddity in file.oddities:
-        if oddity.cure in cures:
+    for line, fault in file.line_faults:
+        if fault.cure in cures:
             continue
         fate = "Darknet cannot read this either" if cures else _reading(file)
-        cures.add(oddity.cure)
-        hint = file.demands.or_clean_copy(oddity.cure) if oddity.mendable else oddity.cure
-        harmless = bool(file.boxes) and not (file.misread or file.garbled or oddity.boxes)
-        yield Finding(line, f"{oddity.what}; {fate}", hint, NOTE if harmless else WARNING)
+        cures.add(fault.cure)
+        hint = file.expected.or_clean_copy(fault.cure) if fault.repairable else fault.cure
+        harmless = bool(file.boxes) and not (file.misread or file.garbled or fault.boxes)
+        yield Finding(line, f"{fault.what}; {fate}", hint, NOTE if harmless else WARNING)
 
 
 def _reading(file: LabelFile) -> str:
@@ -85,17 +87,17 @@ def _reading(file: LabelFile) -> str:
 @rule("A101", WARNING)
 def class_out_of_range(file: LabelFile) -> Findings:
     """A box's class is negative, or is not below the number of classes."""
-    demands = file.demands
+    expected = file.expected
     for box in file.boxes:
-        if box.class_id >= 0 and (demands.classes is None or box.class_id < demands.classes):
+        if box.class_id >= 0 and (expected.classes is None or box.class_id < expected.classes):
             continue
         fate = "uses it unchecked, and may crash"
-        if demands.fork is HK and (file.training or box.class_id < 0):
+        if expected.fork is HK and (file.training or box.class_id < 0):
             fate = "stops"
-        elif demands.fork is AB and file.training:
+        elif expected.fork is AB and file.training:
             fate = "drops the box"
-        last = f" to {demands.classes - 1}" if demands.classes else ""
-        message = f"there is no class {box.class_id}; {demands.title} {fate}"
+        last = f" to {expected.classes - 1}" if expected.classes else ""
+        message = f"there is no class {box.class_id}; {expected.title} {fate}"
         yield Finding(
             box.line, message, f"number the classes from 0{last}, as the names are ordered"
         )
@@ -167,10 +169,10 @@ def tiny_box(file: LabelFile) -> Findings:
     """
     for box in file.having(Flaw.TINY):
         what, hint = f"under {PJREDDIE_SMALLEST} of the picture", "cut the pictures into tiles"
-        if file.demands.fork is not PJ and (size := file.network_pixels()):
+        if file.expected.fork is not PJ and (size := file.network_pixels()):
             what = f"{box.w * size[0]:.3g} x {box.h * size[1]:.3g} pixels in the network's input"
             hint = f"raise width and height in the cfg, or {hint}"
-        message = f"the box is {what}, so small that {file.demands.title} drops it"
+        message = f"the box is {what}, so small that {file.expected.title} drops it"
         yield Finding(box.line, message, f"{hint}; or delete the line")
 
 
@@ -194,14 +196,14 @@ def too_many_boxes(file: LabelFile) -> Findings:
     """
     if not file.surplus:
         return
-    demands = file.demands
-    limit = f"max={file.max_boxes}" if demands.max_boxes is not None else "the default of max"
+    expected = file.expected
+    limit = f"max={file.max_boxes}" if expected.max_boxes is not None else "the default of max"
     message = (
         f"the file has {_boxes(len(file.boxes))}, and with {limit} Darknet keeps only "
         f"{file.max_boxes} of them, chosen at random"
     )
     hint = "cut the pictures into tiles"
-    if demands.fork is not PJ:
+    if expected.fork is not PJ:
         hint = f"set max= in every head to at least that many, or {hint}"
     line = file.boxes[max(file.max_boxes, 0)].line if file.boxes else None
-    yield Finding(line, message, hint, NOTE if demands.max_boxes is None else WARNING)
+    yield Finding(line, message, hint, NOTE if expected.max_boxes is None else WARNING)

@@ -7,14 +7,12 @@ import re
 
 from darkcli.common.units import plural
 from darkcli.common.wording import listed, short
+from darkcli.darknet.data_file import folder_title
 from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
-from darkcli.dataset.label_files import label_file
 from darkcli.errors import DarkcliError
-from darkcli.project.label_paths import PJREDDIE_WORDS
-from darkcli.project.project_paths import folder_title
-from darkcli.tools.check.labelled.list_file import Listed, ListFile, NotList, TooLarge
-from darkcli.tools.check.labelled.picture_file import PictureFile
+from darkcli.project.label_paths import PJREDDIE_WORDS, label_file
+from darkcli.tools.check.labelled.list_file import Listed, ListFile, NotList, PictureFile, TooLarge
 from darkcli.tools.check.registry import rule
 
 _WITHOUT_PICTURE = {
@@ -32,7 +30,7 @@ def _shown(path: str) -> str:
 
 
 def _unloaded(entry: Listed) -> str:
-    return f"{entry.demands.title} {_WITHOUT_PICTURE[entry.demands.fork]}"
+    return f"{entry.expected.title} {_WITHOUT_PICTURE[entry.expected.fork]}"
 
 
 @rule("P001", WARNING)
@@ -52,8 +50,8 @@ def empty_list(file: ListFile) -> Findings:
     if any(file.paths):
         return
     fate = "nothing is scored"
-    if file.demands.fork is HK or (file.paths and file.demands.fork is PJ):
-        fate = f"{file.demands.title} stops"
+    if file.expected.fork is HK or (file.paths and file.expected.fork is PJ):
+        fate = f"{file.expected.title} stops"
     elif file.training:
         fate = "training hangs" if file.paths else "training crashes with a division by zero"
     hint = f"write one picture's path on each line of {file.file}"
@@ -68,8 +66,8 @@ def list_text(file: ListFile) -> Findings:
     fork sees one long line. Outside Windows, pjreddie's fork also keeps the CR of CRLF as the last
     character of each path.
     """
-    encode = file.demands.or_clean_copy("save it as UTF-8 without a BOM")
-    end_lines = file.demands.or_clean_copy("save it with LF line endings")
+    encode = file.expected.or_clean_copy("save it as UTF-8 without a BOM")
+    end_lines = file.expected.or_clean_copy("save it with LF line endings")
     if file.wide:
         yield Finding(1, "the list is UTF-16, so Darknet opens none of its pictures", encode)
     if file.has_mark and any(file.paths):
@@ -87,10 +85,10 @@ def blank_line_in_list(file: ListFile) -> Findings:
 
     The others try to open it as a picture when its turn comes, which may be far into training.
     """
-    if file.demands.fork is AB or not any(file.paths):
+    if file.expected.fork is AB or not any(file.paths):
         return
-    message = f"{file.demands.title} takes this empty line for a picture, and stops"
-    hint = file.demands.or_clean_copy("delete the line")
+    message = f"{file.expected.title} takes this empty line for a picture, and stops"
+    hint = file.expected.or_clean_copy("delete the line")
     yield from (Finding(line, message, hint) for line, path in enumerate(file.paths, 1) if not path)
 
 
@@ -104,7 +102,7 @@ def missing_picture(entry: Listed) -> Findings:
     """
     if entry.picture is not None:
         return
-    path, where, or_copy = entry.path, entry.where, entry.demands.or_clean_copy
+    path, where, or_copy = entry.path, entry.where, entry.expected.or_clean_copy
     bare = path.strip().strip("\"'\ufeff\x1a")
     what, hint = f"{_shown(path)} does not exist", "restore the picture, or delete the line"
     if not bare or bare.startswith("#"):
@@ -161,7 +159,7 @@ def picture_format(entry: Listed) -> Findings:
     what, hint = f"{_shown(entry.path)} is in the format {picture.format}", "save it as JPEG or PNG"
     if picture.format in ("GIF", "TGA", "AVIF", "HEIF"):
         yield Finding(entry.line, f"{what}, which most builds of Darknet cannot load", hint)
-    elif picture.format in ("WEBP", "TIFF", "JPEG2000") and entry.demands.fork is not HK:
+    elif picture.format in ("WEBP", "TIFF", "JPEG2000") and entry.expected.fork is not HK:
         yield Finding(entry.line, f"{what}, which only a build with OpenCV loads", hint, NOTE)
 
 
@@ -192,13 +190,13 @@ def unknown_ending(entry: Listed) -> Findings:
     .jpeg, .png, .bmp, .ppm and .tiff, all in lower or all in upper case. pjreddie's knows .jpg,
     .png, .JPG and .JPEG.
     """
-    demands = entry.demands
-    if demands.detector and isinstance(entry.picture, PictureFile) and entry.label is None:
+    expected = entry.expected
+    if expected.detector and isinstance(entry.picture, PictureFile) and entry.label is None:
         message = (
-            f"{demands.title} cannot make a label file's name from the ending of "
+            f"{expected.title} cannot make a label file's name from the ending of "
             f"{_shown(entry.path)}, and never reads its labels"
         )
-        hint = demands.or_clean_copy(f"use the ending {_ENDINGS[demands.fork]}")
+        hint = expected.or_clean_copy(f"use the ending {_ENDINGS[expected.fork]}")
         yield Finding(entry.line, message, hint)
 
 
@@ -214,10 +212,10 @@ def missing_label(entry: Listed) -> Findings:
     A picture with no objects needs an empty file. A label file that is over the limit of size is
     not checked, which is a note.
     """
-    error, demands = entry.label_error, entry.demands
+    error, expected = entry.label_error, entry.expected
     if error is None or entry.label is None:
         return
-    label, fate = _shown(entry.label), f"{demands.title} {_WITHOUT_LABEL[demands.fork]}"
+    label, fate = _shown(entry.label), f"{expected.title} {_WITHOUT_LABEL[expected.fork]}"
     if isinstance(error, TooLarge):
         yield Finding(entry.line, f"the label file {label} {error.message}", severity=NOTE)
     elif not isinstance(error, FileNotFoundError | NotADirectoryError):
@@ -232,16 +230,16 @@ def missing_label(entry: Listed) -> Findings:
 
 
 def _cure_for_stray(entry: Listed, stray: str) -> str:
-    demands, as_text = entry.demands, "write them as .txt files of `class x y w h`"
+    expected, as_text = entry.expected, "write them as .txt files of `class x y w h`"
     if stray.endswith(".json"):
         return as_text
     if not label_file(str(entry.where.opened(entry.path)), os.path.splitext(stray)[1].lower()):
         return as_text if stray.endswith(".xml") else "put the label files where they are sought"
     if stray.endswith(".xml"):
-        return demands.or_clean_copy(as_text)
-    if demands.fork is PJ and (words := [w for w in PJREDDIE_WORDS if w in entry.path]):
-        return demands.or_clean_copy(f'avoid "{words[0]}" in paths, which becomes "labels"')
-    return demands.or_clean_copy("put the label files where they are sought")
+        return expected.or_clean_copy(as_text)
+    if expected.fork is PJ and (words := [w for w in PJREDDIE_WORDS if w in entry.path]):
+        return expected.or_clean_copy(f'avoid "{words[0]}" in paths, which becomes "labels"')
+    return expected.or_clean_copy("put the label files where they are sought")
 
 
 @rule("P207", WARNING)
@@ -251,8 +249,8 @@ def class_not_in_path(entry: Listed) -> Findings:
     A classifier has no label files. A picture belongs to every class whose name is anywhere in its
     line of the list, so `cat` is also found in `bobcat` and in `/home/cathy`.
     """
-    names, found = entry.demands.names, entry.classes_in_path
-    if not entry.demands.classifier or len(names) < 2 or len(found) == 1 or not entry.picture:
+    names, found = entry.expected.names, entry.classes_in_path
+    if not entry.expected.classifier or len(names) < 2 or len(found) == 1 or not entry.picture:
         return
     if entry.is_other_file:
         return

@@ -1,4 +1,4 @@
-"""What a project's fork, cfg and .data file ask of its pictures and labels."""
+"""What a project's fork, cfg and .data file expect of its pictures and labels."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from darkcli.darknet.dialects import Fork
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.misreadings.view import fork_titles
 from darkcli.errors import DarkcliError
-from darkcli.tools.check.project import Project
+from darkcli.tools.check.rules.data import DataSubject
 
 
-class Demands(NamedTuple):
+class Expectations(NamedTuple):
     data: str  # the .data file
     fork: Fork
     title: str  # of the fork
@@ -38,30 +38,30 @@ class Demands(NamedTuple):
         return f"{cure}; or {when}{call} writes a project that trains as it stands"
 
 
-def demands_of(project: Project) -> Demands:
-    cfg = project.cfg
+def expectations_of(subject: DataSubject) -> Expectations:
+    cfg = subject.cfg
     has_head = bool(cfg and any(isinstance(layer, Head) for layer in cfg.layers))
     has_softmax = bool(cfg and any(layer.kind == "softmax" for layer in cfg.layers))
-    classifier = not has_head and (has_softmax or "labels" in project.data.entries)
+    classifier = not has_head and (has_softmax or "labels" in subject.data.entries)
     sized = cfg and min(cfg.net.width, cfg.net.height) > 0
-    return Demands(
-        data=project.document.file,
-        fork=project.fork,
-        title=fork_titles(project.fork),
+    return Expectations(
+        data=subject.data.document.file,
+        fork=subject.fork,
+        title=fork_titles(subject.fork),
         detector=has_head or not (cfg or classifier),
         classifier=classifier,
-        names=_class_names(project, classifier),
-        classes=project.expected.classes if project.expected else project.classes,
+        names=_class_names(subject, classifier),
+        classes=subject.expected.classes if subject.expected else subject.data.classes,
         size=(cfg.net.width, cfg.net.height) if cfg and sized else None,
         letterbox=bool(cfg and cfg.net.letter_box),
         max_boxes=cfg.heads[-1].value("max") if cfg and cfg.heads else None,
     )
 
 
-def _class_names(project: Project, classifier: bool) -> tuple[str, ...]:
+def _class_names(subject: DataSubject, classifier: bool) -> tuple[str, ...]:
     """A classifier looks for those of `labels=`; `names=` are only what it prints."""
-    path = (project.meant("labels") if classifier else None) or project.names_path()
+    path = (subject.meant("labels") if classifier else None) or subject.names_path()
     with suppress(DarkcliError):  # other rules say what is wrong with the file itself
         if path and path.is_file():
-            return read_names(path)[: project.classes]
+            return read_names(path)[: subject.data.classes]
     return ()

@@ -15,19 +15,19 @@ from typing import NamedTuple
 
 from darkcli.common.files import reading
 from darkcli.darknet.cfg.document import read_document
-from darkcli.darknet.cfg.sidecars import read_data, read_names
+from darkcli.darknet.cfg.sidecars import read_names
+from darkcli.darknet.data_file import read_data
+from darkcli.darknet.misreadings.view import ForkView
+from darkcli.darknet.network import draft_network
 from darkcli.darknet.weights.header import read_header
 from darkcli.darknet.weights.misfit import PUBLISHED
 from darkcli.errors import DarkcliError, warn
-from darkcli.project.companions import kind_of, model_stems
-from darkcli.tools.check.project import project_of
-from darkcli.tools.check.subject import Cfg, Setting, examine
+from darkcli.project.kinds import file_type, model_stems
 
 # Folders that hold one part of a project, and are not projects themselves.
 _PARTS = frozenset({
     "cfg", "cfgs", "config", "configs", "conf", "data", "model", "models", "backup", "weights",
 })  # fmt: skip
-
 Pairs = Iterator[tuple[str, str]]  # a file, and its cfg
 
 
@@ -39,10 +39,8 @@ class CfgIndex:
         self._by_stem: dict[tuple[Path, str], list[str]] = {}  # the least deep under each folder
         depths: dict[tuple[Path, str], int] = {}
         for cfg in cfgs:
-            folders = _folders_above(cfg)
-            project = next((f for f in folders if f.name.lower() not in _PARTS), folders[0])
-            self.by_project[project].append(cfg)
-            for depth, folder in enumerate(folders):
+            self.by_project[project_folder(cfg)].append(cfg)
+            for depth, folder in enumerate(_folders_above(cfg)):
                 key = folder, Path(cfg).stem
                 if key not in depths or depth < depths[key]:
                     depths[key], self._by_stem[key] = depth, []
@@ -63,21 +61,17 @@ class CfgIndex:
         return []
 
 
-def _folders_above(path: str) -> list[Path]:
-    return list(Path(os.path.abspath(path)).parents)
-
-
-def pair_up(cfgs: Sequence[str], files: Sequence[str], setting: Setting) -> Pairs:
+def pair_up(cfgs: Sequence[str], files: Sequence[str], dialect: str) -> Pairs:
     """By name where that can be done, and else by what the files hold, within each project."""
     index = CfgIndex(cfgs)
-    names_of = {path: names_file_of(path) for path in files if kind_of(path) == "data"}
+    names_of = {path: names_file_of(path) for path in files if file_type(path) == "data"}
     pointed_to = set(names_of.values())
     loose: dict[tuple[Path, str], list[str]] = defaultdict(list)
     served: set[tuple[str, str]] = set()  # cfgs, and the kinds of file that they have by now
 
     def serve(pairs: Iterable[tuple[str, str]]) -> Pairs:
         for path, cfg in pairs:
-            served.add((cfg, kind_of(path)))
+            served.add((cfg, file_type(path)))
             if names_of.get(path):
                 served.add((cfg, "names"))
             yield path, cfg
@@ -88,20 +82,12 @@ def pair_up(cfgs: Sequence[str], files: Sequence[str], setting: Setting) -> Pair
         if len(named) == 1:
             yield from serve([(path, named[0])])
         elif project and os.path.realpath(path) not in pointed_to:
-            loose[project, kind_of(path)].append(path)
+            loose[project, file_type(path)].append(path)
     for folder, members in index.by_project.items():
-        models = _Models(members, setting)
+        models = _Models(members, dialect)
         yield from models.pair_weights(loose[folder, "weights"], served)
         for kind in ("data", "names"):
             yield from serve(models.pair_by_classes(loose[folder, kind], served, kind))
-
-
-def names_file_of(data: str) -> str | None:
-    """The real path of the names file that a .data file points to."""
-    with suppress(DarkcliError):
-        if path := project_of(read_document(data), read_data(data)).names_path():
-            return os.path.realpath(path)
-    return None
 
 
 class _Facts(NamedTuple):
@@ -112,12 +98,12 @@ class _Facts(NamedTuple):
 class _Models:
     """The cfgs of one project. They are read only if some file is named like none of them."""
 
-    def __init__(self, cfgs: Sequence[str], setting: Setting) -> None:
-        self.cfgs, self.setting = list(cfgs), setting
+    def __init__(self, cfgs: Sequence[str], dialect: str) -> None:
+        self.cfgs, self.dialect = list(cfgs), dialect
 
     @cached_property
     def facts(self) -> dict[str, _Facts]:
-        return {cfg: _facts_of(cfg, self.setting) for cfg in self.cfgs}
+        return {cfg: _facts_of(cfg, self.dialect) for cfg in self.cfgs}
 
     def pair_weights(self, files: Sequence[str], served: set[tuple[str, str]]) -> Pairs:
         """Each goes with the one cfg that it fits; a backbone with the one that it can start.
@@ -173,12 +159,36 @@ class _Models:
                     yield agreeing[0], cfg
 
 
-def _facts_of(path: str, setting: Setting) -> _Facts:
+def project_folder(path: str) -> Path:
+    """The folder that a file is in; or the one above, if that is called cfg, data or the like."""
+    folders = _folders_above(path)
+    return next((folder for folder in folders if folder.name.lower() not in _PARTS), folders[0])
+
+
+def _folders_above(path: str) -> list[Path]:
+    return list(Path(os.path.abspath(path)).parents)
+
+
+def names_file_of(data: str) -> str | None:
+    """The real path of the names file that a .data file points to."""
     with suppress(DarkcliError):
-        cfg = examine(read_document(path), setting)
-        if isinstance(cfg, Cfg):
-            slots = cfg.network.slots if cfg.network else ()
-            return _Facts(cfg.classes, list({slot.layer: 4 * slot.end for slot in slots}.values()))
+        if path := read_data(data).names_path():
+            return os.path.realpath(path)
+    return None
+
+
+def class_count(cfg: ForkView) -> int | None:
+    """If the heads differ, that of the last one whose input has the right size."""
+    if cfg.heads:
+        return ([head for head in cfg.heads if head.well_fed] or cfg.heads)[-1].classes
+    return cfg.network.classes if cfg.network else None
+
+
+def _facts_of(path: str, dialect: str) -> _Facts:
+    with suppress(DarkcliError):
+        cfg = ForkView(draft_network(read_document(path), dialect), None)
+        slots = cfg.network.slots if cfg.network else ()
+        return _Facts(class_count(cfg), list({s.layer: 4 * s.end for s in slots}.values()))
     return _Facts()
 
 
@@ -193,10 +203,10 @@ def _class_counts(path: str) -> list[int]:
     counts = []
     with suppress(DarkcliError):
         names: str | Path | None = path
-        if kind_of(path) == "data":
-            project = project_of(read_document(path), read_data(path))
-            counts.append(project.classes or 0)
-            names = project.names_path()
+        if file_type(path) == "data":
+            data = read_data(path)
+            counts.append(data.classes or 0)
+            names = data.names_path()
         if names:
             counts.append(sum(map(bool, read_names(names))))
     return counts

@@ -1,0 +1,205 @@
+"""`find_project`: from files in any order, or a folder, to the one record of where things are."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from darkcli.common.arguments import as_list, check_path
+from darkcli.common.files import PathLike, path_of
+from darkcli.common.wording import listed
+from darkcli.darknet.bundled import bundled_cfg
+from darkcli.darknet.cfg.yaml_files import is_yaml
+from darkcli.darknet.data_file import DataFile, folder_title, is_inside, read_data
+from darkcli.errors import DarkcliError, note
+from darkcli.project.discovery import Bundle, bundles_in
+from darkcli.project.kinds import file_type, is_archive, is_exported, kind_of
+from darkcli.project.label_paths import any_label_file
+from darkcli.project.names import ClassNames, NamesSource, names_of_data, read_class_names
+from darkcli.project.pairing import names_file_of, project_folder
+from darkcli.project.pictures import files_in
+from darkcli.project.splits import (
+    Splits,
+    pictures_of,
+    split_called,
+    splits_of_data,
+    splits_of_path,
+    yaml_places,
+)
+
+DatasetSource = PathLike | Iterable[PathLike]
+
+
+@dataclass(frozen=True)
+class Project:
+    """The files of one model and of its labelled pictures. Any of them may be lacking."""
+
+    cfgs: tuple[str, ...] = ()  # several, if a folder has more than one for these pictures
+    checkpoints: tuple[str, ...] = ()
+    # A .data, YAML or COCO file, a list or a folder; or several paths, which make one split.
+    source: str | tuple[str, ...] | None = None
+    data: DataFile | None = None  # the source, if that is a .data file
+    labels: str | None = None  # a folder or a COCO file, if they are not in a usual place
+    names: ClassNames = field(default_factory=ClassNames)
+    names_source: str | None = None  # the names, .data or YAML file that was given for them
+    folder: str | None = None  # in which files were looked for
+
+    def cfg(self) -> str | None:
+        """For a caller that needs one, and cannot choose."""
+        if len(self.cfgs) > 1:
+            message = f"it has several cfgs: {listed(self.cfgs)}"
+            raise DarkcliError(message, hint="name one", file=self.folder)
+        return self.cfgs[0] if self.cfgs else None
+
+    @property
+    def path(self) -> str | None:
+        """The source, if it is one path."""
+        return path_of(self.source)
+
+    def splits(self) -> Splits:
+        """Of any source but a COCO file, whose pictures are known once its labels are read."""
+        if self.data:
+            return splits_of_data(self.data)
+        if self.source is None:
+            hint = "name a .data file, a folder of pictures, or a list"
+            raise DarkcliError("no labelled pictures were given", hint=hint)
+        if isinstance(self.source, str):
+            return splits_of_path(self.source)
+        return {"given": partial(pictures_of, self.source)}
+
+    def paths(self) -> list[PathLike]:
+        """All that it was given or leads to, except each picture and label file, for `Outputs`."""
+        found: list[PathLike | None] = [*self.cfgs, *self.checkpoints, self.labels]
+        found += [self.names_source, *self.names.files]
+        found += self.source if isinstance(self.source, tuple) else [self.source]
+        if self.data:
+            found += map(self.data.locate, self.data.entries.values())
+        elif self.path and is_yaml(self.path) and os.path.isfile(self.path):
+            found += chain.from_iterable(yaml_places(self.path).values())
+        return list(filter(None, found))
+
+
+def find_project(
+    *paths: PathLike,
+    cfg: PathLike | None = None,
+    names: NamesSource = None,
+    labels: PathLike | None = None,
+    dialect: str = "auto",
+) -> Project:
+    """Each path is taken for what its ending says; `cfg` and `names` may have any ending.
+
+    One folder stands for the project that `check` finds in it, or else for its pictures. What is
+    given wins over what is found. Beside other pictures, a .data file gives only the names.
+    """
+    by_type: dict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        by_type[_role(os.fspath(path))].append(os.fspath(path))
+    cfg = _only("cfg", [*by_type["cfg"], *filter(None, [path_of(cfg)])])
+    data, inputs = _only(".data file", by_type["data"]), by_type["input"]
+    if names is None:
+        names = _only("names file", by_type["names"]) or (data if inputs else None)
+    source = inputs if len(inputs) > 1 else next(iter(inputs), data)
+    folder, cfgs, checkpoints = None, [], []
+    if isinstance(source, str) and os.path.isdir(source) and file_type(names) != "data":
+        folder = source
+        data, bundles = _search(folder, cfg, dialect)
+        source, cfgs = data or folder, [bundle.cfg for bundle in bundles if bundle.cfg]
+        if len(bundles) == 1:
+            checkpoints = bundles[0].weights
+            if data and names is None and not names_file_of(data) and len(bundles[0].names) == 1:
+                names = bundles[0].names[0]
+    return replace(
+        project_of(source, labels, names),
+        cfgs=(cfg,) if cfg else tuple(cfgs),
+        checkpoints=tuple(by_type["weights"] or checkpoints),
+        folder=folder,
+    )
+
+
+def project_of(
+    source: DatasetSource | None, labels: PathLike | None, names: NamesSource
+) -> Project:
+    """Of labelled pictures alone, with no search of a folder."""
+    check_path("labels", labels, optional=True)
+    own: str | tuple[str, ...] | None
+    if source is None or isinstance(source, str | os.PathLike):
+        check_path("path", source, optional=True)
+        own = path_of(source)
+    else:
+        paths = as_list("path", source, "a .data file, a list, a folder, or paths of pictures")
+        for path in paths:
+            check_path("each of path", path)
+        own = tuple(os.fspath(path) for path in paths)
+    known = read_class_names(names)
+    data = read_data(own) if isinstance(own, str) and file_type(own) == "data" else None
+    if not known.named and data:
+        known = known.or_else(names_of_data(data))
+    elif not known.named and file_type(own) == "yaml":
+        known = known.or_else(read_class_names(own))
+    return Project(
+        source=own, data=data, labels=path_of(labels), names=known, names_source=path_of(names)
+    )
+
+
+def _role(path: str) -> str:
+    if os.path.isdir(path):
+        return "input"
+    if bundled_cfg(path):
+        return "cfg"
+    return "weights" if is_archive(path) or is_exported(path) else kind_of(path)
+
+
+def _only(noun: str, paths: Sequence[str]) -> str | None:
+    if len(paths) > 1:
+        raise DarkcliError(f"one {noun} is needed, not {' and '.join(paths)}")
+    return paths[0] if paths else None
+
+
+def _search(folder: str, cfg: str | None, dialect: str) -> tuple[str | None, list[Bundle]]:
+    """The .data file that a folder stands for, if any, and the models that go with the pictures."""
+    bundles = bundles_in(folder, dialect)
+    models = [bundle for bundle in bundles if bundle.cfg]
+    same = [b for b in models if cfg and os.path.realpath(b.cfg or "") == os.path.realpath(cfg)]
+    found = _with_lists(same) or _with_lists(models)
+    if found and _has_other_labelled_pictures(folder, found):
+        return None, same
+    if not found and bundles and not any(_pictures_below(folder)):
+        found = _with_lists(bundles)
+    if not found:
+        return None, same or models
+    if len(found) > 1:
+        message = f"it holds several projects: {listed(list(found))}"
+        raise DarkcliError(message, hint="name the .data file of one", file=folder)
+    (data,) = found
+    note(f"using {data}, the project in {folder_title(Path(folder))}")
+    return data, same if cfg else [bundle for bundle in models if data in bundle.data]
+
+
+def _with_lists(bundles: Iterable[Bundle]) -> dict[str, DataFile]:
+    """Their .data files that lead to a list of pictures, as Darknet's own coco.data does not."""
+    found = {}
+    for path in dict.fromkeys(path for bundle in bundles for path in bundle.data):
+        with suppress(DarkcliError):
+            data = read_data(path)
+            if any(split_called(key) and data.locate(entry) for key, entry in data.entries.items()):
+                found[path] = data
+    return found
+
+
+def _has_other_labelled_pictures(folder: str, found: Mapping[str, DataFile]) -> bool:
+    """Then it is a folder of pictures, somewhere in which a project happens to lie."""
+    homes = {home for path, data in found.items() for home in (project_folder(path), data.start)}
+    if any(is_inside(folder, home) for home in homes):
+        return False
+    outside = (p for p in _pictures_below(folder) if not any(is_inside(p, home) for home in homes))
+    return any(map(any_label_file, outside))
+
+
+def _pictures_below(folder: str) -> Iterator[str]:
+    return (path for path in files_in(folder, recursive=True) if file_type(path) == "picture")
