@@ -166,9 +166,10 @@ def _search(folder: str, cfg: str | None, dialect: str) -> tuple[str | None, lis
     bundles = bundles_in(folder, dialect)
     models = [bundle for bundle in bundles if bundle.cfg]
     same = [b for b in models if cfg and os.path.realpath(b.cfg or "") == os.path.realpath(cfg)]
-    found = _with_lists(same) or _with_lists(models)
+    found = _with_lists(models)
     if found and _has_other_labelled_pictures(folder, found):
         return None, same
+    found = _with_lists(same) or found
     if not found and bundles and not any(_pictures_below(folder)):
         found = _with_lists(bundles)
     if not found:

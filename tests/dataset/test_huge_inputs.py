@@ -99,7 +99,7 @@ def test_every_reader_keeps_to_the_limit_of_classes(picture, reader):
 
 
 def test_so_do_the_names_in_voc_labels(picture, monkeypatch):
-    monkeypatch.setattr("darkcli.dataset.classes.MOST_CLASSES", 3)  # much XML is slow to read
+    monkeypatch.setattr("darkcli.project.names.MOST_CLASSES", 3)  # much XML is slow to read
     picture("a.png")
     assert from_voc(3).names == ("c0", "c1", "c2")
     with pytest.raises(DarkcliError, match="4 classes are over the limit"):

@@ -16,6 +16,7 @@ from darkcli.cli.render.tracking import progress_bars
 @click.command(
     "anchors",
     epilog=examples(
+        "anchors .",
         "anchors obj.data my.cfg",
         "anchors obj.data my.cfg --count 9 --size 608x352",
         "anchors photos/ --count 6 --size 416 --json",

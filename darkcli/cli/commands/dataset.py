@@ -22,6 +22,7 @@ from darkcli.cli.render.tracking import progress_bars
 @click.command(
     "dataset",
     epilog=examples(
+        "dataset .",
         "dataset obj.data my.cfg",
         "dataset photos/ --draw drawn/",
         "dataset JPEGImages/ --labels Annotations/ --valid 0.2 -o project",
@@ -52,8 +53,9 @@ def command(
 ) -> None:
     """Show what labelled pictures hold, draw them, or make a project of them.
 
-    The pictures are those of a .data file, a folder or a list. Labels may be Darknet's, Pascal VOC
-    XML or COCO JSON. With a cfg, it adds the boxes' sizes in pixels of the network's input.
+    The pictures are those of a .data file, a folder or a list. A folder with a cfg and a .data file
+    stands for that project. Labels may be Darknet's, Pascal VOC XML or COCO JSON. With a cfg, it
+    adds the boxes' sizes in pixels of the network's input.
     """
     with remarks_last():
         with progress_bars():
