@@ -1,4 +1,4 @@
-"""What a picture's file says without being decoded: format, size, orientation, and if it is whole.
+"""What a picture's file says without being decoded: format, size and orientation.
 
 `Image.open` holds every picture against a limit that is below ours and belongs to the whole
 process, so the class of each format is called directly.
@@ -25,10 +25,6 @@ from darkcli.project.video_kinds import is_video, unwanted_video
 _FORMATS = ("PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000", "TGA")
 _BRANDS = {b"hei": "HEIC", b"hev": "HEIC", b"mif": "HEIC", b"msf": "HEIC", b"avi": "AVIF"}
 _PNG_TEXTS = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
-
-_FIRST_STEP, _LATER_STEP = 4096, 2**20  # bytes
-_END_MARKERS = {"JPEG": b"\xff\xd9", "PNG": b"IEND"}
-_LENGTH_FIELDS = {"BMP": 2, "WEBP": 4}  # where the header has the length of the file
 
 
 class PictureHeader(NamedTuple):
@@ -173,22 +169,3 @@ def _not_a_picture(head: bytes, name: object) -> DarkcliError:
             python="give class names to load() as names=, and a list's pictures one at a time",
         )
     return DarkcliError("this is neither a picture nor an array", hint=hint, file=name)
-
-
-def is_cut_short(file: BinaryIO, kind: str) -> bool:
-    """For a file whose header has just been read. In other formats it cannot tell, and says no."""
-    # A JPEG's header may hold a thumbnail, with an end marker of its own.
-    start = file.tell() if kind == "JPEG" else 0
-    length = file.seek(0, os.SEEK_END)
-    if kind in _LENGTH_FIELDS:
-        file.seek(_LENGTH_FIELDS[kind])
-        return int.from_bytes(file.read(4), "little") > length
-    if not (marker := _END_MARKERS.get(kind)):
-        return False
-    end, step = length, _FIRST_STEP
-    while end > start:  # cameras put other things after the marker
-        first = file.seek(max(end - step, start))
-        if marker in file.read(end - first + len(marker)):
-            return False
-        end, step = first, _LATER_STEP
-    return True
