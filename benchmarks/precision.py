@@ -23,7 +23,7 @@ from shared import SHARED
 from timing import Row, peak_megabytes
 
 import darkcli
-from darkcli.runtime.settings import Settings
+from darkcli.engines import Settings
 
 if TYPE_CHECKING:
     from suites import Bench

@@ -25,7 +25,7 @@ from timing import Row, medians, peak_megabytes, process
 import darkcli
 from darkcli.media.feed import read_feed
 from darkcli.media.fitting import fit_pixels
-from darkcli.model import loader_of
+from darkcli.model import as_darknet
 from darkcli.predict.decoding import decode
 from darkcli.predict.nms import suppress
 from darkcli.tools.explain.trace import plan, trace
@@ -170,7 +170,7 @@ def backward(bench: Bench) -> Iterator[Row]:
     for name in bench.cfgs:
         model = bench.load(name, reuse=False)
         network, x = model.network, _input(model)
-        _, tape, _ = trace(loader_of(model), plan(network, None, None), read_feed(x, network))
+        _, tape, _ = trace(as_darknet(model), plan(network, None, None), read_feed(x, network))
         walk = partial(tape.backward, network.outputs[-1], np.ones(network.layers[-1].shape, "f"))
         jobs = {
             "forward": partial(model.forward, x),

@@ -9,8 +9,8 @@ from support import ROOT
 import darkcli
 
 # An entry of the package imports only from itself and from those before it.
-ORDER = ["errors", "common", "darknet", "project", "tensor", "media", "runtime", "predict"]
-ORDER += ["dataset", "draw", "batch", "model", "tools", "__init__", "cli", "__main__"]
+ORDER = ["errors", "common", "engines", "darknet", "project", "tensor", "media", "runtime"]
+ORDER += ["predict", "dataset", "draw", "batch", "model", "tools", "__init__", "cli", "__main__"]
 SOURCES = sorted(path.relative_to(ROOT) for path in (ROOT / "darkcli").rglob("*.py"))
 
 

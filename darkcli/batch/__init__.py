@@ -1,108 +1,260 @@
-"""Running one model on many inputs: in this process, in others, or on other machines.
+"""The batch loop: many inputs through a model, in this process, in others, or on other machines.
 
-`spread` hands the inputs to a `Crew` and gives the results back in order. Where the work is done
-changes nothing for the caller: notes, warnings and errors come with the input that they are about.
+Results come back in the order of the inputs. Where the work is done changes nothing for the
+caller: notes, warnings and errors come with the input that they are about.
 """
 
 from __future__ import annotations
 
+import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
-from typing import TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from uuid import uuid4
 
-from darkcli.batch.crews import Crew, hire
-from darkcli.batch.planning import Spreading, default_jobs, starting_seconds
-from darkcli.batch.tasks import Task, pack
-from darkcli.errors import note
-from darkcli.runtime.loader import Loader
+from darkcli.batch.processes import Processes
+from darkcli.batch.workers import Models, Pool, drop_models, keep_models, pack
+from darkcli.batch.workers import Task as Task
+from darkcli.batch.workers import Work as Work
+from darkcli.common.arguments import check_whole, wrong
+from darkcli.common.cores import usable_cores
+from darkcli.common.hints import option
+from darkcli.common.memory import free_memory, require_memory
+from darkcli.engines import Settings
+from darkcli.errors import DarkcliError, InputError, note
+from darkcli.media.sources import Source
+from darkcli.runtime.kernels.threads import default_threads
+from darkcli.runtime.predictor import Predictor
 
 T = TypeVar("T")
-Turn: TypeAlias = tuple[Task[T], Callable[[], T]]  # the call gives its result, or raises its error
 
 _AHEAD = 3  # tasks in flight for each worker, so that a slow picture does not idle the others
 _BYTES_IN_FLIGHT = 128 * 2**20
+_PROCESS_BYTES = 80 * 2**20  # Python, its libraries and a picture
 
 
-def spread(
-    loader: Loader,
-    tasks: Iterable[Task[T] | None],
-    count: int | None,
-    spreading: Spreading,
-    last: int | None = None,
-) -> Generator[Turn[T], None, None]:
-    """Each task in turn. Take its result before the next; closing this stops the workers.
+class Runnable(Protocol):
+    """A `Model` or a `Predictor`."""
+
+    def predictor(self) -> Predictor: ...
+
+    def for_worker(self, threads: int) -> Runnable: ...
+
+
+@dataclass(frozen=True)
+class Workers:
+    """What the caller asked for. With an `executor`, `jobs` is how many workers it has."""
+
+    jobs: int | None = None
+    executor: Executor | None = None
+
+    def __post_init__(self) -> None:
+        check_whole("jobs", self.jobs, 1, optional=True)
+        if self.executor is not None and not hasattr(self.executor, "submit"):
+            raise wrong("executor", "a concurrent.futures executor or a Dask Client", self.executor)
+
+
+@dataclass(frozen=True)
+class Result(Generic[T]):
+    source: Source
+    get: Callable[[], T]  # gives what the work returned, or raises its error
+
+
+Batch: TypeAlias = Generator[Result[T], None, None]
+
+
+def run_batch(
+    models: Sequence[Runnable], work: Work[T], sources: Iterable[Source], workers: Workers
+) -> Batch[T]:
+    """`work(*models, source)` for each of the sources, lazily and in order.
+
+    Call a result's `get` before taking the next. Closing the batch stops the workers.
+    """
+    count = len(sources) if isinstance(sources, Sized) else None
+    return run_tasks(models, (Task(work, source) for source in sources), count, workers)
+
+
+def run_tasks(
+    models: Sequence[Runnable], tasks: Iterable[Task[T] | None], count: int | None, workers: Workers
+) -> Batch[T]:
+    """`run_batch` where each input has its own work. `count` is their number, if it is known.
 
     A None among the tasks says that the next may be long in coming, so no result waits for it.
-    `count` is their number, if it is known. The tasks run layers 0 to `last`, by default all.
     """
-    remaining = iter(tasks)
-    jobs, executor = spreading
+    models, remaining = tuple(models), iter(tasks)
+    jobs, executor = workers.jobs, workers.executor
     if executor is None and jobs is None:
-        jobs, count = yield from _until_it_pays(loader, remaining, count, last)
+        jobs = yield from _until_it_pays(models, remaining, count)
     elif jobs is not None and count is not None:
         jobs = min(jobs, count)
     wanted = executor is not None or (jobs or 1) > 1
-    if wanted and loader.runner(last).recurrent:
+    if wanted and _is_recurrent(models):
         note("a recurrent network takes its inputs in sequence, so one process does the work")
     elif wanted:
-        with hire(loader, loader.runner(last), jobs, executor) as crew:
-            yield from _through(crew, loader, remaining)
+        with _pool(models, jobs, executor) as pool:
+            yield from _through(pool, models, remaining)
     for task in filter(None, remaining):
-        yield task, partial(task.run, loader)
+        yield Result(task.source, partial(task.run, models))
 
 
-def _until_it_pays(
-    loader: Loader, tasks: Iterator[Task[T] | None], count: int | None, last: int | None
-) -> Generator[Turn[T], None, tuple[int, int | None]]:
-    """Work here until it is clear that processes would repay their start.
+def failing(source: Source, error: DarkcliError) -> Task[Any]:
+    """A task that only reports an error that is known already, at its turn among the others."""
 
-    Returns how many to start, and how many tasks are left. Of tasks whose number is not known, as
-    many again are expected as have been done.
-    """
-    seconds: list[float] = []  # of the latest two, since any one may have been held up
+    def fail(*_: object) -> None:
+        raise error
 
-    def timed(task: Task[T]) -> T:
-        start = perf_counter()
-        result = task.run(loader)
-        seconds[:] = *seconds[-1:], perf_counter() - start
-        return result
-
-    for done, task in enumerate(filter(None, tasks), 1):
-        yield task, partial(timed, task)
-        left = done if count is None else count - done
-        if len(seconds) == 2 and min(seconds) * left > 3 * starting_seconds(loader.runner(last)):
-            known = None if count is None else left
-            return default_jobs(loader.runner(last), known), known
-    return 1, 0
+    return Task(fail, source)
 
 
-def _through(crew: Crew, loader: Loader, tasks: Iterable[Task[T] | None]) -> Iterator[Turn[T]]:
-    waiting: deque[tuple[Turn[T], Callable[[], bool], int]] = deque()
+class Values(Iterator[T | InputError]):
+    """A batch as users get it. Unlike a generator, it goes on after raising an input's error."""
+
+    def __init__(self, batch: Batch[T], return_errors: bool) -> None:
+        self._batch, self._return_errors = batch, return_errors
+
+    def __next__(self) -> T | InputError:
+        result = next(self._batch)
+        try:
+            return result.get()
+        except InputError as error:
+            if self._return_errors:
+                return error.with_traceback(None)  # which would hold on to the picture
+            raise
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """Stop the workers before the last result has been taken."""
+        self._batch.close()
+
+
+def _through(pool: Pool, models: Models, tasks: Iterable[Task[T] | None]) -> Iterator[Result[T]]:
+    waiting: deque[tuple[Result[T], Callable[[], bool], int]] = deque()
 
     def must_wait() -> bool:
-        heavy = len(waiting) > crew.width and sum(size for *_, size in waiting) > _BYTES_IN_FLIGHT
-        return heavy or len(waiting) >= _AHEAD * crew.width
+        heavy = len(waiting) > pool.width and sum(size for *_, size in waiting) > _BYTES_IN_FLIGHT
+        return heavy or len(waiting) >= _AHEAD * pool.width
 
-    def flush() -> Iterator[Turn[T]]:
+    def flush() -> Iterator[Result[T]]:
         while waiting:
             yield waiting.popleft()[0]
 
     try:
         for task in tasks:
             if task and (parcel := pack(task)):
-                future = crew.submit(parcel)
-                waiting.append(
-                    ((task, partial(crew.result, future, parcel)), future.done, len(parcel))
-                )
+                future = pool.submit(parcel)
+                result = Result(task.source, partial(pool.result, future, parcel))
+                waiting.append((result, future.done, len(parcel)))
                 while waiting and (must_wait() or waiting[0][1]()):
                     yield waiting.popleft()[0]
                 continue
             yield from flush()
             if task:
-                yield task, partial(task.run, loader)
+                yield Result(task.source, partial(task.run, models))
     except Exception:  # the caller's own source of inputs failed; what it gave before is not lost
         yield from flush()
         raise
     yield from flush()
+
+
+@contextmanager
+def _pool(models: Models, jobs: int | None, executor: Executor | None) -> Iterator[Pool]:
+    """Our own processes, a Dask cluster, or the caller's executor."""
+    token = uuid4().hex
+    if executor is None:
+        assert jobs is not None
+        _require_room(models, jobs)
+        models = tuple(own.for_worker(max(1, _thread_budget(models) // jobs)) for own in models)
+        processes = Processes(jobs, partial(keep_models, token, models))
+        try:
+            yield Pool(processes, jobs, models, token)
+        finally:
+            processes.stop()
+        return
+
+    models = tuple(own.for_worker(_settings(models).threads or 1) for own in models)
+    if "distributed" in sys.modules and isinstance(executor, sys.modules["distributed"].Client):
+        from darkcli.batch.cluster import cluster_pool
+
+        with cluster_pool(executor, models, token) as pool:
+            yield pool
+        return
+    keep_models(token, models)  # for an executor of threads
+    try:
+        width = jobs or getattr(executor, "_max_workers", None) or usable_cores()
+        yield Pool(executor, width, models, token)
+    finally:
+        drop_models(token)
+
+
+def _until_it_pays(
+    models: Models, tasks: Iterator[Task[T] | None], count: int | None
+) -> Generator[Result[T], None, int]:
+    """Work here until it is clear that processes would repay their start, and say how many.
+
+    Of tasks whose number is not known, as many again are expected as have been done.
+    """
+    seconds: list[float] = []  # of the latest two, since any one may have been held up
+
+    def timed(task: Task[T]) -> T:
+        start = perf_counter()
+        result = task.run(models)
+        seconds[:] = *seconds[-1:], perf_counter() - start
+        return result
+
+    for done, task in enumerate(filter(None, tasks), 1):
+        yield Result(task.source, partial(timed, task))
+        left = done if count is None else count - done
+        if len(seconds) == 2 and min(seconds) * left > 3 * _starting_seconds(models):
+            return default_jobs(models, None if count is None else left)
+    return 1
+
+
+def default_jobs(models: Models, count: int | None) -> int:
+    """One for each core, as far as they fit the memory limit, or half of what is free."""
+    settings, running = _settings(models), _running_bytes(models)
+    can_start = bool(sys.executable) and not hasattr(sys, "frozen")
+    if _is_recurrent(models) or not (settings.on_cpu and can_start):
+        return 1
+    jobs = min(_thread_budget(models), count or sys.maxsize)
+    if settings.max_memory is not None:
+        jobs = int(min(jobs, (settings.max_memory - running) / (running + _PROCESS_BYTES)))
+    if (free := free_memory()) is not None:
+        jobs = min(jobs, free // 2 // (running + _PROCESS_BYTES))
+    return max(jobs, 1)
+
+
+def _require_room(models: Models, jobs: int) -> None:
+    limit, running = _settings(models).max_memory, _running_bytes(models)
+    own = 0 if limit is None else running  # what is free leaves that out already
+    what, cure = f"running it in {jobs} processes", f"use fewer {option('jobs')}"
+    require_memory(own + jobs * (running + _PROCESS_BYTES), limit, what, cure=cure)
+
+
+def _starting_seconds(models: Models) -> float:
+    """Roughly what a process takes to import its libraries, and to get and prepare the models."""
+    return 0.3 + _running_bytes(models) / 400e6
+
+
+def _thread_budget(models: Models) -> int:
+    """The threads of all processes together."""
+    return _settings(models).threads or default_threads()
+
+
+def _settings(models: Sequence[Runnable]) -> Settings:
+    """The first model's hold for the whole batch."""
+    return models[0].predictor().settings
+
+
+def _running_bytes(models: Sequence[Runnable]) -> int:
+    return sum(model.predictor().running_bytes for model in models)
+
+
+def _is_recurrent(models: Sequence[Runnable]) -> bool:
+    return any(model.predictor().recurrent for model in models)

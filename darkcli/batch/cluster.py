@@ -11,11 +11,8 @@ from typing import Any, cast
 import distributed
 
 from darkcli import __version__
-from darkcli.batch.crews import Crew
-from darkcli.batch.guests import admit, dismiss, serve
-from darkcli.batch.tasks import Outcome
+from darkcli.batch.workers import Models, Outcome, Pool, drop_models, keep_models, serve
 from darkcli.errors import DarkcliError, InputError, note
-from darkcli.runtime.loader import Loader
 
 CONNECTING_SECONDS = 10
 PATIENCE_SECONDS = 120  # with a cluster that has no worker, as while one is started again
@@ -37,30 +34,30 @@ def connected(address: str) -> Iterator[Any]:
 class _Delivery(distributed.WorkerPlugin):
     """The scheduler passes it to each worker once, also to those that join later."""
 
-    def __init__(self, token: str, model: bytes) -> None:
-        self.name, self.token, self.model = f"darkcli-{token}", token, model
+    def __init__(self, token: str, models: bytes) -> None:
+        self.name, self.token, self.models = f"darkcli-{token}", token, models
         self.version = __version__
 
     def setup(self, worker: object) -> None:
         if self.version != __version__:
             raise DarkcliError(f"a worker has darkcli {__version__}, and this is {self.version}")
-        admit(self.token, self.model)
-        self.model = b""
+        keep_models(self.token, self.models)
+        self.models = b""
 
     def teardown(self, worker: object) -> None:
-        dismiss(self.token)
+        drop_models(self.token)
 
 
-class _ClusterCrew(Crew):
+class _ClusterPool(Pool):
     executor: Any  # a Client
     _counted = 0.0
 
-    def submit(self, parcel: bytes, model: bytes | None = None) -> Future[Outcome | None]:
+    def submit(self, parcel: bytes, models: bytes | None = None) -> Future[Outcome | None]:
         with self.explained():
             if monotonic() > self._counted + 1:
                 self.count_workers()
             # Not pure, or Dask would hash the picture, and do one that comes twice only once.
-            future = self.executor.submit(serve, self.token, parcel, model, pure=False)
+            future = self.executor.submit(serve, self.token, parcel, models, pure=False)
             return cast("Future[Outcome | None]", future)
 
     def count_workers(self) -> bool:
@@ -98,13 +95,13 @@ class _ClusterCrew(Crew):
 
 
 @contextmanager
-def cluster_crew(client: Any, model: Loader, token: str) -> Iterator[Crew]:
-    crew = _ClusterCrew(client, 1, model, token)
-    delivery = _Delivery(token, crew.pickled)
+def cluster_pool(client: Any, models: Models, token: str) -> Iterator[Pool]:
+    pool = _ClusterPool(client, 1, models, token)
+    delivery = _Delivery(token, pool.pickled)
     try:
-        with crew.explained():
+        with pool.explained():
             client.register_plugin(delivery)
-        yield crew
+        yield pool
     finally:
         with suppress(Exception):  # the scheduler may be gone, or a worker may never have got it
             client.unregister_worker_plugin(delivery.name)

@@ -9,14 +9,16 @@ from numbers import Integral
 from darkcli.common.arguments import as_list, wrong
 from darkcli.common.wording import closest
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.darknet.network import Network
+from darkcli.darknet.network.purpose import Signature
 from darkcli.errors import DarkcliError
 from darkcli.project.companions import name_of
 
 Classes = Iterable[str | int] | str | int | None  # names or numbers; None is all
 
 
-def find_class(network: Network, names: Names, wanted: str | int, parameter: str = "class_") -> int:
+def find_class(
+    network: Signature, names: Names, wanted: str | int, parameter: str = "class_"
+) -> int:
     """The class with this name; failing that in any case; failing that with this number.
 
     An `int` is always a number, even where the classes are named with digits.
@@ -25,7 +27,7 @@ def find_class(network: Network, names: Names, wanted: str | int, parameter: str
         raise wrong(parameter, "a class's name or number", wanted)
     count, text = network.classes, str(wanted)
     if not count:
-        raise network.document.error(None, "this network has no classes to choose from")
+        raise DarkcliError("this network has no classes to choose from", file=network.file)
     known = [name or "" for name in names[:count]]
     for spelling in (str, str.casefold):
         spelled = list(map(spelling, known))
@@ -41,7 +43,7 @@ def find_class(network: Network, names: Names, wanted: str | int, parameter: str
     raise DarkcliError(f"there is no class {wanted!r}", hint=hint)
 
 
-def find_classes(network: Network, names: Names, wanted: Classes) -> list[int] | None:
+def find_classes(network: Signature, names: Names, wanted: Classes) -> list[int] | None:
     """The numbers of these classes. A name that several classes share stands for them all."""
     if wanted is None:
         return None

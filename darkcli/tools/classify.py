@@ -10,7 +10,7 @@ from darkcli.common.files import (
 from darkcli.darknet.about import AboutModel
 from darkcli.media.feed import AboutFrame, frame_and_time
 from darkcli.media.sources import Source, file_of
-from darkcli.model import Model, loader_of
+from darkcli.model import Model, as_model
 from darkcli.predict.records import Prediction
 
 
@@ -29,9 +29,9 @@ def classify(
     bgr: bool = False,
 ) -> Classification:
     """`Model.classify`, with the picture's and the model's files."""
-    loader = loader_of(model)
-    best = Model(loader).classify(picture, top=top, fit=fit, layout=layout, bgr=bgr)
+    model = as_model(model)
+    best = model.classify(picture, top=top, fit=fit, layout=layout, bgr=bgr)
     frame, time = frame_and_time(picture)
     return Classification(
-        input=file_of(picture), frame=frame, time=time, **loader.about(), predictions=best
+        input=file_of(picture), frame=frame, time=time, **model.about(), predictions=best
     )

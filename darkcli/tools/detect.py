@@ -6,26 +6,24 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from darkcli.batch.tasks import Work
+from darkcli.batch import Work
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
 from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs
 from darkcli.common.records import ONLY_IF_SET
 from darkcli.darknet.about import AboutModel
-from darkcli.darknet.network.purpose import require_layers
 from darkcli.draw.boxes import draw_marks, mark_of
 from darkcli.draw.pictures import as_image, picture_bytes, picture_format
 from darkcli.errors import DarkcliError
 from darkcli.media.feed import AboutFrame, frame_and_time
 from darkcli.media.sources import Source
-from darkcli.model import Model, loader_of
+from darkcli.model import Model, as_darknet, as_model
 from darkcli.predict.classes import Classes, find_class
 from darkcli.predict.detect import detections_in
-from darkcli.predict.objects import Search, objects_in, search_for
+from darkcli.predict.objects import Search, objects_in
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Detection
-from darkcli.runtime.loader import Loader
 from darkcli.tools.explain.point import Point, check_point
 from darkcli.tools.explain.why import Why, explain
 
@@ -61,13 +59,13 @@ def detect(
     file for the picture with its boxes, on which `labels=False` leaves out all text.
     """
     check_path("draw", draw, optional=True)
-    loader = loader_of(model)
-    detecting = plan_detecting(loader, thresh, nms, classes, tile, why, at)
+    model = as_model(model)
+    detecting = plan_detecting(model, thresh, nms, classes, tile, why, at)
     detecting = detecting._replace(fit=fit, layout=layout, bgr=bgr, labels=labels)
-    outputs = Outputs([*loader.files.paths(), picture], overwrite)
+    outputs = Outputs([*model.paths(), picture], overwrite)
     work = detecting.work_for(draw)
     outputs.claim(draw)
-    result, drawing = work(loader, picture)
+    result, drawing = work(model, picture)
     if draw and drawing:
         outputs.write(draw, drawing)
     return result
@@ -90,19 +88,20 @@ class Detecting(NamedTuple):
         return partial(self._find, kind)
 
     def _find(
-        self, kind: str | None, loader: Loader, picture: Source
+        self, kind: str | None, model: Model, picture: Source
     ) -> tuple[Detections, bytes | None]:
-        runner, names = loader.runner(), loader.files.names
-        feed = loader.feed(picture, self.fit, self.layout, self.bgr)
+        predictor, names = model.predictor(), model.names
+        feed = model.feed(picture, self.fit, self.layout, self.bgr)
         reasons = drawing = None
         with blaming(feed):
             if self.why is None:
-                found = objects_in(runner, feed, names, self.search)
+                found = objects_in(predictor, feed, names, self.search)
             else:
                 thresh, nms, classes, _ = self.search
-                outputs, placed = run_feed(runner, feed)
+                outputs, placed = run_feed(predictor, feed)
+                runner = as_darknet(model).runner()
                 reasons = explain(runner, outputs, placed, names, self.why, thresh, nms, self.at)
-                found = detections_in(runner, outputs, placed, names, thresh, nms, classes)
+                found = detections_in(predictor, outputs, placed, names, thresh, nms, classes)
             if kind:
                 marks = list(map(mark_of, found))
                 image = draw_marks(as_image(feed.originals[0]), marks, self.labels)
@@ -113,7 +112,7 @@ class Detecting(NamedTuple):
             input=feed.file,
             frame=frame,
             time=time,
-            **loader.about(),
+            **model.about(),
             width=width,
             height=height,
             detections=found,
@@ -123,7 +122,7 @@ class Detecting(NamedTuple):
 
 
 def plan_detecting(
-    loader: Loader,
+    model: Model,
     thresh: float,
     nms: float,
     classes: Classes,
@@ -140,7 +139,7 @@ def plan_detecting(
         )
         raise DarkcliError(message, hint="cut the place out of the picture, and ask about that")
     if why is not None:
-        require_layers(loader.network, option("why"))
-    search = search_for(loader, thresh, nms, classes, tile)
-    asked = None if why is None else find_class(loader.network, loader.files.names, why, "why")
+        as_darknet(model, option("why"))
+    search = model.search_for(thresh, nms, classes, tile)
+    asked = None if why is None else find_class(model.network, model.names, why, "why")
     return Detecting(search, asked, at)

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Generator, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from typing import cast
 
-from darkcli.batch import spread
-from darkcli.batch.planning import Spreading
-from darkcli.batch.tasks import Task
+from darkcli.batch import Workers, run_batch
 from darkcli.common.arguments import check_path
 from darkcli.common.files import File, PathLike
 from darkcli.common.outputs import Outputs
@@ -18,7 +15,7 @@ from darkcli.draw.frames import check_drawing, drawing_frames
 from darkcli.errors import InputError
 from darkcli.media.frames import Frame, Frames, picked_frames
 from darkcli.media.reading_frames import read_frames
-from darkcli.model import Model, load, loader_of
+from darkcli.model import Model, as_model
 from darkcli.predict.classes import Classes
 from darkcli.predict.records import NMS, THRESH
 from darkcli.tools.detect import Detections, plan_detecting
@@ -47,12 +44,12 @@ def detect_video(
     `InputError`. `jobs` and `executor` are as for `Model.detect_many`.
     """
     check_path("draw", draw, optional=True)
-    loader = loader_of(load(model) if isinstance(model, str | os.PathLike) else model)
-    spreading = Spreading(jobs, executor).checked()
-    detecting = plan_detecting(loader, thresh, nms, classes, tile, None, None)._replace(fit=fit)
+    model = as_model(model, reuse=True)
+    workers = Workers(jobs, executor)
+    detecting = plan_detecting(model, thresh, nms, classes, tile, None, None)._replace(fit=fit)
     work = detecting.work_for(None)
-    decoded = read_frames(video, frames, max_memory=loader.settings.max_memory)
-    outputs = Outputs([*loader.files.paths(), video], overwrite)
+    decoded = read_frames(video, frames, max_memory=model.settings.max_memory)
+    outputs = Outputs([*model.paths(), video], overwrite)
     if draw:
         check_drawing(draw, picked_frames(frames))
         outputs.claim(draw)
@@ -65,17 +62,17 @@ def detect_video(
             faults.append(error)
 
     def results() -> Generator[Detections, None, None]:
-        loader.runner().memory.clear()
-        turns = spread(loader, (Task(work, frame) for frame in good_frames()), None, spreading)
-        with closing(decoded), closing(turns), ExitStack() as stack:
+        model.reset()
+        batch = run_batch([model], work, good_frames(), workers)
+        with closing(decoded), closing(batch), ExitStack() as stack:
             draw_frame = None
-            for task, result in turns:
-                found, _ = result()
+            for result in batch:
+                found, _ = result.get()
                 if draw:
                     draw_frame = draw_frame or stack.enter_context(
                         drawing_frames(draw, outputs, labels, video)
                     )
-                    draw_frame(cast(Frame, task.source), found.detections)
+                    draw_frame(cast(Frame, result.source), found.detections)
                 yield found
         if faults:
             raise faults[0]

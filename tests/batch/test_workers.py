@@ -17,7 +17,7 @@ from support.processes import workers_of
 import darkcli as dk
 from darkcli import batch as workers
 from darkcli.batch import guests, planning
-from darkcli.model import loader_of
+from darkcli.model import as_darknet
 
 PATHS = sorted((SHAPES / "valid").glob("*.png"))[:12]
 WEIGHTS = SHAPES / "backup" / "shapes_final.weights"
@@ -243,7 +243,7 @@ def test_by_default_processes_start_only_where_they_pay(
 def test_the_default_heeds_cores_memory_and_inputs(monkeypatch, threads, limit, free, inputs, jobs):
     monkeypatch.setattr(planning, "free_memory", lambda: free)
     model = dk.load(SHAPES / "shapes.cfg", WEIGHTS, threads=threads, max_memory=limit)
-    assert planning.default_jobs(loader_of(model).runner(), inputs) == jobs
+    assert planning.default_jobs(as_darknet(model).runner(), inputs) == jobs
 
 
 def test_more_jobs_than_memory_allows_are_refused():

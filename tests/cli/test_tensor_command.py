@@ -164,7 +164,7 @@ def test_show_names_nan_and_infinity(darkcli):
 
 def test_a_stored_dump_of_format_1_opens_whole(tensor):
     """`forward --dump` wrote it for an upsample at half scale, a 4x4 maxpool and an avgpool."""
-    from darkcli.runtime.arrays.archive import Archive
+    from darkcli.runtime.npz import Archive
 
     x = np.arange(16).reshape(2, 2, 4) / 16
     pooled = x[:, 1:, 1::2] / 2

@@ -15,9 +15,9 @@ from support import SHAPES, TINY_DETECTOR, needs_onnx, write_model
 from darkcli import DarkcliError, InputError, load
 from darkcli.predict.boxes import overlap, to_centres
 from darkcli.predict.tiles import sightings
+from darkcli.predict.tiles.finding import TileBoxes
 from darkcli.predict.tiles.layout import MOST_TILES, Layout, count_tiles, tile_for
 from darkcli.predict.tiles.merging import merge
-from darkcli.predict.tiles.sightings import Sightings
 
 MODEL = SHAPES / "shapes.cfg", SHAPES / "backup" / "shapes_final.weights"
 DISC, SQUARE = 0, 1
@@ -53,7 +53,7 @@ def test_the_total_weight_is_the_sum_over_all_tiles(rng):
 def sighted(*rows):
     """Each row is a box of class 0, and its score."""
     table = np.array([[*box, score] for box, score in rows], np.float32).reshape(-1, 5)
-    return Sightings(np.zeros(len(rows), int), table[:, :4], table[:, 4], np.ones(len(rows), bool))
+    return TileBoxes(np.zeros(len(rows), int), table[:, :4], table[:, 4], np.ones(len(rows), bool))
 
 
 def faultless(window, objects, least=0.05):

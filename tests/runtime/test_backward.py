@@ -9,6 +9,7 @@ from darkcli.darknet import ops
 from darkcli.darknet.layers import INPUT
 from darkcli.darknet.network import lower
 from darkcli.darknet.shape import Shape, Window
+from darkcli.engines import Settings
 from darkcli.media.fitting import Placement
 from darkcli.predict.classify import class_scores
 from darkcli.predict.decoding import decode
@@ -23,7 +24,6 @@ from darkcli.runtime.kernels.activations import (
 from darkcli.runtime.numpy.backward import RULES, Tape, unfused
 from darkcli.runtime.numpy.steps import prepare
 from darkcli.runtime.runner import Runner
-from darkcli.runtime.settings import Settings
 from darkcli.runtime.weights.constants import evaluate
 from darkcli.runtime.weights.initial import random_weights
 from darkcli.tools.explain.targets import prediction_target

@@ -14,13 +14,13 @@ from support import RECORDED, synthetic, write_cfg
 
 from darkcli import read_network
 from darkcli.darknet import ops
+from darkcli.engines import Settings
+from darkcli.model import DarknetModel
 from darkcli.project.locate import ModelFiles
 from darkcli.runtime.kernels import activations as numpy_activations
-from darkcli.runtime.loader import Loader
 from darkcli.runtime.onnx import rules
 from darkcli.runtime.onnx.graph import Graph
 from darkcli.runtime.onnx.session import Session
-from darkcli.runtime.settings import Settings
 from darkcli.tools.export.model import Form, build_model
 from darkcli.tools.export.verify import verify
 
@@ -33,7 +33,7 @@ def open_runner(network, weights, settings):
     """`weights` is a file, or the seed of random ones."""
     random = isinstance(weights, int)
     files = ModelFiles(network.document, None if random else weights, dialect=network.dialect.name)
-    return Loader(files, settings, random=random, seed=weights if random else 0).runner()
+    return DarknetModel(files, settings, random=random, seed=weights if random else 0).runner()
 
 
 def head(filters, text):
@@ -82,7 +82,7 @@ def test_recorded_network_gives_darknets_values_and_verifies_in_a_batch(cfg, her
     runner = open_runner(network, "w.weights", Settings("onnxruntime", threads=1))
     samples = synthetic.make_input(run["input"]).reshape(-1, *network.input_shape)
 
-    steps = [dict(runner.run(x, range(len(network.layers)))) for x in samples]
+    steps = [dict(runner.run_layers(x, range(len(network.layers)))) for x in samples]
 
     probes = {index: probe for index, probe in enumerate(run["probes"]) if probe}
     assert probes
@@ -127,7 +127,7 @@ def test_the_mean_of_a_window_outside_the_input_is_nan(here):
     cfg = write_cfg("x.cfg", "[net] width=2 height=2 channels=1 [local_avgpool] size=2 padding=4")
     runner = open_runner(read_network(cfg), 0, Settings("onnxruntime"))
 
-    ((_, found),) = runner.run(np.array([[[1, 2], [3, 4]]], np.float32), [0])
+    ((_, found),) = runner.run_layers(np.array([[[1, 2], [3, 4]]], np.float32), [0])
 
     inside = [[1, 1.5, 2], [2, 2.5, 3], [3, 3.5, 4]]
     np.testing.assert_array_equal(found[0], np.pad(inside, 1, constant_values=np.nan))

@@ -12,7 +12,7 @@ from support import loops, write_model
 import darkcli
 from darkcli.darknet import ops
 from darkcli.darknet.shape import Shape, Window
-from darkcli.model import loader_of
+from darkcli.model import as_darknet
 from darkcli.runtime.kernels import convolution, depthwise, winograd
 from darkcli.runtime.kernels.activations import activate
 from darkcli.runtime.kernels.statistics import Statistics
@@ -96,7 +96,7 @@ def test_a_fused_bottleneck_equals_its_three_layers(here, rng, middle, first, jo
         f"[conv] filters=12 groups=12 {middle} activation=relu [conv] filters=4 activation=leaky",
     )
     model = darkcli.load(cfg, threads=threads)
-    runner = loader_of(model).runner()
+    runner = as_darknet(model).runner()
     program, constants = runner.program, runner.constants
     steps = [prepare(node, constants, Tuning(1, True)) for node in program.nodes]
     assert len(fuse(program, steps, {2}, threads)[1]) == (1 if joined else 3)

@@ -10,7 +10,7 @@ from PIL import Image
 from support import SHAPES, TINY_CLASSIFIER, write_model
 
 import darkcli as library
-from darkcli.model import loader_of
+from darkcli.model import as_darknet
 from darkcli.tools.agreement import measure_agreement
 from darkcli.tools.agreement.samples import open_samples
 
@@ -131,7 +131,7 @@ def test_a_picture_that_opencv_could_not_read_is_explained(shapes_onnx):
 
 
 def test_a_subset_keeps_its_labels_and_a_port_may_be_bytes(shapes_onnx):
-    samples = open_samples(loader_of(WEIGHTS), DATA).take(range(0, 60, 3))
+    samples = open_samples(as_darknet(WEIGHTS), DATA).take(range(0, 60, 3))
 
     result = measure_agreement(shapes_onnx.read_bytes(), samples)
 

@@ -17,7 +17,7 @@ from onnx.reference import ReferenceEvaluator
 from support import RECORDED, write_model
 
 import darkcli as dk
-from darkcli.model import loader_of
+from darkcli.model import as_darknet
 from darkcli.tools.export.smaller.channels import measure_channels
 from darkcli.tools.export.smaller.int8.equalising import equalise
 from darkcli.tools.export.smaller.int8.ranges import Histogram
@@ -135,7 +135,7 @@ def uneven(weights):
 
 
 def test_equalising_evens_out_channels_and_keeps_the_function(cfg, inputs):
-    steps = Steps(loader_of(edited(cfg, uneven)).runner())
+    steps = Steps(as_darknet(edited(cfg, uneven)).runner())
     channels, first = measure_channels(steps, inputs), steps.nodes[0].output.id
     before = channels[first].extents
 

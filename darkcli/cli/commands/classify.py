@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor
+from functools import partial
 
 import click
 
@@ -54,16 +55,14 @@ def command(
 
     As in Darknet, the alexeyab dialect resizes and crops a picture, and pjreddie letterboxes it.
     """
-    from darkcli.model import as_work, loader_of
-
     inputs = InputsWithVideo(given, listing, recursive, jobs, executor, frames)
     model = given.load(reuse=inputs.reuse, ready_for=require_classifier)
     inputs.announce_frames(model.network)
     if form == "csv":
         echo_heading(inputs.has_frames)
-    work = as_work(darkcli.classify, top=top, fit=fit, layout=layout)
+    work = partial(darkcli.classify, top=top, fit=fit, layout=layout)
     inputs.each(
-        loader_of(model),
+        model,
         lambda _: work,
         lambda _, found: echo_classes(found, form, inputs.has_frames),
         form,

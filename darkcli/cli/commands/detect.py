@@ -116,7 +116,6 @@ def command(
     """
     from darkcli.cli.options.drawings import DetectFiles
     from darkcli.cli.render.detect import writer
-    from darkcli.model import loader_of
     from darkcli.tools.detect import Detections, plan_detecting
 
     if (form == "yolo") != bool(output):
@@ -132,11 +131,11 @@ def command(
         raise click.UsageError("--no-labels is for --draw.")
     inputs = InputsWithVideo(given, listing, recursive, jobs, executor, frames)
     model = given.load(reuse=inputs.reuse, ready_for=require_detector)
-    loader, classes = loader_of(model), _split(wanted, model.names) or None
-    detecting = plan_detecting(loader, thresh, nms, classes, tile, why, at)
+    classes = _split(wanted, model.names) or None
+    detecting = plan_detecting(model, thresh, nms, classes, tile, why, at)
     detecting = detecting._replace(fit=fit, layout=layout, labels=not no_labels)
     inputs.announce_frames(model.network)
-    outputs = Outputs([*loader.files.paths(), listing, *inputs.known], overwrite)
+    outputs = Outputs([*model.paths(), listing, *inputs.known], overwrite)
     files = DetectFiles(inputs, outputs, draw, output, with_text=not no_labels)
     inputs.watching = files.of_clip if draw else None
     with files.writing(), writer(form, model, inputs.has_frames, inputs.many) as write:
@@ -146,7 +145,7 @@ def command(
             write(found[0])
 
         inputs.each(
-            loader, lambda picture: detecting.work_for(files.drawing_of(picture)), show, form
+            model, lambda picture: detecting.work_for(files.drawing_of(picture)), show, form
         )
 
 

@@ -26,9 +26,8 @@ from darkcli.cli.options.shared import (
 from darkcli.cli.options.workers import worker_options
 from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.cli.render.tracking import progress_bars
-from darkcli.darknet.network.purpose import finds_boxes
+from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
-from darkcli.project.companions import is_exported
 
 if TYPE_CHECKING:
     from darkcli.tools.evaluate.records import Evaluation, Ranking
@@ -133,7 +132,7 @@ def _run(
 
     checkpoints, sizes, several = candidates
     model = first_candidate(given, candidates)
-    if min_map is not None and not finds_boxes(model.network):
+    if min_map is not None and not model.network.finds_boxes:
         raise DarkcliError("--min-map is for a detector", hint="leave it out")
     if several:
         return darkcli.rank_checkpoints(model, source, checkpoints or None, sizes=sizes, **options)

@@ -154,7 +154,7 @@ def command(
         if form == "json":
             echo_json(result)
         else:
-            echo_export(result, model.network)
+            echo_export(result, as_darknet(model).network)
     if result.output is None:
         raise SystemExit(FOUND)
 

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor
+from functools import partial
 
 import click
 
@@ -76,7 +77,7 @@ def command(
     Inputs are pictures, .npy arrays or folders of them. An array's leading axis is a batch, or
     for a recurrent network a sequence. Without weights, it shows what random ones give.
     """
-    from darkcli.model import as_work, loader_of
+    from darkcli.model import as_darknet
     from darkcli.tools.explain.forward import Activations
 
     target = destination(output, form) if output else None
@@ -88,8 +89,8 @@ def command(
         raise click.UsageError("--time runs in one process, so that nothing else takes its time.")
     if executor and (dump or output or maps):
         raise click.UsageError("--dump, -o and --maps write files here; leave out --cluster.")
-    loader = loader_of(given.load(reuse=inputs.reuse))
-    work = as_work(
+    model = as_darknet(given.load(reuse=inputs.reuse))
+    work = partial(
         darkcli.forward,
         layers=layers,
         until=until,
@@ -108,10 +109,8 @@ def command(
         elif output != "-":
             echo_activations(result)
 
-    inputs.each(
-        loader if dump or output else loader.or_random,
-        lambda _: work,
-        show,
-        form,
-        None if until is None else layer_index(loader.network, until, "until"),
-    )
+    if not (dump or output):
+        model = model.or_random()
+    if until is not None:
+        model = model.until(layer_index(model.network, until, "until"))
+    inputs.each(model, lambda _: work, show, form)

@@ -40,11 +40,10 @@ def command(
 
     The array is float32, CxHxW, RGB, from 0 to 1.
     """
-    from darkcli.model import loader_of
     from darkcli.tools.tensor.files import write_samples
 
     model, picture, target = given.load(), single_input(given, "preprocess"), destination(output)
-    outputs = Outputs([*loader_of(model).files.paths(), picture], overwrite)
+    outputs = Outputs([*model.paths(), picture], overwrite)
     array = model.preprocess(picture, fit=fit, layout=layout)
     write_samples(array, target, outputs)
     if output != "-":

@@ -23,8 +23,7 @@ from darkcli.cli.render.progress import progress
 from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.common.files import File
 from darkcli.common.paths import shared_folder
-from darkcli.darknet.network import Network
-from darkcli.darknet.network.purpose import is_recurrent
+from darkcli.darknet.network.purpose import Signature
 from darkcli.errors import DarkcliError, InputError, note
 from darkcli.project.lists import (
     Listed,
@@ -35,9 +34,8 @@ from darkcli.project.lists import (
 )
 
 if TYPE_CHECKING:
-    from darkcli.batch import Turn
-    from darkcli.batch.tasks import Task, Work
-    from darkcli.runtime.loader import Loader
+    from darkcli.batch import Result, Task, Work
+    from darkcli.model import Model
 
 T = TypeVar("T")
 Show = Callable[[Any, T], None]  # takes an input and its result
@@ -109,35 +107,33 @@ class Inputs:
             raise DarkcliError(f"{what} takes a single input", hint="run it once for each")
         return self.known[0]
 
-    def announce_frames(self, network: Network) -> None:
-        if self.repeats and is_recurrent(network):
+    def announce_frames(self, network: Signature) -> None:
+        if self.repeats and network.recurrent:
             note("this network is recurrent, so each input is a frame that follows the one before")
 
     def each(
         self,
-        loader: Loader,
+        model: Model,
         work_for: Callable[[Any], Work[T]],
         show: Show[T],
         form: str,
-        last: int | None = None,
     ) -> None:
         """Do each input's work, and show the results in order. The status is 2 if any failed."""
-        from darkcli.batch import spread
-        from darkcli.batch.planning import Spreading
+        from darkcli.batch import Workers, run_tasks
         from darkcli.media.sources import file_of
 
         total = self._count_tasks()
-        spreading = Spreading(self._jobs, self._executor)
-        turns = spread(loader, self._tasks(loader, work_for, form), total, spreading, last)
+        workers = Workers(self._jobs, self._executor)
+        batch = run_tasks([model], self._tasks(model, work_for, form), total, workers)
         failures = count = 0
-        with closing(turns), progress(self.repeats, total) as advance:
-            for turn in turns:
+        with closing(batch), progress(self.repeats, total) as advance:
+            for result in batch:
                 count += 1
                 try:
-                    self._take(turn, turns, show, advance)
+                    self._take(result, batch, show, advance)
                 except InputError as error:
                     failures += 1
-                    _show_failure(str(file_of(turn[0].source)), error, form)
+                    _show_failure(str(file_of(result.source)), error, form)
                 advance()
         if not count:
             note("the list of inputs is empty")
@@ -147,33 +143,36 @@ class Inputs:
             raise SystemExit(FAILED)
 
     def _take(
-        self, turn: Turn[T], later: Iterator[Turn[T]], show: Show[T], advance: Callable[[], None]
+        self,
+        result: Result[T],
+        later: Iterator[Result[T]],
+        show: Show[T],
+        advance: Callable[[], None],
     ) -> None:
         """Show one input's result. One that has several takes the others from `later`."""
-        task, result = turn
         with remarks_last():
-            show(task.source, result())
+            show(result.source, result.get())
 
     def _count_tasks(self) -> int | None:
         return None if self.streams else len(self.known)
 
     def _tasks(
-        self, loader: Loader, work_for: Callable[[Any], Work[T]], form: str
+        self, model: Model, work_for: Callable[[Any], Work[T]], form: str
     ) -> Iterator[Task[T] | None]:
-        from darkcli.batch.tasks import failing
+        from darkcli.batch import failing
 
         for names in chain([self.known], _arriving() if self.streams else []):
             for name in names:
                 try:
-                    yield from self._tasks_of(name, loader, work_for, form)
+                    yield from self._tasks_of(name, model, work_for, form)
                 except InputError as error:
                     yield failing(placeholder(name), error)
             yield None  # whoever sends the paths may wait for these results first
 
     def _tasks_of(
-        self, name: str, loader: Loader, work_for: Callable[[Any], Work[T]], form: str
+        self, name: str, model: Model, work_for: Callable[[Any], Work[T]], form: str
     ) -> Iterator[Task[T] | None]:
-        from darkcli.batch.tasks import Task
+        from darkcli.batch import Task
 
         source = input_source(name)
         yield Task(work_for(source), source)

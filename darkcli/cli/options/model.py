@@ -24,10 +24,10 @@ from darkcli.cli.options.streams import read_once, text_source
 from darkcli.common.files import File, is_missing
 from darkcli.common.hints import option
 from darkcli.darknet.bundled import DEFAULT_CFG, bundled_cfg, bundled_names
-from darkcli.darknet.network import Network
-from darkcli.darknet.network.exported import needs_cfg
+from darkcli.darknet.network.purpose import Signature, needs_cfg
+from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note
-from darkcli.project.companions import is_archive, is_exported, kind_of
+from darkcli.project.companions import is_archive, kind_of
 from darkcli.project.locate import cfgs_here
 
 if TYPE_CHECKING:
@@ -75,14 +75,13 @@ class ModelArguments:
         return None
 
     def load(
-        self, *, reuse: bool = False, ready_for: Callable[[Network], None] | None = None
+        self, *, reuse: bool = False, ready_for: Callable[[Signature], None] | None = None
     ) -> Model:
         """`reuse` says that there are many inputs.
 
         With `ready_for`, which refuses a network of the wrong kind, all is read and prepared now,
         so that nothing is printed for a model that cannot run.
         """
-        from darkcli.model import loader_of
 
         model = darkcli.load(
             self.cfg_source(),
@@ -99,11 +98,11 @@ class ModelArguments:
             max_memory=self.max_memory,
             lazy=True,
         )
-        if self.seed is not None and loader_of(model).path:
+        if self.seed is not None and model.path:
             raise DarkcliError("--seed is for random weights", hint="add --random-weights")
         if ready_for:
             ready_for(model.network)
-            loader_of(model).prepare()
+            model.prepare()
         return model
 
 

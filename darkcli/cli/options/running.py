@@ -6,6 +6,7 @@ import click
 
 from darkcli.cli.options.shared import Command, Decorator, stacked
 from darkcli.common.units import parse_bytes
+from darkcli.engines import ENGINES
 
 
 def _bytes(ctx: click.Context, param: click.Parameter, text: str | None) -> int | None:
@@ -33,7 +34,7 @@ _OPTIONS = [
 _ENGINE_OPTIONS = [
     click.option(
         "--engine",
-        type=click.Choice(["numpy", "onnxruntime"]),
+        type=click.Choice(list(ENGINES)),
         default="numpy",
         help="onnxruntime is quicker on many pictures, and needs the onnx extra.",
     ),

@@ -12,8 +12,8 @@ from darkcli.cli.options.checkpoints import Candidates
 from darkcli.cli.options.labelled import Labelled
 from darkcli.cli.options.model import ModelArguments
 from darkcli.cli.options.shared import Command, Probability, stacked
+from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
-from darkcli.project.companions import is_exported
 
 if TYPE_CHECKING:
     from darkcli.model import Model
@@ -59,14 +59,13 @@ def scored_source(given: ModelArguments, labelled: Labelled) -> str | Sequence[s
 
 def first_candidate(given: ModelArguments, candidates: Candidates) -> Model:
     """The first checkpoint at the first size, which stands for them all."""
-    from darkcli.model import loader_of
 
     checkpoints, sizes, _ = candidates
     # The others share the first one's cfg, and an exported file has none.
     weights = min(checkpoints, key=is_exported, default=None)
     first = replace(given, weights=weights, size=next(iter(sizes), None))
     model = first.load(reuse=True)
-    if not loader_of(model).has_weights:  # the usual hint offers random ones, which score nothing
+    if not model.has_weights:  # the usual hint offers random ones, which score nothing
         hint = "name a .weights file, or a folder of checkpoints to rank, such as backup/"
-        raise DarkcliError(f"there are no weights for {model.network.document.file}", hint=hint)
+        raise DarkcliError(f"there are no weights for {model.network.file}", hint=hint)
     return model

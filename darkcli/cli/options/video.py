@@ -17,8 +17,7 @@ from darkcli.cli.options.model import ModelArguments
 from darkcli.cli.options.streams import placeholder
 from darkcli.cli.render.remarks import remarks_last
 from darkcli.common.files import File, label
-from darkcli.darknet.network import Network
-from darkcli.darknet.network.purpose import is_recurrent
+from darkcli.darknet.network.purpose import Signature
 from darkcli.errors import DarkcliError, InputError, note
 from darkcli.media.frames import EVERY_FRAME, Frame, picked_frames
 from darkcli.media.peeking import Peeked
@@ -26,9 +25,8 @@ from darkcli.project.lists import PICTURE_SUFFIXES, pictures_in
 from darkcli.project.video_kinds import is_video, is_video_file
 
 if TYPE_CHECKING:
-    from darkcli.batch import Turn
-    from darkcli.batch.tasks import Task, Work
-    from darkcli.runtime.loader import Loader
+    from darkcli.batch import Result, Task, Work
+    from darkcli.model import Model
 
 T = TypeVar("T")
 _MOST_COUNTED = 20  # videos, each of which has to be opened for its length
@@ -94,10 +92,10 @@ class InputsWithVideo(Inputs):
     def _plays(self) -> bool:
         return self.has_frames and len(self.frames or EVERY_FRAME) > 1
 
-    def announce_frames(self, network: Network) -> None:
+    def announce_frames(self, network: Signature) -> None:
         if not self.has_frames:
             super().announce_frames(network)
-        elif super().repeats and is_recurrent(network):
+        elif super().repeats and network.recurrent:
             note("this network is recurrent, and starts afresh with each video")
 
     def _search(self, folder: str, recursive: bool) -> list[str]:
@@ -134,10 +132,10 @@ class InputsWithVideo(Inputs):
         return count
 
     def _tasks_of(
-        self, name: str, loader: Loader, work_for: Callable[[Any], Work[T]], form: str
+        self, name: str, model: Model, work_for: Callable[[Any], Work[T]], form: str
     ) -> Iterator[Task[T] | None]:
         """A clip's frames are followed by a task that is no frame, and says how it ended."""
-        from darkcli.batch.tasks import Task
+        from darkcli.batch import Task
         from darkcli.media.reading_frames import read_frames
 
         if re.match(r"[a-z]{3,}://", name) and not os.path.exists(name):
@@ -152,8 +150,8 @@ class InputsWithVideo(Inputs):
             raise InputError(message, hint="--frames : adds them", file=name)
         yield None  # earlier inputs are finished first, so that one clip is under way at a time
         self._clip, self._given_up = clip, False
-        loader.runner().memory.clear()
-        frames = read_frames(source, self.frames, max_memory=loader.settings.max_memory)
+        model.reset()
+        frames = read_frames(source, self.frames, max_memory=model.settings.max_memory)
         try:
             with closing(frames):
                 for frame in frames:
@@ -161,33 +159,36 @@ class InputsWithVideo(Inputs):
                     if self._given_up:
                         break
         finally:
-            loader.runner().memory.clear()
+            model.reset()
         yield Task(lambda *_: cast(T, None), placeholder(name))
 
     def _take(
-        self, turn: Turn[T], later: Iterator[Turn[T]], show: Show[T], advance: Callable[[], None]
+        self,
+        result: Result[T],
+        later: Iterator[Result[T]],
+        show: Show[T],
+        advance: Callable[[], None],
     ) -> None:
-        task, result = turn
-        if not isinstance(task.source, Frame):
-            return super()._take(turn, later, show, advance)
+        if not isinstance(result.source, Frame):
+            return super()._take(result, later, show, advance)
         assert self._clip
         try:
             with self.watching(self._clip) if self.watching else nullcontext(None) as watch:
-                while isinstance(frame := task.source, Frame):
+                while isinstance(frame := result.source, Frame):
                     with remarks_last():
-                        found = _result_of(frame, result)
+                        found = _result_of(frame, result.get)
                         if watch:
                             watch(frame, found)
                         show(frame, found)
-                    task, result = next(later)
-                    if isinstance(task.source, Frame):  # the last is counted as the input
+                    result = next(later)
+                    if isinstance(result.source, Frame):  # the last is counted as the input
                         advance()
         except InputError:
             self._given_up = True
-            while isinstance(task.source, Frame):
-                task, _ = next(later)
+            while isinstance(result.source, Frame):
+                result = next(later)
             raise
-        result()  # the error of a cut file, which comes once its good frames are drawn
+        result.get()  # the error of a cut file, which comes once its good frames are drawn
         return None
 
 

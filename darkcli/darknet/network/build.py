@@ -1,10 +1,14 @@
-"""From a document to layers with shapes, going on past faults so that all of them are found."""
+"""From a document to layers with shapes, going on past faults so that all of them are found.
+
+Unless a dialect is given, the cfg's sections, keys and words tell which fork it was written for.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Integral
+from typing import NamedTuple
 
 from darkcli.common.arguments import wrong
 from darkcli.common.files import File
@@ -14,11 +18,23 @@ from darkcli.common.wording import closest
 from darkcli.darknet.cfg.document import Document, Section
 from darkcli.darknet.cfg.net import NET_NAMES, Net
 from darkcli.darknet.cfg.opening import open_cfg
-from darkcli.darknet.dialects import ALEXEYAB, PJREDDIE, Dialect, dialect_named
+from darkcli.darknet.cfg.options import Choice, Options
+from darkcli.darknet.dialects import (
+    AB,
+    ALEXEYAB,
+    EVERY_FORK,
+    LEFT_OVER_KEYS,
+    PJ,
+    PJREDDIE,
+    PJREDDIE_KEYS,
+    Dialect,
+    Fork,
+    dialect_named,
+)
 from darkcli.darknet.faults import Fault, FaultError
 from darkcli.darknet.layers import INPUT, REGISTRY, Layer
-from darkcli.darknet.network.evidence import pjreddie_evidence
-from darkcli.darknet.network.records import Draft, Guessed, Network, UnknownLayer
+from darkcli.darknet.layers.yolo import MaskedHead
+from darkcli.darknet.network.records import Draft, Evidence, Guessed, Network, UnknownLayer
 from darkcli.darknet.shape import Shape
 
 Size = int | tuple[int, int] | None  # width, height
@@ -201,3 +217,47 @@ def _unknown(layer: Layer) -> Fault:
     close = closest(name, REGISTRY)
     hint = f"did you mean [{REGISTRY[close[0]].kind}]?" if close else "no fork of Darknet has it"
     return Fault("unknown-section", layer.line, f"[{name}] is not a layer type", hint)
+
+
+class _Sign(NamedTuple):
+    """Something in a cfg that only some forks know."""
+
+    forks: Fork
+    what: str
+    line: int
+    key: str = ""
+
+
+def _signs(draft: Draft) -> Iterator[_Sign]:
+    yield from _key_signs(draft.net)
+    for layer in draft.layers:
+        if layer.forks and layer.forks != EVERY_FORK:
+            yield _Sign(layer.forks, f"[{layer.kind}]", layer.line)
+        if layer.forks:
+            yield from _key_signs(layer)
+
+
+def _key_signs(options: Options) -> Iterator[_Sign]:
+    for key, text, line in options.section.entries:
+        option = options.declared.get(key)
+        if option and option.forks != EVERY_FORK:
+            yield _Sign(option.forks, f"{key}=", line, key)
+        if isinstance(option, Choice) and option.choices.get(text or "", EVERY_FORK) != EVERY_FORK:
+            yield _Sign(option.choices[text or ""], f"{key}={text}", line, key)
+
+
+def pjreddie_evidence(draft: Draft) -> Evidence | None:
+    """Why a cfg, drafted in AlexeyAB's dialect, is pjreddie's after all; None if it is not."""
+    found = None
+    for sign in _signs(draft):
+        if AB in sign.forks and PJ not in sign.forks and sign.key not in LEFT_OVER_KEYS:
+            return None
+        if sign.forks is PJ and (not sign.key or sign.key in PJREDDIE_KEYS):
+            found = found or Evidence(sign.what, sign.line)
+    if found or any(isinstance(layer, MaskedHead) for layer in draft.layers):
+        return found
+    clashes = {fault.line for fault in draft.shape_faults if fault.kind == "sizes-differ"}
+    for layer in draft.layers:
+        if layer.kind == "shortcut" and layer.line_of("from") in clashes:
+            return Evidence("a shortcut of unequal sizes", layer.line_of("from"))
+    return None

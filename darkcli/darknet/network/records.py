@@ -13,6 +13,7 @@ from darkcli.darknet.dialects import Dialect, Fork
 from darkcli.darknet.faults import Fault
 from darkcli.darknet.layers import Layer, Param
 from darkcli.darknet.layers.head import Head
+from darkcli.darknet.layers.recurrent import Recurrent
 from darkcli.darknet.shape import Shape
 from darkcli.errors import DarkcliError
 
@@ -89,6 +90,24 @@ class Network:
         if not self.heads and self.classes:
             return "crop"
         return "letterbox" if self.net.letter_box else "stretch"
+
+    @property
+    def file(self) -> str:
+        """The cfg, as messages name it."""
+        return self.document.file
+
+    @property
+    def finds_boxes(self) -> bool:
+        return bool(self.heads)
+
+    @property
+    def nms_penalty(self) -> float | None:
+        """A detector's kind of NMS, which is its last head's."""
+        return self.heads[-1].overlap()
+
+    @property
+    def recurrent(self) -> bool:
+        return any(isinstance(layer, Recurrent) for layer in self.layers)
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.predict.tiles.sightings import SAME, Sightings, same_class_pairs
+from darkcli.predict.tiles.finding import SAME, TileBoxes, same_class_pairs
 from darkcli.tensor import Array
 
 _WITHIN = 0.6  # of a box, that must lie in another for it to be a piece of that
@@ -27,7 +27,7 @@ class Links(NamedTuple):
     pieces: Array  # M x 2: a box, and one that it lies in, which is too much for the first's tile
 
 
-def find_links(seen: Sightings, tiles: Array, is_cut: Array, windows: Array) -> Links:
+def find_links(seen: TileBoxes, tiles: Array, is_cut: Array, windows: Array) -> Links:
     """`tiles` has the row of `windows` for each sighting, in rising order."""
     empty = np.empty((0, 2), np.int32)
     same, agreement, pieces = [empty], [np.empty(0, np.float32)], [empty]
@@ -46,7 +46,7 @@ def find_links(seen: Sightings, tiles: Array, is_cut: Array, windows: Array) -> 
 
 
 def _facing_pairs(
-    seen: Sightings, tiles: Array, windows: Array
+    seen: TileBoxes, tiles: Array, windows: Array
 ) -> Iterator[tuple[Array, Array, Array]]:
     """For two tiles that overlap: pairs of their boxes that reach into the overlap, and that."""
     ends = np.searchsorted(tiles, np.arange(len(windows) + 1))

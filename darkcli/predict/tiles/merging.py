@@ -7,21 +7,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from darkcli.predict.tiles.finding import TileBoxes
 from darkcli.predict.tiles.grouping import find_links, group
 from darkcli.predict.tiles.layout import Layout
-from darkcli.predict.tiles.sightings import Sightings
 from darkcli.tensor import Array
 
 _OUTWARDS = np.array([-1, -1, 1, 1])  # the direction of each edge of a box
 _FIRM = 0.5  # of an object's score, from which a tile counts as having found it
 
 
-def merge(layout: Layout, parts: Sequence[Sightings], thresh: float) -> tuple[Array, Array, Array]:
+def merge(layout: Layout, parts: Sequence[TileBoxes], thresh: float) -> tuple[Array, Array, Array]:
     """Class ids, corners in pixels and scores, from the sightings of each of the layout's windows.
 
     Some of the scores may be under `thresh`.
     """
-    seen = Sightings.joined(parts)
+    seen = TileBoxes.joined(parts)
     tiles = np.repeat(np.arange(len(parts)), [len(part.score) for part in parts])
     cut = layout.cut_edges(seen.box, tiles)
     is_cut = np.asarray(cut.any(axis=1))

@@ -1,4 +1,8 @@
-"""Programs as ONNX graphs, and running those in onnxruntime. It all needs the `onnx` extra."""
+"""The ONNX engine: programs as graphs, exported files, and running either in onnxruntime.
+
+`runner` runs a cfg with weights, and `predictor` an exported file. They import the `onnx` extra
+only when they use it.
+"""
 
 from __future__ import annotations
 

@@ -5,19 +5,42 @@ from __future__ import annotations
 import io
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from typing import Any
-
-import onnxruntime as ort
+from typing import Any, NamedTuple
 
 from darkcli.common.cores import usable_cores
 from darkcli.common.hints import option
+from darkcli.darknet.cfg.sidecars import Tree
+from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, note
-from darkcli.runtime.settings import Settings
+from darkcli.runtime.onnx import require_runtime
 from darkcli.tensor import Array
 
 _SUFFIX = "ExecutionProvider"
 _CPU = "CPUExecutionProvider"
 _REMOTE = ("AzureExecutionProvider",)  # it calls web services, and has no operator of a network
+Sizes = tuple[int, ...]  # the batch first
+
+
+class Interface(NamedTuple):
+    """The tensors that go in and come out, by name."""
+
+    entry: str  # the input that takes the picture
+    inputs: dict[str, Sizes]
+    outputs: dict[str, Sizes]  # without the states
+    states: dict[str, str]  # for each input that is one, the output with its next value
+
+    @property
+    def batch(self) -> int:
+        return self.inputs[self.entry][0]
+
+
+class StoredGraph(NamedTuple):
+    """An exported file, as it is kept in memory."""
+
+    data: bytes  # the whole file
+    interface: Interface
+    tree: Tree | None  # a classifier's
+    running_bytes: int
 
 
 class Session:
@@ -26,8 +49,12 @@ class Session:
     def __init__(
         self, model: bytes, settings: Settings, *, optimized: bool = True, file: object = None
     ) -> None:
+        require_runtime("the onnxruntime engine")
+        import onnxruntime as ort
+
         self._file = file
-        provider, options = _provider(settings.provider or "CPU"), ort.SessionOptions()
+        provider = _provider(settings.provider or "CPU", ort.get_available_providers())
+        options = ort.SessionOptions()
         options.log_severity_level = 4  # its errors reach us as exceptions
         options.intra_op_num_threads = settings.threads or usable_cores()
         if not optimized:
@@ -65,8 +92,7 @@ class Session:
             raise DarkcliError(message, file=self._file) from None
 
 
-def _provider(name: str) -> str:
-    every: list[str] = ort.get_available_providers()
+def _provider(name: str, every: list[str]) -> str:
     found = next((p for p in every if p.lower() in (name.lower(), (name + _SUFFIX).lower())), None)
     if found and found not in _REMOTE:
         return found

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection, Iterator
 from typing import BinaryIO
 
 import numpy as np
 
 from darkcli.common.files import PathLike, reading
 from darkcli.common.hints import either
-from darkcli.darknet.network import Network
-from darkcli.darknet.weights.header import read_header
+from darkcli.darknet.network import Network, Slot
+from darkcli.darknet.weights.header import Header, read_header
 from darkcli.darknet.weights.misfit import explain_misfit, misfit_error
+from darkcli.darknet.weights.spread import Spread
 from darkcli.errors import DarkcliError, warn
+from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.runtime.kernels.threads import run_parallel, split
 from darkcli.runtime.weights.arrays import FLOAT, Weights
 from darkcli.tensor import Array
@@ -74,3 +77,18 @@ def _refuse_numload(network: Network, last: int) -> None:
             message = "numload is not supported: Darknet leaves the other filters untrained"
             hint = "it is meant for starting a training run; remove it to run trained weights"
             raise network.document.error(layer.line_of("numload"), message, hint)
+
+
+def read_arrays(
+    file: BinaryIO, header: Header, network: Network, layers: Collection[int]
+) -> Iterator[tuple[Slot, Array]]:
+    """The arrays of some layers, flat and as stored. The file must hold them."""
+    for slot in network.slots:
+        if slot.layer in layers:
+            file.seek(header.size + FLOAT.itemsize * slot.offset)
+            yield slot, read_floats(file, slot.param.size, file.name)
+
+
+def spread_of(slot: Slot, values: Array) -> Spread:
+    found = Statistics(values).figures()
+    return Spread(slot, found.min, found.max, found.mean, found.std, found.nan, found.inf)

@@ -30,6 +30,10 @@ def random_weights(network: Network, seed: int = 0, until: int | None = None) ->
     return Weights(network, Header(), buffer)
 
 
+def random_notice(seed: int) -> str:
+    return f"using random weights (seed {seed}), so the values mean nothing"
+
+
 def _range(layer: Layer, param: Param, gain: float) -> tuple[float, float]:
     if param.role != "weights":
         return _RANGES[param.role]

@@ -14,7 +14,7 @@ from darkcli.media.fitting import Placement
 from darkcli.predict.boxes import on_picture
 from darkcli.predict.decoding import Candidates, decode
 from darkcli.predict.detect import find_candidates, survivors
-from darkcli.runtime.arrays.dump import layer_key
+from darkcli.runtime.npz import layer_key
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 from darkcli.tools.agreement.differences import Boxes, Difference, box_difference

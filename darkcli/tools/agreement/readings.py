@@ -15,7 +15,7 @@ import numpy as np
 
 from darkcli.darknet.shape import Shape
 from darkcli.predict.boxes import to_centres
-from darkcli.runtime.onnx.metadata import BOXES, CONFS, OBJECTNESS
+from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
 from darkcli.tensor import Array
 
 Outputs = Mapping[str, Array]

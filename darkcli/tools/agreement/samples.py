@@ -18,10 +18,10 @@ from darkcli.errors import DarkcliError, InputError
 from darkcli.media.feed import Feed
 from darkcli.media.frames import Frame
 from darkcli.media.sources import Source, file_of
+from darkcli.model import DarknetModel
 from darkcli.project.companions import kind_of
 from darkcli.project.lists import pictures_in
 from darkcli.project.video_kinds import is_video_file
-from darkcli.runtime.loader import Loader
 from darkcli.tools.agreement.finding import find_pictures
 from darkcli.tools.agreement.stills import Still, StillReader, stills_of
 from darkcli.tools.evaluate.scoring import Scoring, refuse, scoring_for
@@ -40,7 +40,7 @@ class Sample(NamedTuple):
 class Samples:
     """They are read one at a time, so any number fit in memory."""
 
-    loader: Loader
+    model: DarknetModel
     scoring: Scoring  # with the fit
     split: str
     pictures: Sequence[Sample]
@@ -65,7 +65,7 @@ class Samples:
         With a `title`, a command shows a progress bar.
         """
         source = object()  # the last that was read, since the rows of an array share theirs
-        with closing(StillReader(self.loader.settings.max_memory)) as stills:
+        with closing(StillReader(self.model.settings.max_memory)) as stills:
             for sample in tracked(self.pictures, title) if title else self.pictures:
                 try:
                     if isinstance(sample.source, Still):
@@ -84,11 +84,11 @@ class Samples:
     def read(self, source: Source | Feed) -> Feed:
         if isinstance(source, Feed):
             return source
-        return self.loader.feed(source, self.scoring.fit, self.layout, self.bgr)
+        return self.model.feed(source, self.scoring.fit, self.layout, self.bgr)
 
 
 def open_samples(
-    loader: Loader,
+    model: DarknetModel,
     source: SampleSource,
     *,
     labels: PathLike | None = None,
@@ -104,12 +104,12 @@ def open_samples(
     pictures are used if they fit the model. Those that `labels` names have to.
     """
     unset: dict[str, Any] = dict.fromkeys(("metric", "iou", "points", "thresh", "top", "draw"))
-    scoring = scoring_for(loader.network, None, fit=fit, **unset)
+    scoring = scoring_for(model.network, None, fit=fit, **unset)
     parts = _parts(source)
-    samples = Samples(loader, scoring, "given", [], layout=layout, bgr=bgr)
+    samples = Samples(model, scoring, "given", [], layout=layout, bgr=bgr)
     if isinstance(source, Dataset) or not any(map(_is_direct, parts)):
         whole = cast("DatasetSource | Dataset", parts[0] if len(parts) == 1 else parts)
-        found = find_pictures(loader.files, whole, labels, split, prefer)
+        found = find_pictures(model.files, whole, labels, split, prefer)
         pictures = [
             Sample(own.path, own.path, own if found.names else None) for own in found.split.pictures
         ]
@@ -162,7 +162,7 @@ def _rows(samples: Samples, inputs: Sequence[Source]) -> Iterator[Sample]:
     """An array with a batch axis gives a sample for each of its rows, and a video for frames."""
     for place, source in enumerate(inputs):
         if (video := path_of(source)) and is_video_file(video):
-            stills = stills_of(video, samples.loader.settings.max_memory)
+            stills = stills_of(video, samples.model.settings.max_memory)
             yield from (Sample(f"{video} frame {still.number}", still) for still in stills)
             continue
         path = file_of(source)

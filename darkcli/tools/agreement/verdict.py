@@ -43,13 +43,13 @@ _ROUNDING = 1e-6  # a loss that is no difference: a score that is off by 0.001
 
 
 def judge_port(port: bytes | PathLike, samples: Samples, max_drop: float) -> Agreement:
-    loader, scoring = samples.loader, samples.scoring
-    runner, file = loader.runner(), None if isinstance(port, bytes) else os.fspath(port)
+    darknet, scoring = samples.model, samples.scoring
+    runner, file = darknet.runner(), None if isinstance(port, bytes) else os.fspath(port)
     if isinstance(port, bytes):
         model = onnx.load_from_string(port)
     else:
-        model = load_onnx(os.fspath(port), loader.settings.max_memory)
-    session = PortSession(model, loader.settings, file)
+        model = load_onnx(os.fspath(port), darknet.settings.max_memory)
+    session = PortSession(model, darknet.settings, file)
     judge: Judge = (
         DetectorJudge(runner, session, scoring)
         if runner.network.heads
@@ -80,7 +80,7 @@ def judge_port(port: bytes | PathLike, samples: Samples, max_drop: float) -> Agr
         count = plural(len(sums.broken), "picture")
         warn(f"the port gives NaN for {count}, such as {sums.broken[0]}")
     return Agreement(
-        **loader.about(),
+        **darknet.about(),
         **vars(sums.tally),
         against=file,
         kind=judge.kind,
@@ -108,11 +108,8 @@ def _pairs(
     for sample, feed in samples.feeds(title):
         x, placed = feed.single()
         fitted = replace(feed, originals=x.transpose(1, 2, 0)[None])  # it is resized only once
-        before, runner.memory = runner.memory, memory
-        try:
+        with runner.remembering(memory):
             outputs, _ = run_feed(runner, fitted)
-        finally:
-            runner.memory = before
         found = {name: y for name, y in session.run(x).items() if name not in session.carried}
         yield sample, Pair(outputs, found, placed)
 
@@ -126,9 +123,9 @@ def _scored(samples: Samples) -> set[str]:
 
 class _Sums:
     def __init__(self, samples: Samples) -> None:
-        names = samples.names if any(samples.names) else samples.loader.files.names
+        names = samples.names if any(samples.names) else samples.model.names
         # Another model's .data file may have given the pictures, and with them its names.
-        self._names = names if len(names) == samples.loader.network.classes else ()
+        self._names = names if len(names) == samples.model.network.classes else ()
         self.tally, self.pictures = Tally(), 0
         self._loss = self._weight = 0.0
         self.worst: list[tuple[float, PictureAgreement]] = []

@@ -10,7 +10,7 @@ from darkcli.common.files import PathLike, is_missing, path_of
 from darkcli.common.hints import option
 from darkcli.errors import DarkcliError
 from darkcli.media.sources import Source
-from darkcli.model import Model, load, loader_of
+from darkcli.model import Model, as_darknet
 from darkcli.project.companions import kind_of
 from darkcli.runtime.relative_error import TOLERANCE
 from darkcli.tools.agreement import measure_agreement
@@ -85,7 +85,7 @@ def compare(
             hint = f"give one picture, or add {flag} to judge the port by its predictions on many"
             raise DarkcliError("a comparison of layers takes one input", hint=hint, file=data)
         source = cast("Source", picture)
-        return compare_layers(loader_of(model), source, path, tol, until, fit, layout, bgr)
+        return compare_layers(as_darknet(model), source, path, tol, until, fit, layout, bgr)
 
     refuse(f"is for layers, not for {flag}", tol=None if tol == TOLERANCE else tol, until=until)
     if is_missing(path):
@@ -93,11 +93,9 @@ def compare(
     if os.path.isdir(path) or not path.lower().endswith(".onnx"):
         message = f"{flag} runs the port, so it needs an .onnx file"
         raise DarkcliError(message, hint="leave it out to compare a dump of layers", file=path)
-    if isinstance(model, str | os.PathLike):
-        model = load(model, lazy=True)  # prepared for many runs, unlike in loader_of
-    loader = loader_of(model)
-    loader.require_weights()
+    model = as_darknet(model, reuse=True)
+    model.require_weights()
     samples = open_samples(
-        loader, picture, labels=labels, split=split, fit=fit, layout=layout, bgr=bgr
+        model, picture, labels=labels, split=split, fit=fit, layout=layout, bgr=bgr
     )
     return measure_agreement(path, samples, max_drop)

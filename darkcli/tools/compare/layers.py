@@ -15,12 +15,12 @@ from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.selection import layer_index, upstream
 from darkcli.darknet.shape import dims
+from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
 from darkcli.media.sources import Source
-from darkcli.runtime.loader import Loader
+from darkcli.model import DarknetModel
 from darkcli.runtime.onnx import require_extra
-from darkcli.runtime.settings import Settings
 from darkcli.tensor import Array
 from darkcli.tools.compare.causes import explain
 from darkcli.tools.compare.matching import Match, Matcher
@@ -34,7 +34,7 @@ from darkcli.tools.compare.replay import Replay
 
 
 def compare_layers(
-    loader: Loader,
+    model: DarknetModel,
     picture: Source,
     against: str,
     tol: float,
@@ -43,15 +43,15 @@ def compare_layers(
     layout: str | None,
     bgr: bool,
 ) -> Comparison:
-    network, settings = loader.network, loader.settings
-    last = loader.last if until is None else layer_index(network, until, "until")
-    feed, program = loader.feed(picture, fit, layout, bgr), lower(network, last)
-    loader.require_weights()
+    network, settings = model.network, model.settings
+    last = model.last if until is None else layer_index(network, until, "until")
+    feed, program = model.feed(picture, fit, layout, bgr), lower(network, last)
+    model.require_weights()
     needed = (2 + 2 * len(feed)) * planned_bytes(network, program, keep_all=True)
     require_memory(needed, settings.max_memory, "comparing it", network.document.file)
-    replay = Replay(program, loader.read(last), np.stack([x for x, _ in feed]))
+    replay = Replay(program, model.read(last), np.stack([x for x, _ in feed]))
     with threadpool_limits(settings.threads):
-        result = _compare(loader, feed, replay, against, tol)
+        result = _compare(model, feed, replay, against, tol)
     if result.first_divergence is None and (unchecked := result.unchecked_layers):
         warn(
             f"no matched tensor depends on these, so they are unchecked: {layer_ranges(unchecked)}"
@@ -59,8 +59,10 @@ def compare_layers(
     return result
 
 
-def _compare(loader: Loader, feed: Feed, replay: Replay, against: str, tol: float) -> Comparison:
-    network, port = loader.network, _read_port(against, replay.samples, loader.settings)
+def _compare(
+    model: DarknetModel, feed: Feed, replay: Replay, against: str, tol: float
+) -> Comparison:
+    network, port = model.network, _read_port(against, replay.samples, model.settings)
     reference, matcher = replay.run(), Matcher(network, port, tol)
     input_error, other_input = _own_input(matcher, replay.samples)
     resizer = Resizer(feed) if Resizer.applies(feed) and not port.is_graph else None
@@ -88,7 +90,7 @@ def _compare(loader: Loader, feed: Feed, replay: Replay, against: str, tol: floa
     if not over:
         _warn_of_strays(port, left_over, [reference[r.index] for r in layers if r.tensor is None])
     return Comparison(
-        **loader.about(),
+        **model.about(),
         input=feed.file,
         against=against,
         tol=tol,

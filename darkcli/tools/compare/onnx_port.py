@@ -9,10 +9,9 @@ from heapq import heappop, heappush
 import numpy as np
 import onnx
 
+from darkcli.engines import Settings
 from darkcli.errors import DarkcliError
-from darkcli.runtime.exported.stored import Metadata
-from darkcli.runtime.onnx.gains import GAINS, SCALED
-from darkcli.runtime.settings import Settings
+from darkcli.runtime.onnx.metadata import GAINS, SCALED, Metadata
 from darkcli.tensor import Array
 from darkcli.tools.agreement.session import PortSession, load_onnx
 from darkcli.tools.compare.port import Port

@@ -8,7 +8,7 @@ import numpy as np
 
 from darkcli.darknet.network import Network
 from darkcli.predict.exported import decoded, output_error
-from darkcli.runtime.onnx.metadata import BOXES, CONFS
+from darkcli.runtime.predictor import BOXES, CONFS
 from darkcli.tensor import Array
 from darkcli.tools.compare.port import Port
 from darkcli.tools.compare.records import OutputMatch

@@ -11,7 +11,7 @@ from darkcli.common.files import failure, reading
 from darkcli.common.memory import require_memory
 from darkcli.errors import DarkcliError
 from darkcli.media.npy import read_npy
-from darkcli.runtime.arrays.archive import Archive
+from darkcli.runtime.npz import Archive
 from darkcli.tensor import Array
 
 

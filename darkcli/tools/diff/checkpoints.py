@@ -11,9 +11,9 @@ import numpy as np
 from darkcli.common.files import PathLike
 from darkcli.common.memory import require_memory
 from darkcli.darknet.network import Slot
+from darkcli.engines import Settings
+from darkcli.model import DarknetModel
 from darkcli.project.locate import ModelFiles
-from darkcli.runtime.loader import Loader
-from darkcli.runtime.settings import Settings
 from darkcli.runtime.weights.arrays import Weights
 from darkcli.tensor import Array
 from darkcli.tools.diff.records import CheckpointDiff, CheckpointSide, LayerMovement
@@ -26,24 +26,24 @@ def diff_checkpoints(files: ModelFiles, second: PathLike, max_memory: int | None
     network, settings = files.network, Settings(max_memory=max_memory)
     settings.check()
     require_memory(2 * network.weights_bytes, max_memory, "comparing them", network.document.file)
-    loaders = Loader(files, settings), Loader(files.with_weights(second), settings)
-    a, b = (loader.read(None) for loader in loaders)
+    models = DarknetModel(files, settings), DarknetModel(files.with_weights(second), settings)
+    a, b = (model.read(None) for model in models)
     held = min(a.buffer.size, b.buffer.size)
     layers = [
         _layer(a, b, list(slots), held) for _, slots in groupby(network.slots, lambda s: s.layer)
     ]
     still = all(row.status != "moved" and not row.statistics_distance for row in layers)
     return CheckpointDiff(
-        a=_side(loaders[0], a),
-        b=_side(loaders[1], b),
+        a=_side(models[0], a),
+        b=_side(models[1], b),
         same=still and a.buffer.size == b.buffer.size and a.seen == b.seen,
         layers=layers,
     )
 
 
-def _side(loader: Loader, weights: Weights) -> CheckpointSide:
+def _side(model: DarknetModel, weights: Weights) -> CheckpointSide:
     iterations = weights.network.net.iterations(weights.seen)
-    return CheckpointSide(**loader.about(), seen=weights.seen, iterations=iterations)
+    return CheckpointSide(**model.about(), seen=weights.seen, iterations=iterations)
 
 
 def _layer(a: Weights, b: Weights, slots: list[Slot], held: int) -> LayerMovement:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from concurrent.futures import Executor
 
-from darkcli.batch.planning import Spreading
+from darkcli.batch import Workers
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
 from darkcli.common.hints import option
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError
-from darkcli.model import Model, load, loader_of
+from darkcli.model import Model, as_model
 from darkcli.tools.evaluate.pictures import data_file, open_pictures
 from darkcli.tools.evaluate.records import Evaluation
 from darkcli.tools.evaluate.scoring import scoring_for
@@ -53,13 +52,10 @@ def evaluate(
     check_path("results", results, optional=True)
     if (model is None) == (results is None):
         raise DarkcliError(f"give either a model, or None and {option('results')}")
-    if isinstance(model, str | os.PathLike):
-        model = load(model, lazy=True)  # prepared for many runs, unlike in loader_of
-    loader = None if model is None else loader_of(model)
-    files = loader.files if loader else None
-    data = data_file(dataset, names, files and files.given_names)
+    model = None if model is None else as_model(model, reuse=True)
+    data = data_file(dataset, names, model.given_names if model else None)
     scoring = scoring_for(
-        files.network if files else None,
+        model.network if model else None,
         data,
         metric=metric,
         iou=iou,
@@ -69,14 +65,14 @@ def evaluate(
         fit=fit,
         draw=draw,
         tile=tile,
-        spreading=Spreading(jobs, executor),
+        workers=Workers(jobs, executor),
     )
-    if loader:
-        loader.require_weights()
-    pictures = open_pictures(files, dataset, labels, names, split, data)
+    if model:
+        model.require_weights()
+    pictures = open_pictures(model, dataset, labels, names, split, data)
     pictures.prepare_drawing(draw, overwrite)
-    if loader:
-        trial = run_trial(loader, pictures, scoring)
+    if model:
+        trial = run_trial(model, pictures, scoring)
     else:
         assert results is not None
         trial = stored_trial(results, pictures, scoring)

@@ -10,9 +10,11 @@ from collections.abc import Iterable
 from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import PathLike, failure, reading
 from darkcli.darknet.network import Network
+from darkcli.darknet.network.purpose import Signature
 from darkcli.darknet.weights.header import read_header
+from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
-from darkcli.project.companions import is_archive, is_exported
+from darkcli.project.companions import is_archive
 
 NAME_EACH = "exported .onnx files are named one by one"
 
@@ -47,7 +49,7 @@ def find_checkpoints(given: PathLike | Iterable[PathLike]) -> list[str]:
     return list(found.values())
 
 
-def fingerprint(path: PathLike, network: Network) -> bytes:
+def fingerprint(path: PathLike, network: Signature) -> bytes:
     """The same for files with the same values, however many images their headers have seen."""
     digest = hashlib.sha256()
     with reading(path) as file:
@@ -58,8 +60,8 @@ def fingerprint(path: PathLike, network: Network) -> bytes:
     return digest.digest()
 
 
-def iterations_of(path: PathLike | None, network: Network) -> int | None:
-    if path is None or not _has_header(path):
+def iterations_of(path: PathLike | None, network: Signature) -> int | None:
+    if path is None or not isinstance(network, Network) or not _has_header(path):
         return None
     with reading(path) as file:
         return network.net.iterations(read_header(file, path, network.dialect)[0].seen)

@@ -15,7 +15,6 @@ from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs
 from darkcli.common.units import plural
 from darkcli.darknet.cfg.sidecars import DataFile, Names, read_data
-from darkcli.darknet.network.purpose import finds_boxes
 from darkcli.dataset.finding import list_of
 from darkcli.dataset.model_labels import dataset_for
 from darkcli.dataset.names import given_names
@@ -23,8 +22,8 @@ from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset, Split
 from darkcli.draw.folders import DrawingFolder, mirroring
 from darkcli.errors import DarkcliError, InputError, note, warn
+from darkcli.model import Model
 from darkcli.project.companions import kind_of
-from darkcli.project.locate import ModelFiles
 from darkcli.tools.evaluate.records import FailedPicture
 
 _NAMED = 5  # pictures that failed, each of which gets a warning of its own
@@ -99,16 +98,23 @@ def data_file(*sources: object) -> DataFile | None:
 
 
 def open_pictures(
-    files: ModelFiles | None,
+    model: Model | None,
     source: DatasetSource | Dataset,
     labels: PathLike | None,
     names: PathLike | None,
     split: str | None,
     data: DataFile | None,
 ) -> Pictures:
-    keys = None if isinstance(source, Dataset) else _keys_in_paths(files, data)
-    dataset = dataset_for(files, source, labels, keys or names, split, prefer="valid")
-    _require_fitting(dataset, files)
+    keys = None if isinstance(source, Dataset) else _keys_in_paths(model, data)
+    dataset = dataset_for(
+        model,  # type: ignore[arg-type]
+        source,
+        labels,
+        keys or names,
+        split,
+        prefer="valid",
+    )
+    _require_fitting(dataset, model)
     (own,) = dataset.splits
     unlabelled = sum(picture.label_file is None for picture in own.pictures)
     pictures = Pictures(dataset.names, own, unlabelled)
@@ -129,22 +135,22 @@ def open_pictures(
     return pictures
 
 
-def _keys_in_paths(files: ModelFiles | None, data: DataFile | None) -> Path | None:
+def _keys_in_paths(model: Model | None, data: DataFile | None) -> Path | None:
     """A classifier's .data file may have `labels` for the paths, and other `names` for people."""
-    classifier = files and not finds_boxes(files.network)
+    classifier = model and not model.network.finds_boxes
     if classifier and data and {"labels", "names"} <= data.entries.keys():
         return data.locate(data.entries["labels"])
     return None
 
 
-def _require_fitting(dataset: Dataset, files: ModelFiles | None) -> None:
+def _require_fitting(dataset: Dataset, model: Model | None) -> None:
     """A Dataset may have been read with no thought of this model."""
-    if dataset.has_boxes != (files is None or finds_boxes(files.network)):
+    if dataset.has_boxes != (model is None or model.network.finds_boxes):
         kinds = ("boxes", "a classifier") if dataset.has_boxes else ("no boxes", "a detector")
         raise DarkcliError("the labels have {}, so they cannot score {}".format(*kinds))
-    if files and len(dataset.names) != files.network.classes:
+    if model and len(dataset.names) != model.network.classes:
         has = plural(len(dataset.names), "class", "classes")
-        message = f"the labels have {has}, but the network has {files.network.classes}"
+        message = f"the labels have {has}, but the network has {model.network.classes}"
         raise DarkcliError(message, hint="give read_dataset the model's names")
 
 

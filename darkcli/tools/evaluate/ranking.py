@@ -6,17 +6,16 @@ from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import replace
 
-from darkcli.batch.planning import Spreading
+from darkcli.batch import Workers
 from darkcli.common.files import PathLike, path_of
 from darkcli.darknet.network.build import Size
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
+from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, warn
-from darkcli.model import Model, loader_of
-from darkcli.project.companions import is_exported
-from darkcli.runtime.loader import Loader
+from darkcli.model import Model, as_model
 from darkcli.tools.evaluate.checkpoints import find_checkpoints, fingerprint, iterations_of
-from darkcli.tools.evaluate.contenders import contenders
+from darkcli.tools.evaluate.models import models_to_rank
 from darkcli.tools.evaluate.pictures import Pictures, data_file, open_pictures
 from darkcli.tools.evaluate.records import Evaluation, FailedCheckpoint, Ranking
 from darkcli.tools.evaluate.scoring import Scoring, scoring_for, usual_fit
@@ -51,12 +50,12 @@ def rank_checkpoints(
     Exported .onnx files may be among the checkpoints; each keeps its own size, fit and NMS.
     Only the best gets `errors`, `lead` and drawings. One that fails does not stop the others.
     """
-    loader = loader_of(model)
+    model = as_model(model)
     paths = None if checkpoints is None else find_checkpoints(checkpoints)
-    loaders = contenders(loader, paths, sizes)
-    data = data_file(dataset, names, loader.files.given_names)
+    models = models_to_rank(model, paths, sizes)
+    data = data_file(dataset, names, model.given_names)
     scoring = scoring_for(
-        loader.network,
+        model.network,
         data,
         metric=metric,
         iou=iou,
@@ -66,21 +65,21 @@ def rank_checkpoints(
         fit=fit,
         draw=draw,
         tile=tile,
-        spreading=Spreading(jobs, executor),
+        workers=Workers(jobs, executor),
     )
-    pictures = open_pictures(loader.files, dataset, labels, names, split, data)
+    pictures = open_pictures(model, dataset, labels, names, split, data)
     pictures.prepare_drawing(draw, overwrite)
-    return rank(loaders, pictures, scoring, fit)[0]
+    return rank(models, pictures, scoring, fit)[0]
 
 
 def rank(
-    loaders: Iterable[Loader],
+    models: Iterable[Model],
     pictures: Pictures,
     scoring: Scoring,
     fit: str | None,
 ) -> tuple[Ranking, Trial]:
     """Also the best one's trial, which has its answers. `fit` is None for each model's own."""
-    ranking, leaders = _run_each(loaders, pictures, scoring, fit)
+    ranking, leaders = _run_each(models, pictures, scoring, fit)
     if len(leaders) == 2:
         leaders[0].evaluation.lead = lead_over(leaders[0], leaders[1], pictures, scoring)
     examine(leaders[0], pictures, scoring)
@@ -88,15 +87,15 @@ def rank(
 
 
 def _run_each(
-    loaders: Iterable[Loader], pictures: Pictures, scoring: Scoring, fit: str | None
+    models: Iterable[Model], pictures: Pictures, scoring: Scoring, fit: str | None
 ) -> tuple[Ranking, list[Trial]]:
     """Also the two best trials. The others' detections are let go, to save memory."""
     ran: dict[object, Evaluation] = {}
     copies: dict[object, list[Evaluation]] = {}
     leaders: list[Trial] = []
     failed, errors = [], []
-    for loader in loaders:
-        network, path = loader.network, loader.path
+    for model in models:
+        network, path = model.network, model.path
         try:
             key: object = path and fingerprint(path, network), network.input_shape
             if key in ran:
@@ -105,7 +104,7 @@ def _run_each(
                 copies[key].append(copy)
                 continue
             own = scoring._replace(fit=fit or usual_fit(network))
-            leaders.append(run_trial(loader, pictures, own, first=not ran))
+            leaders.append(run_trial(model, pictures, own, first=not ran))
         except DarkcliError as error:
             shape, message = network.input_shape, error.headline
             failed.append(FailedCheckpoint(weights=path_of(path), input_shape=shape, error=message))

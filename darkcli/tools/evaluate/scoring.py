@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from darkcli.batch.planning import Spreading
+from darkcli.batch import Workers
 from darkcli.common.arguments import check_choice, check_number, check_whole, wrong
 from darkcli.common.hints import option
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import DataFile
-from darkcli.darknet.network import Network
-from darkcli.darknet.network.purpose import finds_boxes, require_classifier, require_detector
+from darkcli.darknet.network.purpose import (
+    Signature,
+    require_classifier,
+    require_detector,
+)
 from darkcli.errors import DarkcliError, note
 from darkcli.media.fitting import FITS
 from darkcli.predict.records import THRESH
 from darkcli.predict.tiles import check_tile
 
 MOST_POINTS = 10_001
-_BY_ITSELF = Spreading()
+_BY_ITSELF = Workers()
 
 
 class Protocol(NamedTuple):
@@ -42,11 +45,11 @@ class Scoring(NamedTuple):
     thresh: float = THRESH
     top: int = 1
     tile: int | None = None
-    spreading: Spreading = _BY_ITSELF
+    workers: Workers = _BY_ITSELF
 
 
 def scoring_for(
-    network: Network | None,
+    network: Signature | None,
     data: DataFile | None,
     *,
     metric: str | None,
@@ -57,19 +60,18 @@ def scoring_for(
     fit: str | None,
     draw: object,
     tile: int | None = None,
-    spreading: Spreading = _BY_ITSELF,
+    workers: Workers = _BY_ITSELF,
 ) -> Scoring:
     """The caller's choices, with Darknet's for the rest. Without a network, results are stored."""
     check_choice("metric", metric, PROTOCOLS)
     check_choice("fit", fit, FITS)
     check_tile(tile)
-    spreading = spreading.checked()
-    if network and not finds_boxes(network):
+    if network and not network.finds_boxes:
         require_classifier(network)
         given = {"metric": metric, "iou": iou, "points": points, "thresh": thresh, "draw": draw}
         refuse("is for a detector, and this network is a classifier", **given, tile=tile)
         top = _top(top, data, network.classes or 1)
-        return Scoring("top", fit or usual_fit(network), top=top, spreading=spreading)
+        return Scoring("top", fit or usual_fit(network), top=top, workers=workers)
 
     refuse("is for a classifier", top=top)
     if metric == "coco":
@@ -78,7 +80,7 @@ def scoring_for(
         require_detector(network)
     else:
         why = "is for running a model, and stored results need none"
-        refuse(why, fit=fit, tile=tile, **spreading._asdict())
+        refuse(why, fit=fit, tile=tile, jobs=workers.jobs, executor=workers.executor)
     scoring = Scoring(
         metric or "darknet",
         (fit or usual_fit(network)) if network else None,
@@ -86,7 +88,7 @@ def scoring_for(
         points=0 if points is None else points,
         thresh=THRESH if thresh is None else thresh,
         tile=None if tile is None else int(tile),
-        spreading=spreading,
+        workers=workers,
     )
     check_number("iou", scoring.iou, 1)
     check_number("thresh", scoring.thresh, 1)
@@ -103,14 +105,14 @@ def scoring_for(
     )
 
 
-def usual_fit(network: Network) -> str:
+def usual_fit(network: Signature) -> str:
     """`classifier valid` crops in every fork, though pjreddie's `predict` letterboxes.
 
     So does an exported classifier, unless it was exported with another fit than Darknet's.
     """
     own = network.default_fit
     only_to_predict = own == "letterbox" and network.dialect.always_letterbox
-    return "crop" if only_to_predict and not finds_boxes(network) else own
+    return "crop" if only_to_predict and not network.finds_boxes else own
 
 
 def refuse(why: str, **options: object) -> None:

@@ -11,10 +11,8 @@ import numpy as np
 from darkcli.common.files import PathLike
 from darkcli.common.units import plural
 from darkcli.common.wording import listed
-from darkcli.darknet.network.purpose import finds_boxes
 from darkcli.errors import DarkcliError, warn
-from darkcli.runtime.exported.loader import ExportedLoader, warn_of_order
-from darkcli.runtime.loader import Loader
+from darkcli.model import Model
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.bootstrap import Lead, lead, lead_of_hits
 from darkcli.tools.evaluate.boxes import Found, Truth
@@ -37,17 +35,16 @@ class Trial(NamedTuple):
     answers: Found | Array  # a detector's detections, or a classifier's likeliest classes
 
 
-def run_trial(loader: Loader, pictures: Pictures, scoring: Scoring, first: bool = True) -> Trial:
+def run_trial(model: Model, pictures: Pictures, scoring: Scoring, first: bool = True) -> Trial:
     """Only the `first` model may pass over a picture, so that all are scored on the same ones."""
-    network, about = loader.network, loader.about()
-    if isinstance(loader, ExportedLoader):
-        warn_of_order(loader.network, pictures.names)
-    iterations = iterations_of(loader.path, network)
-    run = detect_all if finds_boxes(network) else classify_all
-    answers, errors = run(loader, pictures.split, scoring)
+    network, about = model.network, model.about()
+    model.check_names(pictures.names)
+    iterations = iterations_of(model.path, network)
+    run = detect_all if network.finds_boxes else classify_all
+    answers, errors = run(model, pictures.split, scoring)
     if errors and not first:
         error = next(iter(errors.values()))
-        raise DarkcliError(error.headline, hint=error.hint, file=loader.path)
+        raise DarkcliError(error.headline, hint=error.hint, file=model.path)
     pictures.leave_out(errors)
     if isinstance(answers, Found):
         scores = score_detections(pictures, answers, scoring)

@@ -31,11 +31,11 @@ from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.feed import AboutInput
 from darkcli.media.npy import write_npy
 from darkcli.media.sources import Source
-from darkcli.model import Model, loader_of
+from darkcli.model import Model, as_darknet
 from darkcli.predict.classes import find_class
 from darkcli.predict.outputs import require_finite
-from darkcli.runtime.arrays.dump import dumping
 from darkcli.runtime.kernels.statistics import Figures, Statistics
+from darkcli.runtime.npz import dumping
 from darkcli.runtime.numpy.backward import Tape
 from darkcli.tensor import Array
 from darkcli.tools.explain.saliency import METHODS, Heatmap
@@ -100,21 +100,21 @@ def backward(
     if not heatmap and (method or heatmap_layers is not None):
         given = f"{option('method')} and {option('heatmap_layers')}"
         raise DarkcliError(f"{given} need {option('heatmap')}")
-    loader = loader_of(model) if dump or output else loader_of(model).or_random
-    network, method = loader.network, method or "layercam"
+    model = as_darknet(model) if dump or output else as_darknet(model).or_random()
+    network, method = model.network, method or "layercam"
     last = _target_layer(network, class_, layer, channel)
     shown = {INPUT, *select_layers(network, layers)}
     heated = select_layers(network, heatmap_layers or [], "heatmap_layers")
-    names = loader.files.names if last is None else ()
+    names = model.names if last is None else ()
     class_id = None if class_ is None else find_class(network, names, class_)
-    feed = loader.feed(picture, fit, layout, bgr)
+    feed = model.feed(picture, fit, layout, bgr)
     if heatmap:
         picture_format(heatmap)
-    loader.require_weights()
-    outputs = Outputs([*loader.files.paths(), picture], overwrite)
+    model.require_weights()
+    outputs = Outputs([*model.paths(), picture], overwrite)
     outputs.claim(dump, output, heatmap)
 
-    runner, tape, placed = trace(loader, plan(network, last, loader.settings.max_memory), feed)
+    runner, tape, placed = trace(model, plan(network, last, model.settings.max_memory), feed)
     if runner.program.states:
         note("this network is recurrent; these are the gradients of its first step")
     if last is None:
@@ -126,7 +126,7 @@ def backward(
     heat = Heatmap(network, tape, target.layer, method, heated) if heatmap else None
     found: dict[int, Gradient] = {}
     with ExitStack() as stack:
-        about = AboutModel(**loader.about()).to_dict()
+        about = AboutModel(**model.about()).to_dict()
         meta = {"input": feed.file, **about, "target": target.to_dict()}
         archive = None
         if dump:
@@ -153,7 +153,7 @@ def backward(
         warn(f"going back, the first gradient with NaN or infinity is at layer {max(broken)}")
     return Gradients(
         input=feed.file,
-        **loader.about(),
+        **model.about(),
         target=target,
         input_gradient=found.pop(INPUT),
         layers=[

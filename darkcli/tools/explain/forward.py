@@ -28,10 +28,10 @@ from darkcli.errors import DarkcliError, blaming_the_input, note, warn
 from darkcli.media.feed import AboutInput, Feed
 from darkcli.media.npy import write_npy
 from darkcli.media.sources import Source
-from darkcli.model import Model, loader_of
-from darkcli.runtime.arrays.dump import dumping, layer_key
+from darkcli.model import Model, as_darknet
 from darkcli.runtime.kernels.statistics import Figures, Statistics
 from darkcli.runtime.kernels.threads import default_threads
+from darkcli.runtime.npz import dumping, layer_key
 from darkcli.runtime.numpy.forward import Memory, NumpyEngine
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
@@ -78,27 +78,27 @@ def forward(
     check_path("dump", dump, optional=True)
     check_path("output", output, optional=True, stream=True)
     check_path("maps", maps, optional=True)
-    loader = loader_of(model) if dump or output else loader_of(model).or_random
-    network = loader.network
-    last = loader.last if until is None else layer_index(network, until, "until")
+    model = as_darknet(model) if dump or output else as_darknet(model).or_random()
+    network = model.network
+    last = model.last if until is None else layer_index(network, until, "until")
     shown = [index for index in select_layers(network, layers) if index <= last]
     if not shown:
         raise DarkcliError(f"{option('layers', layers)} chooses nothing up to layer {last}")
     ends = network.outputs if until is None else [last]
     saved = _only(ends if layers is None else shown) if output else None
-    if time and loader.settings.engine != "numpy":
+    if time and model.settings.engine != "numpy":
         message = f"{option('time', True)} times the numpy engine only"
         raise DarkcliError(message, hint=f"leave out {option('engine')}")
     sheets = {index: Path(maps, f"{layer_key(index)}.png") for index in shown} if maps else {}
-    loader.require_weights()
-    outputs = Outputs([*loader.files.paths(), x], overwrite)
+    model.require_weights()
+    outputs = Outputs([*model.paths(), x], overwrite)
     outputs.claim(dump, output, *sheets.values())
-    runner = loader.runner(last)
-    feed = loader.feed(x, fit, layout, bgr, parameter="x")
+    runner = model.runner(last)
+    feed = model.feed(x, fit, layout, bgr, parameter="x")
 
     meter, kept, wanted = _Meter(runner, time), [], {INPUT, *shown}
     with blaming_the_input(), ExitStack() as stack:
-        meta = {"input": feed.file, **AboutModel(**loader.about()).to_dict()}
+        meta = {"input": feed.file, **AboutModel(**model.about()).to_dict()}
         archive = None
         if dump:
             archive = stack.enter_context(
@@ -122,7 +122,7 @@ def forward(
         warn(f"{feed.name}: the first layer with NaN or infinity is {network.title(broken)}")
     return Activations(
         input=feed.file,
-        **loader.about(),
+        **model.about(),
         samples=len(feed),
         first_nonfinite=broken,
         ms=1e3 * sum(meter.seconds) if time else None,
@@ -162,7 +162,7 @@ class _Meter:
         memory: Memory = {}
         for x, _ in feed:
             yield INPUT, x
-            for index, output in runner.run(x, range(len(self._statistics)), memory):
+            for index, output in runner.run_layers(x, range(len(self._statistics)), memory):
                 self._statistics[index].add(output, threads)
                 yield index, output
             if isinstance(runner.engine, NumpyEngine):

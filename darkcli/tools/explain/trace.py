@@ -11,8 +11,8 @@ from darkcli.darknet.network.purpose import require_detector
 from darkcli.darknet.ops import Conv, Program
 from darkcli.media.feed import Feed
 from darkcli.media.fitting import Placement
+from darkcli.model import DarknetModel
 from darkcli.predict.decoding import decoding_bytes
-from darkcli.runtime.loader import Loader
 from darkcli.runtime.numpy.backward import Tape, unfused
 from darkcli.runtime.runner import Runner
 
@@ -36,8 +36,8 @@ def plan(network: Network, until: int | None, max_memory: int | None) -> Program
     return program
 
 
-def trace(loader: Loader, program: Program, feed: Feed) -> tuple[Runner, Tape, Placement]:
+def trace(model: DarknetModel, program: Program, feed: Feed) -> tuple[Runner, Tape, Placement]:
     """Run the only sample of `feed` through a program from `plan`."""
     x, placed = feed.single()
-    runner = Runner(loader.network, program, loader.constants(program), loader.settings)
-    return runner, Tape(program, runner.constants, x, loader.settings.threads), placed
+    runner = Runner(model.network, program, model.constants(program), model.settings)
+    return runner, Tape(program, runner.constants, x, model.settings.threads), placed

@@ -14,13 +14,12 @@ from darkcli.darknet.layers.head import AnchorHead, Head
 from darkcli.darknet.shape import Pair
 from darkcli.media.fitting import Placement
 from darkcli.media.sources import Source
-from darkcli.model import Model, loader_of
+from darkcli.model import Model, as_darknet
 from darkcli.predict.boxes import in_pixels, overlap
 from darkcli.predict.classes import find_class
 from darkcli.predict.decoding import Candidates, decode
 from darkcli.predict.detect import find_candidates, survivors
 from darkcli.predict.factors import box_factors, product
-from darkcli.predict.objects import detector
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Prediction
 from darkcli.project.companions import name_of
@@ -95,10 +94,11 @@ def why(
     With `at`, which is x and y in pixels, only the boxes that cover that point.
     """
     at = check_point(at)
-    loader = loader_of(model)
-    runner, names = detector(loader, thresh, nms), loader.files.names
-    class_id = find_class(loader.network, names, class_)
-    feed = loader.feed(picture, fit, layout, bgr)
+    model = as_darknet(model)
+    model.search_for(thresh, nms)
+    runner, names = model.runner(), model.names
+    class_id = find_class(model.network, names, class_)
+    feed = model.feed(picture, fit, layout, bgr)
     with blaming(feed):
         outputs, placed = run_feed(runner, feed)
         return explain(runner, outputs, placed, names, class_id, thresh, nms, at)

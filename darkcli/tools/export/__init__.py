@@ -18,9 +18,8 @@ from darkcli.darknet.selection import Layers, layer_index, select_layers
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.fitting import FITS
 from darkcli.media.sources import Source, file_of
-from darkcli.model import Model, loader_of
+from darkcli.model import DarknetModel, Model, as_darknet
 from darkcli.project.companions import is_archive, kind_of
-from darkcli.runtime.loader import Loader
 from darkcli.runtime.onnx import require_extra
 from darkcli.runtime.weights.archive import write_archive
 from darkcli.tools.export.precision import PRECISIONS, Precision
@@ -78,7 +77,7 @@ def export(
     check_path("labels", labels, optional=True)
     if input_name is not None and not _is_name(input_name):
         raise wrong(option("input_name").rstrip("="), "a name, such as 'frame'", input_name)
-    loader, path = loader_of(model), os.fspath(output)
+    model, path = as_darknet(model), os.fspath(output)
     kind = _kind(path)
     for_onnx: dict[str, object]
     for_onnx = {"outputs": outputs, "batch": batch, "tol": tol, "fit": fit, "layout": layout}
@@ -94,32 +93,32 @@ def export(
     if picture is not None and not (kind == ".onnx" and verify):
         message = "an input serves only to verify an ONNX file"
         raise DarkcliError(message, hint="leave it out", file=file_of(picture) or "picture")
-    last = _last_layer(loader.network, until, path)
-    loader.require_weights()
+    last = _last_layer(model.network, until, path)
+    model.require_weights()
     if kind != ".onnx":
-        return _write_parameters(loader, path, last, clear_seen, overwrite)
+        return _write_parameters(model, path, last, clear_seen, overwrite)
 
     wanted = Precision(
-        loader,
+        model,
         name=precision or "fp32",
         pictures=calibrate,
         labels=labels,
         split=split,
-        keep_float=_layers_to_keep(loader.network, keep_float, last),
+        keep_float=_layers_to_keep(model.network, keep_float, last),
         max_drop=max_drop,
-        fit=fit or loader.network.default_fit,
+        fit=fit or model.network.default_fit,
         layout=layout,
         bgr=bgr,
     )
-    wanted.check(last == loader.last, verify)
+    wanted.check(last == model.last, verify)
     require_extra("exporting to ONNX")
     from darkcli.tools.export.onnx_file import write_onnx
 
     return write_onnx(
-        loader,
+        model,
         path,
         last,
-        None if picture is None else loader.feed(picture, fit, layout, bgr),
+        None if picture is None else model.feed(picture, fit, layout, bgr),
         wanted,
         outputs=outputs,
         batch=None if batch == "dynamic" else int(batch or 1),
@@ -168,10 +167,10 @@ def _last_layer(network: Network, until: int | None, path: str) -> int:
 
 
 def _write_parameters(
-    loader: Loader, path: str, last: int, clear_seen: bool, overwrite: bool
+    model: DarknetModel, path: str, last: int, clear_seen: bool, overwrite: bool
 ) -> Export:
-    weights, about = loader.read(last), loader.about()
-    outputs = Outputs(loader.files.paths(), overwrite)
+    weights, about = model.read(last), model.about()
+    outputs = Outputs(model.paths(), overwrite)
     if is_archive(path):
         arrays = weights.arrays()
         with outputs.open(path) as file:

@@ -9,8 +9,8 @@ import onnx
 
 from darkcli.common.hints import option
 from darkcli.errors import DarkcliError
-from darkcli.runtime.onnx.gains import SCALED
 from darkcli.runtime.onnx.graph import INPUT
+from darkcli.runtime.onnx.metadata import SCALED
 
 LAYER = re.compile(r"layer_(\d+)")  # a layer's output, and the start of its other tensors' names
 

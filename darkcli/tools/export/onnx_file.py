@@ -12,7 +12,7 @@ from darkcli.common.outputs import Outputs
 from darkcli.darknet.network import lower
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
-from darkcli.runtime.loader import Loader
+from darkcli.model import DarknetModel
 from darkcli.runtime.onnx.graph import INPUT, OPSET
 from darkcli.runtime.onnx.metadata import describe
 from darkcli.runtime.relative_error import TOLERANCE
@@ -29,7 +29,7 @@ FP16_TOLERANCE = 0.2
 
 
 def write_onnx(
-    loader: Loader,
+    darknet: DarknetModel,
     output: str,
     last: int,
     feed: Feed | None,
@@ -43,24 +43,24 @@ def write_onnx(
     overwrite: bool,
 ) -> OnnxExport:
     """A `batch` of None is dynamic."""
-    network, whole = loader.network, last == loader.last
+    network, whole = darknet.network, last == darknet.last
     if outputs == "boxes" and not whole:
         hint = f"leave out {option('until')} or {option('outputs')}"
         raise DarkcliError("boxes need the whole network", hint=hint)
     if boxes := outputs == "boxes" or (outputs is None and whole and bool(network.heads)):
         require_boxes(network)
     names = precision.class_names() if whole else ()
-    metadata = describe(network, names, precision.fit, loader.seed, whole=whole)
+    metadata = describe(network, names, precision.fit, darknet.seed, whole=whole)
     form = Form(batch, boxes, metadata | {"precision": precision.name}, input_name or INPUT)
-    files = Outputs([*loader.files.paths(), feed and feed.file], overwrite)
+    files = Outputs([*darknet.paths(), feed and feed.file], overwrite)
     files.claim(output)
     if not os.path.isdir(os.path.dirname(output) or "."):  # said now, not after minutes of work
         raise failure(OSError(errno.ENOENT, os.strerror(errno.ENOENT)), "write", output)
-    settings = loader.settings._replace(engine="numpy", provider=None, reuse=False)
-    runner = open_runner(network, lower(network, last), loader.constants, settings)
+    settings = darknet.settings._replace(engine="numpy", provider=None, reuse=False)
+    runner = open_runner(network, lower(network, last), darknet.constants, settings)
     model, shapes = build_model(runner, form)
     result = OnnxExport(
-        **loader.about(),
+        **darknet.about(),
         output=None,
         bytes=None,
         until=last,

@@ -9,7 +9,7 @@ from darkcli.common.files import PathLike
 from darkcli.common.hints import either, option
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import DarkcliError, note
-from darkcli.runtime.loader import Loader
+from darkcli.model import DarknetModel
 
 if TYPE_CHECKING:
     from darkcli.tools.agreement.samples import Samples, SampleSource
@@ -19,7 +19,7 @@ PRECISIONS = ("fp32", "fp16", "int8")
 
 @dataclass(frozen=True)
 class Precision:
-    loader: Loader
+    model: DarknetModel
     name: str
     pictures: SampleSource | None
     labels: PathLike | None
@@ -40,7 +40,7 @@ class Precision:
             refuse(why, calibrate=self.pictures, keep_float=self.keep_float)
             refuse(why, split=self.split, **judging)
             return
-        network = self.loader.network
+        network = self.model.network
         if (self.name == "int8" or self.pictures is not None) and not (whole and network.classes):
             what = "this network gives" if whole else f"with {option('until')} there are"
             message = f"{what} no boxes or classes, by which {self.name} is judged on pictures"
@@ -60,14 +60,14 @@ class Precision:
         from darkcli.dataset.names import data_names
         from darkcli.tools.evaluate.pictures import data_file
 
-        if own := self.loader.files.own_names:
+        if own := self.model.own_names:
             return own
         sources = self.pictures if isinstance(self.pictures, list | tuple) else [self.pictures]
         data = data_file(*sources)
-        if data and any(names := data_names(data)) and len(names) == self.loader.network.classes:
+        if data and any(names := data_names(data)) and len(names) == self.model.network.classes:
             note(f"taking the class names from {data.path}")
             return names
-        return self.loader.files.names
+        return self.model.names
 
     def train_and_valid(self, verify: bool) -> tuple[Samples, Samples | None]:
         """They are the same, unless the pictures have both those splits."""
@@ -83,7 +83,7 @@ class Precision:
 
         assert self.pictures is not None
         return open_samples(
-            self.loader,
+            self.model,
             self.pictures,
             labels=self.labels if prefer == "valid" else None,
             split=self.split,

@@ -14,7 +14,7 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.ops import DISCONTINUOUS, LINEAR, Program
 from darkcli.errors import DarkcliError
 from darkcli.predict.exported import decoded, output_error
-from darkcli.runtime.arrays.dump import layer_key
+from darkcli.runtime.npz import layer_key
 from darkcli.runtime.numpy.forward import Memory
 from darkcli.runtime.onnx.graph import INPUT
 from darkcli.runtime.onnx.session import Session
@@ -96,9 +96,9 @@ def _reference(runner: Runner, samples: Sequence[Array]) -> Tensors:
     for x in samples:
         memory: Memory = {}
         if program.states:
-            list(runner.run(x, (), memory))
+            list(runner.run_layers(x, (), memory))
         result = {INPUT: x, **states(memory, STATE_IN)}
-        for index, output in runner.run(x, range(len(program.layers)), memory):
+        for index, output in runner.run_layers(x, range(len(program.layers)), memory):
             if not np.isfinite(output).all():
                 raise _not_finite(runner.network, index)
             result[layer_key(index)] = output.copy()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
-from darkcli.batch.planning import Spreading
+from darkcli.batch import Workers
 from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import File, PathLike, label, path_of
 from darkcli.common.hints import command, option
@@ -15,13 +15,14 @@ from darkcli.common.records import NOT_IN_JSON
 from darkcli.common.units import bytes_text
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.network.build import Size
-from darkcli.darknet.network.exported import needs_cfg
+from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
+from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.sources import Source
-from darkcli.model import Model, loader_of
-from darkcli.project.companions import is_exported, kind_of
+from darkcli.model import Model, as_darknet
+from darkcli.project.companions import kind_of
 from darkcli.tools.evaluate.checkpoints import find_checkpoints
 from darkcli.tools.evaluate.scoring import refuse
 from darkcli.tools.report.contents import LARGEST, Contents
@@ -69,27 +70,27 @@ def report(
     """
     check_path("output", output, stream=True)
     check_path("data", data, optional=True)
-    loader, request = loader_of(model), None
+    model, request = as_darknet(model, command("report")), None
     rules = {"metric": metric, "iou": iou, "points": points, "thresh": thresh, "top": top}
     if dataset is None:
         why = f"is for scoring, which needs {option('dataset', flag='--eval')}"
         refuse(why, checkpoints=checkpoints, sizes=sizes, labels=labels, split=split, **rules)
         refuse(why, tile=tile, jobs=jobs, executor=executor)
-        loader = loader.or_random
+        model = model.or_random()
     else:
         paths = None if checkpoints is None else find_checkpoints(checkpoints)
-        for path in filter(is_exported, [loader.files.given_weights, *(paths or [])]):
+        for path in filter(is_exported, paths or []):
             raise needs_cfg(path, command("report"))
         sizes = None if sizes is None else as_list("sizes", sizes, "a list, such as [320, 416]")
-        choices = {**rules, "fit": fit, "tile": tile, "spreading": Spreading(jobs, executor)}
+        choices = {**rules, "fit": fit, "tile": tile, "workers": Workers(jobs, executor)}
         request = Request(dataset, labels, split, paths, sizes, choices)
-    feed = None if picture is None else loader.feed(picture, fit, layout, bgr)
+    feed = None if picture is None else model.feed(picture, fit, layout, bgr)
     if data is None:
-        given = map(path_of, (loader.files.given_names, dataset))
+        given = map(path_of, (model.given_names, dataset))
         data = next((path for path in given if path and kind_of(path) == "data"), None)
 
-    contents = Contents(loader, request, data)
-    outputs = Outputs([*loader.files.paths(), picture, *contents.files()], overwrite)
+    contents = Contents(model, request, data)
+    outputs = Outputs([*model.paths(), picture, *contents.files()], overwrite)
     outputs.claim(output)
     with outputs.open(output) as file:  # first, so that a path that will not do costs no long run
         page = contents.page(feed)
@@ -98,5 +99,5 @@ def report(
         note(f"wrote {output} ({bytes_text(len(page))})")
     if len(page) > LARGEST:
         warn(f"the page is over {bytes_text(LARGEST)}, because the network has so many layers")
-    about = contents.loader.about()
+    about = contents.model.about()
     return Report(**about, output=label(output), bytes=len(page), failures=contents.failures)

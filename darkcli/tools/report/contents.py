@@ -12,9 +12,9 @@ from darkcli.common.files import PathLike
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
+from darkcli.model import DarknetModel, as_darknet
 from darkcli.predict.records import THRESH
-from darkcli.runtime.loader import Loader
-from darkcli.tools.evaluate.contenders import contenders
+from darkcli.tools.evaluate.models import models_to_rank
 from darkcli.tools.report.findings import cfg_facts, diagnose, paths_of
 from darkcli.tools.report.folders import FolderHider
 from darkcli.tools.report.network import network_facts
@@ -33,19 +33,19 @@ _QUOTED = 1000  # of the files that were read, whose folders are known by name
 class Contents:
     """Bad labels or options raise at once. What fails later is the model's, and gets a page."""
 
-    def __init__(self, loader: Loader, request: Request | None, data: PathLike | None) -> None:
-        self.loader, self._request, self._data = loader, request, data
+    def __init__(self, model: DarknetModel, request: Request | None, data: PathLike | None) -> None:
+        self.model, self._request, self._data = model, request, data
         self.failures: list[DarkcliError] = []
         self._lacking: list[tuple[str, DarkcliError]] = []
         self._exam: Exam | None = None
         if request:
-            self.loader = next(contenders(loader, request.checkpoints, request.sizes))
+            self.model = as_darknet(next(models_to_rank(model, request.checkpoints, request.sizes)))
             with self._trying("scores"):
-                if loader.network.heads:
-                    require_detector(loader.network)
+                if model.network.heads:
+                    require_detector(model.network)
             if not self.failures:
-                self._exam = Exam(loader, request, data)
-        self._names = self._exam.pictures.names if self._exam else loader.files.names
+                self._exam = Exam(model, request, data)
+        self._names = self._exam.pictures.names if self._exam else model.names
 
     def files(self) -> Iterator[object]:
         """Those that it reads, besides the model's own."""
@@ -70,21 +70,21 @@ class Contents:
         """The text comes first, and the images shrink into the room that it leaves."""
         facts: Facts = {"version": __version__, "distributions": {}, "faults": []}
         exam = self._score()
-        loader = self.loader
-        diagnostics = diagnose(loader, self._data)
+        model = self.model
+        diagnostics = diagnose(model, self._data)
         title = self._exam.title if self._exam else FileTitles([])
-        facts |= network_facts(loader.files, self._names) | origin_facts(loader, title)
+        facts |= network_facts(model.files, self._names) | origin_facts(model, title)
         with self._trying("weights"):
-            facts |= value_facts(loader)
+            facts |= value_facts(model)
         if exam:
-            facts |= exam.facts(loader)
+            facts |= exam.facts(model)
         run = self._run(feed, exam.scoring.thresh if exam else THRESH) if feed else None
         if run:
             facts["picture"] = run.facts
 
-        paths = [*paths_of(loader, self._data), *(error.file for _, error in self._lacking)]
+        paths = [*paths_of(model, self._data), *(error.file for _, error in self._lacking)]
         hide = FolderHider([*paths, *islice(self.files(), _QUOTED)])
-        facts |= cfg_facts(loader.network.document, diagnostics, hide)
+        facts |= cfg_facts(model.network.document, diagnostics, hide)
         facts["failures"] = [
             {"part": part, "why": hide.message(error.headline)} for part, error in self._lacking
         ]
@@ -99,7 +99,7 @@ class Contents:
         """Makes the best checkpoint the page's model."""
         if self._exam:
             with self._trying("scores"):
-                self.loader = self._exam.run()
+                self.model = self._exam.run()
                 self.failures += self._exam.failures()
                 return self._exam
         return None
@@ -107,8 +107,8 @@ class Contents:
     def _run(self, feed: Feed, thresh: float) -> PictureRun | None:
         run = None
         with self._trying("predictions"):
-            feed = replace(feed, shape=self.loader.network.input_shape)  # the best of the sizes
-            run = PictureRun(self.loader, feed, self._names)
+            feed = replace(feed, shape=self.model.network.input_shape)  # the best of the sizes
+            run = PictureRun(self.model, feed, self._names)
             run.predict(thresh)
         return run
 

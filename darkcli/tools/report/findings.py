@@ -9,8 +9,8 @@ from darkcli.common.files import PathLike
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.sidecars import read_data
 from darkcli.errors import DarkcliError
+from darkcli.model import DarknetModel
 from darkcli.project.companions import is_archive
-from darkcli.runtime.loader import Loader
 from darkcli.tools.check.bundles import Bundle
 from darkcli.tools.check.model import ModelCheck
 from darkcli.tools.check.project import PATH_KEYS, as_meant, as_read
@@ -25,18 +25,18 @@ _MOST_LINES, _LINES_BYTES = 20_000, 500_000
 _MOST_FINDINGS, _FINDINGS_BYTES = 500, 200_000
 
 
-def diagnose(loader: Loader, data: PathLike | None) -> list[Diagnostic]:
-    files = loader.files
-    weights = None if loader.path is None or is_archive(loader.path) else loader.path
+def diagnose(model: DarknetModel, data: PathLike | None) -> list[Diagnostic]:
+    files = model.files
+    weights = None if model.path is None or is_archive(model.path) else model.path
     companions = ([str(path)] if path else [] for path in (weights, files.names_path, data))
     bundle = Bundle(files.document.file, *companions)
     return ModelCheck(bundle, files.document, Setting(files.dialect)).diagnostics()
 
 
-def paths_of(loader: Loader, data: PathLike | None) -> Iterator[object]:
+def paths_of(model: DarknetModel, data: PathLike | None) -> Iterator[object]:
     """Those that a finding may quote: the model's files, and the paths that are written in them."""
-    files = loader.files
-    yield from (files.document.path, loader.path, files.names_path, data)
+    files = model.files
+    yield from (files.document.path, model.path, files.names_path, data)
     entries = [entry for section in files.document.sections for entry in section.entries]
     entries = [entry for entry in entries if entry.key in ("tree", "map")]
     if data:

@@ -14,6 +14,7 @@ from darkcli.draw.colours import class_colour
 from darkcli.draw.pictures import as_image
 from darkcli.errors import DarkcliError
 from darkcli.media.feed import Feed
+from darkcli.model import DarknetModel
 from darkcli.predict.classify import best_classes
 from darkcli.predict.detect import find_candidates, select, survivors
 from darkcli.predict.factors import box_factors, product_gradient
@@ -21,7 +22,6 @@ from darkcli.predict.outputs import require_finite
 from darkcli.predict.records import NMS
 from darkcli.project.lists import PICTURE_SUFFIXES
 from darkcli.runtime.kernels.statistics import Statistics
-from darkcli.runtime.loader import Loader
 from darkcli.tensor import Array
 from darkcli.tools.explain.saliency import Heatmap
 from darkcli.tools.explain.targets import layer_target, prediction_target
@@ -48,10 +48,10 @@ class Shown(NamedTuple):
 class PictureRun:
     """One input's run through the network, with every value kept."""
 
-    def __init__(self, loader: Loader, feed: Feed, names: Names) -> None:
-        program = plan(loader.network, None, loader.settings.max_memory)
-        self.runner, self.tape, self.placed = trace(loader, program, feed)
-        self.network, self.feed, self.names = loader.network, feed, names
+    def __init__(self, model: DarknetModel, feed: Feed, names: Names) -> None:
+        program = plan(model.network, None, model.settings.max_memory)
+        self.runner, self.tape, self.placed = trace(model, program, feed)
+        self.network, self.feed, self.names = model.network, feed, names
         self.outputs = [self.tape.output(index) for index in range(len(program.layers))]
         self.shown: list[Shown] = []
         self.facts: Facts = {
@@ -62,7 +62,7 @@ class PictureRun:
         }
         # Each heatmap costs a backward pass, and those of random weights mean nothing.
         cheap = self.network.flops <= _CHEAP
-        self._most_boxes = 5 if loader.seed is not None else 100 if cheap else 30
+        self._most_boxes = 5 if model.seed is not None else 100 if cheap else 30
 
     def predict(self, thresh: float) -> None:
         """Raises if the scores are NaN, which leaves the feature maps to show where that starts."""

@@ -8,10 +8,10 @@ from itertools import groupby
 import numpy as np
 
 from darkcli.common.units import plural
+from darkcli.model import DarknetModel
 from darkcli.runtime.kernels.statistics import Statistics
-from darkcli.runtime.loader import Loader
 from darkcli.runtime.weights.arrays import Weights
-from darkcli.runtime.weights.statistics import spread_of
+from darkcli.runtime.weights.file import spread_of
 from darkcli.tensor import Array
 from darkcli.tools.report.page import Facts
 from darkcli.tools.report.words import FileTitles
@@ -19,17 +19,17 @@ from darkcli.tools.report.words import FileTitles
 _BINS = 32
 
 
-def origin_facts(loader: Loader, title: FileTitles) -> Facts:
-    name = title(loader.path or "weights given in Python")
-    return {"weights": name if loader.seed is None else None, "seed": loader.seed}
+def origin_facts(model: DarknetModel, title: FileTitles) -> Facts:
+    name = title(model.path or "weights given in Python")
+    return {"weights": name if model.seed is None else None, "seed": model.seed}
 
 
-def value_facts(loader: Loader) -> Facts:
+def value_facts(model: DarknetModel) -> Facts:
     """Raises if the weights do not fit."""
-    weights = loader.read(loader.last)
+    weights = model.read(model.last)
     return {
         "seen": weights.seen,
-        "iterations": loader.network.net.iterations(weights.seen),
+        "iterations": model.network.net.iterations(weights.seen),
         "distributions": _distributions(weights),
         "faults": list(_faults(weights)),
     }

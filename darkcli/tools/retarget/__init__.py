@@ -15,9 +15,8 @@ from darkcli.common.wording import layer_span, listed, numbered
 from darkcli.darknet.network import Network, network_of
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.model import Model, loader_of
+from darkcli.model import DarknetModel, Model, as_darknet
 from darkcli.project.companions import MOST_CLASSES, kind_of
-from darkcli.runtime.loader import Loader
 from darkcli.tools.retarget.cfg import changed_lines, edit_network
 from darkcli.tools.retarget.class_layers import class_layers, normalizes_classes
 from darkcli.tools.retarget.classes import Classes, class_name, counted, kept, named
@@ -53,11 +52,11 @@ def retarget(
     check_path("data", data, optional=True)
     settings = _settings(set)
     _check_request(keep, to, classes, bool(settings) or size is not None or complete, name)
-    loader = loader_of(model)
-    files, old = loader.files, loader.network
+    model = as_darknet(model)
+    files, old = model.files, model.network
     if files.size and old.input_shape != network_of(old.document, old.dialect).input_shape:
         raise DarkcliError("the model was loaded at another size", hint="give size= here instead")
-    if complete and not (weights and loader.has_weights):
+    if complete and not (weights and model.has_weights):
         message = f"{option('complete', True)} needs weights"
         raise DarkcliError(message, hint="give a backbone, such as yolov4.conv.137")
     if data is None and files.given_names and kind_of(files.given_names) == "data":
@@ -71,7 +70,7 @@ def retarget(
     elif classes is not None:
         wanted = counted(classes)
     new = edit_network(old, settings, None if size is None else as_size(size), wanted)
-    carried = _carried(loader, new, wanted, complete) if weights and loader.has_weights else None
+    carried = _carried(model, new, wanted, complete) if weights and model.has_weights else None
     names = wanted.names if wanted else ()
     if not wanted and files.names and new.classes == old.classes:
         names = tuple(class_name(files.names, i) for i in range(new.classes or 0))
@@ -92,7 +91,7 @@ def retarget(
     _explain(new, wanted, carried, complete)
     origins = wanted.origins if wanted else range(len(names))
     return Retargeted(
-        **(loader.about() if carried else files.about()),
+        **(model.about() if carried else files.about()),
         written=written,
         classes=[NewClass(i, names[i], origin) for i, origin in enumerate(origins)],
         reshaped=carried.reshaped if carried else [],
@@ -131,14 +130,14 @@ def _check_request(
         raise DarkcliError(f"{option('name')} is a file name without a folder or an ending")
 
 
-def _carried(loader: Loader, new: Network, classes: Classes | None, complete: bool) -> Carried:
-    old, limit = loader.network, loader.settings.max_memory
+def _carried(model: DarknetModel, new: Network, classes: Classes | None, complete: bool) -> Carried:
+    old, limit = model.network, model.settings.max_memory
     needed = old.weights_bytes + 2 * new.weights_bytes
     require_memory(needed, limit, "carrying the weights over", old.document.file)
     try:
-        return carry(loader.read(None), new, classes, complete)
+        return carry(model.read(None), new, classes, complete)
     except DarkcliError as error:
-        error.file = error.file or path_of(loader.path)
+        error.file = error.file or path_of(model.path)
         raise
 
 

@@ -22,8 +22,7 @@ from darkcli.common.units import plural
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError, note
 from darkcli.media import npy
-from darkcli.runtime.arrays.archive import ZIP_MAGIC, Archive, member_name
-from darkcli.runtime.arrays.dump import dumping, taking_turns
+from darkcli.runtime.npz import ZIP_MAGIC, Archive, dumping, member_name, taking_turns
 from darkcli.tensor import Array, Order, Tensor
 
 ORDERS = ("row", "column")

@@ -15,8 +15,8 @@ from darkcli.darknet.cfg.document import parse_document
 from darkcli.darknet.layers.base import ACTIVATIONS
 from darkcli.darknet.network import lower, network_of
 from darkcli.darknet.shape import Window
+from darkcli.engines import Settings
 from darkcli.runtime.runner import open_runner
-from darkcli.runtime.settings import Settings
 from darkcli.runtime.weights.constants import evaluate
 from darkcli.runtime.weights.initial import random_weights
 from darkcli.tensor import Array, Tensor
@@ -33,7 +33,7 @@ def activate(values: ArrayLike, activation: str, *, max_memory: int | None = Non
     network = network_of(document, "alexeyab")
     constants_of = partial(evaluate, weights=random_weights(network))  # of which it has none
     runner = open_runner(network, lower(network), constants_of, settings)
-    result = dict(runner.run(tensor.numpy(), [0]))[0]
+    result = dict(runner.run_layers(tensor.numpy(), [0]))[0]
     return Tensor(result.reshape(tensor.raw_shape))
 
 

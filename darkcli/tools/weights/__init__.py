@@ -17,10 +17,10 @@ from darkcli.darknet.weights.header import read_header
 from darkcli.darknet.weights.misfit import explain_misfit, misfit_error
 from darkcli.draw.pictures import picture_format, save_picture
 from darkcli.draw.sheets import first_filters, kernels
+from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.model import DarknetModel
 from darkcli.project.locate import ModelFiles
-from darkcli.runtime.loader import Loader
-from darkcli.runtime.settings import Settings
 from darkcli.tools.weights.layers import layer_values
 from darkcli.tools.weights.records import WeightsInfo
 
@@ -101,6 +101,6 @@ def _draw_filters(
     picture_format(path)
     outputs = Outputs(files.paths(), overwrite)
     slot = first_filters(files.network, layers)
-    stored = Loader(files, Settings()).read(slot.layer).view(slot)
+    stored = DarknetModel(files, Settings()).read(slot.layer).view(slot)
     save_picture(kernels(files.network.layers[slot.layer], stored), path, outputs)
     note(f"wrote the filters of layer {slot.layer} to {path}")

@@ -14,7 +14,7 @@ from darkcli.darknet.network import Network, Slot
 from darkcli.darknet.weights.header import Header
 from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.runtime.weights.arrays import FLOAT, shaped
-from darkcli.runtime.weights.statistics import read_arrays
+from darkcli.runtime.weights.file import read_arrays
 from darkcli.tensor import Array
 from darkcli.tools.weights.records import ArrayValues, LayerValues
 

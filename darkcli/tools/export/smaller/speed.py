@@ -7,8 +7,8 @@ from time import perf_counter
 import numpy as np
 
 from darkcli.common.cores import usable_cores
+from darkcli.engines import Settings
 from darkcli.runtime.onnx.session import Session
-from darkcli.runtime.settings import Settings
 from darkcli.tools.export.records import Speed
 
 _TURNS = 3

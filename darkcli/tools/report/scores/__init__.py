@@ -10,8 +10,8 @@ from darkcli.darknet.network.build import Size
 from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError
-from darkcli.runtime.loader import Loader
-from darkcli.tools.evaluate.contenders import contenders
+from darkcli.model import DarknetModel, as_darknet
+from darkcli.tools.evaluate.models import models_to_rank
 from darkcli.tools.evaluate.pictures import data_file, open_pictures
 from darkcli.tools.evaluate.ranking import rank
 from darkcli.tools.evaluate.scoring import scoring_for
@@ -34,16 +34,16 @@ class Request(NamedTuple):
 
 
 class Exam:
-    """The labelled pictures are opened at once, and `run` scores the contenders on them."""
+    """The labelled pictures are opened at once, and `run` scores the checkpoints on them."""
 
-    def __init__(self, loader: Loader, request: Request, data: PathLike | None) -> None:
-        self._loader, self._request = loader, request
-        files, dataset = loader.files, request.dataset
+    def __init__(self, model: DarknetModel, request: Request, data: PathLike | None) -> None:
+        self._model, self._request = model, request
+        files, dataset = model.files, request.dataset
         self._names = None if isinstance(dataset, Dataset) else files.given_names
         project = data_file(dataset, files.given_names, data)
-        self.scoring = scoring_for(loader.network, project, draw=None, **request.rules)
+        self.scoring = scoring_for(model.network, project, draw=None, **request.rules)
         where = request.labels, self._names, request.split
-        self.pictures = open_pictures(files, dataset, *where, project)
+        self.pictures = open_pictures(model, dataset, *where, project)
         paths = [picture.path for picture in self.pictures.split.pictures]
         self.title = FileTitles([*(request.checkpoints or []), *paths])
 
@@ -51,17 +51,17 @@ class Exam:
         for picture in self.pictures.split.pictures:
             yield from (picture.path, picture.label_file)
 
-    def run(self) -> Loader:
+    def run(self) -> DarknetModel:
         """Returns the best, which the rest of the page is about."""
         checkpoints, sizes = self._request.checkpoints, self._request.sizes
         fit = self._request.rules["fit"]
-        loaders = contenders(self._loader, checkpoints, sizes)
-        self.ranking, self.best = rank(loaders, self.pictures, self.scoring, fit)
+        models = models_to_rank(self._model, checkpoints, sizes)
+        self.ranking, self.best = rank(models, self.pictures, self.scoring, fit)
         best = self.best.evaluation
         assert best.input_shape
         size = best.input_shape.w, best.input_shape.h
         path = [best.weights] if checkpoints and best.weights else None
-        return next(contenders(self._loader, path, [size] if sizes else None))
+        return as_darknet(next(models_to_rank(self._model, path, [size] if sizes else None)))
 
     def failures(self) -> Iterator[DarkcliError]:
         """Of the checkpoints and the pictures that were left out."""
@@ -70,13 +70,13 @@ class Exam:
         for picture in self.pictures.failed:
             yield DarkcliError(picture.error, file=picture.input)
 
-    def facts(self, loader: Loader) -> Facts:
+    def facts(self, model: DarknetModel) -> Facts:
         request, splits = self._request, [self.pictures.split]
         if request.split is None and splits[0].name != "train":
-            splits[:0] = training_split(loader.files, request.dataset, request.labels, self._names)
+            splits[:0] = training_split(model.files, request.dataset, request.labels, self._names)
         return {
             "scores": score_facts(self.ranking, self.best, self.pictures, self.scoring, self.title),
-            "labels": label_facts(loader.files, self.pictures.names, splits),
+            "labels": label_facts(model.files, self.pictures.names, splits),
         }
 
     def gallery(self, room: int) -> list[Facts]:

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from darkcli.darknet import ops
-from darkcli.runtime.onnx.gains import storable
+from darkcli.runtime.onnx.metadata import storable
 from darkcli.tensor import Array
 from darkcli.tools.export.smaller.channels import Channels
 from darkcli.tools.export.smaller.int8.placement import rounded_values

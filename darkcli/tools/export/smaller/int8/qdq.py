@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import onnx
 
-from darkcli.runtime.onnx.gains import GAINS, SCALED, encode_gains
 from darkcli.runtime.onnx.graph import Graph
+from darkcli.runtime.onnx.metadata import GAINS, SCALED, encode_gains
 from darkcli.tensor import Array
 from darkcli.tools.export.editing import LAYER, layer_of, rename, tidy
 from darkcli.tools.export.model import Form, build_graph

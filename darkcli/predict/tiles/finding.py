@@ -13,7 +13,7 @@ from darkcli.predict.boxes import overlap, to_centres, to_corners
 from darkcli.predict.decoding import Candidates
 from darkcli.predict.detect import find_candidates, survivors
 from darkcli.predict.outputs import run_feed
-from darkcli.runtime.runner import Runner
+from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array
 
 SAME = 0.5  # the IoU over which two boxes show the same object
@@ -24,7 +24,7 @@ _MOST_VOTERS = 4096  # in a tile. Only an untrained network has more scores abov
 _PAIRS = 1 << 18  # that are compared at a time
 
 
-class Sightings(NamedTuple):
+class TileBoxes(NamedTuple):
     """A row for each box and class."""
 
     class_id: Array
@@ -33,40 +33,40 @@ class Sightings(NamedTuple):
     votes: Array  # false if it is too faint to be merged with others
 
     @classmethod
-    def joined(cls, parts: Sequence[Sightings]) -> Sightings:
+    def joined(cls, parts: Sequence[TileBoxes]) -> TileBoxes:
         return cls(*map(np.concatenate, zip(*parts)))
 
-    def take(self, rows: Array) -> Sightings:
-        return Sightings(*(column[rows] for column in self))
+    def take(self, rows: Array) -> TileBoxes:
+        return TileBoxes(*(column[rows] for column in self))
 
 
 def plain_boxes(
-    runner: Runner, feed: Feed, thresh: float, nms: float, classes: Sequence[int] | None
+    predictor: Predictor, feed: Feed, thresh: float, nms: float, classes: Sequence[int] | None
 ) -> tuple[Array, Array, Array]:
     """Class ids, boxes and scores, as without tiles."""
-    outputs, placed = run_feed(runner, feed)
-    found = find_candidates(runner, outputs, placed, thresh)
+    outputs, placed = run_feed(predictor, feed)
+    found = find_candidates(predictor, outputs, placed, thresh)
     _keep_only(found, classes)
-    box, cls = survivors(runner, outputs, found, thresh, nms)
+    box, cls = survivors(predictor, outputs, found, thresh, nms)
     return cls, found.boxes[box], found.scores[box, cls]
 
 
 def look(
-    runner: Runner,
+    predictor: Predictor,
     feed: Feed,
     window: Array,
     thresh: float,
     nms: float,
     classes: Sequence[int] | None,
-) -> Sightings:
+) -> TileBoxes:
     """Unless `nms` is 0, boxes are clipped to the `window`, and some are under `thresh`."""
     left, top, right, bottom = window.astype(int)
     part = replace(feed, originals=feed.originals[:, top:bottom, left:right])
     if nms:
-        seen = _steady_boxes(runner, part, thresh, nms, classes)
+        seen = _steady_boxes(predictor, part, thresh, nms, classes)
     else:
-        cls, boxes, scores = plain_boxes(runner, part, thresh, nms, classes)
-        seen = Sightings(cls, to_corners(boxes), scores, np.zeros(len(cls), bool))
+        cls, boxes, scores = plain_boxes(predictor, part, thresh, nms, classes)
+        seen = TileBoxes(cls, to_corners(boxes), scores, np.zeros(len(cls), bool))
     corner, size = window[:2], window[2:] - window[:2]
     seen = seen._replace(box=seen.box * np.tile(size, 2) + np.tile(corner, 2))
     if not nms:
@@ -75,20 +75,20 @@ def look(
 
 
 def _steady_boxes(
-    runner: Runner, feed: Feed, thresh: float, nms: float, classes: Sequence[int] | None
-) -> Sightings:
+    predictor: Predictor, feed: Feed, thresh: float, nms: float, classes: Sequence[int] | None
+) -> TileBoxes:
     """As fractions of the tile. A box that survives NMS becomes the mean of those that it beat.
 
     One anchor's box jitters with where the object lies on the grid of cells; the mean does less.
     """
-    outputs, placed = run_feed(runner, feed)
-    found = find_candidates(runner, outputs, placed, min(thresh, _FLOOR))
+    outputs, placed = run_feed(predictor, feed)
+    found = find_candidates(predictor, outputs, placed, min(thresh, _FLOOR))
     floor = _floor_of_voters(found.scores)
     _keep_only(found, classes)
-    box, cls = survivors(runner, outputs, found, min(thresh, floor), nms)
+    box, cls = survivors(predictor, outputs, found, min(thresh, floor), nms)
     corners = np.clip(np.nan_to_num(to_corners(found.boxes)), 0, 1)
     scores = found.scores[box, cls]
-    seen = Sightings(cls, corners[box], scores, scores > floor)
+    seen = TileBoxes(cls, corners[box], scores, scores > floor)
 
     voter, voter_class = np.nonzero(found.scores > floor)
     columns, winners = to_centres(corners).T, np.flatnonzero(seen.votes)

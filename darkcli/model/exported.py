@@ -1,0 +1,109 @@
+"""The model of an exported file, which stands for a cfg, its weights and its names."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from pkgutil import resolve_name
+
+from darkcli.common.arguments import check_choice, check_path
+from darkcli.common.files import PathLike, is_missing
+from darkcli.common.hints import option
+from darkcli.darknet.about import About
+from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.dialects import dialect_named
+from darkcli.darknet.network.build import Size, as_size
+from darkcli.darknet.network.purpose import Description
+from darkcli.engines import ENGINES, Settings, engine_for
+from darkcli.errors import DarkcliError, note, warn
+from darkcli.model.base import Model
+from darkcli.project.companions import beside, class_names, given_names_file
+from darkcli.runtime.predictor import FilePredictor
+from darkcli.runtime.weights.initial import random_notice
+
+
+class ExportedModel(Model):
+    """The file's ending chooses the engine, whichever the settings name.
+
+    The file is read at once and whole, so the model does not change if the file does.
+    """
+
+    network: Description
+
+    def __init__(self, path: PathLike, names: PathLike | None, settings: Settings) -> None:
+        engine = engine_for(path)
+        assert engine and engine.predictor
+        check_choice("engine", str(settings.engine), tuple(ENGINES))
+        self.settings = settings._replace(engine=engine.name)
+        self.settings.check()
+        check_path("names", names, optional=True)
+        if is_missing(path):
+            raise DarkcliError("there is no such file", file=path)
+        read = resolve_name(engine.predictor)
+        self._predictor: FilePredictor = read(os.fspath(path), self.settings)
+        self._prepared = False
+        self.network, self.given_names = self._predictor.network, names
+        self.seed = self.network.seed
+        if self.seed is not None:
+            note(f"{self.network.file} was exported {random_notice(self.seed)}")
+
+    @property
+    def path(self) -> Path:
+        return Path(self.network.file)
+
+    @cached_property
+    def names_path(self) -> Path | None:
+        """Names that are given come before the file's own, and those before any beside it."""
+        nearby = None if any(self.network.names) else beside(self.path, ".names")
+        return given_names_file(self.given_names) or nearby
+
+    @cached_property
+    def names(self) -> Names:
+        if self.names_path is None:
+            return self.network.names
+        names = class_names(self.network, self.names_path)  # type: ignore[arg-type]
+        self.check_names(names)
+        return names
+
+    def check_names(self, names: Names) -> None:
+        """Other names may be a translation. The same names in another order are a mistake."""
+        own = self.network.names
+        if own != names and Counter(own) == Counter(names):
+            first = next(i for i, pair in enumerate(zip(own, names)) if pair[0] != pair[1])
+            warn(
+                f"{self.network.file} has the same class names in another order: "
+                f"its class {first} is {own[first]}, and is taken for {names[first]}"
+            )
+
+    def paths(self) -> list[PathLike | None]:
+        return [self.path, self.given_names, self.names_path]
+
+    def about(self) -> About:
+        said = self.network
+        return About(cfg=said.cfg, weights=said.file, seed=said.seed, dialect=said.dialect.name)
+
+    def predictor(self) -> FilePredictor:
+        if not self._prepared:
+            self._predictor.prepare()
+            self._prepared = True
+        return self._predictor
+
+    def for_worker(self, threads: int) -> ExportedModel:
+        twin = super().for_worker(threads)
+        twin._predictor = self.predictor().for_worker(threads)
+        return twin
+
+    def require_as_exported(self, dialect: str, size: Size) -> None:
+        """These were settled by `export`, so they may only repeat what the file has."""
+        network = self.network
+        shape, own = network.input_shape, network.dialect.name
+        if size is not None and as_size(size) != (shape.w, shape.h):
+            name, message = "size", f"its input is fixed at {shape.w}x{shape.h}"
+        elif dialect != "auto" and dialect_named(dialect).name != own:
+            name, message = "dialect", f"it computes as the {own} dialect does"
+        else:
+            return
+        hint = f"leave out {option(name)}, or export it again with that {name}"
+        raise DarkcliError(message, hint=hint, file=network.file)

@@ -1,1 +1,0 @@
-"""Arrays on disk: `.npy` files, and the archives that `--dump` writes."""
