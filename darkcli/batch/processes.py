@@ -3,6 +3,8 @@
 `ProcessPoolExecutor` would not do. It either forks, which is unsafe beside BLAS's and
 onnxruntime's threads, or runs the caller's script again in each worker. It hangs if a worker is
 killed while it writes to the queue that all share, and its workers outlive a parent that is killed.
+loky's shares that queue. Its resource tracker also imports modules from the working directory,
+which may be anyone's data set, and prints a warning when the parent is killed.
 Here, the end of a pipe tells either side that the other has gone.
 """
 

@@ -1,1 +1,1 @@
-from darkcli.engines import Settings as Settings  # MOVED
+from darkcli.engines import Settings as Settings  # MOVED  # noqa

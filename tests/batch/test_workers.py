@@ -8,6 +8,7 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 from itertools import count, cycle, islice
 from pathlib import Path
 
+import loky
 import numpy as np
 import pytest
 from PIL import Image
@@ -15,9 +16,8 @@ from support import SHAPES, TINY_DETECTOR, needs_onnx, write_model
 from support.processes import workers_of
 
 import darkcli as dk
-from darkcli import batch as workers
-from darkcli.batch import guests, planning
-from darkcli.model import as_darknet
+from darkcli import batch
+from darkcli.batch import Workers, run_batch, workers
 
 PATHS = sorted((SHAPES / "valid").glob("*.png"))[:12]
 WEIGHTS = SHAPES / "backup" / "shapes_final.weights"
@@ -48,7 +48,7 @@ def assert_same(found, expected):
 @pytest.fixture(autouse=True)
 def _nothing_is_left_behind():
     yield
-    assert workers_of() == [] and guests._MODELS == {}
+    assert workers_of() == [] and workers._MODELS == {}
 
 
 @pytest.mark.parametrize("jobs", [None, 1, 3])
@@ -62,6 +62,23 @@ def test_executors_of_threads_and_of_spawned_processes(model, expected):
         with executor:
             assert_same(list(model.detect_many(PATHS, executor=executor)), expected)
             assert executor.submit(abs, -1).result() == 1  # it is still the caller's
+
+
+@pytest.mark.lowest
+def test_an_executor_of_loky(model, expected):
+    with loky.ProcessPoolExecutor(2) as executor:
+        assert_same(list(model.detect_many(PATHS, executor=executor)), expected)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_several_models_and_predictors_go_through_one_batch(model, jobs):
+    small = dk.load(SHAPES / "shapes.cfg", WEIGHTS, size=64).predictor()
+    work = "{!r} {.network.input_shape.w} {}".format
+    found = [
+        (result.source, result.get())
+        for result in run_batch([model, small], work, [b"a", b"b", b"c"], Workers(jobs))
+    ]
+    assert found == [(source, f"{model!r} 64 {source}") for source in (b"a", b"b", b"c")]
 
 
 @needs_onnx
@@ -142,7 +159,7 @@ def test_inputs_are_taken_only_a_little_ahead_and_dropping_the_results_ends_the_
     results = model.detect_many((path for path, _ in zip(cycle(PATHS), taken)), 2)
     assert workers_of() == []
     assert len(list(islice(results, 30))) == 30 and len(workers_of()) == 2
-    assert next(taken) <= 30 + 2 * workers._AHEAD
+    assert next(taken) <= 30 + 2 * batch._AHEAD
     del results
 
 
@@ -156,7 +173,7 @@ class Idle(Executor):
 
 
 def test_fewer_large_inputs_are_in_flight(model, monkeypatch):
-    monkeypatch.setattr(workers, "_BYTES_IN_FLIGHT", 1000)
+    monkeypatch.setattr(batch, "_BYTES_IN_FLIGHT", 1000)
     taken = count()
     results = model.detect_many((path for path, _ in zip(cycle(PATHS), taken)), 4, Idle())
     next(results)
@@ -196,7 +213,8 @@ def test_workers_need_none_of_the_models_files(detector):
 
 
 def test_a_script_needs_no_guard_and_files_beside_its_pictures_are_not_imported(detector):
-    Path("numpy.py").write_text("raise SystemExit('imported')")
+    for name in ("numpy.py", "random.py", "signal.py"):
+        Path(name).write_text("raise SystemExit('imported')")
     Path("scripts").mkdir()
     Path("scripts/run.py").write_text(
         "import darkcli\nprint('once')\n"
@@ -223,7 +241,7 @@ def test_by_default_processes_start_only_where_they_pay(
     model, monkeypatch, pictures, sized, processes
 ):
     clock = count(step=0.03)  # so every picture seems to take 30 ms
-    monkeypatch.setattr(workers, "perf_counter", lambda: next(clock))
+    monkeypatch.setattr(batch, "perf_counter", lambda: next(clock))
     sources = islice(cycle(PATHS), pictures)
     seen = [len(workers_of()) for _ in model.detect_many(list(sources) if sized else sources)]
     assert len(seen) == pictures and seen[0] == 0 and max(seen) == processes
@@ -241,9 +259,9 @@ def test_by_default_processes_start_only_where_they_pay(
     ],
 )
 def test_the_default_heeds_cores_memory_and_inputs(monkeypatch, threads, limit, free, inputs, jobs):
-    monkeypatch.setattr(planning, "free_memory", lambda: free)
+    monkeypatch.setattr(batch, "free_memory", lambda: free)
     model = dk.load(SHAPES / "shapes.cfg", WEIGHTS, threads=threads, max_memory=limit)
-    assert planning.default_jobs(as_darknet(model).runner(), inputs) == jobs
+    assert batch.default_jobs((model,), inputs) == jobs
 
 
 def test_more_jobs_than_memory_allows_are_refused():

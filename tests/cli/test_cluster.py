@@ -18,7 +18,7 @@ from support.processes import wait_until
 import darkcli as dk
 
 distributed = pytest.importorskip("distributed")
-from darkcli.batch import cluster as dask_crew  # noqa: E402
+from darkcli.batch import cluster as dask_pool  # noqa: E402
 
 pytestmark = pytest.mark.lowest
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -111,7 +111,7 @@ def test_a_video_gives_the_same_results_and_drawing(darkcli, project, cluster):
 
 
 def models_held(client):
-    code = "len(__import__('darkcli.batch.guests', fromlist='_')._MODELS)"
+    code = "len(__import__('darkcli.batch.workers', fromlist='_')._MODELS)"
     return list(client.run(eval, code).values())
 
 
@@ -151,7 +151,7 @@ def test_lost_workers_cost_no_result(project, tmp_path_factory, monkeypatch):
         assert found == [model.detect(path) for path in paths]
 
         third.kill()
-        monkeypatch.setattr(dask_crew, "PATIENCE_SECONDS", 0)
+        monkeypatch.setattr(dask_pool, "PATIENCE_SECONDS", 0)
         wait_until(lambda: not cluster.client.nthreads())
         with pytest.raises(dk.DarkcliError, match="the cluster has had no worker"):
             list(model.detect_many(paths, executor=cluster.client))
@@ -173,7 +173,7 @@ def test_a_lost_scheduler_is_an_error(project, tmp_path_factory):
         cluster.add_worker()
         cluster.client.close()
         args = ["detect", *MODEL, "--list", "list.txt", "--cluster", cluster.address]
-        impatient = f"import {dask_crew.__name__} as c; c.CONNECTING_SECONDS = 3"
+        impatient = f"import {dask_pool.__name__} as c; c.CONNECTING_SECONDS = 3"
         with subprocess.Popen(
             [sys.executable, "-c", f"{impatient}; from darkcli.cli import main; main()", *args],
             text=True,

@@ -122,6 +122,7 @@ def command(
     that calibration did not see: a .data file's valid list, or else a third that is held out.
     """
     from darkcli.cli.render.export import echo_export
+    from darkcli.model import as_darknet
 
     if precision and (len(given.inputs) > 1 or any(map(os.path.isdir, given.inputs))):
         hint = "give it their folder, a list of them, or a .data file"

@@ -1,1 +1,1 @@
-from darkcli.runtime.npz import layer_key as layer_key  # MOVED
+from darkcli.runtime.npz import layer_key as layer_key  # MOVED  # noqa

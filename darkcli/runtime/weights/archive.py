@@ -10,12 +10,9 @@ from darkcli.common.files import PathLike, reading
 from darkcli.common.hints import command
 from darkcli.common.wording import short
 from darkcli.darknet.dialects import Dialect
-from darkcli.darknet.network import Network
-from darkcli.darknet.shape import dims
 from darkcli.darknet.weights.header import Header, header_size
 from darkcli.errors import DarkcliError
 from darkcli.runtime.npz import Archive, dumping, layer_key
-from darkcli.runtime.weights.arrays import Weights, from_arrays
 from darkcli.tensor import Array
 
 Arrays = Mapping[tuple[int, str], Array]  # by layer and name
@@ -55,26 +52,3 @@ def _header(meta: Mapping[str, object], dialect: Dialect, path: PathLike) -> Hea
             return header
     message = "the version or the count of images in its meta cannot be that of a weights file"
     raise DarkcliError(message, hint="fix meta, or leave it out", file=path)
-
-
-def fitted_weights(
-    network: Network, header: Header, arrays: Arrays, last: int | None, name: object
-) -> Weights:
-    """Named arrays as a network's weights. They must be exactly those that it has."""
-
-    def misfit(why: str) -> DarkcliError:
-        return DarkcliError(f"these weights do not fit {network.file}: {why}", file=name)
-
-    shapes = {(slot.layer, slot.param.name): slot.param.shape for slot in network.slots}
-    for (layer, key), array in arrays.items():
-        if (layer, key) not in shapes:
-            raise misfit(f"they have {key} for layer {layer}, which takes no such array")
-        if array.shape != shapes[layer, key]:
-            found, wanted = dims(array.shape), dims(shapes[layer, key])
-            raise misfit(f"the {key} of layer {layer} are {found}, not {wanted}")
-    if last is None:
-        last = max((layer for layer, _ in arrays), default=len(network.layers) - 1)
-    for layer, key in shapes:
-        if layer <= last and (layer, key) not in arrays:
-            raise misfit(f"they lack the {key} of layer {layer}")
-    return from_arrays(network, header, arrays, last)

@@ -18,7 +18,7 @@ from darkcli.darknet.shape import dims
 from darkcli.darknet.weights.header import Header
 from darkcli.errors import DarkcliError
 from darkcli.project.companions import is_archive
-from darkcli.runtime.weights.archive import write_archive
+from darkcli.runtime.weights.archive import Arrays, write_archive
 from darkcli.tensor import Array
 
 FLOAT = np.dtype("<f4")
@@ -143,3 +143,26 @@ def from_arrays(
     for key, view in weights.arrays().items():
         view[...] = arrays[key]
     return weights
+
+
+def fitted_weights(
+    network: Network, header: Header, arrays: Arrays, last: int | None, name: object
+) -> Weights:
+    """Named arrays as a network's weights. They must be exactly those that it has."""
+
+    def misfit(why: str) -> DarkcliError:
+        return DarkcliError(f"these weights do not fit {network.file}: {why}", file=name)
+
+    shapes = {(slot.layer, slot.param.name): slot.param.shape for slot in network.slots}
+    for (layer, key), array in arrays.items():
+        if (layer, key) not in shapes:
+            raise misfit(f"they have {key} for layer {layer}, which takes no such array")
+        if array.shape != shapes[layer, key]:
+            found, wanted = dims(array.shape), dims(shapes[layer, key])
+            raise misfit(f"the {key} of layer {layer} are {found}, not {wanted}")
+    if last is None:
+        last = max((layer for layer, _ in arrays), default=len(network.layers) - 1)
+    for layer, key in shapes:
+        if layer <= last and (layer, key) not in arrays:
+            raise misfit(f"they lack the {key} of layer {layer}")
+    return from_arrays(network, header, arrays, last)

@@ -70,7 +70,7 @@ def report(
     """
     check_path("output", output, stream=True)
     check_path("data", data, optional=True)
-    model, request = as_darknet(model, command("report")), None
+    model, request = as_darknet(model), None
     rules = {"metric": metric, "iou": iou, "points": points, "thresh": thresh, "top": top}
     if dataset is None:
         why = f"is for scoring, which needs {option('dataset', flag='--eval')}"

@@ -14,7 +14,6 @@ from support import ROOT, SHAPES, TINY_CLASSIFIER, TINY_DETECTOR, needs_onnx, wr
 from support.exported import as_first_release, editing
 
 import darkcli as library
-from darkcli.model import as_darknet
 
 pytestmark = needs_onnx
 STORED = ROOT / "tests/contract/45e6cdf"
@@ -149,7 +148,7 @@ def test_a_pickle_holds_the_model_once_and_needs_no_file(exported):
     model, size = library.load(exported, lazy=True), Path(exported).stat().st_size
     expected = model.detect("picture.png")
     Path(exported).unlink()
-    for stored in map(pickle.dumps, (model, library.Model(as_darknet(model).for_worker(1)))):
+    for stored in map(pickle.dumps, (model, model.for_worker(1))):
         assert size < len(stored) < 2 * size
         assert_same(pickle.loads(stored).detect("picture.png"), expected)
 
