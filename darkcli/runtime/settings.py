@@ -1,1 +1,2 @@
+# ruff: noqa
 from darkcli.engines import Settings as Settings  # MOVED  # noqa

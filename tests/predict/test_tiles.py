@@ -14,7 +14,7 @@ from support import SHAPES, TINY_DETECTOR, needs_onnx, write_model
 
 from darkcli import DarkcliError, InputError, load
 from darkcli.predict.boxes import overlap, to_centres
-from darkcli.predict.tiles import sightings
+from darkcli.predict.tiles import finding
 from darkcli.predict.tiles.finding import TileBoxes
 from darkcli.predict.tiles.layout import MOST_TILES, Layout, count_tiles, tile_for
 from darkcli.predict.tiles.merging import merge
@@ -177,7 +177,7 @@ def test_a_picture_that_fits_in_a_tile_is_run_as_without(shapes, options):
 
 @pytest.mark.parametrize("voters", [4096, 5])
 def test_a_threshold_or_a_class_only_selects_from_the_same_boxes(shapes, monkeypatch, voters):
-    monkeypatch.setattr(sightings, "_MOST_VOTERS", voters)
+    monkeypatch.setattr(finding, "_MOST_VOTERS", voters)
     picture = drawn(OBJECTS)
     every = shapes.detect(picture, tile=200, thresh=0.001)
     assert [d.confidence for d in every] == sorted((d.confidence for d in every), reverse=True)

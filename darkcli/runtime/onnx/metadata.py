@@ -23,9 +23,9 @@ from darkcli.darknet.dialects import FORK_NAMES, Dialect, dialect_named
 from darkcli.darknet.network import Network, lower
 from darkcli.errors import DarkcliError
 from darkcli.media.fitting import FITS
-from darkcli.runtime.predictor import BOXES as BOXES  # MOVED  # noqa
-from darkcli.runtime.predictor import CONFS as CONFS  # MOVED  # noqa
-from darkcli.runtime.predictor import OBJECTNESS as OBJECTNESS  # MOVED  # noqa
+from darkcli.runtime.predictor import BOXES as BOXES  # MOVED
+from darkcli.runtime.predictor import CONFS as CONFS  # MOVED
+from darkcli.runtime.predictor import OBJECTNESS as OBJECTNESS  # MOVED
 from darkcli.tensor import Array
 
 DETECT, CLASSIFY, FEATURES = "detect", "classify", "features"  # the values of `task`
