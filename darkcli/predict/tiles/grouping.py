@@ -20,7 +20,7 @@ _SIZEABLE = 0.15  # of what a tile holds of an object, that a piece covers unles
 
 
 class Links(NamedTuple):
-    """Pairs of rows of the sightings, which are of one class and of different tiles."""
+    """Pairs of rows of the boxes, which are of one class and of different tiles."""
 
     same: Array  # N x 2, in both orders
     agreement: Array  # of those: their IoU where both tiles look

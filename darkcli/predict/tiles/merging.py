@@ -17,7 +17,7 @@ _FIRM = 0.5  # of an object's score, from which a tile counts as having found it
 
 
 def merge(layout: Layout, parts: Sequence[TileBoxes], thresh: float) -> tuple[Array, Array, Array]:
-    """Class ids, corners in pixels and scores, from the sightings of each of the layout's windows.
+    """Class ids, corners in pixels and scores, from the boxes of each of the layout's windows.
 
     Some of the scores may be under `thresh`.
     """

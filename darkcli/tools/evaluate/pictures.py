@@ -106,14 +106,7 @@ def open_pictures(
     data: DataFile | None,
 ) -> Pictures:
     keys = None if isinstance(source, Dataset) else _keys_in_paths(model, data)
-    dataset = dataset_for(
-        model,  # type: ignore[arg-type]
-        source,
-        labels,
-        keys or names,
-        split,
-        prefer="valid",
-    )
+    dataset = dataset_for(model, source, labels, keys or names, split, prefer="valid")
     _require_fitting(dataset, model)
     (own,) = dataset.splits
     unlabelled = sum(picture.label_file is None for picture in own.pictures)
