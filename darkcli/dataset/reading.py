@@ -17,7 +17,6 @@ from darkcli.common.units import plural
 from darkcli.common.wording import listed, short
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.data_file import DataFile
-from darkcli.darknet.network.purpose import finds_boxes, source_of
 from darkcli.dataset.classes import Classes
 from darkcli.dataset.coco import CocoFile, coco_files, splits_of_coco
 from darkcli.dataset.labelling import (
@@ -115,7 +114,7 @@ def dataset_for(
     if files is None:
         return _read(project, split, prefer)
     project = replace(project, names=_names_for(files, project.names))
-    dataset = _read(project, split, prefer, classifier=not finds_boxes(files.network))
+    dataset = _read(project, split, prefer, classifier=not files.network.finds_boxes)
     if not any(dataset.names):
         files.names  # noqa: B018 - which points out a names file that lies at hand
     return dataset
@@ -127,7 +126,7 @@ def _refuse_more(labels: object, names: object) -> None:
 
 
 def _names_for(model: ModelClasses, known: ClassNames) -> ClassNames:
-    count, file = model.network.classes, source_of(model.network)
+    count, file = model.network.classes, model.network.file
     if count is None:
         raise DarkcliError("this network has no classes, so labels do not apply", file=file)
     if not known.named:

@@ -54,14 +54,6 @@ def needs_cfg(file: object, what: str = "this") -> DarkcliError:
     return DarkcliError(message, hint=hint, file=file)
 
 
-def finds_boxes(network: Signature) -> bool:
-    return network.finds_boxes
-
-
-def source_of(network: Signature) -> str:
-    return network.file
-
-
 def require_detector(network: Signature) -> None:
     """Raise unless the network's outputs can be decoded into boxes."""
     if not network.finds_boxes:
