@@ -15,6 +15,7 @@ from darkcli.common.text import encoding_of
 from darkcli.common.units import bytes_text
 from darkcli.darknet.dialects import PJ
 from darkcli.errors import DarkcliError
+from darkcli.media.picture_ends import is_cut_short
 from darkcli.project.moved import ListPaths
 from darkcli.tools.check.labelled.expectations import Expectations
 from darkcli.tools.check.labelled.scanning import is_wide
@@ -124,7 +125,6 @@ class PictureFile(NamedTuple):
 
 def look_at(path: str) -> PictureFile | DarkcliError | None:
     """None if there is no such file. No pixel is decoded."""
-    from darkcli.media.picture_ends import is_cut_short
     from darkcli.media.pictures import read_header  # loads Pillow
 
     if not os.path.isfile(path):
