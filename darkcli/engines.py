@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from darkcli.common.arguments import check_choice, check_number, check_whole, wrong
 from darkcli.common.files import path_of
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.errors import DarkcliError
 
 

@@ -22,9 +22,8 @@ from darkcli.batch.workers import Models, Pool, drop_models, keep_models, pack
 from darkcli.batch.workers import Task as Task
 from darkcli.batch.workers import Work as Work
 from darkcli.common.arguments import check_whole, wrong
-from darkcli.common.cores import usable_cores
-from darkcli.common.hints import option
-from darkcli.common.memory import free_memory, require_memory
+from darkcli.common.machine import free_memory, require_memory, usable_cores
+from darkcli.common.wording import option
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, InputError, note
 from darkcli.media.sources import Source

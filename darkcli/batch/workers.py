@@ -18,7 +18,7 @@ from typing import Any, Generic, TypeVar
 
 from darkcli.common.arguments import is_stream
 from darkcli.common.files import path_of
-from darkcli.common.hints import in_shell, is_in_shell, option
+from darkcli.common.wording import in_shell, is_in_shell, option
 from darkcli.errors import DarkcliError, Remark, collecting_remarks
 from darkcli.media.sources import Source
 

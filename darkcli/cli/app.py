@@ -14,8 +14,7 @@ import click
 from darkcli import __version__
 from darkcli.cli.process import abandon_output, prepare_streams, stopping, tidy_termination
 from darkcli.cli.render.remarks import show_error, showing_remarks
-from darkcli.common.hints import in_shell
-from darkcli.common.wording import closest
+from darkcli.common.wording import closest, in_shell
 from darkcli.errors import DarkcliError
 
 FOUND, FAILED, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from darkcli.common.arguments import as_list, check_whole
-from darkcli.common.hints import command
+from darkcli.common.wording import command
 from darkcli.darknet.layers import INPUT, REGISTRY
 from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError

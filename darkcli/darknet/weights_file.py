@@ -8,9 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from darkcli.common.files import identify
-from darkcli.common.hints import option
-from darkcli.common.units import plural
-from darkcli.common.wording import layer_span, numbered
+from darkcli.common.wording import layer_span, numbered, option, plural
 from darkcli.darknet.cfg.edit import Edit, apply_edits, set_option
 from darkcli.darknet.dialects import ALEXEYAB, DIALECTS, Dialect
 from darkcli.darknet.layers import Layer

@@ -74,6 +74,3 @@ def one_line(name: str) -> str:
 
 def _folded(name: str) -> str:
     return one_line(name.casefold().replace("_", " "))
-
-
-from darkcli.project.names import check_class_count as check_class_count  # MOVED  # noqa

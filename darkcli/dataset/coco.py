@@ -13,11 +13,10 @@ from pathlib import PurePath
 from typing import Any
 
 from darkcli.common.files import reading
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
 from darkcli.common.paths import ByEnding, Parts
 from darkcli.common.text import encoding_of, refuse_non_text, warn_of_guess
-from darkcli.common.units import plural
-from darkcli.common.wording import listed, short
+from darkcli.common.wording import listed, plural, short
 from darkcli.dataset.classes import Classes, LabelError, one_line
 from darkcli.dataset.geometry import Canvas
 from darkcli.dataset.records import CocoImage, Label, LabelledPicture

@@ -7,8 +7,8 @@ from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
-from darkcli.common.hints import option
 from darkcli.common.progress import tracked
+from darkcli.common.wording import option
 from darkcli.dataset.records import Dataset, Split
 from darkcli.errors import DarkcliError
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from darkcli.common.progress import tracked
-from darkcli.common.units import plural
-from darkcli.common.wording import listed
+from darkcli.common.wording import listed, plural
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.classes import Classes, in_order_of_name
 from darkcli.dataset.coco import CocoFile

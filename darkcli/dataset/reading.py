@@ -12,9 +12,7 @@ from typing import Any, Protocol
 
 from darkcli.common.arguments import wrong
 from darkcli.common.files import File, PathLike, is_missing, path_of
-from darkcli.common.hints import command, option
-from darkcli.common.units import plural
-from darkcli.common.wording import listed, short
+from darkcli.common.wording import command, listed, option, plural, short
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.data_file import DataFile
 from darkcli.dataset.classes import Classes

@@ -18,8 +18,7 @@ from darkcli.common.paths import inner_paths
 from darkcli.common.progress import tracked
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import InputError, note
-from darkcli.media.opening import PictureHeader
-from darkcli.media.pictures import read_header
+from darkcli.media.headers import PictureHeader, read_header
 from darkcli.predict.boxes import to_coco, to_corners
 from darkcli.predict.formats import ImageIds, category_id, is_coco
 from darkcli.project.record import Project

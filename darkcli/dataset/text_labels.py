@@ -7,8 +7,7 @@ from codecs import BOM_UTF8
 
 from darkcli.common.files import read_small
 from darkcli.common.text import lines_of
-from darkcli.common.units import plural
-from darkcli.common.wording import short
+from darkcli.common.wording import plural, short
 from darkcli.dataset.classes import Classes, LabelError
 from darkcli.dataset.geometry import check_box
 from darkcli.dataset.records import Label

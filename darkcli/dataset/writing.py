@@ -13,16 +13,16 @@ import numpy as np
 from PIL import Image
 
 from darkcli.common.files import PathLike, reading
-from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs
 from darkcli.common.progress import tracked
-from darkcli.common.units import plural
+from darkcli.common.wording import option, plural
 from darkcli.darknet.cfg.sidecars import names_bytes
 from darkcli.dataset.classes import one_line
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.media.headers import read_header
 from darkcli.media.picture_ends import is_cut_short
-from darkcli.media.pictures import read_header, read_picture
+from darkcli.media.pictures import read_picture
 from darkcli.predict.boxes import to_centres, to_corners
 from darkcli.predict.formats import label_line
 from darkcli.project.label_paths import PJREDDIE_WORDS

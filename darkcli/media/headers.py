@@ -19,7 +19,7 @@ from darkcli.common.files import HEAD, identify
 from darkcli.common.wording import either
 from darkcli.errors import DarkcliError
 from darkcli.media.frames import refuse_playlist
-from darkcli.project.video_kinds import is_video, unwanted_video
+from darkcli.project.kinds import is_video, unwanted_video
 
 # HEIF is there if the program has registered a plugin. TGA has no signature, so it comes last.
 _FORMATS = ("PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000", "TGA")

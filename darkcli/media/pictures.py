@@ -22,7 +22,6 @@ from darkcli.media.headers import (
     orientation_of,
     without_texts,
 )
-from darkcli.media.headers import read_header as read_header  # MOVED
 from darkcli.tensor import Array
 
 MAX_PIXELS = 200_000_000

@@ -20,7 +20,7 @@ from darkcli.media.headers import damage_explained, damaged, open_picture, page_
 from darkcli.media.npy import MAGIC
 from darkcli.media.pictures import read_page, read_picture, require_room
 from darkcli.media.sources import buffered, file_of
-from darkcli.project.video_kinds import is_video
+from darkcli.project.kinds import is_video
 
 _COUNTED = ("WEBP", "PNG", "AVIF")  # their headers say how many frames there are
 _ANIMATED = ("GIF", *_COUNTED)

@@ -15,7 +15,7 @@ from darkcli.common.machine import require_memory
 from darkcli.errors import DarkcliError
 from darkcli.media.frames import Frame
 from darkcli.media.npy import MAGIC, read_npy
-from darkcli.project.video_kinds import is_video
+from darkcli.project.kinds import is_video
 from darkcli.tensor import Array, Tensor
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import os
 
 from darkcli.common.arguments import check_whole, wrong
 from darkcli.common.files import File, PathLike, path_of
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.engines import Settings, is_exported
@@ -14,7 +14,8 @@ from darkcli.errors import DarkcliError, note, warn
 from darkcli.model.base import Model as Model
 from darkcli.model.darknet import DarknetModel as DarknetModel
 from darkcli.model.exported import ExportedModel as ExportedModel
-from darkcli.project.locate import ModelFiles, is_weights
+from darkcli.project.kinds import is_weights
+from darkcli.project.locate import ModelFiles
 from darkcli.runtime.weights.arrays import Weights
 from darkcli.runtime.weights.initial import random_notice
 

@@ -15,8 +15,8 @@ import numpy as np
 from darkcli.batch import Values, Workers, run_batch
 from darkcli.common.arguments import check_number, check_whole, is_stream, wrong
 from darkcli.common.files import PathLike
-from darkcli.common.hints import option
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
+from darkcli.common.wording import option
 from darkcli.darknet.about import About
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network.purpose import (
@@ -35,7 +35,7 @@ from darkcli.predict.objects import Search, objects_in
 from darkcli.predict.outputs import run_feed
 from darkcli.predict.records import NMS, THRESH, Detection, Prediction
 from darkcli.predict.tiles import check_tile
-from darkcli.project.lists import pictures_in
+from darkcli.project.pictures import pictures_in
 from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array, Tensor
 

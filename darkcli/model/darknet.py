@@ -11,7 +11,7 @@ import numpy as np
 
 from darkcli.common.arguments import as_list
 from darkcli.common.files import PathLike
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
 from darkcli.darknet.about import About
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network import Network, lower
@@ -21,7 +21,7 @@ from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.sources import Source
 from darkcli.model.base import Model
-from darkcli.project.companions import is_archive
+from darkcli.project.kinds import is_archive
 from darkcli.project.locate import ModelFiles
 from darkcli.runtime.kernels.threads import default_threads
 from darkcli.runtime.runner import Runner, open_runner

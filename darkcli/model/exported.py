@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 
 from darkcli.common.arguments import check_choice, check_path
 from darkcli.common.files import PathLike, is_missing
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.darknet.about import About
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.dialects import dialect_named
@@ -19,7 +19,8 @@ from darkcli.darknet.network.purpose import Description
 from darkcli.engines import ENGINES, Settings, engine_for
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.model.base import Model
-from darkcli.project.companions import beside, class_names, given_names_file
+from darkcli.project.kinds import beside
+from darkcli.project.names import class_names, given_names_file
 from darkcli.runtime.predictor import FilePredictor
 from darkcli.runtime.weights.initial import random_notice
 

@@ -11,7 +11,7 @@ from darkcli.common.wording import closest
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network.purpose import Signature
 from darkcli.errors import DarkcliError
-from darkcli.project.companions import name_of
+from darkcli.project.names import name_of
 
 Classes = Iterable[str | int] | str | int | None  # names or numbers; None is all
 

@@ -7,7 +7,7 @@ import numpy as np
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.predict.records import Prediction
 from darkcli.predict.trees import multiplied_down
-from darkcli.project.companions import name_of
+from darkcli.project.names import name_of
 from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array
 

@@ -18,7 +18,7 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Shape
 from darkcli.predict.boxes import to_centres, to_corners
 from darkcli.runtime.numpy.fragments import Function
-from darkcli.runtime.onnx.metadata import BOXES, CONFS, OBJECTNESS
+from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
 from darkcli.runtime.relative_error import relative_error
 from darkcli.tensor import Array
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from darkcli.common.hints import option
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
+from darkcli.common.wording import option
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.media.fitting import Placement
 from darkcli.predict.boxes import in_pixels, on_picture
 from darkcli.predict.decoding import Candidates, already_decoded, decode, decoding_bytes
 from darkcli.predict.nms import nms_bytes, suppress
 from darkcli.predict.records import Detection
-from darkcli.project.companions import name_of
+from darkcli.project.names import name_of
 from darkcli.runtime.predictor import Outputs, Predictor
 from darkcli.tensor import Array
 

@@ -11,7 +11,7 @@ from darkcli.predict.detect import detections_in
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import Detection
 from darkcli.predict.tiles import find_in_tiles
-from darkcli.project.companions import name_of
+from darkcli.project.names import name_of
 from darkcli.runtime.predictor import Predictor
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from darkcli.common.files import PathLike, identify, path_of, reading
-from darkcli.common.hints import either
+from darkcli.common.wording import either
 from darkcli.darknet.bundled import is_bundled
 from darkcli.darknet.cfg.yaml_files import YAML_SUFFIXES
 from darkcli.errors import DarkcliError

@@ -150,8 +150,3 @@ class _CodePage:
             self._encoding = encoding_of(data)
             warn_of_guess(self._encoding.decode(data), self._encoding, self._name)
         return self._encoding.decode(line)
-
-
-from darkcli.project.kinds import PICTURE_SUFFIXES as PICTURE_SUFFIXES  # MOVED  # noqa
-from darkcli.project.pictures import has_pictures_below as has_pictures_below  # MOVED  # noqa
-from darkcli.project.pictures import pictures_in as pictures_in  # MOVED  # noqa

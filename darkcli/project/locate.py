@@ -16,7 +16,7 @@ from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.misreadings import misreadings
 from darkcli.darknet.network import Draft, Network, draft_network
 from darkcli.darknet.network.build import Size, as_size
-from darkcli.darknet.network.exported import needs_cfg
+from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.project.kinds import beside, file_type, is_exported, model_stems
 from darkcli.project.kinds import is_weights as is_weights

@@ -15,9 +15,7 @@ from typing import NamedTuple
 
 from darkcli.common.arguments import as_list, wrong
 from darkcli.common.files import PathLike
-from darkcli.common.hints import option
-from darkcli.common.units import plural
-from darkcli.common.wording import listed
+from darkcli.common.wording import listed, option, plural
 from darkcli.darknet.bundled import COCO_NAMES, is_bundled
 from darkcli.darknet.cfg.sidecars import Names, read_names
 from darkcli.darknet.data_file import DataFile, read_data

@@ -19,8 +19,7 @@ from darkcli.darknet.cfg.sidecars import read_names
 from darkcli.darknet.data_file import read_data
 from darkcli.darknet.misreadings.view import ForkView
 from darkcli.darknet.network import draft_network
-from darkcli.darknet.weights.header import read_header
-from darkcli.darknet.weights.misfit import PUBLISHED
+from darkcli.darknet.weights_file import PUBLISHED, read_header
 from darkcli.errors import DarkcliError, warn
 from darkcli.project.kinds import file_type, model_stems
 

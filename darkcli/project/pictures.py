@@ -9,8 +9,7 @@ from contextlib import suppress
 from typing import Literal
 
 from darkcli.common.files import PathLike, failure
-from darkcli.common.hints import either
-from darkcli.common.units import plural
+from darkcli.common.wording import either, plural
 from darkcli.errors import warn
 from darkcli.project.kinds import file_type
 

@@ -14,11 +14,9 @@ from functools import partial
 from pathlib import Path
 
 from darkcli.common.files import is_missing
-from darkcli.common.hints import option
 from darkcli.common.paths import LONGEST_PATH, endings
 from darkcli.common.text import read_lines
-from darkcli.common.units import plural
-from darkcli.common.wording import short
+from darkcli.common.wording import option, plural, short
 from darkcli.darknet.cfg.yaml_files import are_texts, is_yaml, read_yaml
 from darkcli.darknet.data_file import DataFile
 from darkcli.errors import DarkcliError, note, warn

@@ -21,10 +21,9 @@ from typing import IO, Any
 import numpy as np
 
 from darkcli.common.files import PathLike, failure
-from darkcli.common.hints import option
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
 from darkcli.common.paths import file_name
-from darkcli.common.wording import listed
+from darkcli.common.wording import listed, option
 from darkcli.darknet.layers import INPUT
 from darkcli.errors import DarkcliError
 from darkcli.media.npy import read_npy, write_npy, write_npy_header

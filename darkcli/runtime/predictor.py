@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from darkcli.common.hints import command
+from darkcli.common.wording import command
 from darkcli.darknet.cfg.sidecars import Tree
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import Description, Signature

@@ -8,8 +8,8 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any
 
-from darkcli.common.hints import command, option
-from darkcli.common.memory import fits, require_memory
+from darkcli.common.machine import fits, require_memory
+from darkcli.common.wording import command, option
 from darkcli.darknet import ops
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network

@@ -14,9 +14,8 @@ import numpy as np
 
 from darkcli.common.arguments import check_whole, wrong
 from darkcli.common.files import File, PathLike
-from darkcli.common.hints import option
 from darkcli.common.records import Record
-from darkcli.common.units import plural
+from darkcli.common.wording import option, plural
 from darkcli.darknet.layers.head import AnchorHead
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size, as_size

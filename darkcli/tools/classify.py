@@ -10,7 +10,8 @@ from darkcli.common.files import (
 from darkcli.darknet.about import AboutModel
 from darkcli.media.feed import AboutFrame, frame_and_time
 from darkcli.media.sources import Source, file_of
-from darkcli.model import Model, as_model
+from darkcli.model import as_model
+from darkcli.model.base import Model
 from darkcli.predict.records import Prediction
 
 

@@ -6,19 +6,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from darkcli.batch import Work
+from darkcli.batch.workers import Work
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
-from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs
 from darkcli.common.records import ONLY_IF_SET
+from darkcli.common.wording import option
 from darkcli.darknet.about import AboutModel
 from darkcli.draw.boxes import draw_marks, mark_of
 from darkcli.draw.pictures import as_image, picture_bytes, picture_format
 from darkcli.errors import DarkcliError
 from darkcli.media.feed import AboutFrame, frame_and_time
 from darkcli.media.sources import Source
-from darkcli.model import Model, as_darknet, as_model
+from darkcli.model import as_darknet, as_model
+from darkcli.model.base import Model
 from darkcli.predict.classes import Classes, find_class
 from darkcli.predict.detect import detections_in
 from darkcli.predict.objects import Search, objects_in

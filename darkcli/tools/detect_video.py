@@ -15,7 +15,8 @@ from darkcli.draw.frames import check_drawing, drawing_frames
 from darkcli.errors import InputError
 from darkcli.media.frames import Frame, Frames, picked_frames
 from darkcli.media.reading_frames import read_frames
-from darkcli.model import Model, as_model
+from darkcli.model import as_model
+from darkcli.model.base import Model
 from darkcli.predict.classes import Classes
 from darkcli.predict.records import NMS, THRESH
 from darkcli.tools.detect import Detections, plan_detecting

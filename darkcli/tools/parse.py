@@ -8,8 +8,8 @@ from darkcli.common.files import (
     File,
     PathLike,
 )
-from darkcli.common.hints import command
 from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
+from darkcli.common.wording import command
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.cfg.net import NET_NAMES
 from darkcli.darknet.cfg.options import Options

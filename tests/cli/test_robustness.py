@@ -16,13 +16,11 @@ from darkcli.darknet.dialects import FORK_NAMES
 from darkcli.darknet.layers import layer_types
 from darkcli.darknet.misreadings import misreadings
 from darkcli.darknet.network import draft_network
-from darkcli.darknet.weights.header import Header
-from darkcli.darknet.weights.misfit import explain_misfit, payload_of
+from darkcli.darknet.weights_file import Header, explain_misfit, payload_of
 from darkcli.errors import DarkcliError
 from darkcli.media.npy import write_npy_header
-from darkcli.tools.check.fix import fix_document
 from darkcli.tools.check.registry import chosen_codes
-from darkcli.tools.check.subject import Setting, check_document
+from darkcli.tools.check.subject import Setting, check_document, fix_document
 
 in_one_folder = settings(
     max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture]

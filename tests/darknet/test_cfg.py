@@ -9,7 +9,8 @@ from darkcli import DarkcliError
 from darkcli.darknet.cfg.document import parse_document
 from darkcli.darknet.cfg.edit import Edit, apply_edits, set_option
 from darkcli.darknet.cfg.options import atof, atoi
-from darkcli.darknet.cfg.sidecars import read_data, read_names, read_tree
+from darkcli.darknet.cfg.sidecars import read_names, read_tree
+from darkcli.darknet.data_file import read_data
 from darkcli.darknet.network import network_of
 
 CLEAN = cfg_text(TINY_DETECTOR)

@@ -102,8 +102,8 @@ def test_every_box_in_numpy(case, block, monkeypatch):
 
 @needs_onnx
 def test_every_box_in_an_exported_file(case):
+    from darkcli.engines import Settings
     from darkcli.runtime.onnx.session import Session
-    from darkcli.runtime.settings import Settings
 
     model, x, _, expected = case
     darkcli.export(model, "m.onnx", batch="dynamic")

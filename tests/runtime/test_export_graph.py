@@ -15,7 +15,7 @@ from support import RECORDED, synthetic, write_cfg
 from darkcli import read_network
 from darkcli.darknet import ops
 from darkcli.engines import Settings
-from darkcli.model import DarknetModel
+from darkcli.model.darknet import DarknetModel
 from darkcli.project.locate import ModelFiles
 from darkcli.runtime.kernels import activations as numpy_activations
 from darkcli.runtime.onnx import rules

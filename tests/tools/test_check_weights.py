@@ -7,8 +7,7 @@ import pytest
 from support import TINY_CLASSIFIER, TINY_DETECTOR, write_cfg, write_model
 
 from darkcli import read_network
-from darkcli.darknet.weights.header import Header
-from darkcli.darknet.weights.misfit import PUBLISHED, explain_misfit
+from darkcli.darknet.weights_file import PUBLISHED, Header, explain_misfit
 
 # Floats in the convolutions of TINY_DETECTOR: layers 0, 1, 2 and 7.
 FLOATS = [4 * 8 + 8 * 27, 4 * 8 + 8 * 72, 14 + 14 * 8, 14 + 14 * 16]

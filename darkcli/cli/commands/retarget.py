@@ -17,7 +17,7 @@ from darkcli.cli.options.shared import (
 )
 from darkcli.cli.render.output import echo_json, echo_patch
 from darkcli.cli.render.remarks import remarks_last
-from darkcli.project.companions import MOST_CLASSES
+from darkcli.project.names import MOST_CLASSES
 
 
 @click.command(

@@ -60,7 +60,7 @@ def candidate_options(function: Command) -> Command:
 
 def _checkpoint_folders(inputs: Sequence[str], has_pictures: bool) -> list[str]:
     """Those that hold weights; but a project's own folder may be there for its pictures."""
-    from darkcli.project.lists import pictures_in
+    from darkcli.project.pictures import pictures_in
     from darkcli.tools.evaluate.checkpoints import NAME_EACH, checkpoints_in
 
     for name in inputs:

@@ -25,17 +25,13 @@ from darkcli.common.files import File
 from darkcli.common.paths import shared_folder
 from darkcli.darknet.network.purpose import Signature
 from darkcli.errors import DarkcliError, InputError, note
-from darkcli.project.lists import (
-    Listed,
-    has_pictures_below,
-    pictures_in,
-    read_list,
-    stream_list,
-)
+from darkcli.project.lists import Listed, read_list, stream_list
+from darkcli.project.pictures import has_pictures_below, pictures_in
 
 if TYPE_CHECKING:
-    from darkcli.batch import Result, Task, Work
-    from darkcli.model import Model
+    from darkcli.batch import Result
+    from darkcli.batch.workers import Task, Work
+    from darkcli.model.base import Model
 
 T = TypeVar("T")
 Show = Callable[[Any, T], None]  # takes an input and its result
@@ -172,7 +168,7 @@ class Inputs:
     def _tasks_of(
         self, name: str, model: Model, work_for: Callable[[Any], Work[T]], form: str
     ) -> Iterator[Task[T] | None]:
-        from darkcli.batch import Task
+        from darkcli.batch.workers import Task
 
         source = input_source(name)
         yield Task(work_for(source), source)

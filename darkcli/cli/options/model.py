@@ -22,16 +22,16 @@ from darkcli.cli.options.shared import (
 )
 from darkcli.cli.options.streams import read_once, text_source
 from darkcli.common.files import File, is_missing
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.darknet.bundled import DEFAULT_CFG, bundled_cfg, bundled_names
 from darkcli.darknet.network.purpose import Signature, needs_cfg
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note
-from darkcli.project.companions import is_archive, kind_of
+from darkcli.project.kinds import is_archive, kind_of
 from darkcli.project.locate import cfgs_here
 
 if TYPE_CHECKING:
-    from darkcli.model import Model
+    from darkcli.model.base import Model
 
 _NOUNS = {"cfg": "cfg", "weights": "weights file", "names": "names file", "data": ".data file"}
 _OTHER_MODELS = (".pt", ".pth", ".h5", ".tflite")

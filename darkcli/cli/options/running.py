@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from darkcli.cli.options.shared import Command, Decorator, stacked
-from darkcli.common.units import parse_bytes
+from darkcli.common.wording import parse_bytes
 from darkcli.engines import ENGINES
 
 

@@ -16,7 +16,7 @@ from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
 
 if TYPE_CHECKING:
-    from darkcli.model import Model
+    from darkcli.model.base import Model
 
 _OPTIONS = [
     click.option(

@@ -13,7 +13,7 @@ from darkcli.cli.options.running import max_memory_option
 from darkcli.cli.options.shared import PATH, Command, Decorator, overwrite_option, stacked
 from darkcli.cli.options.streams import binary_source, destination, read_once
 from darkcli.cli.options.tensor import ORDER, SHAPE
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
 from darkcli.common.outputs import Outputs
 from darkcli.errors import DarkcliError, note
 

@@ -16,17 +16,17 @@ from darkcli.cli.options.inputs import Inputs, Show
 from darkcli.cli.options.model import ModelArguments
 from darkcli.cli.options.streams import placeholder
 from darkcli.cli.render.remarks import remarks_last
-from darkcli.common.files import File, label
+from darkcli.common.files import File, Peeked, label
 from darkcli.darknet.network.purpose import Signature
 from darkcli.errors import DarkcliError, InputError, note
 from darkcli.media.frames import EVERY_FRAME, Frame, picked_frames
-from darkcli.media.peeking import Peeked
-from darkcli.project.lists import PICTURE_SUFFIXES, pictures_in
-from darkcli.project.video_kinds import is_video, is_video_file
+from darkcli.project.kinds import PICTURE_SUFFIXES, is_video, is_video_file
+from darkcli.project.pictures import pictures_in
 
 if TYPE_CHECKING:
-    from darkcli.batch import Result, Task, Work
-    from darkcli.model import Model
+    from darkcli.batch import Result
+    from darkcli.batch.workers import Task, Work
+    from darkcli.model.base import Model
 
 T = TypeVar("T")
 _MOST_COUNTED = 20  # videos, each of which has to be opened for its length
@@ -135,7 +135,7 @@ class InputsWithVideo(Inputs):
         self, name: str, model: Model, work_for: Callable[[Any], Work[T]], form: str
     ) -> Iterator[Task[T] | None]:
         """A clip's frames are followed by a task that is no frame, and says how it ended."""
-        from darkcli.batch import Task
+        from darkcli.batch.workers import Task
         from darkcli.media.reading_frames import read_frames
 
         if re.match(r"[a-z]{3,}://", name) and not os.path.exists(name):

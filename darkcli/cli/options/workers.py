@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from darkcli.cli.options.shared import Command, stacked
-from darkcli.common.extras import require_packages
+from darkcli.common.machine import require_packages
 
 _OPTIONS = [
     click.option(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from darkcli.cli.render.numbers import percent
 from darkcli.cli.render.output import echo, say
 from darkcli.cli.render.table import echo_table, folding, right
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 
 if TYPE_CHECKING:
     from darkcli.tools.agreement.records import Agreement, Change

@@ -10,7 +10,7 @@ from darkcli.cli.render.numbers import percent
 from darkcli.cli.render.output import Styled, echo, say
 from darkcli.cli.render.table import Bar, bars, echo_table, right
 from darkcli.common.text import printable
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 
 if TYPE_CHECKING:
     from darkcli.tools.anchors import AnchorSet, FittedAnchors

@@ -14,7 +14,7 @@ from darkcli.cli.render.table import (
     left,
     right,
 )
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 
 if TYPE_CHECKING:
     from darkcli.tools.explain.backward import Gradient, Gradients

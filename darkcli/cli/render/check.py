@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING
 from darkcli.cli.render.output import Styled, echo, echo_patch, say, terminal
 from darkcli.cli.render.remarks import COLOURS, quoted
 from darkcli.common.text import printable
-from darkcli.common.units import plural
-from darkcli.common.wording import listed, numbered
+from darkcli.common.wording import listed, numbered, plural
 from darkcli.darknet.data_file import folder_title
 from darkcli.darknet.findings import Severity
 from darkcli.errors import note

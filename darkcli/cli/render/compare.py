@@ -15,11 +15,11 @@ from darkcli.cli.render.table import (
     left,
     right,
 )
-from darkcli.common.units import plural
 from darkcli.common.wording import (
     layer_ranges,
     layer_title,
     listed,
+    plural,
 )
 from darkcli.darknet.shape import dims
 

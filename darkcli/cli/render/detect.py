@@ -12,9 +12,9 @@ from darkcli.cli.render.frames import input_cells, input_heading, title
 from darkcli.cli.render.output import echo, echo_csv, echo_json, json_text, say
 from darkcli.cli.render.table import Bar, bars, echo_table, folding, right
 from darkcli.cli.render.why import echo_why
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 from darkcli.errors import note
-from darkcli.model import Model
+from darkcli.model.base import Model
 from darkcli.predict.formats import ImageIds, coco_results, darknet_frame, is_coco
 from darkcli.tools.detect import Detections
 

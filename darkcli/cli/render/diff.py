@@ -12,8 +12,7 @@ from darkcli.cli.render.table import (
     left,
     right,
 )
-from darkcli.common.units import plural
-from darkcli.common.wording import layer_span
+from darkcli.common.wording import layer_span, plural
 from darkcli.darknet.layers.base import REFERENCES
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from darkcli.cli.render.evaluation_ranking import echo_ranking, model_title, sco
 from darkcli.cli.render.mistakes import echo_mistakes
 from darkcli.cli.render.output import Styled, echo, echo_json, say
 from darkcli.cli.render.table import Bar, bars, echo_facts, echo_table, folding, left, right
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 from darkcli.tools.evaluate.coco import CocoScores
 from darkcli.tools.evaluate.precision import Counts
 from darkcli.tools.evaluate.records import ClassScores, Evaluation, Ranking

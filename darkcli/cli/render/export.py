@@ -9,8 +9,7 @@ from darkcli.cli.render.agreement import echo_agreement
 from darkcli.cli.render.numbers import error_text
 from darkcli.cli.render.output import say
 from darkcli.cli.render.precision import echo_layers, echo_outcome
-from darkcli.common.units import bytes_text, plural
-from darkcli.common.wording import listed
+from darkcli.common.wording import bytes_text, listed, plural
 from darkcli.tools.export.records import ArraysExport, Export, OnnxExport, WeightsExport
 
 if TYPE_CHECKING:

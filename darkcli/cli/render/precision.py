@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from darkcli.cli.render.numbers import percent, short_type
 from darkcli.cli.render.output import echo, say
 from darkcli.cli.render.table import Bar, bars, echo_table, left, right
-from darkcli.common.units import bytes_text, plural
+from darkcli.common.wording import bytes_text, plural
 
 if TYPE_CHECKING:
     from darkcli.darknet.network import Network

@@ -17,7 +17,7 @@ from darkcli.cli.render.table import (
     left,
     right,
 )
-from darkcli.common.units import bytes_text, plural
+from darkcli.common.wording import bytes_text, plural
 from darkcli.darknet.shape import dims
 
 if TYPE_CHECKING:

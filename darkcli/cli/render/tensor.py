@@ -10,7 +10,7 @@ import numpy as np
 from darkcli.cli.render.numbers import number, percent
 from darkcli.cli.render.output import Styled, echo, say, terminal
 from darkcli.cli.render.table import echo_table, right
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 from darkcli.darknet.shape import dims
 from darkcli.tensor import Array
 from darkcli.tools.tensor.describe import ArrayInfo

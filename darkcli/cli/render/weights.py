@@ -13,7 +13,7 @@ from darkcli.cli.render.table import (
     left,
     right,
 )
-from darkcli.common.units import bytes_text, plural
+from darkcli.common.wording import bytes_text, plural
 
 if TYPE_CHECKING:
     from darkcli.tools.weights.records import LayerValues, WeightsInfo

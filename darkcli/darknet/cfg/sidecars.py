@@ -90,7 +90,3 @@ def read_tree(path: PathLike) -> Tree:
             sizes.append(1)
         parents.append(parent)
     return Tree(tuple(parents), tuple(sizes))
-
-
-from darkcli.darknet.data_file import DataFile as DataFile  # MOVED  # noqa
-from darkcli.darknet.data_file import read_data as read_data  # MOVED  # noqa

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from math import prod
 from typing import ClassVar, NamedTuple, TypeVar
 
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.darknet.cfg.options import Choice, Float, Int, Options, words
 from darkcli.darknet.dialects import EVERY_FORK, NOT_PJ, PJ, Fork
 from darkcli.darknet.findings import Fault, FaultError

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from darkcli.common.hints import command
-from darkcli.common.units import plural
+from darkcli.common.wording import command, plural
 from darkcli.darknet.findings import Finding
 from darkcli.darknet.misreadings import bugs, keys, lines
 from darkcli.darknet.misreadings.view import ForkView

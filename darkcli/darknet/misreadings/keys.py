@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from darkcli.common.units import plural
-from darkcli.common.wording import listed, short
+from darkcli.common.wording import listed, plural, short
 from darkcli.darknet.cfg.document import Entry
 from darkcli.darknet.cfg.edit import Edit
 from darkcli.darknet.cfg.options import Choice, FileName, Options

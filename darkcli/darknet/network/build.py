@@ -12,12 +12,11 @@ from typing import NamedTuple
 
 from darkcli.common.arguments import wrong
 from darkcli.common.files import File
-from darkcli.common.hints import option
 from darkcli.common.text import refuse_non_text
-from darkcli.common.wording import closest
+from darkcli.common.wording import closest, option
+from darkcli.darknet.bundled import open_cfg
 from darkcli.darknet.cfg.document import Document, Section
 from darkcli.darknet.cfg.net import NET_NAMES, Net
-from darkcli.darknet.cfg.opening import open_cfg
 from darkcli.darknet.cfg.options import Choice, Options
 from darkcli.darknet.dialects import (
     AB,
@@ -31,7 +30,7 @@ from darkcli.darknet.dialects import (
     Fork,
     dialect_named,
 )
-from darkcli.darknet.faults import Fault, FaultError
+from darkcli.darknet.findings import Fault, FaultError
 from darkcli.darknet.layers import INPUT, REGISTRY, Layer
 from darkcli.darknet.layers.yolo import MaskedHead
 from darkcli.darknet.network.records import Draft, Evidence, Guessed, Network, UnknownLayer

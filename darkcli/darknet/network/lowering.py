@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from darkcli.darknet.cfg.sidecars import Tree, find_beside, read_tree
-from darkcli.darknet.faults import FaultError
+from darkcli.darknet.findings import FaultError
 from darkcli.darknet.layers import INPUT
 from darkcli.darknet.layers.builder import Builder
 from darkcli.darknet.network.records import Network

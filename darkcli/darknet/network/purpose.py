@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
-from darkcli.common.hints import command
+from darkcli.common.wording import command
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.dialects import Dialect
 from darkcli.darknet.network.records import Network

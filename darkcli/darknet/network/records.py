@@ -10,7 +10,7 @@ from darkcli.common.wording import layer_title
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.net import Net
 from darkcli.darknet.dialects import Dialect, Fork
-from darkcli.darknet.faults import Fault
+from darkcli.darknet.findings import Fault
 from darkcli.darknet.layers import Layer, Param
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.layers.recurrent import Recurrent

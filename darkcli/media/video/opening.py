@@ -15,7 +15,7 @@ from av.stream import Disposition
 
 from darkcli.common.files import Peeked, failure
 from darkcli.errors import DarkcliError, note
-from darkcli.project.video_kinds import VIDEO_SUFFIXES
+from darkcli.project.kinds import VIDEO_SUFFIXES
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 _OPTIONS = {"protocol_whitelist": "none"}  # so that FFmpeg opens nothing that a file refers to

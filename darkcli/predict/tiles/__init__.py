@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from darkcli.common.arguments import check_whole
-from darkcli.common.hints import option
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
+from darkcli.common.wording import option
 from darkcli.darknet.shape import Pair
 from darkcli.errors import DarkcliError, InputError, note
 from darkcli.media.feed import Feed

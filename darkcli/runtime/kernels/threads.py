@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from darkcli.common.cores import usable_cores
+from darkcli.common.machine import usable_cores
 from darkcli.tensor import Array
 
 T = TypeVar("T")

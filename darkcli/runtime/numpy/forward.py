@@ -14,13 +14,13 @@ import numpy as np
 
 from darkcli.darknet.memory import last_uses
 from darkcli.darknet.ops import Program
+from darkcli.engines import Settings
 from darkcli.runtime.kernels.activations import activate
 from darkcli.runtime.kernels.convolution import Pointwise
 from darkcli.runtime.kernels.depthwise import Bottleneck, Depthwise
 from darkcli.runtime.kernels.threads import run_parallel, serial_blas
 from darkcli.runtime.numpy.steps import Step, prepare
 from darkcli.runtime.numpy.tuning import tune, tune_nodes
-from darkcli.runtime.settings import Settings
 from darkcli.runtime.weights.constants import Constants
 from darkcli.tensor import Array
 

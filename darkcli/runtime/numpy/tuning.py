@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from darkcli.darknet import ops
 from darkcli.darknet.shape import Shape, Window
+from darkcli.engines import Settings
 from darkcli.runtime.kernels.convolution import Columns, Convolution, Pointwise
 from darkcli.runtime.kernels.depthwise import Depthwise
 from darkcli.runtime.kernels.threads import default_threads
 from darkcli.runtime.kernels.winograd import Winograd, tile_side
-from darkcli.runtime.settings import Settings
 
 _ONE = Window((1, 1))
 _PAYS_AT_ONCE = 48 * 48  # positions over which rearranging a filter pays within a single run

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from darkcli.common.extras import require_packages
+from darkcli.common.machine import require_packages
 
 COPIES = 4  # of the weights, while a graph is serialised and loaded
 

@@ -10,8 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from darkcli import __version__
-from darkcli.common.hints import option
-from darkcli.common.units import bytes_text
+from darkcli.common.wording import bytes_text, option
 from darkcli.darknet import ops
 from darkcli.errors import DarkcliError
 from darkcli.runtime.weights.constants import Constants

@@ -15,17 +15,14 @@ from typing import Any
 import numpy as np
 
 from darkcli.common.files import MAX_TEXT_BYTES
-from darkcli.common.hints import command, either
 from darkcli.common.paths import file_name
 from darkcli.common.text import printable
+from darkcli.common.wording import command, either
 from darkcli.darknet.cfg.sidecars import Names, Tree
 from darkcli.darknet.dialects import FORK_NAMES, Dialect, dialect_named
 from darkcli.darknet.network import Network, lower
 from darkcli.errors import DarkcliError
 from darkcli.media.fitting import FITS
-from darkcli.runtime.predictor import BOXES as BOXES  # MOVED
-from darkcli.runtime.predictor import CONFS as CONFS  # MOVED
-from darkcli.runtime.predictor import OBJECTNESS as OBJECTNESS  # MOVED
 from darkcli.tensor import Array
 
 DETECT, CLASSIFY, FEATURES = "detect", "classify", "features"  # the values of `task`

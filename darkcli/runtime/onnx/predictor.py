@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.darknet.shape import dims
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, note

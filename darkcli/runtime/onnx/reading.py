@@ -16,10 +16,8 @@ import onnx
 from onnx import AttributeProto, TensorProto, numpy_helper
 
 from darkcli.common.files import identify, reading
-from darkcli.common.hints import command, option
-from darkcli.common.memory import require_memory
-from darkcli.common.units import bytes_text
-from darkcli.common.wording import listed
+from darkcli.common.machine import require_memory
+from darkcli.common.wording import bytes_text, command, listed, option
 from darkcli.darknet.cfg.sidecars import Tree
 from darkcli.darknet.network.purpose import Description
 from darkcli.darknet.shape import Shape
@@ -34,8 +32,8 @@ from darkcli.runtime.onnx.metadata import (
     damaged,
     not_ours,
 )
+from darkcli.runtime.onnx.rules import STATE_IN, STATE_OUT
 from darkcli.runtime.onnx.session import Interface, Sizes, StoredGraph
-from darkcli.runtime.onnx.translate import STATE_IN, STATE_OUT
 from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS, is_finite
 
 MAX_FILE_BYTES = 2**31  # where a protocol buffer ends

@@ -15,8 +15,8 @@ from darkcli.darknet import ops
 from darkcli.darknet.cfg.options import FLT_MAX
 from darkcli.darknet.ops import Program, State
 from darkcli.darknet.shape import Pair, Window
-from darkcli.runtime.arrays.dump import layer_key
 from darkcli.runtime.kernels.columns import gather
+from darkcli.runtime.npz import layer_key
 from darkcli.runtime.numpy.fragments import literals
 from darkcli.runtime.onnx.graph import INPUT, Graph, Operand, ints
 from darkcli.runtime.weights.constants import Constants

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.ops import Program
 from darkcli.engines import Settings
@@ -62,7 +62,7 @@ class OnnxRunner(Runner):
 
 class _Sessions:
     def __init__(self, program: Program, constants: Constants, settings: Settings) -> None:
-        from darkcli.runtime.onnx.translate import outputs_of, translate
+        from darkcli.runtime.onnx.rules import outputs_of, translate
 
         _try_provider(settings)
         graph = translate(program, constants, for_cpu=settings.on_cpu)
@@ -75,7 +75,7 @@ class _Sessions:
 
     def run(self, x: Array, wanted: Collection[int], memory: State) -> Iterator[tuple[int, Array]]:
         from darkcli.runtime.onnx.graph import INPUT
-        from darkcli.runtime.onnx.translate import STATE_IN, STATE_OUT, state_key
+        from darkcli.runtime.onnx.rules import STATE_IN, STATE_OUT, state_key
 
         layers, states = tuple(sorted(set(wanted))), self._states
         if not (layers or states):

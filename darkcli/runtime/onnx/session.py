@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, NamedTuple
 
-from darkcli.common.cores import usable_cores
-from darkcli.common.hints import option
+from darkcli.common.machine import usable_cores
+from darkcli.common.wording import option
 from darkcli.darknet.cfg.sidecars import Tree
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, note

@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from typing import BinaryIO
 
 from darkcli.common.files import PathLike, reading
-from darkcli.common.hints import command
-from darkcli.common.wording import short
+from darkcli.common.wording import command, short
 from darkcli.darknet.dialects import Dialect
-from darkcli.darknet.weights.header import Header, header_size
+from darkcli.darknet.weights_file import Header, header_size
 from darkcli.errors import DarkcliError
 from darkcli.runtime.npz import Archive, dumping, layer_key
 from darkcli.tensor import Array

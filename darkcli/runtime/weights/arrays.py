@@ -15,9 +15,9 @@ from darkcli.common.wording import listed, ranges
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.network import Network, Slot
 from darkcli.darknet.shape import dims
-from darkcli.darknet.weights.header import Header
+from darkcli.darknet.weights_file import Header
 from darkcli.errors import DarkcliError
-from darkcli.project.companions import is_archive
+from darkcli.project.kinds import is_archive
 from darkcli.runtime.weights.archive import Arrays, write_archive
 from darkcli.tensor import Array
 

@@ -9,11 +9,9 @@ from typing import BinaryIO
 import numpy as np
 
 from darkcli.common.files import PathLike, reading
-from darkcli.common.hints import either
+from darkcli.common.wording import either
 from darkcli.darknet.network import Network, Slot
-from darkcli.darknet.weights.header import Header, read_header
-from darkcli.darknet.weights.misfit import explain_misfit, misfit_error
-from darkcli.darknet.weights.spread import Spread
+from darkcli.darknet.weights_file import Header, Spread, explain_misfit, misfit_error, read_header
 from darkcli.errors import DarkcliError, warn
 from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.runtime.kernels.threads import run_parallel, split

@@ -8,7 +8,7 @@ import numpy as np
 
 from darkcli.darknet.layers import Layer, Param
 from darkcli.darknet.network import Network
-from darkcli.darknet.weights.header import Header
+from darkcli.darknet.weights_file import Header
 from darkcli.runtime.weights.arrays import FLOAT, Weights
 from darkcli.tensor import Array
 

@@ -7,8 +7,7 @@ from math import inf
 
 import numpy as np
 
-from darkcli.common.hints import either
-from darkcli.common.units import plural
+from darkcli.common.wording import either, plural
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.fitting import Placement
 from darkcli.predict.boxes import on_picture

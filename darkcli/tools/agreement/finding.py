@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike, path_of
-from darkcli.darknet.cfg.sidecars import DataFile, Names
+from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.data_file import DataFile
 from darkcli.dataset import finding
 from darkcli.dataset.classes import Classes
-from darkcli.dataset.coco import CocoFile
-from darkcli.dataset.coco_pictures import coco_files, splits_of_coco
-from darkcli.dataset.folders import Splits
-from darkcli.dataset.label_files import label_file
-from darkcli.dataset.model_labels import dataset_for
-from darkcli.dataset.names import given_names
-from darkcli.dataset.reading import DatasetSource, chosen_splits
+from darkcli.dataset.coco import CocoFile, coco_files, splits_of_coco
+from darkcli.dataset.reading import chosen_splits, dataset_for
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note
+from darkcli.project.label_paths import label_file
 from darkcli.project.locate import ModelFiles
+from darkcli.project.names import given_names
+from darkcli.project.record import DatasetSource
+from darkcli.project.splits import Splits
 from darkcli.tools.evaluate.pictures import data_file
 
 

@@ -11,17 +11,17 @@ from typing import Any, NamedTuple, TypeAlias, cast
 from darkcli.common.arguments import is_stream
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.progress import tracked
-from darkcli.darknet.cfg.sidecars import Names, is_yaml
-from darkcli.dataset.reading import DatasetSource
+from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.cfg.yaml_files import is_yaml
 from darkcli.dataset.records import Dataset, LabelledPicture
 from darkcli.errors import DarkcliError, InputError
 from darkcli.media.feed import Feed
 from darkcli.media.frames import Frame
 from darkcli.media.sources import Source, file_of
-from darkcli.model import DarknetModel
-from darkcli.project.companions import kind_of
-from darkcli.project.lists import pictures_in
-from darkcli.project.video_kinds import is_video_file
+from darkcli.model.darknet import DarknetModel
+from darkcli.project.kinds import is_video_file, kind_of
+from darkcli.project.pictures import pictures_in
+from darkcli.project.record import DatasetSource
 from darkcli.tools.agreement.finding import find_pictures
 from darkcli.tools.agreement.stills import Still, StillReader, stills_of
 from darkcli.tools.evaluate.scoring import Scoring, refuse, scoring_for

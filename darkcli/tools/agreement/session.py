@@ -10,14 +10,14 @@ import numpy as np
 import onnx
 
 from darkcli.common.files import identify, reading
-from darkcli.common.hints import either
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
+from darkcli.common.wording import either
 from darkcli.darknet.shape import Shape, dims
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError
 from darkcli.runtime.onnx import COPIES
+from darkcli.runtime.onnx.rules import STATE_IN, STATE_OUT
 from darkcli.runtime.onnx.session import Session
-from darkcli.runtime.onnx.translate import STATE_IN, STATE_OUT
 from darkcli.tensor import Array
 
 _TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}

@@ -10,14 +10,13 @@ import numpy as np
 import onnx
 
 from darkcli.common.files import PathLike
-from darkcli.common.hints import option
-from darkcli.common.units import plural
+from darkcli.common.wording import option, plural
 from darkcli.dataset.records import LabelledPicture, Split
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.fitting import Placement
 from darkcli.predict.boxes import in_pixels
 from darkcli.predict.outputs import run_feed
-from darkcli.project.companions import name_of
+from darkcli.project.names import name_of
 from darkcli.runtime.numpy.forward import Memory
 from darkcli.runtime.runner import Runner
 from darkcli.tools.agreement.classifiers import ClassifierJudge

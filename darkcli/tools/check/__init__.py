@@ -9,15 +9,13 @@ from pathlib import Path
 
 from darkcli.common.arguments import as_list, check_choice, check_path
 from darkcli.common.files import File, PathLike, is_missing, label, path_of
-from darkcli.common.hints import command, option
 from darkcli.common.outputs import Outputs
 from darkcli.common.text import warn_of_guess
-from darkcli.common.units import plural
-from darkcli.common.wording import listed
+from darkcli.common.wording import command, listed, option, plural
 from darkcli.darknet.bundled import is_bundled, open_cfg
 from darkcli.darknet.cfg.document import Document, read_document
 from darkcli.darknet.dialects import FORK_NAMES
-from darkcli.darknet.network.exported import needs_cfg
+from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.errors import DarkcliError, note
 from darkcli.project.discovery import Bundle, bundles_of, is_foreign
 from darkcli.project.kinds import DARKNET_TYPES, file_type, is_exported, model_stems

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 from darkcli.darknet.cfg.edit import Edit, apply_edits, set_option
 from darkcli.darknet.findings import Finding, Findings
 from darkcli.darknet.layers.head import AnchorHead, Head
-from darkcli.darknet.misreadings.forks import disagreement
+from darkcli.darknet.misreadings.view import disagreement
 from darkcli.darknet.network import draft_network
-from darkcli.darknet.weights.misfit import payload_of
+from darkcli.darknet.weights_file import payload_of
 from darkcli.tools.check.subject import Cfg
 
 _STALENESS = {80: 2, 20: 1}  # COCO's and VOC's class counts

@@ -11,8 +11,7 @@ from darkcli.darknet.cfg.document import Document, read_document
 from darkcli.darknet.data_file import read_data
 from darkcli.darknet.dialects import AB, ALEXEYAB, HK, Fork, dialect_named
 from darkcli.darknet.network import Network
-from darkcli.darknet.weights.header import read_header
-from darkcli.darknet.weights.misfit import explain_misfit
+from darkcli.darknet.weights_file import explain_misfit, read_header
 from darkcli.errors import DarkcliError
 from darkcli.project.discovery import Bundle
 from darkcli.project.kinds import beside
@@ -173,7 +172,7 @@ def _weights_or_not(path: str, network: Network | None) -> WeightsFile | NotWeig
             return NotWeights(error)
         if network is None:
             return WeightsFile(path, header, payload)
-        from darkcli.runtime.weights.statistics import read_arrays, spread_of  # loads NumPy
+        from darkcli.runtime.weights.file import read_arrays, spread_of
 
         misfit = explain_misfit(network, header, payload)
         layers = range(misfit.usable if misfit else len(network.layers))

@@ -7,11 +7,12 @@ from typing import Literal, cast, overload
 
 from darkcli.common.arguments import check_number, check_path
 from darkcli.common.files import PathLike, is_missing, path_of
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.errors import DarkcliError
 from darkcli.media.sources import Source
-from darkcli.model import Model, as_darknet
-from darkcli.project.companions import kind_of
+from darkcli.model import as_darknet
+from darkcli.model.base import Model
+from darkcli.project.kinds import kind_of
 from darkcli.runtime.relative_error import TOLERANCE
 from darkcli.tools.agreement import measure_agreement
 from darkcli.tools.agreement.records import Agreement

@@ -8,9 +8,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from darkcli.common.files import is_missing
-from darkcli.common.hints import command
-from darkcli.common.memory import require_memory
-from darkcli.common.wording import layer_ranges, listed
+from darkcli.common.machine import require_memory
+from darkcli.common.wording import command, layer_ranges, listed
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.selection import layer_index, upstream
@@ -19,7 +18,7 @@ from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
 from darkcli.media.sources import Source
-from darkcli.model import DarknetModel
+from darkcli.model.darknet import DarknetModel
 from darkcli.runtime.onnx import require_extra
 from darkcli.tensor import Array
 from darkcli.tools.compare.causes import explain

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from darkcli.darknet.network import Network
-from darkcli.predict.exported import decoded, output_error
+from darkcli.predict.decoding import decoded, output_error
 from darkcli.runtime.predictor import BOXES, CONFS
 from darkcli.tensor import Array
 from darkcli.tools.compare.port import Port

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from darkcli.common.files import failure, reading
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
 from darkcli.errors import DarkcliError
 from darkcli.media.npy import read_npy
 from darkcli.runtime.npz import Archive

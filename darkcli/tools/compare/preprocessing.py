@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.common.hints import command, option
+from darkcli.common.wording import command, option
 from darkcli.media.feed import Feed
 from darkcli.tensor import Array
 from darkcli.tools.compare.mistakes import Mistake

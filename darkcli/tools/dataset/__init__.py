@@ -10,9 +10,9 @@ from PIL import Image
 
 from darkcli.common.arguments import check_number, check_path
 from darkcli.common.files import File, PathLike
-from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs
 from darkcli.common.records import NOT_IN_JSON, Record
+from darkcli.common.wording import option
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.shape import Shape
@@ -21,8 +21,7 @@ from darkcli.dataset.holdout import hold_out
 from darkcli.dataset.reading import dataset_for, dataset_project
 from darkcli.dataset.records import Dataset, LabelledPicture
 from darkcli.dataset.writing import write_project
-from darkcli.draw.boxes import draw_marks
-from darkcli.draw.colours import class_colour
+from darkcli.draw.boxes import class_colour, draw_marks
 from darkcli.draw.folders import DrawingFolder, draw_each, mirroring
 from darkcli.draw.labels import Mark
 from darkcli.errors import DarkcliError, note, warn

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from darkcli.common.arguments import check_path
 from darkcli.common.files import File, path_of
-from darkcli.common.hints import command
+from darkcli.common.wording import command
 from darkcli.darknet.network.build import Size
 from darkcli.errors import DarkcliError
-from darkcli.project.companions import kind_of
-from darkcli.project.locate import ModelFiles, is_weights
+from darkcli.project.kinds import is_weights, kind_of
+from darkcli.project.locate import ModelFiles
 from darkcli.tools.diff.cfgs import diff_cfgs
 from darkcli.tools.diff.records import CfgDiff, CheckpointDiff
 

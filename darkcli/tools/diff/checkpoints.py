@@ -9,10 +9,10 @@ from math import inf, sqrt
 import numpy as np
 
 from darkcli.common.files import PathLike
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
 from darkcli.darknet.network import Slot
 from darkcli.engines import Settings
-from darkcli.model import DarknetModel
+from darkcli.model.darknet import DarknetModel
 from darkcli.project.locate import ModelFiles
 from darkcli.runtime.weights.arrays import Weights
 from darkcli.tensor import Array

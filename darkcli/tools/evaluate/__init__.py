@@ -7,11 +7,12 @@ from concurrent.futures import Executor
 from darkcli.batch import Workers
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
-from darkcli.common.hints import option
-from darkcli.dataset.reading import DatasetSource
+from darkcli.common.wording import option
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError
-from darkcli.model import Model, as_model
+from darkcli.model import as_model
+from darkcli.model.base import Model
+from darkcli.project.record import DatasetSource
 from darkcli.tools.evaluate.pictures import data_file, open_pictures
 from darkcli.tools.evaluate.records import Evaluation
 from darkcli.tools.evaluate.scoring import scoring_for

@@ -11,10 +11,10 @@ from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import PathLike, failure, reading
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import Signature
-from darkcli.darknet.weights.header import read_header
+from darkcli.darknet.weights_file import read_header
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
-from darkcli.project.companions import is_archive
+from darkcli.project.kinds import is_archive
 
 NAME_EACH = "exported .onnx files are named one by one"
 

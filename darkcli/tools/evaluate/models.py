@@ -6,14 +6,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from darkcli.common.arguments import as_list
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.network.purpose import Signature
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.model import DarknetModel, ExportedModel, Model, as_darknet
-from darkcli.project.companions import cfg_named_like
-from darkcli.project.locate import ModelFiles
+from darkcli.model import as_darknet
+from darkcli.model.base import Model
+from darkcli.model.darknet import DarknetModel
+from darkcli.model.exported import ExportedModel
+from darkcli.project.locate import ModelFiles, cfg_named_like
 
 
 def models_to_rank(

@@ -11,19 +11,19 @@ from typing import TypedDict
 
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike, path_of
-from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs
-from darkcli.common.units import plural
-from darkcli.darknet.cfg.sidecars import DataFile, Names, read_data
-from darkcli.dataset.finding import list_of
-from darkcli.dataset.model_labels import dataset_for
-from darkcli.dataset.names import given_names
-from darkcli.dataset.reading import DatasetSource
+from darkcli.common.wording import option, plural
+from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.data_file import DataFile, read_data
+from darkcli.dataset.reading import dataset_for
 from darkcli.dataset.records import Dataset, Split
 from darkcli.draw.folders import DrawingFolder, mirroring
 from darkcli.errors import DarkcliError, InputError, note, warn
-from darkcli.model import Model
-from darkcli.project.companions import kind_of
+from darkcli.model.base import Model
+from darkcli.project.kinds import kind_of
+from darkcli.project.names import given_names
+from darkcli.project.record import DatasetSource
+from darkcli.project.splits import list_of
 from darkcli.tools.evaluate.records import FailedPicture
 
 _NAMED = 5  # pictures that failed, each of which gets a warning of its own

@@ -9,11 +9,12 @@ from dataclasses import replace
 from darkcli.batch import Workers
 from darkcli.common.files import PathLike, path_of
 from darkcli.darknet.network.build import Size
-from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, warn
-from darkcli.model import Model, as_model
+from darkcli.model import as_model
+from darkcli.model.base import Model
+from darkcli.project.record import DatasetSource
 from darkcli.tools.evaluate.checkpoints import find_checkpoints, fingerprint, iterations_of
 from darkcli.tools.evaluate.models import models_to_rank
 from darkcli.tools.evaluate.pictures import Pictures, data_file, open_pictures

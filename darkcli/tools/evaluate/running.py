@@ -15,7 +15,7 @@ from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError, InputError
 from darkcli.media.feed import Feed
 from darkcli.media.sources import Source
-from darkcli.model import Model
+from darkcli.model.base import Model
 from darkcli.predict.boxes import to_centres, to_corners
 from darkcli.predict.classify import class_scores
 from darkcli.predict.detect import find_candidates, survivors

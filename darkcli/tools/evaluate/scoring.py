@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from darkcli.batch import Workers
 from darkcli.common.arguments import check_choice, check_number, check_whole, wrong
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.cfg.sidecars import DataFile
+from darkcli.darknet.data_file import DataFile
 from darkcli.darknet.network.purpose import (
     Signature,
     require_classifier,

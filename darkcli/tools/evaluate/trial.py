@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from darkcli.common.files import PathLike
-from darkcli.common.units import plural
-from darkcli.common.wording import listed
+from darkcli.common.wording import listed, plural
 from darkcli.errors import DarkcliError, warn
-from darkcli.model import Model
+from darkcli.model.base import Model
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.bootstrap import Lead, lead, lead_of_hits
 from darkcli.tools.evaluate.boxes import Found, Truth

@@ -18,9 +18,9 @@ from darkcli.common.files import (
     File,
     PathLike,
 )
-from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs, note_written
 from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
+from darkcli.common.wording import option
 from darkcli.darknet.about import AboutLayer, AboutModel
 from darkcli.darknet.layers import INPUT
 from darkcli.darknet.network import Network
@@ -31,7 +31,8 @@ from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.feed import AboutInput
 from darkcli.media.npy import write_npy
 from darkcli.media.sources import Source
-from darkcli.model import Model, as_darknet
+from darkcli.model import as_darknet
+from darkcli.model.base import Model
 from darkcli.predict.classes import find_class
 from darkcli.predict.outputs import require_finite
 from darkcli.runtime.kernels.statistics import Figures, Statistics

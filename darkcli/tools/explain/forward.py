@@ -16,11 +16,9 @@ from darkcli.common.files import (
     File,
     PathLike,
 )
-from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs, note_written
 from darkcli.common.records import ONLY_IF_SET
-from darkcli.common.units import plural
-from darkcli.common.wording import numbered
+from darkcli.common.wording import numbered, option, plural
 from darkcli.darknet.about import AboutLayer, AboutModel
 from darkcli.darknet.layers import INPUT, Layer
 from darkcli.darknet.selection import Layers, layer_index, select_layers
@@ -28,7 +26,8 @@ from darkcli.errors import DarkcliError, blaming_the_input, note, warn
 from darkcli.media.feed import AboutInput, Feed
 from darkcli.media.npy import write_npy
 from darkcli.media.sources import Source
-from darkcli.model import Model, as_darknet
+from darkcli.model import as_darknet
+from darkcli.model.base import Model
 from darkcli.runtime.kernels.statistics import Figures, Statistics
 from darkcli.runtime.kernels.threads import default_threads
 from darkcli.runtime.npz import dumping, layer_key
@@ -141,8 +140,8 @@ def _only(layers: Sequence[int]) -> int:
 
 
 def _draw_maps(layer: Layer, output: Array, path: Path, outputs: Outputs) -> None:
+    from darkcli.draw.maps import feature_maps
     from darkcli.draw.pictures import save_picture  # arrays do without Pillow
-    from darkcli.draw.sheets import feature_maps
 
     outputs.make_folder(path.parent)
     save_picture(feature_maps(layer, output), path, outputs)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from darkcli.common.arguments import as_list, wrong
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.darknet.shape import Pair
 from darkcli.errors import DarkcliError
 from darkcli.predict.boxes import in_pixels, overlap, to_centres

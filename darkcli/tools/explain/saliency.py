@@ -11,7 +11,7 @@ from darkcli.darknet.layers import INPUT
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Network
 from darkcli.darknet.selection import upstream
-from darkcli.draw.heat import enlarged, overlay, peaking_at_1, softened
+from darkcli.draw.maps import enlarged, overlay, peaking_at_1, softened
 from darkcli.errors import DarkcliError
 from darkcli.media.fitting import Placement
 from darkcli.runtime.numpy.backward import Tape

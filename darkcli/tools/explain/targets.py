@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from darkcli.common.hints import command, option
 from darkcli.common.records import Record
+from darkcli.common.wording import command, option
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import DarkcliError
 from darkcli.media.fitting import Placement
@@ -16,7 +16,7 @@ from darkcli.predict.classes import class_label
 from darkcli.predict.classify import class_scores
 from darkcli.predict.decoding import decode
 from darkcli.predict.factors import Factor, box_factors, lineage, product, product_gradient
-from darkcli.project.companions import name_of
+from darkcli.project.names import name_of
 from darkcli.runtime.numpy.backward import Tape
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from math import prod
 
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.darknet.ops import Conv, Program
 from darkcli.media.feed import Feed
 from darkcli.media.fitting import Placement
-from darkcli.model import DarknetModel
+from darkcli.model.darknet import DarknetModel
 from darkcli.predict.decoding import decoding_bytes
 from darkcli.runtime.numpy.backward import Tape, unfused
 from darkcli.runtime.runner import Runner

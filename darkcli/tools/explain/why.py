@@ -14,7 +14,8 @@ from darkcli.darknet.layers.head import AnchorHead, Head
 from darkcli.darknet.shape import Pair
 from darkcli.media.fitting import Placement
 from darkcli.media.sources import Source
-from darkcli.model import Model, as_darknet
+from darkcli.model import as_darknet
+from darkcli.model.base import Model
 from darkcli.predict.boxes import in_pixels, overlap
 from darkcli.predict.classes import find_class
 from darkcli.predict.decoding import Candidates, decode
@@ -22,7 +23,7 @@ from darkcli.predict.detect import find_candidates, survivors
 from darkcli.predict.factors import box_factors, product
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Prediction
-from darkcli.project.companions import name_of
+from darkcli.project.names import name_of
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 from darkcli.tools.explain.point import Point, check_point, decide, surroundings

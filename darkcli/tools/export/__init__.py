@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Literal
 
 from darkcli.common.arguments import check_choice, check_number, check_path, check_whole, wrong
 from darkcli.common.files import PathLike
-from darkcli.common.hints import either, option
 from darkcli.common.outputs import Outputs
-from darkcli.common.units import plural
+from darkcli.common.wording import either, option, plural
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.network import Network
 from darkcli.darknet.selection import Layers, layer_index, select_layers
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.fitting import FITS
 from darkcli.media.sources import Source, file_of
-from darkcli.model import DarknetModel, Model, as_darknet
-from darkcli.project.companions import is_archive, kind_of
+from darkcli.model import as_darknet
+from darkcli.model.base import Model
+from darkcli.model.darknet import DarknetModel
+from darkcli.project.kinds import is_archive, kind_of
 from darkcli.runtime.onnx import require_extra
 from darkcli.runtime.weights.archive import write_archive
 from darkcli.tools.export.precision import PRECISIONS, Precision

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from darkcli.darknet.cfg.sidecars import Tree
 from darkcli.darknet.decoding import lower_decoding
 from darkcli.darknet.network import Network
-from darkcli.runtime.arrays.dump import layer_key
+from darkcli.runtime.npz import layer_key
 from darkcli.runtime.onnx.graph import Graph
-from darkcli.runtime.onnx.metadata import BOXES, CONFS, OBJECTNESS
 from darkcli.runtime.onnx.rules import translate_fragment
+from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
 
 
 def add_decoding(g: Graph, network: Network, trees: Mapping[int, Tree]) -> dict[str, Sequence[int]]:

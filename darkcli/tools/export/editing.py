@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import onnx
 
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.errors import DarkcliError
 from darkcli.runtime.onnx.graph import INPUT
 from darkcli.runtime.onnx.metadata import SCALED

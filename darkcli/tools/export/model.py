@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import onnx
 
-from darkcli.common.hints import option
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
+from darkcli.common.wording import option
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.darknet.ops import Program
 from darkcli.runtime.onnx import COPIES
 from darkcli.runtime.onnx.graph import INPUT, Graph
-from darkcli.runtime.onnx.translate import outputs_of, translate
+from darkcli.runtime.onnx.rules import outputs_of, translate
 from darkcli.runtime.runner import Runner
 from darkcli.runtime.weights.constants import Constants
 from darkcli.tools.export.boxes import add_decoding

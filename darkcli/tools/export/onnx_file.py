@@ -7,12 +7,12 @@ import os
 from itertools import islice
 
 from darkcli.common.files import failure
-from darkcli.common.hints import option
 from darkcli.common.outputs import Outputs
+from darkcli.common.wording import option
 from darkcli.darknet.network import lower
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
-from darkcli.model import DarknetModel
+from darkcli.model.darknet import DarknetModel
 from darkcli.runtime.onnx.graph import INPUT, OPSET
 from darkcli.runtime.onnx.metadata import describe
 from darkcli.runtime.relative_error import TOLERANCE

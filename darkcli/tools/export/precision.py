@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from darkcli.common.files import PathLike
-from darkcli.common.hints import either, option
+from darkcli.common.wording import either, option
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import DarkcliError, note
-from darkcli.model import DarknetModel
+from darkcli.model.darknet import DarknetModel
 
 if TYPE_CHECKING:
     from darkcli.tools.agreement.samples import Samples, SampleSource
@@ -57,7 +57,7 @@ class Precision:
 
     def class_names(self) -> Names:
         """The model's own, or else those of a .data file that it is calibrated on."""
-        from darkcli.dataset.names import data_names
+        from darkcli.project.names import data_names
         from darkcli.tools.evaluate.pictures import data_file
 
         if own := self.model.own_names:

@@ -7,18 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.common.hints import command, either
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
+from darkcli.common.wording import command, either
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network
 from darkcli.darknet.ops import DISCONTINUOUS, LINEAR, Program
 from darkcli.errors import DarkcliError
-from darkcli.predict.exported import decoded, output_error
+from darkcli.predict.decoding import decoded, output_error
 from darkcli.runtime.npz import layer_key
 from darkcli.runtime.numpy.forward import Memory
 from darkcli.runtime.onnx.graph import INPUT
-from darkcli.runtime.onnx.session import Session
-from darkcli.runtime.onnx.translate import (
+from darkcli.runtime.onnx.rules import (
     STATE_IN,
     STATE_OUT,
     fed_key,
@@ -26,6 +25,7 @@ from darkcli.runtime.onnx.translate import (
     state_key,
     translate,
 )
+from darkcli.runtime.onnx.session import Session
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 from darkcli.tools.export.records import Check

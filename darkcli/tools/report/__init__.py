@@ -9,20 +9,20 @@ from dataclasses import dataclass, field
 from darkcli.batch import Workers
 from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import File, PathLike, label, path_of
-from darkcli.common.hints import command, option
 from darkcli.common.outputs import Outputs
 from darkcli.common.records import NOT_IN_JSON
-from darkcli.common.units import bytes_text
+from darkcli.common.wording import bytes_text, command, option
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.network.purpose import needs_cfg
-from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.sources import Source
-from darkcli.model import Model, as_darknet
-from darkcli.project.companions import kind_of
+from darkcli.model import as_darknet
+from darkcli.model.base import Model
+from darkcli.project.kinds import kind_of
+from darkcli.project.record import DatasetSource
 from darkcli.tools.evaluate.checkpoints import find_checkpoints
 from darkcli.tools.evaluate.scoring import refuse
 from darkcli.tools.report.contents import LARGEST, Contents

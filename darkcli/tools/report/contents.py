@@ -12,7 +12,8 @@ from darkcli.common.files import PathLike
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
-from darkcli.model import DarknetModel, as_darknet
+from darkcli.model import as_darknet
+from darkcli.model.darknet import DarknetModel
 from darkcli.predict.records import THRESH
 from darkcli.tools.evaluate.models import models_to_rank
 from darkcli.tools.report.findings import cfg_facts, diagnose, paths_of

@@ -7,13 +7,12 @@ from contextlib import suppress
 
 from darkcli.common.files import PathLike
 from darkcli.darknet.cfg.document import Document
-from darkcli.darknet.cfg.sidecars import read_data
+from darkcli.darknet.data_file import PATH_KEYS, as_meant, as_read, read_data
 from darkcli.errors import DarkcliError
-from darkcli.model import DarknetModel
-from darkcli.project.companions import is_archive
-from darkcli.tools.check.bundles import Bundle
+from darkcli.model.darknet import DarknetModel
+from darkcli.project.discovery import Bundle
+from darkcli.project.kinds import is_archive
 from darkcli.tools.check.model import ModelCheck
-from darkcli.tools.check.project import PATH_KEYS, as_meant, as_read
 from darkcli.tools.check.records import Diagnostic
 from darkcli.tools.check.subject import Setting
 from darkcli.tools.report.folders import FolderHider

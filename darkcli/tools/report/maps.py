@@ -8,8 +8,7 @@ from math import ceil
 import numpy as np
 from PIL import Image
 
-from darkcli.draw.colours import coloured, stretched
-from darkcli.draw.sheets import tile
+from darkcli.draw.maps import coloured, stretched, tile
 from darkcli.tensor import Array
 from darkcli.tools.report.images import address
 from darkcli.tools.report.page import Facts

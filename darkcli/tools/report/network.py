@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from darkcli.common.units import bytes_text
+from darkcli.common.wording import bytes_text
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.layers.head import AnchorHead

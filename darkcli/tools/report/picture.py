@@ -10,17 +10,17 @@ from PIL import Image
 
 from darkcli.common.progress import tracked
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.draw.colours import class_colour
+from darkcli.draw.boxes import class_colour
 from darkcli.draw.pictures import as_image
 from darkcli.errors import DarkcliError
 from darkcli.media.feed import Feed
-from darkcli.model import DarknetModel
+from darkcli.model.darknet import DarknetModel
 from darkcli.predict.classify import best_classes
 from darkcli.predict.detect import find_candidates, select, survivors
 from darkcli.predict.factors import box_factors, product_gradient
 from darkcli.predict.outputs import require_finite
 from darkcli.predict.records import NMS
-from darkcli.project.lists import PICTURE_SUFFIXES
+from darkcli.project.kinds import PICTURE_SUFFIXES
 from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.tensor import Array
 from darkcli.tools.explain.saliency import Heatmap

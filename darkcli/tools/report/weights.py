@@ -7,8 +7,8 @@ from itertools import groupby
 
 import numpy as np
 
-from darkcli.common.units import plural
-from darkcli.model import DarknetModel
+from darkcli.common.wording import plural
+from darkcli.model.darknet import DarknetModel
 from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.runtime.weights.arrays import Weights
 from darkcli.runtime.weights.file import spread_of

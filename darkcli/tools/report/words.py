@@ -10,7 +10,7 @@ from darkcli.common.paths import file_name
 from darkcli.common.text import printable
 from darkcli.common.wording import short
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.project.companions import name_of
+from darkcli.project.names import name_of
 
 LONGEST_LINE, _LONGEST_NAME = 300, 60
 

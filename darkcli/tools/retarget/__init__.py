@@ -8,15 +8,16 @@ from pathlib import Path
 
 from darkcli.common.arguments import as_list, check_path, check_whole, wrong
 from darkcli.common.files import PathLike, path_of
-from darkcli.common.hints import option
-from darkcli.common.memory import require_memory
-from darkcli.common.units import plural
-from darkcli.common.wording import layer_span, listed, numbered
+from darkcli.common.machine import require_memory
+from darkcli.common.wording import layer_span, listed, numbered, option, plural
 from darkcli.darknet.network import Network, network_of
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.model import DarknetModel, Model, as_darknet
-from darkcli.project.companions import MOST_CLASSES, kind_of
+from darkcli.model import as_darknet
+from darkcli.model.base import Model
+from darkcli.model.darknet import DarknetModel
+from darkcli.project.kinds import kind_of
+from darkcli.project.names import MOST_CLASSES
 from darkcli.tools.retarget.cfg import changed_lines, edit_network
 from darkcli.tools.retarget.class_layers import class_layers, normalizes_classes
 from darkcli.tools.retarget.classes import Classes, class_name, counted, kept, named

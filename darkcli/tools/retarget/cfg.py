@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import unified_diff
 
-from darkcli.common.hints import command, option
-from darkcli.common.wording import closest, listed, short
+from darkcli.common.wording import closest, command, listed, option, short
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.edit import Edit, apply_edits, plain_number, set_option
 from darkcli.darknet.cfg.net import NET_NAMES, Net

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.darknet.layers import INPUT, Layer
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Network

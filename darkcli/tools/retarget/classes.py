@@ -10,13 +10,12 @@ from typing import NamedTuple, cast
 
 from darkcli.common.arguments import as_list, wrong
 from darkcli.common.files import PathLike, is_missing, path_of
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.darknet.cfg.sidecars import Names, read_names
 from darkcli.darknet.network import Network
-from darkcli.dataset.classes import check_class_count
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.predict.classes import find_class
-from darkcli.project.companions import name_of
+from darkcli.project.names import check_class_count, name_of
 
 
 class Classes(NamedTuple):

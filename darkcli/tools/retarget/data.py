@@ -10,9 +10,8 @@ from darkcli.common.files import PathLike
 from darkcli.common.wording import listed, short
 from darkcli.darknet.cfg.document import read_document
 from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.cfg.sidecars import DataFile, read_data
+from darkcli.darknet.data_file import DataFile, path_that_works, read_data, working_directory
 from darkcli.errors import warn
-from darkcli.project.project_paths import path_that_works, working_directory
 
 _NAMES = ("names", "labels")  # the second is a classifier's
 _PATHS = (*_NAMES, "train", "valid", "test", "map", "difficult", "leaves", "results", "backup")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.dialects import FORK_NAMES, Fork
 from darkcli.darknet.findings import Severity

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.common.hints import either, option
-from darkcli.common.wording import numbered
+from darkcli.common.wording import either, numbered, option
 from darkcli.darknet.layers import Layer, Param
 from darkcli.darknet.layers.head import AnchorHead, Head
 from darkcli.darknet.network import Network

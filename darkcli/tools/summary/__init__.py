@@ -15,8 +15,7 @@ from darkcli.darknet.memory import activation_bytes
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.selection import Layers, select_layers
-from darkcli.darknet.weights.header import read_header
-from darkcli.darknet.weights.misfit import explain_misfit
+from darkcli.darknet.weights_file import explain_misfit, read_header
 from darkcli.errors import note, warn
 from darkcli.project.locate import ModelFiles
 from darkcli.tools.summary.fields import Field, fields

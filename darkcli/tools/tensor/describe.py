@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from darkcli.common.arguments import wrong
 from darkcli.common.files import PathLike, path_of
-from darkcli.common.hints import option
 from darkcli.common.records import NOT_IN_JSON
+from darkcli.common.wording import option
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError
 from darkcli.runtime.kernels.statistics import Figures, Statistics

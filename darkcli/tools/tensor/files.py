@@ -15,10 +15,9 @@ from numpy.typing import ArrayLike
 
 from darkcli.common.arguments import as_list, check_choice, check_path, check_whole, wrong
 from darkcli.common.files import File, identify, label, path_of, reading
-from darkcli.common.hints import command, option
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
 from darkcli.common.outputs import Outputs
-from darkcli.common.units import plural
+from darkcli.common.wording import command, option, plural
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError, note
 from darkcli.media import npy

@@ -7,19 +7,18 @@ from collections.abc import Sequence
 from darkcli.common.arguments import check_number, check_path
 from darkcli.common.files import File, PathLike, reading
 from darkcli.common.outputs import Outputs
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.dialects import ALEXEYAB, DIALECTS
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.selection import Layers, select_layers
-from darkcli.darknet.weights.header import read_header
-from darkcli.darknet.weights.misfit import explain_misfit, misfit_error
+from darkcli.darknet.weights_file import explain_misfit, misfit_error, read_header
+from darkcli.draw.maps import first_filters, kernels
 from darkcli.draw.pictures import picture_format, save_picture
-from darkcli.draw.sheets import first_filters, kernels
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.model import DarknetModel
+from darkcli.model.darknet import DarknetModel
 from darkcli.project.locate import ModelFiles
 from darkcli.tools.weights.layers import layer_values
 from darkcli.tools.weights.records import WeightsInfo

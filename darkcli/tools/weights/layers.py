@@ -11,7 +11,7 @@ import numpy as np
 
 from darkcli.darknet.layers import Layer
 from darkcli.darknet.network import Network, Slot
-from darkcli.darknet.weights.header import Header
+from darkcli.darknet.weights_file import Header
 from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.runtime.weights.arrays import FLOAT, shaped
 from darkcli.runtime.weights.file import read_arrays

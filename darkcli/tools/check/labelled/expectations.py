@@ -6,7 +6,7 @@ import shlex
 from contextlib import suppress
 from typing import NamedTuple
 
-from darkcli.common.hints import either
+from darkcli.common.wording import either
 from darkcli.darknet.cfg.sidecars import read_names
 from darkcli.darknet.dialects import Fork
 from darkcli.darknet.layers.head import Head

@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from darkcli.common.files import identify, reading
 from darkcli.common.text import encoding_of
-from darkcli.common.units import bytes_text
+from darkcli.common.wording import bytes_text
 from darkcli.darknet.dialects import PJ
 from darkcli.errors import DarkcliError
 from darkcli.media.picture_ends import is_cut_short
@@ -125,7 +125,7 @@ class PictureFile(NamedTuple):
 
 def look_at(path: str) -> PictureFile | DarkcliError | None:
     """None if there is no such file. No pixel is decoded."""
-    from darkcli.media.pictures import read_header  # loads Pillow
+    from darkcli.media.headers import read_header
 
     if not os.path.isfile(path):
         return None

@@ -14,8 +14,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
-from darkcli.common.units import plural
-from darkcli.common.wording import short
+from darkcli.common.wording import plural, short
 from darkcli.dataset.classes import Classes
 
 _INTEGER = rb"[-+]?\d+"

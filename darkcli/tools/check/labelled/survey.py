@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkcli.common.progress import tracked
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 from darkcli.darknet.data_file import PATH_KEYS, as_meant, working_directory
 from darkcli.darknet.findings import Finding
 from darkcli.errors import DarkcliError

@@ -8,8 +8,8 @@ from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.layers import Layer
 from darkcli.darknet.layers.convolutional import Convolutional
+from darkcli.darknet.layers.merging import Shortcut
 from darkcli.darknet.layers.pooling import MaxPool
-from darkcli.darknet.layers.shortcut import Shortcut
 from darkcli.darknet.misreadings import bugs
 from darkcli.tools.check.registry import rule
 from darkcli.tools.check.subject import Cfg

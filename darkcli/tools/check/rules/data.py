@@ -19,7 +19,7 @@ from darkcli.darknet.data_file import (
 )
 from darkcli.darknet.dialects import AB, PJ, Fork
 from darkcli.darknet.findings import ERROR, WARNING, Finding, Findings, Severity
-from darkcli.darknet.misreadings.entries import CONFLICT
+from darkcli.darknet.misreadings.view import CONFLICT
 from darkcli.errors import DarkcliError
 from darkcli.tools.check.registry import rule
 from darkcli.tools.check.rules.names import Count

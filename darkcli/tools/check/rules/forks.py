@@ -5,17 +5,15 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from darkcli.common.hints import option
-from darkcli.common.wording import listed, short
+from darkcli.common.wording import listed, option, short
 from darkcli.darknet.cfg import hank_ai
 from darkcli.darknet.cfg.edit import Edit, plain_number, with_value
 from darkcli.darknet.cfg.options import Float, Floats, Option
 from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
-from darkcli.darknet.layers.shortcut import Shortcut
-from darkcli.darknet.misreadings.entries import read_entries
-from darkcli.darknet.misreadings.forks import unreadable_number
-from darkcli.darknet.misreadings.view import fork_titles
+from darkcli.darknet.layers.merging import Shortcut
+from darkcli.darknet.misreadings.keys import unreadable_number
+from darkcli.darknet.misreadings.view import fork_titles, read_entries
 from darkcli.tools.check.input_size import multiples_around
 from darkcli.tools.check.registry import rule
 from darkcli.tools.check.subject import Cfg

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from darkcli.common.units import plural
-from darkcli.common.wording import listed, numbered, short
+from darkcli.common.wording import listed, numbered, plural, short
 from darkcli.darknet.dialects import AB, HK
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.layers.convolutional import Convolutional

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.misreadings import keys
-from darkcli.darknet.misreadings.entries import (
-    header_of,
-    unread_values,
-)
+from darkcli.darknet.misreadings.view import header_of, unread_values
 from darkcli.tools.check.registry import rule
 from darkcli.tools.check.subject import Cfg
 

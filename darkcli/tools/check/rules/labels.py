@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import isfinite
 
-from darkcli.common.units import plural
+from darkcli.common.wording import plural
 from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
 from darkcli.tools.check.labelled.label_file import PJREDDIE_SMALLEST, Flaw, LabelFile, is_outside

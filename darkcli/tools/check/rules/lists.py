@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from darkcli.common.units import plural
-from darkcli.common.wording import listed, short
+from darkcli.common.wording import listed, plural, short
 from darkcli.darknet.data_file import folder_title
 from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings

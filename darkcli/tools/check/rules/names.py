@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from darkcli.common.units import plural
-from darkcli.common.wording import short
+from darkcli.common.wording import plural, short
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
-from darkcli.darknet.misreadings.entries import CONFLICT
+from darkcli.darknet.misreadings.view import CONFLICT
 from darkcli.errors import DarkcliError
 from darkcli.tools.check.registry import rule
 

@@ -13,8 +13,8 @@ from darkcli.darknet.dialects import HK, PJ
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.layers import REGISTRY, Layer
 from darkcli.darknet.misreadings import lines
-from darkcli.darknet.misreadings.entries import is_marker
 from darkcli.darknet.misreadings.lines import INVISIBLE
+from darkcli.darknet.misreadings.view import is_marker
 from darkcli.tools.check.registry import rule
 from darkcli.tools.check.subject import Cfg, NotCfg
 

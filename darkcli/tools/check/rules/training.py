@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from darkcli.common.units import plural
-from darkcli.common.wording import listed, numbered, short
+from darkcli.common.wording import listed, numbered, plural, short
 from darkcli.darknet.dialects import HK, PJ
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.layers.yolo import MaskedHead

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from darkcli.common.units import plural
-from darkcli.common.wording import numbered
+from darkcli.common.wording import numbered, plural
 from darkcli.darknet.dialects import AB, HK, Fork
 from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
 from darkcli.darknet.network import Network
-from darkcli.darknet.weights.header import Header
-from darkcli.darknet.weights.misfit import PUBLISHED, RIGHT_CFG, Misfit, has_odd_version
-from darkcli.darknet.weights.spread import Spread
+from darkcli.darknet.weights_file import (
+    PUBLISHED,
+    RIGHT_CFG,
+    Header,
+    Misfit,
+    Spread,
+    has_odd_version,
+)
 from darkcli.errors import DarkcliError
 from darkcli.tools.check.registry import rule
 

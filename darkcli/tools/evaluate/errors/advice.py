@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.common.hints import option
-from darkcli.common.units import plural
-from darkcli.common.wording import listed
+from darkcli.common.wording import listed, option, plural
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth, rows_by_class

@@ -8,7 +8,7 @@ import numpy as np
 
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Split
-from darkcli.project.companions import name_of
+from darkcli.project.names import name_of
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth
 from darkcli.tools.evaluate.errors.records import ClassName, Confusion, PictureErrors, SizeRecall

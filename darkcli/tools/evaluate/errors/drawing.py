@@ -11,8 +11,7 @@ from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Split
 from darkcli.draw.boxes import draw_marks
 from darkcli.draw.folders import DrawingFolder, draw_each
-from darkcli.draw.key import with_key
-from darkcli.draw.labels import Mark
+from darkcli.draw.labels import Mark, with_key
 from darkcli.predict.boxes import in_pixels
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.boxes import Found, Truth

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from darkcli.darknet.shape import Pair
+from darkcli.dataset.geometry import network_sizes
 from darkcli.dataset.records import Split
-from darkcli.dataset.sizes import network_sizes
 from darkcli.errors import DarkcliError
 from darkcli.media.fitting import place
 from darkcli.predict.tiles.layout import MOST_TILES, SMALLEST, tile_for

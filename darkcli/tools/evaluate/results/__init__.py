@@ -12,8 +12,7 @@ import numpy as np
 
 from darkcli.common.files import PathLike
 from darkcli.common.progress import tracked
-from darkcli.common.units import plural
-from darkcli.common.wording import short
+from darkcli.common.wording import plural, short
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError, warn

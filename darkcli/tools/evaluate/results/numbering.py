@@ -8,8 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from darkcli.common.hints import option
-from darkcli.common.wording import listed, short
+from darkcli.common.wording import listed, option, short
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.classes import Classes, LabelError

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from darkcli.common.hints import command
+from darkcli.common.wording import command
 from darkcli.tensor import Array
 from darkcli.tools.export.smaller.steps import Steps, Trace
 

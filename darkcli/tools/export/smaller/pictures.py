@@ -7,8 +7,7 @@ from hashlib import sha256
 from random import Random
 from typing import NamedTuple
 
-from darkcli.common.hints import either, option
-from darkcli.common.units import plural
+from darkcli.common.wording import either, option, plural
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.tensor import Array
 from darkcli.tools.agreement.samples import Samples

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.common.memory import require_memory
+from darkcli.common.machine import require_memory
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.shape import Shape
 from darkcli.media.feed import Feed

@@ -6,7 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
-from darkcli.common.cores import usable_cores
+from darkcli.common.machine import usable_cores
 from darkcli.engines import Settings
 from darkcli.runtime.onnx.session import Session
 from darkcli.tools.export.records import Speed

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from darkcli.common.files import PathLike
 from darkcli.darknet.network.build import Size
-from darkcli.dataset.reading import DatasetSource
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError
-from darkcli.model import DarknetModel, as_darknet
+from darkcli.model import as_darknet
+from darkcli.model.darknet import DarknetModel
+from darkcli.project.record import DatasetSource
 from darkcli.tools.evaluate.models import models_to_rank
 from darkcli.tools.evaluate.pictures import data_file, open_pictures
 from darkcli.tools.evaluate.ranking import rank

@@ -9,12 +9,12 @@ import numpy as np
 
 from darkcli.common.files import File, PathLike
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.model_labels import dataset_for
-from darkcli.dataset.reading import DatasetSource
+from darkcli.dataset.geometry import finest_cell, network_sizes
+from darkcli.dataset.reading import dataset_for
 from darkcli.dataset.records import Dataset, Split
-from darkcli.dataset.sizes import finest_cell, network_sizes
 from darkcli.errors import DarkcliError
 from darkcli.project.locate import ModelFiles
+from darkcli.project.record import DatasetSource
 from darkcli.tools.anchors import fit_anchors
 from darkcli.tools.dataset.counts import count_split
 from darkcli.tools.report.page import Facts, first_within

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from darkcli.common.hints import option
+from darkcli.common.wording import option
 from darkcli.darknet.ops import DISCONTINUOUS, Activate
 from darkcli.errors import DarkcliError
 from darkcli.tools.agreement.samples import Samples

@@ -1,1 +1,0 @@
-from darkcli.common.machine import usable_cores as usable_cores  # MOVED

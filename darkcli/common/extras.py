@@ -1,1 +1,0 @@
-from darkcli.common.machine import require_packages as require_packages  # MOVED

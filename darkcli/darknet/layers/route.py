@@ -1,2 +1,0 @@
-# ruff: noqa
-from darkcli.darknet.layers.merging import Route as Route  # MOVED  # noqa

@@ -1,2 +1,0 @@
-# ruff: noqa
-from darkcli.darknet.weights_file import Spread as Spread  # MOVED  # noqa

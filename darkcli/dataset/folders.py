@@ -1,1 +1,0 @@
-from darkcli.project.splits import Splits as Splits  # MOVED  # noqa

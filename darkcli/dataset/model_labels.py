@@ -1,1 +1,0 @@
-from darkcli.dataset.reading import dataset_for as dataset_for  # MOVED  # noqa

@@ -1,1 +1,0 @@
-from darkcli.media.headers import PictureHeader as PictureHeader  # MOVED

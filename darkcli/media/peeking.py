@@ -1,1 +1,0 @@
-from darkcli.common.files import Peeked as Peeked  # MOVED

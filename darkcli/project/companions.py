@@ -1,9 +1,0 @@
-from darkcli.project.kinds import beside as beside  # MOVED  # noqa
-from darkcli.project.kinds import is_archive as is_archive  # MOVED  # noqa
-from darkcli.project.kinds import is_exported as is_exported  # MOVED  # noqa
-from darkcli.project.kinds import kind_of as kind_of  # MOVED  # noqa
-from darkcli.project.locate import cfg_named_like as cfg_named_like  # MOVED  # noqa
-from darkcli.project.names import MOST_CLASSES as MOST_CLASSES  # MOVED  # noqa
-from darkcli.project.names import class_names as class_names  # MOVED  # noqa
-from darkcli.project.names import given_names_file as given_names_file  # MOVED  # noqa
-from darkcli.project.names import name_of as name_of  # MOVED  # noqa

@@ -1,2 +1,0 @@
-# ruff: noqa
-from darkcli.engines import Settings as Settings  # MOVED  # noqa

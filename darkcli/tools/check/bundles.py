@@ -1,1 +1,0 @@
-from darkcli.project.discovery import Bundle as Bundle  # MOVED  # noqa
