@@ -14,7 +14,6 @@ from darkcli.common.arguments import wrong
 from darkcli.common.files import File, PathLike, is_missing, path_of
 from darkcli.common.wording import command, listed, option, plural, short
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.darknet.data_file import DataFile
 from darkcli.dataset.classes import Classes
 from darkcli.dataset.coco import CocoFile, coco_files, splits_of_coco
 from darkcli.dataset.labelling import (
@@ -29,6 +28,7 @@ from darkcli.dataset.labelling import (
 )
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.data_file import DataFile
 from darkcli.project.kinds import file_type, is_exported
 from darkcli.project.label_paths import any_label_file, label_file, orphans
 from darkcli.project.names import (

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from darkcli.common.files import failure, identify
 from darkcli.darknet.cfg.document import Section, read_document
 from darkcli.darknet.cfg.net import NET_NAMES
-from darkcli.darknet.data_file import DATA_KEYS
 from darkcli.darknet.layers import REGISTRY
 from darkcli.errors import DarkcliError
+from darkcli.project.data_file import DATA_KEYS
 from darkcli.project.kinds import DARKNET_TYPES, beside, file_type
 from darkcli.project.pairing import CfgIndex, names_file_of, pair_up
 

@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from darkcli.darknet.data_file import path_that_works
 from darkcli.errors import DarkcliError, note
+from darkcli.project.data_file import path_that_works
 from darkcli.project.label_paths import stray_label_places
 
 _SAMPLE = 400  # lines, spread over the list, by which a replacement is judged

@@ -18,9 +18,9 @@ from darkcli.common.files import PathLike
 from darkcli.common.wording import listed, option, plural
 from darkcli.darknet.bundled import COCO_NAMES, is_bundled
 from darkcli.darknet.cfg.sidecars import Names, read_names
-from darkcli.darknet.data_file import DataFile, read_data
 from darkcli.darknet.network import Network
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.data_file import DataFile, read_data
 from darkcli.project.kinds import beside, file_type
 
 MOST_CLASSES = 100_000  # of a data set

@@ -16,11 +16,11 @@ from typing import NamedTuple
 from darkcli.common.files import reading
 from darkcli.darknet.cfg.document import read_document
 from darkcli.darknet.cfg.sidecars import read_names
-from darkcli.darknet.data_file import read_data
 from darkcli.darknet.misreadings.view import ForkView
 from darkcli.darknet.network import draft_network
 from darkcli.darknet.weights_file import PUBLISHED, read_header
 from darkcli.errors import DarkcliError, warn
+from darkcli.project.data_file import read_data
 from darkcli.project.kinds import file_type, model_stems
 
 # Folders that hold one part of a project, and are not projects themselves.

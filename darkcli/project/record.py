@@ -16,8 +16,8 @@ from darkcli.common.files import PathLike, path_of
 from darkcli.common.wording import listed
 from darkcli.darknet.bundled import bundled_cfg
 from darkcli.darknet.cfg.yaml_files import is_yaml
-from darkcli.darknet.data_file import DataFile, folder_title, is_inside, read_data
 from darkcli.errors import DarkcliError, note
+from darkcli.project.data_file import DataFile, folder_title, is_inside, read_data
 from darkcli.project.discovery import Bundle, bundles_in
 from darkcli.project.kinds import file_type, is_archive, is_exported, kind_of
 from darkcli.project.label_paths import any_label_file

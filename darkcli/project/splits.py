@@ -18,8 +18,8 @@ from darkcli.common.paths import LONGEST_PATH, endings
 from darkcli.common.text import read_lines
 from darkcli.common.wording import option, plural, short
 from darkcli.darknet.cfg.yaml_files import are_texts, is_yaml, read_yaml
-from darkcli.darknet.data_file import DataFile
 from darkcli.errors import DarkcliError, note, warn
+from darkcli.project.data_file import DataFile
 from darkcli.project.kinds import file_type
 from darkcli.project.label_paths import PICTURE_FOLDERS, any_label_file
 from darkcli.project.lists import read_list

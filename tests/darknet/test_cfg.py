@@ -10,8 +10,8 @@ from darkcli.darknet.cfg.document import parse_document
 from darkcli.darknet.cfg.edit import Edit, apply_edits, set_option
 from darkcli.darknet.cfg.options import atof, atoi
 from darkcli.darknet.cfg.sidecars import read_names, read_tree
-from darkcli.darknet.data_file import read_data
 from darkcli.darknet.network import network_of
+from darkcli.project.data_file import read_data
 
 CLEAN = cfg_text(TINY_DETECTOR)
 NET = "[net]\nwidth=8\nheight=8\nchannels=4\n"

@@ -9,8 +9,8 @@ import pytest
 from support import SHAPES
 
 import darkcli as library
-from darkcli.darknet.data_file import read_data
 from darkcli.errors import DarkcliError
+from darkcli.project.data_file import read_data
 from darkcli.project.kinds import file_type
 from darkcli.project.record import find_project
 

@@ -13,9 +13,9 @@ from darkcli.cli.render.output import Styled, echo, echo_patch, say, terminal
 from darkcli.cli.render.remarks import COLOURS, quoted
 from darkcli.common.text import printable
 from darkcli.common.wording import listed, numbered, plural
-from darkcli.darknet.data_file import folder_title
 from darkcli.darknet.findings import Severity
 from darkcli.errors import note
+from darkcli.project.data_file import folder_title
 from darkcli.tools.check.registry import Rule
 
 if TYPE_CHECKING:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike, path_of
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.darknet.data_file import DataFile
 from darkcli.dataset import finding
 from darkcli.dataset.classes import Classes
 from darkcli.dataset.coco import CocoFile, coco_files, splits_of_coco
 from darkcli.dataset.reading import chosen_splits, dataset_for
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note
+from darkcli.project.data_file import DataFile
 from darkcli.project.label_paths import label_file
 from darkcli.project.locate import ModelFiles
 from darkcli.project.names import given_names

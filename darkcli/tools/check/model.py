@@ -8,11 +8,11 @@ from pathlib import Path
 from darkcli.common.files import reading
 from darkcli.common.text import read_lines
 from darkcli.darknet.cfg.document import Document, read_document
-from darkcli.darknet.data_file import read_data
 from darkcli.darknet.dialects import AB, ALEXEYAB, HK, Fork, dialect_named
 from darkcli.darknet.network import Network
 from darkcli.darknet.weights_file import explain_misfit, read_header
 from darkcli.errors import DarkcliError
+from darkcli.project.data_file import read_data
 from darkcli.project.discovery import Bundle
 from darkcli.project.kinds import beside
 from darkcli.tools.check.records import Checked, Diagnostic

@@ -14,12 +14,12 @@ from darkcli.common.files import PathLike, path_of
 from darkcli.common.outputs import Outputs
 from darkcli.common.wording import option, plural
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.darknet.data_file import DataFile, read_data
 from darkcli.dataset.reading import dataset_for
 from darkcli.dataset.records import Dataset, Split
 from darkcli.draw.folders import DrawingFolder, mirroring
 from darkcli.errors import DarkcliError, InputError, note, warn
 from darkcli.model.base import Model
+from darkcli.project.data_file import DataFile, read_data
 from darkcli.project.kinds import kind_of
 from darkcli.project.names import given_names
 from darkcli.project.record import DatasetSource

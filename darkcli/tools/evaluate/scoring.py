@@ -8,7 +8,6 @@ from darkcli.batch import Workers
 from darkcli.common.arguments import check_choice, check_number, check_whole, wrong
 from darkcli.common.wording import option
 from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.data_file import DataFile
 from darkcli.darknet.network.purpose import (
     Signature,
     require_classifier,
@@ -18,6 +17,7 @@ from darkcli.errors import DarkcliError, note
 from darkcli.media.fitting import FITS
 from darkcli.predict.records import THRESH
 from darkcli.predict.tiles import check_tile
+from darkcli.project.data_file import DataFile
 
 MOST_POINTS = 10_001
 _BY_ITSELF = Workers()

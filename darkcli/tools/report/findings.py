@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from darkcli.common.files import PathLike
 from darkcli.darknet.cfg.document import Document
-from darkcli.darknet.data_file import PATH_KEYS, as_meant, as_read, read_data
 from darkcli.errors import DarkcliError
 from darkcli.model.darknet import DarknetModel
+from darkcli.project.data_file import PATH_KEYS, as_meant, as_read, read_data
 from darkcli.project.discovery import Bundle
 from darkcli.project.kinds import is_archive
 from darkcli.tools.check.model import ModelCheck

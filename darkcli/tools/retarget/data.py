@@ -10,8 +10,8 @@ from darkcli.common.files import PathLike
 from darkcli.common.wording import listed, short
 from darkcli.darknet.cfg.document import read_document
 from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.data_file import DataFile, path_that_works, read_data, working_directory
 from darkcli.errors import warn
+from darkcli.project.data_file import DataFile, path_that_works, read_data, working_directory
 
 _NAMES = ("names", "labels")  # the second is a classifier's
 _PATHS = (*_NAMES, "train", "valid", "test", "map", "difficult", "leaves", "results", "backup")

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from darkcli.common.progress import tracked
 from darkcli.common.wording import plural
-from darkcli.darknet.data_file import PATH_KEYS, as_meant, working_directory
 from darkcli.darknet.findings import Finding
 from darkcli.errors import DarkcliError
+from darkcli.project.data_file import PATH_KEYS, as_meant, working_directory
 from darkcli.project.label_paths import label_path
 from darkcli.project.moved import ListPaths
 from darkcli.tools.check.labelled.expectations import Expectations, expectations_of

@@ -8,7 +8,11 @@ from typing import NamedTuple
 
 from darkcli.common.wording import closest, short
 from darkcli.darknet.cfg.options import atoi
-from darkcli.darknet.data_file import (
+from darkcli.darknet.dialects import AB, PJ, Fork
+from darkcli.darknet.findings import ERROR, WARNING, Finding, Findings, Severity
+from darkcli.darknet.misreadings.view import CONFLICT
+from darkcli.errors import DarkcliError
+from darkcli.project.data_file import (
     DATA_KEYS,
     NAMES_KEYS,
     PATH_KEYS,
@@ -17,10 +21,6 @@ from darkcli.darknet.data_file import (
     as_read,
     folder_title,
 )
-from darkcli.darknet.dialects import AB, PJ, Fork
-from darkcli.darknet.findings import ERROR, WARNING, Finding, Findings, Severity
-from darkcli.darknet.misreadings.view import CONFLICT
-from darkcli.errors import DarkcliError
 from darkcli.tools.check.registry import rule
 from darkcli.tools.check.rules.names import Count
 from darkcli.tools.check.subject import Cfg

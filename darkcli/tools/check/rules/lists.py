@@ -6,10 +6,10 @@ import os
 import re
 
 from darkcli.common.wording import listed, plural, short
-from darkcli.darknet.data_file import folder_title
 from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
 from darkcli.errors import DarkcliError
+from darkcli.project.data_file import folder_title
 from darkcli.project.label_paths import PJREDDIE_WORDS, label_file
 from darkcli.tools.check.labelled.list_file import Listed, ListFile, NotList, PictureFile, TooLarge
 from darkcli.tools.check.registry import rule

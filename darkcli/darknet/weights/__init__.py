@@ -1,1 +1,0 @@
-"""A weights file as far as its header and its size tell."""
