@@ -1,4 +1,4 @@
-"""Boxes: every conversion between their forms, and their overlap.
+"""Boxes: the arrays of detections, every conversion between their forms, and their overlap.
 
 The last axis of an array holds one box, either as centre and size (x, y, w, h), which is
 Darknet's form, or as corners (x1, y1, x2, y2).
@@ -6,11 +6,54 @@ Darknet's form, or as corners (x1, y1, x2, y2).
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from darkcli.darknet.shape import Pair
 from darkcli.media.fitting import Placement
 from darkcli.tensor import Array
+
+
+class Found(NamedTuple):
+    """Detections, from NMS to scoring: a row for each box and class."""
+
+    picture: Array  # its place among several pictures; 0 if there is only one
+    class_id: Array
+    box: Array  # centre and size as fractions of the upright picture, not clipped
+    score: Array
+
+    @classmethod
+    def in_one_picture(cls, class_id: Array, box: Array, score: Array) -> Found:
+        return cls(np.zeros(len(score), np.int32), class_id, box, score)
+
+    def take(self, rows: Array | slice) -> Found:
+        return Found(*(column[rows] for column in self))
+
+
+class Collector:
+    """Joins the detections of one picture after another, at 28 bytes each.
+
+    Arrays for each picture, joined at the end, would leave as much memory again in the heap.
+    """
+
+    def __init__(self) -> None:
+        self._counts: list[int] = []
+        self._class_ids, self._boxes, self._scores = bytearray(), bytearray(), bytearray()
+
+    def add(self, found: Found) -> None:
+        self._counts.append(len(found.score))
+        self._class_ids += found.class_id.astype(np.int32).tobytes()
+        self._boxes += found.box.astype(np.float32).tobytes()
+        self._scores += found.score.astype(np.float32).tobytes()
+
+    def found(self) -> Found:
+        return Found(
+            np.repeat(np.arange(len(self._counts), dtype=np.int32), self._counts),
+            np.frombuffer(self._class_ids, np.int32),
+            np.frombuffer(self._boxes, np.float32).reshape(-1, 4),
+            np.frombuffer(self._scores, np.float32),
+        )
 
 
 def _ends(centre: Array, size: Array) -> tuple[Array, Array]:
@@ -53,6 +96,11 @@ def on_picture(boxes: Array, placed: Placement) -> Array:
     covered = (np.array(placed.scaled) / placed.canvas)[::-1].astype(np.float32)
     with np.errstate(all="ignore"):
         return np.hstack([(boxes[:, :2] - (1 - covered) / 2) / covered, boxes[:, 2:] / covered])
+
+
+def clipped(boxes: Array) -> Array:
+    """Centres and sizes from 0 to 1, of the part that lies on the picture."""
+    return to_centres(np.clip(np.nan_to_num(to_corners(boxes)), 0, 1))
 
 
 def covered(corners: Array, cover: Array) -> Array:

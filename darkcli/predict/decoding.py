@@ -16,7 +16,7 @@ from darkcli.darknet.decoding import lower_boxes, lower_table
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Shape
-from darkcli.predict.boxes import to_centres, to_corners
+from darkcli.predict.boxes import Found, to_centres, to_corners
 from darkcli.runtime.numpy.fragments import Function
 from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
 from darkcli.runtime.relative_error import relative_error
@@ -35,6 +35,10 @@ class Candidates(NamedTuple):
     boxes: Array  # centre and size, as fractions of the network's input
     objectness: Array
     scores: Array  # by class
+
+    def chosen(self, box: Array, class_id: Array) -> Found:
+        """These boxes as detections of these classes."""
+        return Found.in_one_picture(class_id, self.boxes[box], self.scores[box, class_id])
 
 
 def decode(

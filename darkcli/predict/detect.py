@@ -1,16 +1,22 @@
-"""Detection, as `darknet detector test` does it."""
+"""Detection, as `darknet detector test` does it.
+
+A network's outputs become `Candidates`, which have a score for every class. NMS leaves `Found`,
+which tiles and scoring work on too. Only for users does `as_detections` make objects of those.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from darkcli.common.machine import require_memory
 from darkcli.common.wording import option
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.shape import Pair
 from darkcli.media.fitting import Placement
-from darkcli.predict.boxes import in_pixels, on_picture
+from darkcli.predict.boxes import Found, in_pixels, on_picture
 from darkcli.predict.decoding import Candidates, already_decoded, decode, decoding_bytes
 from darkcli.predict.nms import nms_bytes, suppress
 from darkcli.predict.records import Detection
@@ -21,11 +27,13 @@ from darkcli.tensor import Array
 _DETECTION_BYTES = 800  # of one, while they are being made
 
 
-def _require_room(predictor: Predictor, outputs: Outputs, needed: int, what: str) -> None:
-    limit = predictor.settings.max_memory
-    if limit is not None:  # what the machine has free leaves these out already
-        needed += predictor.weights_bytes + sum(output.nbytes for output in outputs.values())
-    require_memory(needed, limit, what, cure=f"use a higher {option('thresh')}")
+class Search(NamedTuple):
+    """What to look for. All of it has been checked."""
+
+    thresh: float
+    nms: float
+    classes: Sequence[int] | None = None
+    tile: int | None = None
 
 
 def find_candidates(
@@ -34,7 +42,7 @@ def find_candidates(
     """Decode a detector's heads into boxes relative to the original picture."""
     if heads := predictor.raw_heads:
         needed = decoding_bytes(heads.network, outputs, thresh)
-        _require_room(predictor, outputs, needed, "decoding its boxes")
+        require_room(predictor, outputs, needed, "decoding its boxes")
         found = decode(heads.network, outputs, heads.trees, thresh)
     else:
         found = already_decoded(outputs, thresh)
@@ -47,15 +55,41 @@ def survivors(
     """The box and the class of each score that is left after the last head's kind of NMS."""
     passing = int(np.count_nonzero(found.scores > thresh))
     needed = sum(part.nbytes for part in found) + nms_bytes(found.scores, passing)
-    _require_room(predictor, outputs, needed, f"NMS of {passing:,} scores")
+    require_room(predictor, outputs, needed, f"NMS of {passing:,} scores")
     return suppress(found.boxes, found.scores, thresh, nms, predictor.network.nms_penalty)
 
 
-def select(
-    found: Candidates, placed: Placement, names: Names, box: Array, cls: Array
+def keep_only(candidates: Candidates, classes: Sequence[int] | None) -> None:
+    """Zero the scores of the other classes."""
+    if classes is not None:
+        candidates.scores[:, ~np.isin(np.arange(candidates.scores.shape[1]), classes)] = 0
+
+
+def found_in_outputs(
+    predictor: Predictor,
+    outputs: Outputs,
+    placed: Placement,
+    search: Search,
+    nms_in_pixels: bool = False,
+) -> Found:
+    """Best first. `nms_in_pixels` changes the distances that the DIoU kinds of NMS measure."""
+    candidates = compared = find_candidates(predictor, outputs, placed, search.thresh)
+    keep_only(candidates, search.classes)
+    if nms_in_pixels:
+        height, width = placed.original
+        with np.errstate(all="ignore"):
+            pixels = candidates.boxes * np.array([width, height, width, height], np.float32)
+        compared = candidates._replace(boxes=pixels)
+    return candidates.chosen(*survivors(predictor, outputs, compared, search.thresh, search.nms))
+
+
+def as_detections(
+    predictor: Predictor, found: Found, picture: Pair, names: Names
 ) -> list[Detection]:
-    boxes = found.boxes[box]
-    columns = (cls, found.scores[box, cls], in_pixels(boxes, placed.original), boxes)
+    """`picture` is its height and width."""
+    count = len(found.score)
+    require_room(predictor, {}, _DETECTION_BYTES * count, f"listing {count:,} detections")
+    columns = found.class_id, found.score, in_pixels(found.box, picture), found.box
     return [
         Detection(c, name_of(names, c), score, tuple(xyxy), tuple(xywhn))
         for c, score, xyxy, xywhn in zip(*(column.tolist() for column in columns))
@@ -72,10 +106,14 @@ def detections_in(
     classes: Sequence[int] | None = None,
 ) -> list[Detection]:
     """One detection for each box and class, best first."""
-    found = find_candidates(predictor, outputs, placed, thresh)
-    if classes is not None:
-        found.scores[:, ~np.isin(np.arange(found.scores.shape[1]), classes)] = 0
-    box, cls = survivors(predictor, outputs, found, thresh, nms)
-    needed = sum(part.nbytes for part in found) + _DETECTION_BYTES * len(box)
-    _require_room(predictor, outputs, needed, f"listing {len(box):,} detections")
-    return select(found, placed, names, box, cls)
+    found = found_in_outputs(predictor, outputs, placed, Search(thresh, nms, classes))
+    return as_detections(predictor, found, placed.original, names)
+
+
+def require_room(
+    predictor: Predictor, outputs: Outputs, needed: int, what: str, cure: str = ""
+) -> None:
+    limit = predictor.settings.max_memory
+    if limit is not None:  # what the machine has free leaves these out already
+        needed += predictor.weights_bytes + sum(output.nbytes for output in outputs.values())
+    require_memory(needed, limit, what, cure=cure or f"use a higher {option('thresh')}")

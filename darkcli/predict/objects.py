@@ -2,36 +2,32 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from darkcli.common.wording import option
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.errors import DarkcliError
 from darkcli.media.feed import Feed
-from darkcli.predict.boxes import in_pixels
-from darkcli.predict.detect import detections_in
+from darkcli.predict.boxes import Found
+from darkcli.predict.detect import Search as Search  # MOVED  # noqa
+from darkcli.predict.detect import as_detections, found_in_outputs
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import Detection
 from darkcli.predict.tiles import find_in_tiles
-from darkcli.project.names import name_of
 from darkcli.runtime.predictor import Predictor
 
 
-class Search(NamedTuple):
-    """What to look for. All of it has been checked."""
-
-    thresh: float
-    nms: float
-    classes: list[int] | None
-    tile: int | None
+def find_objects(
+    predictor: Predictor, feed: Feed, search: Search, nms_in_pixels: bool = False
+) -> Found:
+    """Best first. A picture that fits in one tile is simply run."""
+    if search.tile and predictor.recurrent:
+        message = f"{option('tile')} is not for a recurrent network"
+        raise DarkcliError(message, hint="each tile would remember the one before; leave it out")
+    if search.tile and max(feed.originals.shape[1:3]) > search.tile:
+        return find_in_tiles(predictor, feed, search, search.tile)
+    return found_in_outputs(predictor, *run_feed(predictor, feed), search, nms_in_pixels)
 
 
 def objects_in(predictor: Predictor, feed: Feed, names: Names, search: Search) -> list[Detection]:
-    thresh, nms, classes, tile = search
     with blaming(feed):
-        if tile is None:
-            return detections_in(predictor, *run_feed(predictor, feed), names, thresh, nms, classes)
-        class_ids, boxes, scores = find_in_tiles(predictor, feed, tile, thresh, nms, classes)
-    columns = class_ids, scores, in_pixels(boxes, feed.originals.shape[1:3]), boxes
-    return [
-        Detection(c, name_of(names, c), score, tuple(xyxy), tuple(xywhn))
-        for c, score, xyxy, xywhn in zip(*(column.tolist() for column in columns))
-    ]
+        found = find_objects(predictor, feed, search)
+        return as_detections(predictor, found, feed.originals.shape[1:3], names)

@@ -13,9 +13,7 @@ from PIL import Image, ImageDraw
 from support import SHAPES, TINY_DETECTOR, needs_onnx, write_model
 
 from darkcli import DarkcliError, InputError, load
-from darkcli.predict.boxes import overlap, to_centres
-from darkcli.predict.tiles import finding
-from darkcli.predict.tiles.finding import TileBoxes
+from darkcli.predict.boxes import Found, overlap, to_centres
 from darkcli.predict.tiles.layout import MOST_TILES, Layout, count_tiles, tile_for
 from darkcli.predict.tiles.merging import merge
 
@@ -53,7 +51,7 @@ def test_the_total_weight_is_the_sum_over_all_tiles(rng):
 def sighted(*rows):
     """Each row is a box of class 0, and its score."""
     table = np.array([[*box, score] for box, score in rows], np.float32).reshape(-1, 5)
-    return TileBoxes(np.zeros(len(rows), int), table[:, :4], table[:, 4], np.ones(len(rows), bool))
+    return np.zeros(len(rows), int), table[:, :4], table[:, 4]
 
 
 def faultless(window, objects, least=0.05):
@@ -67,7 +65,9 @@ def faultless(window, objects, least=0.05):
 
 
 def merged(layout, parts):
-    _, boxes, scores = merge(layout, parts, 0.25)
+    tiles = np.repeat(np.arange(len(parts)), [len(scores) for *_, scores in parts])
+    seen = Found(tiles, *map(np.concatenate, zip(*parts)))
+    _, _, boxes, scores = merge(layout, seen, np.ones(len(tiles), bool), 0.25)
     order = np.lexsort(boxes.round().T[::-1])
     return boxes[order][scores[order] > 0.25], scores[order][scores[order] > 0.25]
 
@@ -177,7 +177,7 @@ def test_a_picture_that_fits_in_a_tile_is_run_as_without(shapes, options):
 
 @pytest.mark.parametrize("voters", [4096, 5])
 def test_a_threshold_or_a_class_only_selects_from_the_same_boxes(shapes, monkeypatch, voters):
-    monkeypatch.setattr(finding, "_MOST_VOTERS", voters)
+    monkeypatch.setattr("darkcli.predict.tiles._MOST_VOTERS", voters)
     picture = drawn(OBJECTS)
     every = shapes.detect(picture, tile=200, thresh=0.001)
     assert [d.confidence for d in every] == sorted((d.confidence for d in every), reverse=True)

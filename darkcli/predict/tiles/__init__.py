@@ -1,76 +1,71 @@
 """Detection in a large picture: in overlapping tiles, and in the whole for large objects.
 
-`layout` says where to look, `finding` runs the network there, `grouping` finds the boxes that
-show the same object, and `merging` makes one box and one score of each group.
+`layout` says where to look, and this module runs the network there. `merging` finds the boxes that
+show the same object, and makes one box and one score of each such group.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from darkcli.common.arguments import check_whole
-from darkcli.common.machine import require_memory
 from darkcli.common.wording import option
 from darkcli.darknet.shape import Pair
 from darkcli.errors import DarkcliError, InputError, note
 from darkcli.media.feed import Feed
-from darkcli.predict.boxes import in_fractions
+from darkcli.predict.boxes import Found, in_fractions, overlap, to_centres, to_corners
 from darkcli.predict.decoding import Candidates
-from darkcli.predict.detect import survivors
-from darkcli.predict.tiles.finding import TileBoxes, look, plain_boxes
+from darkcli.predict.detect import (
+    Search,
+    find_candidates,
+    found_in_outputs,
+    keep_only,
+    require_room,
+    survivors,
+)
+from darkcli.predict.outputs import run_feed
 from darkcli.predict.tiles.layout import MOST_TILES, SMALLEST, Layout, count_tiles, tile_for
-from darkcli.predict.tiles.merging import merge
+from darkcli.predict.tiles.merging import SAME, merge, same_class_pairs
 from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array
 
 _MANY_TILES = 1000  # from which the wait is explained
 _MERGING_BYTES = 400  # for each box of each tile
-_LISTING_BYTES = 800  # for each box that is returned, while it becomes a Detection
+# Which scores have a say in other boxes must not depend on the threshold. If it did, `detect`
+# would give other results than those from which `eval` chose that threshold.
+_FLOOR = 0.005
+_MOST_VOTERS = 4096  # in a tile. Only an untrained network has more scores above the floor
 
 
 def check_tile(tile: int | None) -> None:
     check_whole("tile", tile, SMALLEST, optional=True)
 
 
-def find_in_tiles(
-    predictor: Predictor,
-    feed: Feed,
-    tile: int,
-    thresh: float,
-    nms: float,
-    classes: Sequence[int] | None = None,
-) -> tuple[Array, Array, Array]:
-    """Class ids, boxes as centre and size in fractions of the picture, and scores; best first.
-
-    A picture that fits in one tile is simply run. With an `nms` of 0 nothing is merged, and every
-    box of every tile is returned.
-    """
-    if predictor.recurrent:
-        message = f"{option('tile')} is not for a recurrent network"
-        raise DarkcliError(message, hint="each tile would remember the one before; leave it out")
-    picture: Pair = feed.originals.shape[1], feed.originals.shape[2]
-    if max(picture) <= tile:
-        return plain_boxes(predictor, feed, thresh, nms, classes)
+def find_in_tiles(predictor: Predictor, feed: Feed, search: Search, tile: int) -> Found:
+    """Best first. With an `nms` of 0 nothing is merged, and every box of every tile is returned."""
     if feed.fit == "crop":
         message = f"{option('fit', 'crop')} would hide parts of the picture from {option('tile')}"
         raise DarkcliError(message, hint="stretch or letterbox it")
+    picture: Pair = feed.originals.shape[1], feed.originals.shape[2]
     _check_count(feed, picture, tile)
 
-    layout, parts, count = Layout(picture, tile), [], 0
-    for window in layout.windows:
-        parts.append(look(predictor, feed, window, thresh, nms, classes))
-        count += len(parts[-1].score)
-        _require_room(predictor, _MERGING_BYTES * count, f"merging {count:,} boxes of tiles")
-    if nms:
-        class_ids, corners, scores = merge(layout, parts, thresh)
-    else:
-        class_ids, corners, scores, _ = TileBoxes.joined(parts)
-    boxes = in_fractions(corners, picture).astype(np.float32)
-    kept = _best_first(predictor, class_ids, boxes, scores, thresh, nms)
-    _require_room(predictor, _LISTING_BYTES * len(kept), f"listing {len(kept):,} detections")
-    return class_ids[kept], boxes[kept], scores[kept]
+    layout, parts, votes, count = Layout(picture, tile), [], [], 0
+    cure = f"use a larger {option('tile')} or a higher {option('thresh')}"
+    for place, window in enumerate(layout.windows):
+        seen, voting = _look(predictor, feed, window, search)
+        seen.picture[:] = place
+        parts.append(seen)
+        votes.append(voting)
+        count += len(voting)
+        needed = _MERGING_BYTES * count
+        require_room(predictor, {}, needed, f"merging {count:,} boxes of tiles", cure)
+    seen = Found(*map(np.concatenate, zip(*parts)))
+    if search.nms:
+        seen = merge(layout, seen, np.concatenate(votes), search.thresh)
+    boxes = in_fractions(seen.box, picture).astype(np.float32)
+    return _after_nms(predictor, Found.in_one_picture(seen.class_id, boxes, seen.score), search)
 
 
 def _check_count(feed: Feed, picture: Pair, tile: int) -> None:
@@ -83,22 +78,69 @@ def _check_count(feed: Feed, picture: Pair, tile: int) -> None:
         note(f"{facts}, and each is a run of the network", topic="many tiles")
 
 
-def _require_room(predictor: Predictor, needed: int, what: str) -> None:
-    limit = predictor.settings.max_memory
-    if limit is not None:  # what the machine has free leaves them out already
-        needed += predictor.weights_bytes
-    cure = f"use a larger {option('tile')} or a higher {option('thresh')}"
-    require_memory(needed, limit, what, cure=cure)
+def _look(predictor: Predictor, feed: Feed, window: Array, search: Search) -> tuple[Found, Array]:
+    """The boxes in one window, as corners in pixels, and which are strong enough to be merged.
+
+    Unless `nms` is 0, they are clipped to the window, and some are under the threshold.
+    """
+    left, top, right, bottom = window.astype(int)
+    part = replace(feed, originals=feed.originals[:, top:bottom, left:right])
+    if search.nms:
+        seen, votes = _steady_boxes(predictor, part, search)
+    else:
+        seen = found_in_outputs(predictor, *run_feed(predictor, part), search)
+        seen, votes = seen._replace(box=to_corners(seen.box)), np.zeros(len(seen.score), bool)
+    corner, size = window[:2], window[2:] - window[:2]
+    seen = seen._replace(box=seen.box * np.tile(size, 2) + np.tile(corner, 2))
+    if not search.nms:
+        return seen, votes
+    has_area = np.flatnonzero((seen.box[:, 2:] > seen.box[:, :2]).all(axis=1))
+    return seen.take(has_area), votes[has_area]
 
 
-def _best_first(
-    predictor: Predictor, class_ids: Array, boxes: Array, scores: Array, thresh: float, nms: float
-) -> Array:
-    """The rows that survive NMS. One class at a time needs no table of boxes by classes."""
-    kept = np.zeros(len(scores), bool)
-    for class_id in np.unique(class_ids):
-        rows = np.flatnonzero(class_ids == class_id)
-        own = Candidates(np.empty((len(rows), 0)), boxes[rows], scores[rows], scores[rows, None])
-        kept[rows[survivors(predictor, {}, own, thresh, nms)[0]]] = True
+def _steady_boxes(predictor: Predictor, feed: Feed, search: Search) -> tuple[Found, Array]:
+    """Corners as fractions of the tile. A survivor of NMS becomes the mean of those that it beat.
+
+    One anchor's box jitters with where the object lies on the grid of cells; the mean does less.
+    """
+    thresh, nms = search.thresh, search.nms
+    outputs, placed = run_feed(predictor, feed)
+    found = find_candidates(predictor, outputs, placed, min(thresh, _FLOOR))
+    floor = _floor_of_voters(found.scores)
+    keep_only(found, search.classes)
+    box, cls = survivors(predictor, outputs, found, min(thresh, floor), nms)
+    corners = np.clip(np.nan_to_num(to_corners(found.boxes)), 0, 1)
+    seen = Found.in_one_picture(cls, corners[box], found.scores[box, cls])
+    votes = seen.score > floor
+
+    voter, voter_class = np.nonzero(found.scores > floor)
+    columns, winners = to_centres(corners).T, np.flatnonzero(votes)
+    sums, totals = np.zeros((len(box), 4)), np.zeros(len(box))
+    for i, j in same_class_pairs(cls[winners], voter_class):
+        agree = overlap(columns[:, box[winners[i]]], columns[:, voter[j]], None) > max(nms, SAME)
+        winner, row = winners[i[agree]], voter[j[agree]]
+        weight = found.scores[row, cls[winner]].astype(float) ** 2
+        np.add.at(sums, winner, weight[:, None] * corners[row])
+        np.add.at(totals, winner, weight)
+    voted = totals > 0
+    seen.box[voted] = sums[voted] / totals[voted, None]
+    return seen, votes
+
+
+def _floor_of_voters(scores: Array) -> float:
+    above = scores[scores > _FLOOR]
+    if len(above) <= _MOST_VOTERS:
+        return _FLOOR
+    return float(np.partition(above, -_MOST_VOTERS - 1)[-_MOST_VOTERS - 1])
+
+
+def _after_nms(predictor: Predictor, found: Found, search: Search) -> Found:
+    """Best first. One class at a time needs no table of boxes by classes."""
+    kept = np.zeros(len(found.score), bool)
+    for class_id in np.unique(found.class_id):
+        rows = np.flatnonzero(found.class_id == class_id)
+        scores = found.score[rows]
+        own = Candidates(np.empty((len(rows), 0)), found.box[rows], scores, scores[:, None])
+        kept[rows[survivors(predictor, {}, own, search.thresh, search.nms)[0]]] = True
     rows = np.flatnonzero(kept)
-    return rows[np.argsort(-scores[rows], kind="stable")]
+    return found.take(rows[np.argsort(-found.score[rows], kind="stable")])

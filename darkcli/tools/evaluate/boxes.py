@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from darkcli.dataset.records import LabelledPicture
+from darkcli.predict.boxes import Found as Found  # MOVED  # noqa
 from darkcli.tensor import Array
 
 
@@ -30,18 +31,6 @@ class Truth(NamedTuple):
             np.concatenate([picture.boxes for picture in pictures]).astype(np.float32),
             np.concatenate([picture.counted for picture in pictures]),
         )
-
-
-class Found(NamedTuple):
-    """28 bytes for each detection: the ids are int32, and the rest float32."""
-
-    picture: Array
-    class_id: Array
-    box: Array
-    score: Array
-
-    def take(self, rows: Array) -> Found:
-        return Found(*(column[rows] for column in self))
 
 
 def rows_by_class(class_ids: Array, count: int) -> list[Array]:

@@ -40,7 +40,7 @@ def run_trial(model: Model, pictures: Pictures, scoring: Scoring, first: bool = 
     model.check_names(pictures.names)
     iterations = iterations_of(model.path, network)
     run = detect_all if network.finds_boxes else classify_all
-    answers, errors = run(model, pictures.split, scoring)
+    (answers,), errors = run([model], pictures.split, scoring)
     if errors and not first:
         error = next(iter(errors.values()))
         raise DarkcliError(error.headline, hint=error.hint, file=model.path)

@@ -16,8 +16,8 @@ from darkcli.errors import DarkcliError
 from darkcli.media.feed import Feed
 from darkcli.model.darknet import DarknetModel
 from darkcli.predict.classify import best_classes
-from darkcli.predict.detect import find_candidates, select, survivors
-from darkcli.predict.factors import box_factors, product_gradient
+from darkcli.predict.decoding import score_gradient
+from darkcli.predict.detect import as_detections, find_candidates, survivors
 from darkcli.predict.outputs import require_finite
 from darkcli.predict.records import NMS
 from darkcli.project.kinds import PICTURE_SUFFIXES
@@ -86,12 +86,14 @@ class PictureRun:
         boxes, classes = survivors(runner, outputs, found, thresh, NMS)
         self.facts |= {"found": len(boxes), "thresh": thresh}
         boxes, classes = boxes[: self._most_boxes], classes[: self._most_boxes]
-        for box, detection in zip(boxes, select(found, self.placed, self.names, boxes, classes)):
+        shown = found.chosen(boxes, classes)
+        detections = as_detections(runner, shown, self.placed.original, self.names)
+        for box, detection in zip(boxes, detections):
             origin = found.origins[box].tolist()
             layer, tree = origin[0], runner.program.trees.get(origin[0])
-            factors = box_factors(heads[layer], origin, detection.class_id, tree).score
+            _, seed = score_gradient(heads[layer], tree, outputs[layer], origin, detection.class_id)
             facts = {**self._named(detection.to_dict()), "head": layer}
-            self.shown.append(Shown(facts, layer, product_gradient(factors, outputs[layer])))
+            self.shown.append(Shown(facts, layer, seed))
         if not self.shown:
             self.facts["closest"] = self._closest()
 
