@@ -36,10 +36,10 @@ from .tools.parse import parse as parse
 from .tools.report import report as report
 from .tools.retarget import retarget as retarget
 from .tools.summary import summarize as summarize
-from .tools.tensor.describe import describe_array as describe_array
+from .tools.tensor import activate as activate
+from .tools.tensor import describe_array as describe_array
 from .tools.tensor.files import read_array as read_array
 from .tools.tensor.files import write_array as write_array
-from .tools.tensor.operations import activate as activate
 from .tools.weights import inspect_weights as inspect_weights
 
 __version__: str

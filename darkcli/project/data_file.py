@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -102,6 +102,18 @@ class DataFile:
             message = f"{key}={entry.text} could be {found} or {own}, which differ"
             raise DarkcliError(message, hint=hint, file=self.path, line=entry.line)
         return found
+
+    def with_values(self, values: Mapping[str, str]) -> bytes:
+        """The file with these keys set, and LF endings, which every fork reads."""
+        lines = [line.rstrip(b"\r\n") for line in self.document.narrow_lines()]
+        for key, text in values.items():
+            if entry := self.entries.get(key):
+                before, _, old = lines[entry.line - 1].partition(b"=")
+                equals = b"= " if old.startswith(b" ") else b"="
+                lines[entry.line - 1] = before + equals + os.fsencode(text)
+            else:
+                lines.append(os.fsencode(f"{key} = {text}"))
+        return b"".join(line + b"\n" for line in lines)
 
 
 def read_data(path: PathLike, cfg: Path | None = None) -> DataFile:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import TINY_DETECTOR, cfg_text, write_cfg
 
-from darkcli.tools.diff import alignment
+from darkcli.tools.diff import align
 
 NET = "[net] width=16 height=16 channels=3 "
 CONV = "[convolutional] filters=4 size=3 pad=1 activation=leaky "
@@ -239,7 +239,7 @@ def test_alignment_is_right_and_its_work_grows_with_the_layers(edit):
     def work(count):
         a, tried = list(range(count)), []
         b = EDITS[edit](a)
-        for pairs in alignment.align(a, b, lambda x, y: tried.append(1) or unlike(x, y)):
+        for pairs in align(a, b, lambda x, y: tried.append(1) or unlike(x, y)):
             partners = [a[i] for i, j in pairs if None not in (i, j)]
             assert partners == [int(y) for y in b if y >= 0]
         return len(tried)

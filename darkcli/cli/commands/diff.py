@@ -8,20 +8,12 @@ import darkcli
 from darkcli.cli.app import FOUND
 from darkcli.cli.options.model import only_one, sort_files
 from darkcli.cli.options.running import max_memory_option
-from darkcli.cli.options.shared import (
-    PATH,
-    dialect_option,
-    examples,
-    format_option,
-    size_option,
-)
+from darkcli.cli.options.shared import PATH, dialect_option, examples, format_option, size_option
 from darkcli.cli.options.streams import read_once, text_source
-from darkcli.cli.render.checkpoints import echo_checkpoint_diff
-from darkcli.cli.render.diff import echo_cfg_diff
+from darkcli.cli.render.diff import echo_cfg_diff, echo_checkpoint_diff
 from darkcli.cli.render.output import echo_json
 from darkcli.errors import DarkcliError
-from darkcli.tools.diff import pair_needed
-from darkcli.tools.diff.records import CfgDiff
+from darkcli.tools.diff import CfgDiff, pair_needed
 
 
 @click.command(

@@ -4,15 +4,10 @@ import click
 
 import darkcli
 from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.shared import (
-    examples,
-    format_option,
-    layers_option,
-)
-from darkcli.cli.render.dot import dot_lines
+from darkcli.cli.options.shared import examples, format_option, layers_option
 from darkcli.cli.render.output import echo, echo_json
 from darkcli.cli.render.remarks import remarks_last
-from darkcli.cli.render.summary import echo_summary, echo_summary_csv
+from darkcli.cli.render.summary import dot_lines, echo_summary, echo_summary_csv
 from darkcli.tools.summary import SORTS
 
 

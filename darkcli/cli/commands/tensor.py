@@ -10,14 +10,15 @@ import darkcli
 from darkcli.cli.options.shared import PATH, Command, Decorator, examples, format_option, stacked
 from darkcli.cli.options.tensor import (
     SHAPE,
+    Files,
     Sizes,
+    file_options,
     order_option,
     read_numbers,
     slice_option,
     source_argument,
     window_options,
 )
-from darkcli.cli.options.tensor_files import Files, file_options
 from darkcli.cli.render.output import echo_json
 from darkcli.darknet.layers.base import ACTIVATIONS
 
@@ -86,7 +87,7 @@ def make(
     files: Files, shape: tuple[int, ...], seed: int | None, order: Order, dtype: str, **fills: Any
 ) -> Tensor:
     """Make a tensor of zeros, ones, a value, random or given values."""
-    from darkcli.tools.tensor.operations import random_tensor
+    from darkcli.tools.tensor import random_tensor
 
     chosen = [f"--{key}" for key, fill in fills.items() if fill is not None and fill is not False]
     if len(chosen) > 1:
@@ -107,11 +108,7 @@ def make(
 @file_options()
 def convert(files: Files, source: str, part: str | None) -> Tensor:
     """Copy a tensor, or a slice of it, to another kind of file."""
-    from darkcli.tools.tensor.describe import sliced
-    from darkcli.tools.tensor.files import as_tensor
-
-    array = files.array(source)
-    return as_tensor(array if part is None else sliced(array, part)[0], source)
+    return files.tensor(source, part)
 
 
 @_subcommand(
@@ -129,9 +126,7 @@ def reshape(files: Files, source: str, shape: tuple[int, ...], order: Order) -> 
 
     The source may have more than three axes, as a convolution's weights do.
     """
-    from darkcli.tools.tensor.operations import stacked_planes
-
-    return stacked_planes(files.array(source)).reshape(shape, order)
+    return files.planes(source).reshape(shape, order)
 
 
 @_subcommand("flatten", "x.npy --order column -o flat.npy")
@@ -140,9 +135,7 @@ def reshape(files: Files, source: str, shape: tuple[int, ...], order: Order) -> 
 @file_options()
 def flatten(files: Files, source: str, order: Order) -> Tensor:
     """Put all the values on one axis."""
-    from darkcli.tools.tensor.operations import stacked_planes
-
-    return stacked_planes(files.array(source)).flatten(order)
+    return files.planes(source).flatten(order)
 
 
 @_subcommand("pad", "x.npy 1 -o y.npy", "x.npy 0,1,0,1 --value 0.5 -o y.npy")
@@ -214,7 +207,7 @@ def im2col(files: Files, source: str, **window: Any) -> Tensor:
 
     The rows run over channel, kernel row and kernel column, as in Darknet.
     """
-    from darkcli.tools.tensor.operations import window_values
+    from darkcli.tools.tensor import window_values
 
     tensor = files.tensor(source)
     files.plan(window_values(tensor.shape, **window))
@@ -234,7 +227,7 @@ def col2im(
 
     This is the adjoint of im2col: overlaps add up, and the padding is dropped.
     """
-    from darkcli.tools.tensor.operations import window_values
+    from darkcli.tools.tensor import window_values
 
     cols, start = files.tensor(source), None
     if add_to is not None:

@@ -1,9 +1,8 @@
-"""`summary` for people, and as CSV."""
+"""`summary` for people, as CSV, and as a graph."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from darkcli.cli.render.numbers import percent, short_type
 from darkcli.cli.render.output import Styled, echo, echo_csv, say
@@ -19,9 +18,9 @@ from darkcli.cli.render.table import (
 )
 from darkcli.common.wording import bytes_text, plural
 from darkcli.darknet.shape import dims
+from darkcli.tools.summary import HeadSummary, LayerSummary, Summary
 
-if TYPE_CHECKING:
-    from darkcli.tools.summary.records import HeadSummary, LayerSummary, Summary
+_COLOURS = {"route": "#fdf0c8", "shortcut": "#dff2d8", "convolutional": "#dbe9fb"}
 
 
 def echo_summary(summary: Summary, stride: bool, receptive_field: bool) -> None:
@@ -102,3 +101,21 @@ def echo_summary_csv(summary: Summary) -> None:
         ]
         for layer in summary.layers
     )
+
+
+def dot_lines(summary: Summary) -> Iterator[str]:
+    """The layers of a summary, and the edges among them, in Graphviz's language."""
+    shown = {layer.index for layer in summary.layers}
+    heads = {head.index for head in summary.heads}
+    yield "digraph network {"
+    yield '  node [shape=box, style="rounded,filled", fontname=Helvetica, fontsize=11];'
+    if 0 in shown:
+        yield f'  input [label="input\\n{summary.input_shape}", fillcolor=white];'
+        yield "  input -> 0;"
+    for layer in summary.layers:
+        index = layer.index
+        label = f"{index} {layer.type} {layer.detail}".rstrip()
+        colour = "#fadcd9" if index in heads else _COLOURS.get(layer.type, "#eeeeee")
+        yield f'  {index} [label="{label}\\n{layer.output}", fillcolor="{colour}"];'
+        yield from (f"  {source} -> {index};" for source in layer.sources if source in shown)
+    yield "}"

@@ -13,7 +13,7 @@ from darkcli.cli.render.table import echo_table, right
 from darkcli.common.wording import plural
 from darkcli.darknet.shape import dims
 from darkcli.tensor import Array
-from darkcli.tools.tensor.describe import ArrayInfo
+from darkcli.tools.tensor import ArrayInfo
 
 _AXES = {1: "", 2: " (HxW)", 3: " (CxHxW)", 4: " (NxCxHxW)"}
 _PLANES, _ROWS, _COLUMNS = 4, 12, 40  # the most that are shown unasked

@@ -7,16 +7,11 @@ from typing import TYPE_CHECKING
 
 from darkcli.cli.render.numbers import number, short_type
 from darkcli.cli.render.output import Styled, echo, echo_csv, say
-from darkcli.cli.render.table import (
-    echo_facts,
-    echo_table,
-    left,
-    right,
-)
+from darkcli.cli.render.table import echo_facts, echo_table, left, right
 from darkcli.common.wording import bytes_text, plural
 
 if TYPE_CHECKING:
-    from darkcli.tools.weights.records import LayerValues, WeightsInfo
+    from darkcli.tools.weights import LayerValues, WeightsInfo
 
 
 _FIGURES = ("min", "max", "mean", "std")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import groupby
 from math import inf, sqrt
 
@@ -10,15 +11,45 @@ import numpy as np
 
 from darkcli.common.files import PathLike
 from darkcli.common.machine import require_memory
+from darkcli.common.records import Record
+from darkcli.darknet.about import AboutModel
 from darkcli.darknet.network import Slot
 from darkcli.engines import Settings
 from darkcli.model.darknet import DarknetModel
 from darkcli.project.locate import ModelFiles
 from darkcli.runtime.weights.arrays import Weights
 from darkcli.tensor import Array
-from darkcli.tools.diff.records import CheckpointDiff, CheckpointSide, LayerMovement
 
 _BLOCK = 1 << 18
+
+
+@dataclass(kw_only=True)
+class LayerMovement(Record):
+    """The figures are None for a layer that is `missing` from a backbone."""
+
+    index: int
+    type: str
+    status: str  # moved, frozen or missing
+    distance: float | None = None
+    max_change: float | None = None
+    changed: float | None = None
+    statistics_distance: float | None = None
+    nonfinite: int | None = None
+
+
+@dataclass(kw_only=True)
+class CheckpointSide(AboutModel):
+    seen: int
+    iterations: int
+
+
+@dataclass(kw_only=True)
+class CheckpointDiff(Record):
+    kind: str = "checkpoints"
+    a: CheckpointSide
+    b: CheckpointSide
+    same: bool
+    layers: list[LayerMovement]
 
 
 def diff_checkpoints(files: ModelFiles, second: PathLike, max_memory: int | None) -> CheckpointDiff:

@@ -1,29 +1,66 @@
-"""The same model for other classes or settings."""
+"""The same model for other classes or settings, written as files that agree with each other."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from darkcli.common.arguments import as_list, check_path, check_whole, wrong
-from darkcli.common.files import PathLike, path_of
+from darkcli.common.files import PathLike, path_of, read_small
 from darkcli.common.machine import require_memory
-from darkcli.common.wording import layer_span, listed, numbered, option, plural
+from darkcli.common.outputs import Outputs, note_written
+from darkcli.common.records import ONLY_IF_SET, Record
+from darkcli.common.wording import layer_span, listed, numbered, option, plural, short
+from darkcli.darknet.about import AboutModel
+from darkcli.darknet.cfg.options import atoi
+from darkcli.darknet.cfg.sidecars import find_beside, names_bytes
 from darkcli.darknet.network import Network, network_of
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.model import as_darknet
 from darkcli.model.base import Model
 from darkcli.model.darknet import DarknetModel
-from darkcli.project.kinds import kind_of
+from darkcli.project.data_file import NAMES_KEYS, PATH_KEYS, DataFile, read_data
+from darkcli.project.kinds import file_type
 from darkcli.project.names import MOST_CLASSES
+from darkcli.runtime.weights.arrays import Weights
 from darkcli.tools.retarget.cfg import changed_lines, edit_network
-from darkcli.tools.retarget.class_layers import class_layers, normalizes_classes
-from darkcli.tools.retarget.classes import Classes, class_name, counted, kept, named
-from darkcli.tools.retarget.files import write_model
-from darkcli.tools.retarget.records import NewClass, Retargeted
+from darkcli.tools.retarget.classes import (
+    Classes,
+    class_layers,
+    class_name,
+    counted,
+    kept,
+    named,
+    normalizes_classes,
+)
 from darkcli.tools.retarget.weights import Carried, carry
+
+
+@dataclass
+class Written(Record):
+    cfg: str
+    weights: str | None
+    names: str | None
+    data: str | None = field(default=None, metadata=ONLY_IF_SET)
+
+
+@dataclass
+class NewClass(Record):
+    class_id: int
+    name: str
+    from_: int | None  # the old class whose rows it has
+
+
+@dataclass(kw_only=True)
+class Retargeted(AboutModel):
+    written: Written
+    classes: list[NewClass]
+    reshaped: list[int]  # layers that start anew, because an edit changed their arrays
+    diff: str  # the lines of the cfg that changed
 
 
 def retarget(
@@ -60,27 +97,27 @@ def retarget(
     if complete and not (weights and model.has_weights):
         message = f"{option('complete', True)} needs weights"
         raise DarkcliError(message, hint="give a backbone, such as yolov4.conv.137")
-    if data is None and files.given_names and kind_of(files.given_names) == "data":
-        data = files.given_names
+    if data is None and file_type(model.given_names) == "data":
+        data = model.given_names
 
     wanted = None
     if keep is not None:
-        wanted = kept(keep, files.names, old)
+        wanted = kept(keep, model.names, old)
     elif to is not None:
-        wanted = named(to, files.names, old.classes or 0)
+        wanted = named(to, model.names, old.classes or 0)
     elif classes is not None:
         wanted = counted(classes)
     new = edit_network(old, settings, None if size is None else as_size(size), wanted)
     carried = _carried(model, new, wanted, complete) if weights and model.has_weights else None
     names = wanted.names if wanted else ()
-    if not wanted and files.names and new.classes == old.classes:
-        names = tuple(class_name(files.names, i) for i in range(new.classes or 0))
+    if not wanted and model.names and new.classes == old.classes:
+        names = tuple(class_name(model.names, i) for i in range(new.classes or 0))
 
     stem = name or (old.document.path.stem if old.document.path else "model")
     new_weights = carried.weights if carried else None
     new_names = wanted.file if wanted else None
-    written = write_model(
-        files, Path(output), stem, new, new_weights, names, data, new_names, overwrite
+    written = _write_model(
+        model, Path(output), stem, new, new_weights, names, data, new_names, overwrite
     )
     diff = "".join(f"{line}\n" for line in changed_lines(old, new, written.cfg))
     if not diff and not complete:
@@ -173,3 +210,91 @@ def _explain(
             "the kept classes only, so scores are higher than the original's, "
             "and what belonged to another class is given to one of these"
         )
+
+
+def _write_model(
+    source: DarknetModel,
+    folder: Path,
+    stem: str,
+    network: Network,
+    weights: Weights | None,
+    names: Sequence[str],
+    data: PathLike | None,
+    new_names: PathLike | None,
+    overwrite: bool,
+) -> Written:
+    """Write the cfg, weights, names, .data file and trees of `network`, over no input.
+
+    `new_names` is the file that `names` are from, unless that is the model's own.
+    """
+    usual = [folder / f"{stem}.{kind}" for kind in ("cfg", "weights", "names")]
+    cfg_path, weights_path, names_path = usual
+    files: dict[Path, bytes | Callable[[BinaryIO], None]] = {cfg_path: bytes(network.document)}
+    if weights is not None:
+        cut = re.search(r"\.conv\.\d+$", str(source.path))
+        if cut and weights.backbone_end is not None:
+            weights_path = folder / f"{stem}{cut[0]}"
+        files[weights_path] = weights.write
+    if names:
+        files[names_path] = names_bytes(names, [new_names or source.names_path])
+    for tree in _trees_beside(network):
+        if (folder / tree.name).resolve() != tree.resolve():
+            files[folder / tree.name] = read_small(tree)
+    data_path, backup = folder / f"{stem}.data", None
+    if data is not None:
+        old, old_cfg = read_data(data), source.network.document.path
+        # Darknet names checkpoints after the cfg, so a namesake would overwrite the old ones.
+        renamed = old_cfg is not None and old_cfg.stem != stem
+        if "backup" in old.entries and not (renamed and old.locate(old.entries["backup"])):
+            backup = folder / "backup"
+        values = _data_values(old, network.classes, names_path if names else None, backup)
+        files[data_path] = old.with_values(values)
+    outputs = Outputs([*source.paths(), data, new_names], overwrite)
+    with outputs.together():
+        outputs.make_folder(backup or folder)
+        for path, content in files.items():
+            with outputs.open(path) as file:
+                file.write(content) if isinstance(content, bytes) else content(file)
+    note_written(*files)
+    if stale := [path for path in usual if path not in files and path.exists()]:
+        warn(f"{listed(stale)} was there before, and may not agree with the new cfg")
+    return Written(
+        str(cfg_path),
+        None if weights is None else str(weights_path),
+        str(names_path) if names else None,
+        None if data is None else str(data_path),
+    )
+
+
+def _trees_beside(network: Network) -> Iterator[Path]:
+    """Tree files that are found by way of the cfg's folder, and so must travel with it."""
+    for name in dict.fromkeys(layer.values().get("tree") for layer in network.layers):
+        if name and not find_beside(name, None):
+            yield from filter(None, [find_beside(name, network.document.path)])
+
+
+def _data_values(
+    old: DataFile, classes: int | None, names: Path | None, backup: Path | None
+) -> dict[str, str]:
+    """For the new .data file. Its paths lead from the working directory, as Darknet opens them."""
+    entries = [old.entries[key] for key in (*PATH_KEYS, "results") if key in old.entries]
+    values = {}
+    for entry in entries:
+        if found := old.locate(entry):
+            text = entry.text or ""
+            values[entry.key] = text if found == Path(text) else found.as_posix()
+    if classes is not None:
+        values["classes"] = str(classes)
+        if "top" in old.entries and atoi(old.entries["top"].text or "") > classes:
+            values["top"] = str(classes)
+    if names:
+        keys = [key for key in NAMES_KEYS if key in old.entries] or ["names"]
+        values |= dict.fromkeys(keys, names.as_posix())
+    if backup:
+        values["backup"] = backup.as_posix()
+    if lost := [entry.key for entry in entries if entry.key not in values]:
+        where = listed(lost)
+        warn(f"in {old.path}, nothing is found at {where}, so the new .data file needs fixing")
+    if spaced := next((text for text in values.values() if len(text.split()) > 1), None):
+        warn(f'Darknet deletes the blanks in a .data file, and so will not find "{short(spaced)}"')
+    return values

@@ -12,16 +12,16 @@ from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.edit import Edit, apply_edits, plain_number, set_option
 from darkcli.darknet.cfg.net import NET_NAMES, Net
 from darkcli.darknet.cfg.options import FLT_MAX, Choice, FileName, Option, Options
+from darkcli.darknet.dialects import FORK_NAMES, Fork
 from darkcli.darknet.findings import Severity
 from darkcli.darknet.layers.head import Head
+from darkcli.darknet.misreadings.view import fork_titles
 from darkcli.darknet.network import Network, draft_network, network_of
 from darkcli.darknet.selection import select_layers
 from darkcli.errors import DarkcliError, warn
 from darkcli.tools.check.records import Diagnostic
 from darkcli.tools.check.subject import Setting, check_document
-from darkcli.tools.retarget.class_layers import COUNT_KEYS, class_layers
-from darkcli.tools.retarget.classes import Classes
-from darkcli.tools.retarget.forks import check_other_forks
+from darkcli.tools.retarget.classes import COUNT_KEYS, Classes, class_layers
 
 NET = -1  # stands for [net] among layer numbers
 Changes = dict[tuple[int, str], str]  # by layer and key; an empty text deletes the key
@@ -35,6 +35,7 @@ _FORMS = {
     "floats": (f"{_REAL}(?: *, *{_REAL})*", "numbers joined by commas"),
     "file": (r"[^\s\x00-\x1f#;]+", "a path without blanks"),
 }
+_LOADS_ALL_THE_SAME = "F004"  # a head from which the fork reports no boxes
 
 
 def edit_network(
@@ -58,7 +59,7 @@ def edit_network(
             changes |= _schedule(middle.net, len(classes.names), asked)
         document = _edited(document, sections, {k: v for k, v in changes.items() if k not in asked})
     _check(old, document, bool(classes and classes.training))
-    check_other_forks(old, as_asked, document)
+    _check_other_forks(old, as_asked, document)
     new = network_of(document, old.dialect)
     if classes and new.classes != len(classes.names):
         raise DarkcliError(
@@ -222,3 +223,28 @@ def changed_lines(old: Network, new: Network, name: str) -> Iterator[str]:
             first = 1 if hunk[1] == "1" else int(hunk[1]) + 2  # past the lines of context
             line += next((title for start, title in reversed(titles) if start < first), " [net]")
         yield line.expandtabs(4)
+
+
+def _check_other_forks(old: Network, as_asked: Document, new: Document) -> None:
+    """The cfg is edited in one dialect, but should load in every fork that loaded it before.
+
+    `as_asked` has only the caller's own edits, and `new` those of the classes too. A fork that the
+    caller's edits rule out gets a warning. One that ours would is an error.
+    """
+    for fork, name in FORK_NAMES.items():
+        if fork is old.dialect.fork or not (found := _refusal(new, fork)):
+            continue
+        if _refusal(old.document, fork):
+            continue
+        lost = f"{fork_titles(fork)} loads the old cfg, but not the new"
+        if _refusal(as_asked, fork):
+            warn(f"{lost}: line {found.line}: {found.message} ({found.hint})")
+        else:
+            hint = f"it reads the text otherwise: give {option('dialect', name)}, or fix the cfg"
+            raise new.error(found.line, f"{lost}: {found.message}", hint)
+
+
+def _refusal(document: Document, fork: Fork) -> Diagnostic | None:
+    found = check_document(document, Setting(target=fork))
+    errors = (d for d in found if d.severity is Severity.ERROR and d.code != _LOADS_ALL_THE_SAME)
+    return next(errors, None)

@@ -16,8 +16,7 @@ from darkcli.errors import DarkcliError
 from darkcli.runtime.weights.arrays import FLOAT, Weights
 from darkcli.runtime.weights.initial import as_built
 from darkcli.tensor import Array
-from darkcli.tools.retarget.class_layers import class_layers
-from darkcli.tools.retarget.classes import Classes
+from darkcli.tools.retarget.classes import Classes, class_layers
 
 _NEW = -1  # in place of the old row, for one that has none
 _CHANNELS_SECOND = ("deconvolutional", "local", "shortcut")  # in their array of weights

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from math import prod
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,20 +21,12 @@ from darkcli.common.wording import command, option, plural
 from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError, note
 from darkcli.media import npy
+from darkcli.project.kinds import file_type
 from darkcli.runtime.npz import ZIP_MAGIC, Archive, dumping, member_name, taking_turns
 from darkcli.tensor import Array, Order, Tensor
 
 ORDERS = ("row", "column")
 _RAW_SUFFIXES = (".bin", ".raw", ".f32")
-
-
-class Reading(NamedTuple):
-    """What a file cannot say about itself."""
-
-    layer: str | None = None  # of a dump
-    raw: tuple[int, ...] | None = None  # the shape of a raw file
-    order: Order = "row"
-    max_memory: int | None = None
 
 
 def read_array(
@@ -56,42 +48,50 @@ def read_array(
         check_whole("each of raw", size, 1)
     if shape is not None and not 1 <= len(shape) <= 3:
         raise wrong("raw", "1, 2 or 3 sizes", raw)
-    how = Reading(None if layer is None else str(layer), shape, order, max_memory)
-    return open_array(source, how)[0].copy()
+    return open_array(source, layer, shape, order, max_memory)[0].copy()
 
 
-def open_array(source: File, how: Reading) -> tuple[Array, str]:
+def open_array(
+    source: File,
+    layer: int | str | None,
+    raw: tuple[int, ...] | None,
+    order: Order,
+    max_memory: int | None,
+) -> tuple[Array, str]:
     """A read-only array in its own shape and dtype, and what the file is: npy, npz or raw."""
-    with reading(source) if isinstance(source, str | os.PathLike) else nullcontext(source) as file:
-        array, kind = _read(file, label(source), how)
+    name = label(source)
+    with reading(source) if isinstance(source, str | os.PathLike) else nullcontext(source) as given:
+        file = given if given.seekable() else io.BytesIO(given.read())
+        head, size = file.read(512), file.seek(0, os.SEEK_END)
+        file.seek(0)
+        if not size:
+            raise DarkcliError("it is empty", file=name)
+        if head.startswith(ZIP_MAGIC) or file_type(name) == "archive":
+            archive = Archive(file, name, max_memory)
+            key = archive.key_of(None if layer is None else str(layer))
+            array, kind = archive.array(key), "npz"
+        else:
+            require_memory(2 * size, max_memory, "reading it", name)
+            if head.startswith(npy.MAGIC) or file_type(name) == "array":
+                array, kind = npy.read_npy(file, name), "npy"
+            elif raw:
+                array, kind = _read_raw(file, name, size, raw, order), "raw"
+            else:
+                raise _unknown(head, size, name)
     if not array.size:
-        raise DarkcliError(f"it holds no values ({dims(array.shape)})", file=label(source))
-    return array if array.ndim else array.reshape(1), kind
+        raise DarkcliError(f"it holds no values ({dims(array.shape)})", file=name)
+    return np.atleast_1d(array), kind
 
 
-def _read(file: IO[bytes], name: str, how: Reading) -> tuple[Array, str]:
-    if not file.seekable():
-        file = io.BytesIO(file.read())
-    head, size = file.read(512), file.seek(0, os.SEEK_END)
-    file.seek(0)
-    if not size:
-        raise DarkcliError("it is empty", file=name)
-    if head.startswith(ZIP_MAGIC) or name.lower().endswith(".npz"):
-        archive = Archive(file, name, how.max_memory)
-        return archive.array(archive.key_of(how.layer)), "npz"
-    require_memory(2 * size, how.max_memory, "reading it", name)
-    if head.startswith(npy.MAGIC) or name.lower().endswith(".npy"):
-        return npy.read_npy(file, name), "npy"
-    if how.raw is None:
-        raise _unknown(head, size, name)
-    if size != (needed := 4 * prod(how.raw)):
-        message = f"{dims(how.raw)} float32 takes {needed:,} bytes, but this file has {size:,}"
+def _read_raw(file: IO[bytes], name: str, size: int, raw: tuple[int, ...], order: Order) -> Array:
+    if size != (needed := 4 * prod(raw)):
+        message = f"{dims(raw)} float32 takes {needed:,} bytes, but this file has {size:,}"
         hint = "" if size % 4 else f"it would hold {plural(size // 4, 'value')}"
         if size == 2 * needed:
             hint += ", or this many float64 ones; write it as float32"
         raise DarkcliError(message, hint=hint, file=name)
-    tensor = Tensor.zeros(how.raw).fill(np.frombuffer(file.read(), "<f4"), how.order)
-    return np.asarray(tensor).reshape(how.raw), "raw"
+    tensor = Tensor.zeros(raw).fill(np.frombuffer(file.read(), "<f4"), order)
+    return np.asarray(tensor).reshape(raw)
 
 
 def _unknown(head: bytes, size: int, name: str) -> DarkcliError:
@@ -102,16 +102,6 @@ def _unknown(head: bytes, size: int, name: str) -> DarkcliError:
         return DarkcliError(f"this is {found[0]}, not a tensor", hint=hint, file=name)
     hint = f"if it is {size // 4:,} raw float32 values, give their shape with {option('raw')}"
     return DarkcliError("this is no .npy or .npz file", hint="" if size % 4 else hint, file=name)
-
-
-def as_tensor(array: Array, name: str) -> Tensor:
-    """Leading axes of one, such as a batch of one, are dropped."""
-    if prod(array.shape[:-3]) > 1:
-        hint = (
-            "`darkcli tensor convert --slice 0` picks one sample; reshape and flatten take them all"
-        )
-        raise DarkcliError(f"{dims(array.shape)} has more than three axes", hint=hint, file=name)
-    return Tensor(array.reshape(array.shape[-3:] or (1,)))
 
 
 def kind_to_write(output: File, layer: int | str | None, order: Order | None) -> str:

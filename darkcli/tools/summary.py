@@ -1,25 +1,29 @@
-"""What a network is: its shapes, parameters, operations and memory."""
+"""What a network is: its shapes, parameters, operations, memory and receptive fields.
+
+Pairs are (rows, columns), but anchors are (width, height).
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from darkcli.common.arguments import check_choice, check_whole
 from darkcli.common.files import File, PathLike, reading
-from darkcli.darknet.about import About
+from darkcli.common.records import NOT_IN_JSON, Record
+from darkcli.darknet.about import About, AboutLayer, AboutModel
 from darkcli.darknet.layers import INPUT, Layer
 from darkcli.darknet.layers.head import AnchorHead, Head
 from darkcli.darknet.memory import activation_bytes
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.selection import Layers, select_layers
+from darkcli.darknet.shape import Pair, Shape
 from darkcli.darknet.weights_file import explain_misfit, read_header
 from darkcli.errors import note, warn
 from darkcli.project.locate import ModelFiles
-from darkcli.tools.summary.fields import Field, fields
-from darkcli.tools.summary.records import HeadSummary, LayerSummary, Summary
 
 SORTS: dict[str, Callable[[LayerSummary], int]] = {
     "index": lambda layer: layer.index,
@@ -27,6 +31,42 @@ SORTS: dict[str, Callable[[LayerSummary], int]] = {
     "flops": lambda layer: -layer.flops,
     "memory": lambda layer: -layer.output.size,
 }
+
+
+@dataclass(kw_only=True)
+class LayerSummary(AboutLayer):
+    line: int
+    sources: list[int]  # without the input
+    detail: str
+    params: int
+    flops: int
+    stride: list[float]
+    receptive_field: list[float]
+
+
+@dataclass(kw_only=True)
+class HeadSummary(Record):
+    index: int
+    type: str
+    classes: int
+    grid: Pair
+    stride: list[float]
+    anchors: list[tuple[float, float]]
+
+
+@dataclass(kw_only=True)
+class Summary(AboutModel):
+    """The totals are the whole network's, whichever `layers` were chosen."""
+
+    input_shape: Shape
+    params: int
+    flops: int
+    weights_bytes: int
+    activation_bytes: int
+    peak_activation_bytes: int
+    heads: list[HeadSummary]
+    layers: list[LayerSummary]
+    layer_count: int = field(metadata=NOT_IN_JSON)
 
 
 def summarize(
@@ -69,7 +109,7 @@ def _compare_size(network: Network, path: Path) -> None:
 
 
 def summary_of(network: Network, about: About) -> Summary:
-    reach, (total, peak) = fields(network), activation_bytes(network)
+    reach, (total, peak) = _fields(network), activation_bytes(network)
     layers = [_layer(layer, reach[layer.index]) for layer in network.layers]
     return Summary(
         **about,
@@ -113,3 +153,28 @@ def _head(head: Head, network: Network) -> HeadSummary:
 
 def _whole(pair: tuple[float, ...]) -> list[float]:
     return [int(n) if n < 2**53 and n == int(n) else round(n, 3) for n in pair]
+
+
+class Field(NamedTuple):
+    """In pixels of the input, down and across: between two outputs, and seen by one."""
+
+    stride: tuple[float, ...]
+    size: tuple[float, ...]
+
+
+def _fields(network: Network) -> dict[int, Field]:
+    """Of each layer. Where sources differ, the largest; it may be larger than the input."""
+    found = {INPUT: Field((1, 1), (1, 1))}
+    for layer in network.layers:
+        before = [found[source] for source in layer.sources] or [found[INPUT]]
+        # A gate's grid is its second source's; otherwise the first that has the output's grid.
+        grids = [f for f, shape in zip(before, layer.inputs) if shape.area == layer.shape.area]
+        stride, size = (grids or before)[0].stride, tuple(map(max, zip(*(f.size for f in before))))
+        if reach := layer.reach():
+            size = tuple(n + (span - 1) * s for n, span, s in zip(size, reach.span, stride))
+            stride = tuple(s * step for s, step in zip(stride, reach.step))
+        elif layer.sources:
+            size = tuple(n + (cells - 1) * s for n, cells, s in zip(size, layer.x.area, stride))
+            stride = network.input_shape.area
+        found[layer.index] = Field(stride, size)
+    return found
