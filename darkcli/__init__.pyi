@@ -9,9 +9,9 @@ from .errors import DarkcliWarning as DarkcliWarning
 from .errors import InputError as InputError
 from .media.frames import Frame as Frame
 from .media.reading_frames import read_frames as read_frames
-from .model import Model as Model
 from .model import load as load
 from .model import read_weights as read_weights
+from .model.base import Model as Model
 from .predict.records import Detection as Detection
 from .predict.records import Prediction as Prediction
 from .runtime.kernels.columns import col2im as col2im

@@ -9,12 +9,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from support import TINY_DETECTOR, write_cfg
 
 import darkcli as dk
 from darkcli.darknet.dialects import ALEXEYAB
 from darkcli.darknet.network.purpose import Description
 from darkcli.darknet.shape import Shape
 from darkcli.engines import ENGINES, Engine, register
+from darkcli.project.kinds import file_type
+from darkcli.project.record import find_project
 from darkcli.runtime.predictor import BOXES, CONFS, FilePredictor
 
 
@@ -55,6 +58,22 @@ def test_its_files_detect(darkcli, toy):
 def test_its_files_are_scored(darkcli, toy):
     scores = json.loads(darkcli("eval", toy, "valid", "--json").stdout)
     assert scores["map"] == pytest.approx(2 / 3, abs=1e-4) and scores["weights"] == toy
+
+
+def test_its_files_are_a_projects_checkpoints(darkcli, toy):
+    Path("colours.data").write_text("classes=3\nvalid=valid.txt\n")
+    Path("valid.txt").write_text("valid/0.png\nvalid/2.png\n")  # one found, and one not
+    write_cfg("colours.cfg", TINY_DETECTOR)
+    project = find_project(".", toy)
+    assert (project.source, project.checkpoints) == ("colours.data", (toy,))
+    scores = json.loads(darkcli("eval", toy, ".", "--json").stdout)
+    assert scores["map"] == pytest.approx(1 / 3, abs=1e-4) and scores["weights"] == toy
+
+
+def test_an_ending_is_another_frameworks_only_until_an_engine_takes_it(monkeypatch):
+    assert file_type("m.tflite") == "other model"
+    monkeypatch.setitem(ENGINES, "lite", Engine("lite", ending=".tflite"))
+    assert file_type("m.TFLite") == "exported"
 
 
 def test_what_it_cannot_do_is_refused(darkcli, toy, detector):

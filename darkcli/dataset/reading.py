@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from darkcli.common.arguments import wrong
 from darkcli.common.files import File, PathLike, is_missing, path_of
 from darkcli.common.wording import command, listed, option, plural, short
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.network.purpose import Signature
 from darkcli.dataset.classes import Classes
 from darkcli.dataset.coco import CocoFile, coco_files, splits_of_coco
 from darkcli.dataset.labelling import (
@@ -29,18 +30,17 @@ from darkcli.dataset.labelling import (
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.project.data_file import DataFile
-from darkcli.project.kinds import file_type, is_exported
+from darkcli.project.kinds import file_type
 from darkcli.project.label_paths import any_label_file, label_file, orphans
 from darkcli.project.names import (
     ClassNames,
     NamesSource,
     agreed_names,
     check_class_count,
-    given_names,
     names_files_with_labels,
+    read_class_names,
 )
-from darkcli.project.record import DatasetSource as DatasetSource
-from darkcli.project.record import Project, find_project, project_of
+from darkcli.project.record import DatasetSource, Project, find_project, project_of
 from darkcli.project.splits import SPLITS, list_of
 
 
@@ -48,7 +48,7 @@ class ModelClasses(Protocol):
     """What a model knows of its classes."""
 
     @property
-    def network(self) -> Any: ...
+    def network(self) -> Signature: ...
     @property
     def names_path(self) -> Path | None: ...
     @property
@@ -76,7 +76,7 @@ def read_dataset(
 
 
 def dataset_project(
-    source: DatasetSource | Dataset,
+    source: DatasetSource | Project | Dataset,
     cfg: File | None,
     labels: PathLike | None,
     names: NamesSource,
@@ -86,6 +86,8 @@ def dataset_project(
     if isinstance(source, Dataset):
         _refuse_more(labels, names)
         return source.project
+    if isinstance(source, Project):
+        return source
     if source is None:
         raise wrong("path", "a .data file, a list, a folder, or paths of pictures", source)
     if isinstance(source, str | os.PathLike) and os.path.isdir(source):
@@ -133,7 +135,7 @@ def _names_for(model: ModelClasses, known: ClassNames) -> ClassNames:
         counts = f"{plural(len(known.names), 'name')}, but {plural(count, 'class', 'classes')}"
         message = f"the labels and the network do not go together: there are {counts}"
         hint = f"give the right names, or fit the cfg to these with {command('retarget')}"
-        if is_exported(file):
+        if file_type(file) == "exported":
             hint = "give the right names, or export the model that these belong to"
         raise DarkcliError(message, hint=hint, file=file)
     check_class_count(count, file)
@@ -244,7 +246,7 @@ def _warn_of_other_names(paths: Sequence[Path], given: Names) -> None:
     classes = Classes(given)
     with suppress(DarkcliError):  # a damaged file is no matter when its names are not needed
         for path in paths:
-            for number, name in enumerate(given_names(path)[: len(given)]):
+            for number, name in enumerate(read_class_names(path).names[: len(given)]):
                 if name and given[number] != name and classes.find(name) != number:
                     taken = short(given[number] or str(number))
                     warn(f'class {number} is taken as "{taken}", but {path} has "{short(name)}"')

@@ -11,9 +11,9 @@ from darkcli.darknet.network.build import Size
 from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.engines import Settings, is_exported
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.model.base import Model as Model
-from darkcli.model.darknet import DarknetModel as DarknetModel
-from darkcli.model.exported import ExportedModel as ExportedModel
+from darkcli.model.base import Model
+from darkcli.model.darknet import DarknetModel
+from darkcli.model.exported import ExportedModel
 from darkcli.project.kinds import is_weights
 from darkcli.project.locate import ModelFiles
 from darkcli.runtime.weights.arrays import Weights

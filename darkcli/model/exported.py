@@ -64,7 +64,7 @@ class ExportedModel(Model):
     def names(self) -> Names:
         if self.names_path is None:
             return self.network.names
-        names = class_names(self.network, self.names_path)  # type: ignore[arg-type]
+        names = class_names(self.network, self.names_path)
         self.check_names(names)
         return names
 

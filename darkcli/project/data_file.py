@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import final
 
 from darkcli.common.files import PathLike, read_small
+from darkcli.common.paths import endings
 from darkcli.common.text import refuse_non_text, warn_of_guess
 from darkcli.darknet.cfg.document import Document, Entry, read_document
 from darkcli.darknet.cfg.options import atoi
@@ -22,7 +23,6 @@ NAMES_KEYS = ("names", "labels")
 PATH_KEYS = (*NAMES_KEYS, "train", "valid", "test", "backup", "map", "difficult", "leaves")
 DATA_KEYS = (*PATH_KEYS, "classes", "top", "results", "eval", "saveweights", "savelast")
 _MOST_LEVELS = 4  # above a file; data/custom/obj.data is two below where Darknet is started
-_MOST_PARTS = 16  # of the end of a stale path, that are looked for
 
 
 @final
@@ -193,8 +193,7 @@ def folder_title(folder: Path) -> str:
 
 def _ends(path: str) -> list[Path]:
     """a/b/c, b/c and c."""
-    parts = [part for part in path.split("/") if part.strip(".")][-_MOST_PARTS:]
-    return [Path(*parts[first:]) for first in range(len(parts))]
+    return [Path(*end) for end in endings([part for part in path.split("/") if part.strip(".")])]
 
 
 def _upwards(folder: Path, levels: int) -> list[Path]:

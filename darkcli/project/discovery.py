@@ -19,7 +19,6 @@ from darkcli.project.data_file import DATA_KEYS
 from darkcli.project.kinds import DARKNET_TYPES, beside, file_type
 from darkcli.project.pairing import CfgIndex, names_file_of, pair_up
 
-COMPANIONS = ("weights", "names", "data")
 # Other programs have a [network] or a [route] too, but not with these keys.
 _TELLING_KEYS = frozenset({
     "batch", "subdivisions", "width", "height", "channels", "inputs", "learning_rate",
@@ -35,9 +34,6 @@ class Bundle(NamedTuple):
     names: list[str]
     data: list[str]
 
-    def of_kind(self, kind: str) -> list[str]:
-        return {"weights": self.weights, "names": self.names, "data": self.data}[kind]
-
 
 def bundles_of(
     files: Mapping[str, Sequence[str]], folders: Sequence[str], dialect: str
@@ -48,14 +44,20 @@ def bundles_of(
     what they hold; and so do the files of a folder that has no cfg. Any that no cfg takes get a
     bundle of their own.
     """
-    given = [(kind, path) for kind in COMPANIONS for path in files[kind]]
+    given = [(kind, path) for kind in ("weights", "names", "data") for path in files[kind]]
     bundles = _Bundles(files["cfg"])
     found, skipped = [], []
     for folder in folders:
-        cfgs, others, foreign = _contents(folder)
+        cfgs, others = [], []
+        for path in _files_under(folder):
+            if is_foreign(path):
+                skipped.append(path)
+            elif file_type(path) == "cfg":
+                cfgs.append(path)
+            else:
+                others.append(path)
         if not cfgs and not others:
             raise DarkcliError("there is no Darknet cfg in this folder", file=folder)
-        skipped += foreign
         if not cfgs:
             given += [(file_type(path), path) for path in others]
             continue
@@ -87,22 +89,9 @@ def bundles_of(
 
 def bundles_in(folder: str, dialect: str) -> list[Bundle]:
     """Those of one folder, which may have none."""
-    if all(map(is_foreign, files_under(folder))):
+    if all(map(is_foreign, _files_under(folder))):
         return []
     return bundles_of({kind: [] for kind in DARKNET_TYPES}, [folder], dialect)[0]
-
-
-def _contents(folder: str) -> tuple[list[str], list[str], list[str]]:
-    """Its cfgs, Darknet's other files, and other programs' files."""
-    cfgs: list[str] = []
-    others: list[str] = []
-    foreign: list[str] = []
-    for path in files_under(folder):
-        if is_foreign(path):
-            foreign.append(path)
-        else:
-            (cfgs if file_type(path) == "cfg" else others).append(path)
-    return cfgs, others, foreign
 
 
 class _Bundles:
@@ -132,7 +121,7 @@ class _Bundles:
         owners = self._owners.setdefault(os.path.realpath(path), set())
         if bundle.cfg not in owners:
             owners.add(bundle.cfg)
-            bundle.of_kind(kind).append(path)
+            getattr(bundle, kind).append(path)
 
     def add_strays(self, files: Sequence[tuple[str, str]]) -> None:
         """Those that are in no bundle yet. Names that a .data file points to are read with it."""
@@ -143,7 +132,7 @@ class _Bundles:
                 self.add(self.new(None), kind, path)
 
 
-def files_under(top: str) -> Iterator[str]:
+def _files_under(top: str) -> Iterator[str]:
     """Those at any depth that are named as a model's files are. Hidden ones are left out."""
 
     def refuse(error: OSError) -> None:

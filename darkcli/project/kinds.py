@@ -11,10 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from darkcli.common.files import PathLike, identify, path_of, reading
+from darkcli.common.files import HEAD, identify, path_of, reading
 from darkcli.common.wording import either
 from darkcli.darknet.bundled import is_bundled
 from darkcli.darknet.cfg.yaml_files import YAML_SUFFIXES
+from darkcli.engines import engine_for
+from darkcli.engines import is_exported as is_exported  # MOVED  # noqa
 from darkcli.errors import DarkcliError
 
 FileType = Literal[
@@ -35,12 +37,11 @@ _OTHER_PICTURE_SUFFIXES = (
     ".heic", ".heif", ".hif", ".jxl", ".psd", ".svg", ".exr", ".hdr", ".pfm", ".pam", ".ico",
     ".pcx", ".qoi", ".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2",
 )  # fmt: skip
-SUFFIXES: dict[FileType, tuple[str, ...]] = {
+_SUFFIXES: dict[FileType, tuple[str, ...]] = {
     "cfg": (".cfg",),
     "weights": (".weights", ".backup"),  # and a backbone's, such as .conv.137
     "archive": (".npz",),  # named arrays, which may be weights
-    "exported": (".onnx",),  # stands for a cfg and its weights
-    "other model": (".pt", ".pth", ".h5", ".tflite"),  # which darkcli cannot run
+    "other model": (".pt", ".pth", ".h5", ".tflite"),  # unless an engine runs it
     "names": (".names",),
     "data": (".data",),
     "yaml": YAML_SUFFIXES,
@@ -54,11 +55,10 @@ SUFFIXES: dict[FileType, tuple[str, ...]] = {
 }
 DARKNET_TYPES = ("cfg", "weights", "names", "data")
 
-_TYPES = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes}
+_TYPES = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes}
 _BACKBONE = re.compile(r"\.conv\.\d+$", re.IGNORECASE)
 _CHECKPOINT = re.compile(r"_(last|best|final|\d+)$")
 
-HEAD = 1024  # bytes at the start of a file that show its kind
 _VIDEO = re.compile(
     rb"""
       ....ftyp(?!hei|hev|mif|msf|avi|crx)       # MP4 and MOV; those brands are pictures
@@ -80,24 +80,23 @@ _PICTURE = re.compile(
 
 
 def file_type(path: object) -> FileType:
-    """By its ending, in any capitals. What is no path, such as a stream, is unknown."""
+    """By its ending, in any capitals. What is no path, such as a stream, is unknown.
+
+    An "exported" file is one that an engine runs, and stands for a cfg and its weights.
+    """
     name = (path_of(path) or "").lower()
-    if found := _TYPES.get(name[name.rfind(".") :]):
-        return found
-    return "weights" if _BACKBONE.search(name) else "unknown"
+    found = _TYPES.get(name[name.rfind(".") :], "unknown")
+    if found in ("unknown", "other model") and engine_for(name):
+        return "exported"
+    return "weights" if found == "unknown" and _BACKBONE.search(name) else found
 
 
-def kind_of(name: PathLike) -> str:
-    """cfg, weights, names or data; any other file is an input."""
-    return kind if (kind := file_type(name)) in DARKNET_TYPES else "input"
+def kind_of(name: object) -> str:
+    return file_type(name)
 
 
 def is_archive(path: object) -> bool:
     return file_type(path) == "archive"
-
-
-def is_exported(path: object) -> bool:
-    return file_type(path) == "exported"
 
 
 def is_weights(path: str) -> bool:

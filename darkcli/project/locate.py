@@ -17,9 +17,9 @@ from darkcli.darknet.misreadings import misreadings
 from darkcli.darknet.network import Draft, Network, draft_network
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.darknet.network.purpose import needs_cfg
+from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.project.kinds import beside, file_type, is_exported, model_stems
-from darkcli.project.kinds import is_weights as is_weights
+from darkcli.project.kinds import beside, file_type, is_weights, model_stems
 from darkcli.project.names import class_names, names_file, note_nearby_names
 
 
@@ -52,33 +52,13 @@ class ModelFiles:
         self.given_cfg = cfg is not None
         self.given_weights = None if weights is None else Path(weights)
         self.given_names = names
-        self._from_environment = False
 
     @cached_property
     def document(self) -> Document:
         cfg = self._cfg
         if not isinstance(cfg, Document):
-            self._cfg = cfg = open_cfg(self._guess_cfg() if cfg is None else cfg)
+            self._cfg = cfg = open_cfg(guess_cfg(self.given_weights) if cfg is None else cfg)
         return cfg
-
-    def _guess_cfg(self) -> PathLike:
-        weights = self.given_weights
-        if weights and is_missing(weights):
-            raise DarkcliError("there is no such file", file=weights)
-        if weights and (found := cfg_named_like(weights)):
-            return _noted(found, "which is named like the weights")
-        if name := os.environ.get("DARKCLI_CFG"):
-            self._from_environment = True
-            return _noted(find_cfg(name), "from DARKCLI_CFG")
-        here = cfgs_here()
-        if len(here) != 1 and weights and (found := cfg_in_its_folder(weights)):
-            return _noted(found, "which is named like the weights")
-        if len(here) > 1:
-            raise DarkcliError(f"there are several cfgs here: {', '.join(here)}", hint="name one")
-        if not here:
-            hint = f"name one, set DARKCLI_CFG, or use a bundled one: {', '.join(bundled_names())}"
-            raise DarkcliError("no cfg was given, and there is none here", hint=hint)
-        return _noted(Path(here[0]), "the only cfg here")
 
     @cached_property
     def draft(self) -> Draft:
@@ -97,14 +77,7 @@ class ModelFiles:
 
     @cached_property
     def weights(self) -> Path | None:
-        if self.given_weights:
-            return self.given_weights
-        found, why = beside(self.document.path, ".weights"), "which is named like the cfg"
-        if self._from_environment and (name := os.environ.get("DARKCLI_WEIGHTS")):
-            found, why = Path(name), "from DARKCLI_WEIGHTS"
-        if found:
-            note(f"using {found}, {why}")
-        return found
+        return self.given_weights or guess_weights(self.document.path, self.given_cfg)
 
     @cached_property
     def names_path(self) -> Path | None:
@@ -144,7 +117,39 @@ class ModelFiles:
         return [self.document.path, self.given_weights, self.given_names, *found]
 
 
-def cfgs_here() -> list[str]:
+def guess_cfg(weights: Path | None) -> PathLike:
+    """The one named like the weights, or else the only one at hand."""
+    if weights and is_missing(weights):
+        raise DarkcliError("there is no such file", file=weights)
+    if weights and (found := cfg_named_like(weights)):
+        return _noted(found, "which is named like the weights")
+    here = cfgs_at_hand()
+    if len(here) == 1:
+        why = "from DARKCLI_CFG" if os.environ.get("DARKCLI_CFG") else "the only cfg here"
+        return _noted(find_cfg(here[0]), why)
+    if weights and (found := _cfg_in_its_folder(weights)):
+        return _noted(found, "which is named like the weights")
+    if here:
+        raise DarkcliError(f"there are several cfgs here: {', '.join(here)}", hint="name one")
+    hint = f"name one, set DARKCLI_CFG, or use a bundled one: {', '.join(bundled_names())}"
+    raise DarkcliError("no cfg was given, and there is none here", hint=hint)
+
+
+def guess_weights(cfg: Path | None, cfg_was_given: bool) -> Path | None:
+    """Those named like the cfg. The environment's weights go only with the environment's cfg."""
+    found, why = beside(cfg, ".weights"), "which is named like the cfg"
+    name = os.environ.get("DARKCLI_WEIGHTS")
+    if name and os.environ.get("DARKCLI_CFG") and not cfg_was_given:
+        found, why = Path(name), "from DARKCLI_WEIGHTS"
+    if found:
+        note(f"using {found}, {why}")
+    return found
+
+
+def cfgs_at_hand() -> list[str]:
+    """The one that the environment names, or else those in the working directory."""
+    if named := os.environ.get("DARKCLI_CFG"):
+        return [named]
     names = (name for name in os.listdir() if file_type(name) == "cfg" and name[0] != ".")
     return sorted(filter(os.path.isfile, names))
 
@@ -168,7 +173,7 @@ def cfg_named_like(weights: Path) -> Path | None:
     )
 
 
-def cfg_in_its_folder(weights: Path) -> Path | None:
+def _cfg_in_its_folder(weights: Path) -> Path | None:
     """Named like the weights, in a folder called cfg, as Darknet's own layout has it."""
     homes = (weights.parent, weights.parent.parent, Path())
     places = (home / "cfg" / f"{stem}.cfg" for stem in model_stems(weights) for home in homes)

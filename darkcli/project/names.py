@@ -19,6 +19,7 @@ from darkcli.common.wording import listed, option, plural
 from darkcli.darknet.bundled import COCO_NAMES, is_bundled
 from darkcli.darknet.cfg.sidecars import Names, read_names
 from darkcli.darknet.network import Network
+from darkcli.darknet.network.purpose import Signature
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.project.data_file import DataFile, read_data
 from darkcli.project.kinds import beside, file_type
@@ -107,7 +108,7 @@ def names_file(network: Network, given: PathLike | None = None) -> Path | None:
     return path or beside(cfg, ".names") or coco
 
 
-def class_names(network: Network, path: Path | None) -> Names:
+def class_names(network: Signature, path: Path | None) -> Names:
     if path is None:
         return ()
     names = read_names(path)
@@ -148,7 +149,7 @@ def agreed_names(paths: Sequence[Path]) -> ClassNames:
 
     The first of the result's files is the one with all the names.
     """
-    found = {path: given_names(path) for path in paths}
+    found = {path: read_class_names(path).names for path in paths}
     longest, *others = sorted(found, key=lambda path: -len(found[path]))
     for path in others:
         if found[path] != found[longest][: len(found[path])]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,11 +14,10 @@ from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.wording import listed
 from darkcli.darknet.bundled import bundled_cfg
-from darkcli.darknet.cfg.yaml_files import is_yaml
 from darkcli.errors import DarkcliError, note
 from darkcli.project.data_file import DataFile, folder_title, is_inside, read_data
 from darkcli.project.discovery import Bundle, bundles_in
-from darkcli.project.kinds import file_type, is_archive, is_exported, kind_of
+from darkcli.project.kinds import file_type
 from darkcli.project.label_paths import any_label_file
 from darkcli.project.names import ClassNames, NamesSource, names_of_data, read_class_names
 from darkcli.project.pairing import names_file_of, project_folder
@@ -34,6 +32,8 @@ from darkcli.project.splits import (
 )
 
 DatasetSource = PathLike | Iterable[PathLike]
+NOUNS = {"cfg": "cfg", "weights": "weights file", "names": "names file", "data": ".data file"}
+_ROLES = {role: role for role in NOUNS} | {"archive": "weights", "exported": "weights"}
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Project:
         found += self.source if isinstance(self.source, tuple) else [self.source]
         if self.data:
             found += map(self.data.locate, self.data.entries.values())
-        elif self.path and is_yaml(self.path) and os.path.isfile(self.path):
+        elif self.path and file_type(self.path) == "yaml" and os.path.isfile(self.path):
             found += chain.from_iterable(yaml_places(self.path).values())
         return list(filter(None, found))
 
@@ -97,13 +97,11 @@ def find_project(
     One folder stands for the project that `check` finds in it, or else for its pictures. What is
     given wins over what is found. Beside other pictures, a .data file gives only the names.
     """
-    by_type: dict[str, list[str]] = defaultdict(list)
-    for path in paths:
-        by_type[_role(os.fspath(path))].append(os.fspath(path))
-    cfg = _only("cfg", [*by_type["cfg"], *filter(None, [path_of(cfg)])])
-    data, inputs = _only(".data file", by_type["data"]), by_type["input"]
+    files = sort_files(paths)
+    cfg = only_one("cfg", [*files["cfg"], *filter(None, [path_of(cfg)])])
+    data, inputs = only_one("data", files["data"]), files["input"]
     if names is None:
-        names = _only("names file", by_type["names"]) or (data if inputs else None)
+        names = only_one("names", files["names"]) or (data if inputs else None)
     source = inputs if len(inputs) > 1 else next(iter(inputs), data)
     folder, cfgs, checkpoints = None, [], []
     if isinstance(source, str) and os.path.isdir(source) and file_type(names) != "data":
@@ -117,7 +115,7 @@ def find_project(
     return replace(
         project_of(source, labels, names),
         cfgs=(cfg,) if cfg else tuple(cfgs),
-        checkpoints=tuple(by_type["weights"] or checkpoints),
+        checkpoints=tuple(files["weights"] or checkpoints),
         folder=folder,
     )
 
@@ -147,17 +145,18 @@ def project_of(
     )
 
 
-def _role(path: str) -> str:
-    if os.path.isdir(path):
-        return "input"
-    if bundled_cfg(path):
-        return "cfg"
-    return "weights" if is_archive(path) or is_exported(path) else kind_of(path)
+def sort_files(paths: Iterable[PathLike]) -> dict[str, list[str]]:
+    """By their role: cfg, weights, names, data or input. An exported file counts as weights."""
+    found: dict[str, list[str]] = {role: [] for role in (*NOUNS, "input")}
+    for path in paths:
+        role = "cfg" if bundled_cfg(path) else _ROLES.get(file_type(path), "input")
+        found["input" if os.path.isdir(path) else role].append(os.fspath(path))
+    return found
 
 
-def _only(noun: str, paths: Sequence[str]) -> str | None:
+def only_one(role: str, paths: Sequence[str]) -> str | None:
     if len(paths) > 1:
-        raise DarkcliError(f"one {noun} is needed, not {' and '.join(paths)}")
+        raise DarkcliError(f"one {NOUNS[role]} is needed, not {' and '.join(paths)}")
     return paths[0] if paths else None
 
 

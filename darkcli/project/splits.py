@@ -17,7 +17,7 @@ from darkcli.common.files import is_missing
 from darkcli.common.paths import LONGEST_PATH, endings
 from darkcli.common.text import read_lines
 from darkcli.common.wording import option, plural, short
-from darkcli.darknet.cfg.yaml_files import are_texts, is_yaml, read_yaml
+from darkcli.darknet.cfg.yaml_files import are_texts, read_yaml
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.project.data_file import DataFile
 from darkcli.project.kinds import file_type
@@ -49,7 +49,7 @@ def splits_of_path(path: str) -> Splits:
         raise DarkcliError("there is no such file or folder", file=path)
     if os.path.isdir(path):
         return splits_of_folder(path)
-    if is_yaml(path):
+    if file_type(path) == "yaml":
         return {split: partial(pictures_of, own) for split, own in yaml_places(path).items()}
     if os.path.basename(path) in NAMES_FILES:
         hint = f"give it with {option('names')}"
@@ -63,7 +63,7 @@ def pictures_of(paths: Sequence[str]) -> list[str]:
     found: list[str] = []
     seen: set[str] = set()
     for path in paths:
-        if is_yaml(path):
+        if file_type(path) == "yaml":
             raise DarkcliError("a YAML file has to be given alone", file=path)
         own = [picture for part in splits_of_path(path).values() for picture in part()]
         new = {picture: os.path.abspath(picture) for picture in own}

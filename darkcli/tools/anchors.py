@@ -27,7 +27,7 @@ from darkcli.dataset.records import Dataset, Split
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.predict.boxes import size_overlap
 from darkcli.project.locate import ModelFiles
-from darkcli.project.record import DatasetSource
+from darkcli.project.record import DatasetSource, Project
 from darkcli.tensor import Array
 
 MOST_ANCHORS = 64
@@ -61,7 +61,7 @@ class FittedAnchors(AnchorSet):
 
 
 def fit_anchors(
-    dataset: DatasetSource | Dataset,
+    dataset: DatasetSource | Project | Dataset,
     cfg: File | None = None,
     *,
     count: int | None = None,

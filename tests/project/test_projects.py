@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
-from support import SHAPES
+from support import SHAPES, TINY_CLASSIFIER, write_model
 
 import darkcli as library
 from darkcli.errors import DarkcliError
@@ -48,21 +49,40 @@ def test_a_path_is_judged_by_its_ending(name, kind):
     assert file_type(name) == kind
 
 
-def test_detect_takes_the_names_of_the_data_file_from_any_folder(darkcli, shapes, monkeypatch):
-    write("shapes/other/shapes.names", "cat\ndog\nbird\n")
+@pytest.fixture
+def elsewhere(shapes, monkeypatch):
+    """A working directory with another shapes.names."""
+    write("shapes/other/shapes.names", "aardvark\nbadger\ncoyote\n")
     monkeypatch.chdir("shapes/other")
-    weights = "../backup/shapes_final.weights"
+
+
+@pytest.mark.parametrize(
+    "line, written",
+    [
+        ("detect WEIGHTS PICTURE", None),
+        ("backward WEIGHTS PICTURE", None),
+        ("eval WEIGHTS --jobs 1", None),
+        ("dataset", None),
+        ("dataset ../shapes.cfg -o out", "out/obj.names"),
+        ("retarget WEIGHTS --set net.batch=2 -o out", "out/shapes.names"),
+        ("report WEIGHTS --jobs 1 -o out.html", "out.html"),
+        ("export WEIGHTS -o out.onnx", "out.onnx"),
+    ],
+)
+def test_the_names_are_the_data_files_from_any_folder(darkcli, elsewhere, line, written):
     labels = max(Path("../valid").glob("*.txt"), key=lambda path: len(path.read_text()))
     picture = str(min(labels.parent.glob(f"{labels.stem}.[jp]*g")))
-    result = darkcli(
-        "detect",
-        "../shapes.data",
-        weights,
-        picture,
-        "--json",
-    )
-    found = {detection["name"] for detection in json.loads(result.stdout)["detections"]}
-    assert found and found <= set(NAMES)
+    line = line.replace("WEIGHTS", "../backup/shapes_final.weights").replace("PICTURE", picture)
+    result = darkcli(*line.split(), "../shapes.data")
+    shown = Path(written).read_bytes().decode("latin-1") if written else result.stdout
+    assert any(name in shown for name in NAMES)
+    assert not re.search("aardvark|badger|coyote", shown + result.stderr)
+
+
+def test_so_are_a_classifiers(darkcli, elsewhere):
+    write_model("../sorter", TINY_CLASSIFIER)
+    shown = darkcli("classify", "../sorter.cfg", "../shapes.data", min(Path("../valid").glob("*g")))
+    assert NAMES[0] in shown.stdout and "aardvark" not in shown.stdout
 
 
 @pytest.mark.parametrize("written", ["obj.names", "/content/data/obj.names", "D:\\data\\obj.names"])

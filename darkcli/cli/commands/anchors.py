@@ -3,8 +3,7 @@ from __future__ import annotations
 import click
 
 import darkcli
-from darkcli.cli.options.labelled import Labelled, labelled_options
-from darkcli.cli.options.model import ModelArguments, model_options
+from darkcli.cli.options.model import Labelled, ModelArguments, labelled_options, model_options
 from darkcli.cli.options.shared import examples, format_option
 from darkcli.cli.options.streams import text_source
 from darkcli.cli.render.anchors import echo_anchors
@@ -37,12 +36,10 @@ def command(given: ModelArguments, labelled: Labelled, count: int | None, form: 
     with remarks_last():
         with progress_bars():
             fitted = darkcli.fit_anchors(
-                labelled.source(given),
+                labelled.project(given),
                 text_source(given.cfg) if given.cfg else None,
                 count=count,
                 size=given.size,
-                labels=labelled.labels,
-                names=given.names or given.data,
                 split=labelled.split,
                 dialect=given.dialect,
             )

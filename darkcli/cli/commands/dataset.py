@@ -3,8 +3,7 @@ from __future__ import annotations
 import click
 
 import darkcli
-from darkcli.cli.options.labelled import Labelled, labelled_options
-from darkcli.cli.options.model import ModelArguments, model_options
+from darkcli.cli.options.model import Labelled, ModelArguments, labelled_options, model_options
 from darkcli.cli.options.shared import (
     FOLDER,
     Probability,
@@ -60,10 +59,8 @@ def command(
     with remarks_last():
         with progress_bars():
             info = darkcli.inspect_dataset(
-                labelled.source(given),
+                labelled.project(given),
                 text_source(given.cfg) if given.cfg else None,
-                labels=labelled.labels,
-                names=given.names or given.data,
                 split=labelled.split,
                 dialect=given.dialect,
                 size=given.size,

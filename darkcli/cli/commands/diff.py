@@ -6,13 +6,19 @@ import click
 
 import darkcli
 from darkcli.cli.app import FOUND
-from darkcli.cli.options.model import only_one, sort_files
-from darkcli.cli.options.running import max_memory_option
-from darkcli.cli.options.shared import PATH, dialect_option, examples, format_option, size_option
+from darkcli.cli.options.shared import (
+    PATH,
+    dialect_option,
+    examples,
+    format_option,
+    max_memory_option,
+    size_option,
+)
 from darkcli.cli.options.streams import read_once, text_source
 from darkcli.cli.render.diff import echo_cfg_diff, echo_checkpoint_diff
 from darkcli.cli.render.output import echo_json
 from darkcli.errors import DarkcliError
+from darkcli.project.record import only_one, sort_files
 from darkcli.tools.diff import CfgDiff, pair_needed
 
 
@@ -53,10 +59,10 @@ def command(
     pair = [name for name in files if not (checkpoints and name in found["cfg"])]
     if len(pair) != 2:
         raise pair_needed(checkpoints)
-    only_one("cfg", cfgs)
+    cfg = only_one("cfg", cfgs)
     result = darkcli.diff(
         *map(text_source, pair),
-        cfg=text_source(cfgs[0]) if cfgs else None,
+        cfg=text_source(cfg) if cfg else None,
         dialect=dialect,
         size=size,
         max_memory=max_memory,

@@ -7,12 +7,12 @@ import click
 
 import darkcli
 from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.running import max_memory_option
 from darkcli.cli.options.shared import (
     FILE,
     FOLDER,
     examples,
     format_option,
+    max_memory_option,
     overwrite_option,
 )
 from darkcli.cli.render.output import echo_json, echo_patch

@@ -1,41 +1,60 @@
-"""A model as the command line gives it: files in any order, and flags for those of other names."""
+"""A model as the command line gives it: files in any order, how it is run, and labelled pictures."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 import darkcli
 from darkcli.cli.options.shared import (
+    FILE,
     PATH,
     Command,
     Decorator,
     dialect_option,
     file_option,
+    max_memory_option,
     size_option,
     stacked,
 )
 from darkcli.cli.options.streams import read_once, text_source
 from darkcli.common.files import File, is_missing
 from darkcli.common.wording import option
-from darkcli.darknet.bundled import DEFAULT_CFG, bundled_cfg, bundled_names
+from darkcli.darknet.bundled import DEFAULT_CFG, bundled_names
 from darkcli.darknet.network.purpose import Signature, needs_cfg
-from darkcli.engines import is_exported
+from darkcli.engines import ENGINES, is_exported
 from darkcli.errors import DarkcliError, note
-from darkcli.project.kinds import is_archive, kind_of
-from darkcli.project.locate import cfgs_here
+from darkcli.project.kinds import file_type
+from darkcli.project.locate import cfgs_at_hand
+from darkcli.project.record import NOUNS, Project, find_project, only_one
+from darkcli.project.record import sort_files as sort_files  # MOVED  # noqa
 
 if TYPE_CHECKING:
     from darkcli.model.base import Model
 
-_NOUNS = {"cfg": "cfg", "weights": "weights file", "names": "names file", "data": ".data file"}
-_OTHER_MODELS = (".pt", ".pth", ".h5", ".tflite")
 _TAKE_EXPORTED = ("detect", "classify", "eval", "preprocess")  # these commands need no layers
+_OPTIONS = [
+    click.option("--random-weights", is_flag=True, help="Use seeded random weights."),
+    click.option("--seed", type=click.IntRange(0), metavar="N", help="Their seed. Default: 0."),
+    click.option(
+        "--threads", type=click.IntRange(1, 1024), metavar="N", help="Default: one for each core."
+    ),
+    max_memory_option,
+]
+_ENGINE_OPTIONS = [
+    click.option(
+        "--engine",
+        type=click.Choice(list(ENGINES)),
+        default="numpy",
+        help="onnxruntime is quicker on many pictures, and needs the onnx extra.",
+    ),
+    click.option("--provider", metavar="NAME", help="onnxruntime's provider, such as CUDA."),
+]
 
 
 @dataclass
@@ -63,9 +82,9 @@ class ModelArguments:
         if self.cfg:
             read_once(self.cfg, *self.inputs)
             return text_source(self.cfg)
-        if self.weights or os.environ.get("DARKCLI_CFG"):
+        if self.weights:
             return None
-        here = cfgs_here()
+        here = cfgs_at_hand()
         for name in self.inputs if len(here) > 1 else ():  # it may be the model, misspelt
             if name != "-" and is_missing(name):
                 raise DarkcliError("there is no such file", file=name)
@@ -82,7 +101,6 @@ class ModelArguments:
         With `ready_for`, which refuses a network of the wrong kind, all is read and prepared now,
         so that nothing is printed for a model that cannot run.
         """
-
         model = darkcli.load(
             self.cfg_source(),
             self.weights,
@@ -122,7 +140,7 @@ def model_options(
             for kind in named:
                 found[kind] += filter(None, [options.pop(kind)])
             _refuse_unusable(found, takes, many_weights)
-            chosen: dict[str, Any] = {kind: next(iter(found[kind]), None) for kind in _NOUNS}
+            chosen: dict[str, Any] = {kind: next(iter(found[kind]), None) for kind in NOUNS}
             chosen["all_weights"] = found["weights"]
             for key in options.keys() & {field.name for field in fields(ModelArguments)}:
                 chosen[key] = options.pop(key)
@@ -133,24 +151,6 @@ def model_options(
         return stacked(command, [*decorators, size_option] if size else decorators)
 
     return decorate
-
-
-def sort_files(names: Iterable[str]) -> dict[str, list[str]]:
-    """Arguments by kind: cfg, weights, names, data and input. An .onnx counts as weights."""
-    found: dict[str, list[str]] = {kind: [] for kind in (*_NOUNS, "input")}
-    for name in names:
-        if bundled_cfg(name) and not os.path.isdir(name):
-            found["cfg"].append(name)
-        elif is_archive(name) or is_exported(name):
-            found["weights"].append(name)
-        else:
-            found[kind_of(name)].append(name)
-    return found
-
-
-def only_one(kind: str, names: Sequence[str]) -> None:
-    if len(names) > 1:
-        raise DarkcliError(f"one {_NOUNS[kind]} is needed, not {' and '.join(names)}")
 
 
 def _refuse_unusable(
@@ -164,7 +164,7 @@ def _refuse_unusable(
                 error.hint = f"give the cfg and the weights, and this as {option('against', name)}"
             raise error
     for name in found["input"]:
-        if name.lower().endswith(_OTHER_MODELS):
+        if file_type(name) == "other model":
             hint = "darkcli reads Darknet's .cfg and .weights, and ONNX files that it exported"
             raise DarkcliError("this is a model of another framework", hint=hint, file=name)
     for kind, names in found.items():
@@ -176,7 +176,7 @@ def _refuse_unusable(
 
 def _unusable(kind: str, name: str) -> DarkcliError:
     if kind != "input":
-        return DarkcliError(f"this command has no use for a {_NOUNS[kind]}", file=name)
+        return DarkcliError(f"this command has no use for a {NOUNS[kind]}", file=name)
     if name != "-" and is_missing(name):
         hint = f"the bundled cfgs are {', '.join(bundled_names())}"
         return DarkcliError("there is no such file", hint=hint, file=name)
@@ -185,4 +185,59 @@ def _unusable(kind: str, name: str) -> DarkcliError:
     hint = f"if it is the cfg, give it as {option('cfg', name)}"
     return DarkcliError(
         "this command takes no inputs, and this is not named .cfg", hint=hint, file=name
+    )
+
+
+def run_options(engines: bool = False) -> Decorator:
+    """--random-weights, --threads and so on, whose values `model_options` gathers."""
+
+    def decorate(function: Command) -> Command:
+        return stacked(function, [*_OPTIONS, *_ENGINE_OPTIONS] if engines else _OPTIONS)
+
+    return decorate
+
+
+class Labelled(NamedTuple):
+    listing: str | None
+    labels: str | None
+    split: str | None
+
+    def source(self, given: ModelArguments) -> str | Sequence[str]:
+        """Beside other pictures, a .data file gives only the names."""
+        paths = [*given.inputs, *filter(None, [self.listing])]
+        if not (paths or given.data):
+            hint = "name a .data file, a folder of pictures, or a list with --list"
+            raise DarkcliError("no labelled pictures were given", hint=hint)
+        return paths if len(paths) > 1 else paths[0] if paths else str(given.data)
+
+    def project(self, given: ModelArguments) -> Project:
+        """All the files of the command line, and those that a folder among them stands for."""
+        paths = filter(None, [*given.inputs, self.listing, given.data])
+        cfg = None if given.cfg == "-" else given.cfg
+        return find_project(
+            *paths, cfg=cfg, names=given.names, labels=self.labels, dialect=given.dialect
+        )
+
+
+def labelled_options(function: Command) -> Command:
+    """--list, --labels and --split, passed as `labelled`."""
+
+    @wraps(function)
+    def command(listing: str | None, labels: str | None, split: str | None, **rest: Any) -> Any:
+        return function(labelled=Labelled(listing, labels, split), **rest)
+
+    return stacked(
+        command,
+        [
+            click.option(
+                "--list", "listing", type=FILE, metavar="FILE", help="The pictures, one a line."
+            ),
+            click.option(
+                "--labels",
+                type=FILE,
+                metavar="PATH",
+                help="A folder of .txt or Pascal VOC .xml files, or a COCO JSON file.",
+            ),
+            click.option("--split", metavar="NAME", help="Only this one: train, valid or test."),
+        ],
     )

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from darkcli.common.wording import parse_bytes
 from darkcli.darknet.dialects import FORK_NAMES
 
 Command = Callable[..., Any]
@@ -121,6 +122,22 @@ tol_option = click.option(
     metavar="X",
     callback=_tolerance,
     help="The most that max|a-b| / max|reference| may be. Default: 1e-4.",
+)
+
+
+def _bytes(ctx: click.Context, param: click.Parameter, text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_bytes(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+max_memory_option = click.option(
+    "--max-memory",
+    metavar="SIZE",
+    callback=_bytes,
+    help="Refuse work whose arrays need more, such as 2GB; Python, drawings and printed results "
+    "come on top. Default: what is free.",
 )
 
 

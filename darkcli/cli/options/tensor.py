@@ -11,8 +11,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import darkcli
-from darkcli.cli.options.running import max_memory_option
-from darkcli.cli.options.shared import PATH, Command, Decorator, overwrite_option, stacked
+from darkcli.cli.options.shared import (
+    PATH,
+    Command,
+    Decorator,
+    max_memory_option,
+    overwrite_option,
+    stacked,
+)
 from darkcli.cli.options.streams import binary_source, destination, read_once
 from darkcli.common.files import read_limited
 from darkcli.common.machine import require_memory

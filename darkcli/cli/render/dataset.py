@@ -11,8 +11,7 @@ from darkcli.cli.render.table import Bar, bars, echo_table, folding, right
 from darkcli.common.wording import listed
 
 if TYPE_CHECKING:
-    from darkcli.tools.dataset import DatasetInfo
-    from darkcli.tools.dataset.counts import ClassCounts, SizeBand, SplitCounts
+    from darkcli.tools.dataset import ClassCounts, DatasetInfo, SizeBand, SplitCounts
 
 
 def echo_dataset(info: DatasetInfo) -> None:
