@@ -65,7 +65,7 @@ def elsewhere(shapes, monkeypatch):
         ("dataset", None),
         ("dataset ../shapes.cfg -o out", "out/obj.names"),
         ("retarget WEIGHTS --set net.batch=2 -o out", "out/shapes.names"),
-        ("report WEIGHTS --jobs 1 -o out.html", "out.html"),
+        ("report WEIGHTS -o out.html", "out.html"),
         ("export WEIGHTS -o out.onnx", "out.onnx"),
     ],
 )
@@ -82,7 +82,7 @@ def test_the_names_are_the_data_files_from_any_folder(darkcli, elsewhere, line, 
 def test_so_are_a_classifiers(darkcli, elsewhere):
     write_model("../sorter", TINY_CLASSIFIER)
     shown = darkcli("classify", "../sorter.cfg", "../shapes.data", min(Path("../valid").glob("*g")))
-    assert NAMES[0] in shown.stdout and "aardvark" not in shown.stdout
+    assert NAMES[1] in shown.stdout and "badger" not in shown.stdout
 
 
 @pytest.mark.parametrize("written", ["obj.names", "/content/data/obj.names", "D:\\data\\obj.names"])

@@ -1,4 +1,4 @@
-"""A model as the command line gives it: files in any order, how it is run, and labelled pictures."""
+"""A model's files in any order, how it is run, and labelled pictures, as options."""
 
 from __future__ import annotations
 
