@@ -14,6 +14,8 @@ from support import RECORDED, synthetic, write_cfg
 
 from darkcli import read_network
 from darkcli.darknet import ops
+from darkcli.darknet.layers.builder import Builder
+from darkcli.darknet.shape import Shape
 from darkcli.engines import Settings
 from darkcli.model.darknet import DarknetModel
 from darkcli.project.locate import ModelFiles
@@ -21,8 +23,8 @@ from darkcli.runtime.kernels import activations as numpy_activations
 from darkcli.runtime.onnx import rules
 from darkcli.runtime.onnx.graph import Graph
 from darkcli.runtime.onnx.session import Session
-from darkcli.tools.export.model import Form, build_model
-from darkcli.tools.export.verify import verify
+from darkcli.tools.export.onnx_file import verify
+from darkcli.tools.export.onnx_graph import Form, build_model
 
 RUN = [cfg for cfg in RECORDED if '"forward"' in cfg.with_suffix(".json").read_text()]
 NET = "[net] width=7 height=5 channels=3 "
@@ -46,12 +48,24 @@ def assert_verifies(network, weights, batch):
     model, outputs = build_model(runner, Form(batch, boxes))
     onnx.checker.check_model(model, full_check=True)
 
-    verdict = verify(runner, model, batch, boxes)
+    checks = verify(runner, model, Form(batch, boxes))
 
-    assert verdict.first_over(1e-4) is None
-    assert {check.layer for check in verdict.layers} == set(range(len(network.layers)))
-    assert [check.tensor for check in verdict.outputs] == list(outputs)
+    assert all(check.error <= 1e-4 for check in checks)
+    assert {check.layer for check in checks[: -len(outputs)]} == set(range(len(network.layers)))
+    assert [check.tensor for check in checks[-len(outputs) :]] == list(outputs)
     return model
+
+
+def test_a_plain_transposition_is_one_operator():
+    g = Builder(Shape(2, 3, 4))
+    g.outputs.append(g.transpose(g.input, 1, 2, 0))
+    program, x = g.finish(), np.arange(24, dtype=np.float32).reshape(1, 2, 3, 4)
+
+    model = rules.translate(program, {}).finish(rules.outputs_of(program, [0]))
+
+    assert [node.op_type for node in onnx.load_from_string(model).graph.node] == ["Transpose"]
+    (y,) = Session(model, Settings(threads=1)).run({"input": x}).values()
+    assert np.array_equal(y, x.transpose(0, 2, 3, 1))
 
 
 def test_every_op_has_a_rule():

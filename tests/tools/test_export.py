@@ -19,7 +19,7 @@ from support import TINY_CLASSIFIER, TINY_DETECTOR, write_cfg, write_model
 from darkcli import load
 from darkcli.darknet import ops
 from darkcli.runtime.onnx import graph, rules
-from darkcli.tools.export import model as building
+from darkcli.tools.export import onnx_graph
 
 
 def run_onnx(path, **inputs):
@@ -142,7 +142,7 @@ def test_values_that_rounding_flips_before_an_xnor_layer_are_no_difference(darkc
     args = "export", write_model("x", XNOR), "--tol", "5e-3", "-o", "m.onnx", "--json"
 
     assert json.loads(darkcli(*args).stdout)["verified"]["fed_from"] == 1
-    monkeypatch.setattr("darkcli.tools.export.verify.DISCONTINUOUS", ())
+    monkeypatch.setattr("darkcli.tools.export.onnx_file.DISCONTINUOUS", ())
     assert json.loads(darkcli(*args, status=1).stdout)["difference"]["layer"] == 1
 
 
@@ -158,8 +158,8 @@ def test_the_written_file_is_checked_after_an_xnor_layer_too(darkcli, monkeypatc
         last = last._replace(op=replace(last.op, activation=ops.LINEAR))
         return translate(program._replace(nodes=(*program.nodes[:-1], last)), *args)
 
-    translate = building.translate
-    monkeypatch.setattr(building, "translate", other)
+    translate = onnx_graph.translate
+    monkeypatch.setattr(onnx_graph, "translate", other)
     darkcli("export", write_model("x", XNOR), "-o", "m.onnx", status=1)
 
 

@@ -18,10 +18,9 @@ from support import RECORDED, write_model
 
 import darkcli as dk
 from darkcli.model import as_darknet
-from darkcli.tools.export.smaller.channels import measure_channels
-from darkcli.tools.export.smaller.int8.equalising import equalise
-from darkcli.tools.export.smaller.int8.ranges import Histogram
-from darkcli.tools.export.smaller.steps import Steps, Trace
+from darkcli.tools.export.calibration import equalise
+from darkcli.tools.export.rounding import Histogram
+from darkcli.tools.export.steps import Steps, Trace, measure_channels
 
 pytestmark = pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning")
 

@@ -19,11 +19,10 @@ from PIL import Image
 from support import ROOT, SHAPES, TINY_CLASSIFIER, write_model
 
 import darkcli as dk
-from darkcli.cli.render.precision import echo_outcome
+from darkcli.cli.render.export import echo_outcome
 from darkcli.tools.agreement import stills
-from darkcli.tools.export import onnx_file
+from darkcli.tools.export import onnx_file, reduction
 from darkcli.tools.export.records import Speed
-from darkcli.tools.export.smaller import int8, pictures
 
 MODEL = SHAPES / "shapes.cfg", SHAPES / "backup/shapes_final.weights"
 LSTM = "[net] inputs=6 [lstm] output=5 [connected] output=4 activation=linear [softmax]"
@@ -125,8 +124,8 @@ def test_a_broken_quantisation_fails_at_the_default_limit(darkcli, monkeypatch):
             ranges={v: r._replace(scale=r.scale / 4) for v, r in found.ranges.items()}
         )
 
-    calibrate = int8.calibrate
-    monkeypatch.setattr(int8, "calibrate", clipping)
+    calibrate = reduction.calibrate
+    monkeypatch.setattr(reduction, "calibrate", clipping)
     copy_pictures("valid", 9, "few", labels=False)
     command = "export", *MODEL, "--precision", "int8", "--calibrate", "few", "-o", "m.onnx"
 
@@ -149,7 +148,7 @@ def sides(monkeypatch):
 
         return spy
 
-    monkeypatch.setattr(int8, "calibrate", spying(int8.calibrate, 1))
+    monkeypatch.setattr(reduction, "calibrate", spying(reduction.calibrate, 1))
     monkeypatch.setattr(onnx_file, "measure_agreement", spying(onnx_file.measure_agreement, 1))
     return seen
 
@@ -202,7 +201,7 @@ def test_copies_stay_on_one_side_and_a_bad_picture_is_left_out(darkcli, classifi
 
 
 def test_of_many_pictures_only_so_many_are_used(darkcli, classifier, sides, monkeypatch):
-    monkeypatch.setattr(pictures, "MOST_TO_CALIBRATE", 2)
+    monkeypatch.setattr("darkcli.tools.export.precision.MOST_TO_CALIBRATE", 2)
     darkcli(*classifier, "--calibrate", "all")
     assert tuple(map(len, sides)) == (2, 4)
 

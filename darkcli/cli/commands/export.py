@@ -3,7 +3,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -31,10 +31,10 @@ from darkcli.cli.render.tracking import progress_bars
 from darkcli.errors import DarkcliError
 
 
-def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
-    if not re.fullmatch(r"dynamic|[1-9][0-9]{0,5}", text):
+def _batch(ctx: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
+    if text is not None and not re.fullmatch(r"dynamic|[1-9][0-9]{0,5}", text):
         raise click.BadParameter(f"{text!r} is not dynamic or a number from 1 to 999999")
-    return text if text == "dynamic" else int(text)
+    return text if text is None or text == "dynamic" else int(text)
 
 
 @click.command(
@@ -61,9 +61,7 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
     type=click.Choice(["boxes", "raw"]),
     help="boxes and confs (a detector's default), or the last layers as they are.",
 )
-@click.option(
-    "--batch", metavar="N|dynamic", default="1", callback=_batch, help="Samples a run. Default: 1."
-)
+@click.option("--batch", metavar="N|dynamic", callback=_batch, help="Samples a run. Default: 1.")
 @click.option("--input-name", metavar="NAME", help="Of the ONNX file's input. Default: input.")
 @click.option(
     "--precision",
@@ -95,23 +93,12 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
 @format_option()
 def command(
     given: ModelArguments,
-    output: str,
-    outputs: str | None,
-    batch: int | Literal["dynamic"],
-    input_name: str | None,
-    precision: str | None,
     calibrate: Sequence[str],
     labelled: Labelled,
-    keep_float: str | None,
-    max_drop: float | None,
-    until: int | None,
-    clear_seen: bool,
     no_verify: bool,
     tol: float,
-    fit: str | None,
-    layout: str | None,
-    overwrite: bool,
     form: str,
+    **options: Any,
 ) -> None:
     """Write a model as verified ONNX, named arrays, or a cut weights file.
 
@@ -124,33 +111,23 @@ def command(
     from darkcli.cli.render.export import echo_export
     from darkcli.model import as_darknet
 
-    if precision and (len(given.inputs) > 1 or any(map(os.path.isdir, given.inputs))):
+    if options["precision"] and (len(given.inputs) > 1 or any(map(os.path.isdir, given.inputs))):
         hint = "give it their folder, a list of them, or a .data file"
         raise DarkcliError("only --calibrate takes several pictures", hint=hint)
     model = given.load()
     pictures = [*calibrate, *filter(None, [labelled.listing])]
+    tol_source = click.get_current_context().get_parameter_source("tol")
     with remarks_last():
         with progress_bars():
             result = darkcli.export(
                 model,
-                output,
-                single_input(given, "export") if given.inputs else None,
-                until=until,
-                clear_seen=clear_seen,
-                outputs=outputs,
-                batch=batch if _was_given("batch") else None,
+                picture=single_input(given, "export") if given.inputs else None,
                 verify=not no_verify,
-                tol=tol if _was_given("tol") else None,
-                fit=fit,
-                layout=layout,
-                input_name=input_name,
-                precision=precision,
+                tol=tol if tol_source is ParameterSource.COMMANDLINE else None,
                 calibrate=pictures or None,
                 labels=labelled.labels,
                 split=labelled.split,
-                keep_float=keep_float,
-                max_drop=max_drop,
-                overwrite=overwrite,
+                **options,
             )
         if form == "json":
             echo_json(result)
@@ -158,7 +135,3 @@ def command(
             echo_export(result, as_darknet(model).network)
     if result.output is None:
         raise SystemExit(FOUND)
-
-
-def _was_given(name: str) -> bool:
-    return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE

@@ -1,19 +1,30 @@
-"""`export` for people."""
+"""`export` for people. Of an fp16 or int8 file, also its worst layers, its size and its speed."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from darkcli.cli.render.agreement import echo_agreement
-from darkcli.cli.render.numbers import error_text
-from darkcli.cli.render.output import say
-from darkcli.cli.render.precision import echo_layers, echo_outcome
-from darkcli.common.wording import bytes_text, listed, plural
-from darkcli.tools.export.records import ArraysExport, Export, OnnxExport, WeightsExport
+from darkcli.cli.render.numbers import error_text, percent, short_type
+from darkcli.cli.render.output import echo, say
+from darkcli.cli.render.table import Bar, bars, echo_table, left, right
+from darkcli.common.wording import bytes_text, listed, plural, ranges
+from darkcli.darknet.network import Network
+from darkcli.tools.export.records import (
+    ArraysExport,
+    Export,
+    OnnxExport,
+    Reduction,
+    Speed,
+    WeightsExport,
+)
 
-if TYPE_CHECKING:
-    from darkcli.darknet.network import Network
+_SHOWN = 5  # layers
+_ALIKE = 1.1  # times within this ratio are called the same
+_GOOD_FOR = {
+    "int8": "int8 still pays where space is short, and on NPUs and CPUs that are built for it",
+    "fp16": "fp16 still pays where space is short, and on GPUs, which compute in it",
+}
 
 
 def echo_export(result: Export, network: Network) -> None:
@@ -27,7 +38,7 @@ def echo_export(result: Export, network: Network) -> None:
         outputs = ", ".join(f"{output.name} {_shape(output.shape)}" for output in result.outputs)
         say(f"{result.input_name} {_shape(result.input_shape)} -> {outputs}")
         if result.reduction:
-            echo_layers(result.reduction, result.precision, network)
+            _echo_layers(result.reduction, result.precision, network)
         if result.agreement:
             echo_agreement(result.agreement, result.precision)
         else:
@@ -51,8 +62,85 @@ def _echo_verdict(result: OnnxExport, network: Network) -> None:
         say(f"on {name}, onnxruntime first differs from NumPy at {place}", style="bold red")
         say(f"error {error}, over the tolerance of {tol:g}")
     else:
-        counts = plural(verified.layer_count, "layer"), plural(len(result.outputs), "output")
+        counts = plural(result.until + 1, "layer"), plural(len(result.outputs), "output")
         say(f"verified {listed(counts)} on {name}", style="green")
         say(f"worst error {error} (tolerance {tol:g}), at {place}")
     if verified.fed_from is not None:
         say(f"from layer {verified.fed_from} (xnor or stair), each was fed NumPy's input")
+
+
+def _echo_layers(reduction: Reduction, precision: str, network: Network) -> None:
+    if precision == "int8":
+        _echo_sensitive(reduction)
+    else:
+        _echo_overflow(reduction, network)
+    if kept := reduction.float_layers:
+        say(f"{plural(len(kept), 'layer')} kept in float: {ranges(kept).replace(' ', '')}")
+    elif precision == "int8":
+        say("no layer kept in float")
+
+
+def _echo_sensitive(reduction: Reduction) -> None:
+    if seen := reduction.calibration:
+        split = f" of {seen.split}" if seen.split in ("train", "valid", "test") else ""
+        say(f"calibrated on {plural(seen.pictures, 'picture')}{split}; the most sensitive layers:")
+    columns = [
+        right("#"),
+        left("type"),
+        right("cfg line"),
+        right("of the error"),
+        bars(),
+        left("in"),
+    ]
+    rows = [
+        [
+            own.layer,
+            short_type(own.type),
+            own.line,
+            percent(own.sensitivity),
+            Bar(own.sensitivity),
+            "float" if own.in_float else "int8",
+        ]
+        for own in reduction.layers[:_SHOWN]
+        if own.sensitivity is not None
+    ]
+    echo("")
+    echo_table(columns, rows)
+    echo("")
+
+
+def _echo_overflow(reduction: Reduction, network: Network) -> None:
+    overflowing = [own for own in reduction.layers if own.overflows]
+    for own in sorted(overflowing, key=lambda own: own.layer):
+        place = network.title(own.layer)
+        say(f"{place} reaches {own.peak:,.0f}, and fp16 ends at 65,504", style="yellow")
+    if reduction.layers and not overflowing:
+        worst = reduction.layers[0]
+        where = "" if reduction.calibration else " on made-up inputs"
+        place = network.title(worst.layer)
+        say(f"nothing overflows{where}: the peak is {worst.peak:,.0f}, in {place}")
+
+
+def echo_outcome(result: OnnxExport, reduction: Reduction) -> None:
+    if result.verified and not result.agreement:
+        say("its predictions were not compared; --calibrate PICTURES does that", style="yellow")
+    ratio = reduction.bytes / reduction.float_bytes
+    say(f"size: {ratio:.2f} of the float file's {bytes_text(reduction.float_bytes)}")
+    if reduction.speed:
+        _echo_speed(reduction.speed, result.precision)
+    if result.agreement and not result.agreement.passed and result.precision == "int8":
+        say("try more pictures, like those that it will meet; --keep-float; or --precision fp16")
+
+
+def _echo_speed(speed: Speed, precision: str) -> None:
+    ratio = speed.ms / speed.float_ms
+    if ratio > _ALIKE:
+        verdict = f"{ratio:.1f} times SLOWER than float"
+    elif ratio < 1 / _ALIKE:
+        verdict = f"{1 / ratio:.1f} times as fast as float"
+    else:
+        verdict = "no faster than float"
+    times = f"{speed.ms:.2f} ms against {speed.float_ms:.2f}, {plural(speed.threads, 'thread')}"
+    say(f"speed on this CPU: {verdict} ({times})", style="yellow" if ratio > _ALIKE else "")
+    if ratio >= 1 / _ALIKE:
+        say(_GOOD_FOR[precision])

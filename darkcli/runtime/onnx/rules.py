@@ -239,6 +239,8 @@ def _embed(g: Graph, op: ops.Embed, node: ops.Node, x: str) -> str:
 
 @_rule(ops.Rearrange)
 def _rearrange(g: Graph, op: ops.Rearrange, node: ops.Node, x: str) -> str:
+    if op.view == node.inputs[0].shape and node.output.shape == tuple(op.view[a] for a in op.axes):
+        return g.transpose(x, *op.axes)
     if op.view:
         x = g.transpose(g.reshape(x, *op.view), *op.axes)
     return g.reshape(x, *node.output.shape)

@@ -1,16 +1,19 @@
-"""Writing a model in another form: verified ONNX, named arrays, or a cut weights file."""
+"""Writing a model in another form: verified ONNX, named arrays, or a cut weights file.
+
+Only the modules named `onnx_` know that format. The others calibrate a model for fp16 or int8, and
+choose the layers that stay in float, for any writer.
+"""
 
 from __future__ import annotations
 
 import os
 import re
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from darkcli.common.arguments import check_choice, check_number, check_path, check_whole, wrong
 from darkcli.common.files import PathLike
 from darkcli.common.outputs import Outputs
-from darkcli.common.wording import either, option, plural
+from darkcli.common.wording import option, plural
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.network import Network
 from darkcli.darknet.selection import Layers, layer_index, select_layers
@@ -20,14 +23,12 @@ from darkcli.media.sources import Source, file_of
 from darkcli.model import as_darknet
 from darkcli.model.base import Model
 from darkcli.model.darknet import DarknetModel
-from darkcli.project.kinds import is_archive, kind_of
+from darkcli.project.kinds import file_type, is_archive
 from darkcli.runtime.onnx import require_extra
 from darkcli.runtime.weights.archive import write_archive
-from darkcli.tools.export.precision import PRECISIONS, Precision
+from darkcli.tools.agreement import SampleSource
+from darkcli.tools.export.precision import PRECISIONS, Precision, no_verify
 from darkcli.tools.export.records import ArraysExport, Export, WeightsExport
-
-if TYPE_CHECKING:
-    from darkcli.tools.agreement.samples import SampleSource
 
 _BACKBONE = re.compile(r"\.conv\.(\d+)$", re.IGNORECASE)
 
@@ -61,7 +62,7 @@ def export(
     or "raw", and a `batch` of 1 by default. It is first run on the `picture`, or on noise, and is
     not written if it is further than `tol` (1e-4) from the NumPy engine.
 
-    A `precision` of "fp16" or "int8" makes it smaller. int8 needs pictures to `calibrate` on, and
+    A `precision` of "fp16" or "int8" takes less space. int8 needs pictures to `calibrate` on, and
     leaves its most sensitive layers in float, or else those in `keep_float`. It is not written if
     its predictions on other pictures fall by more than `max_drop`.
     """
@@ -76,27 +77,31 @@ def export(
         check_number("max_drop", max_drop, 1)
     check_choice("precision", precision, PRECISIONS)
     check_path("labels", labels, optional=True)
-    if input_name is not None and not _is_name(input_name):
+    is_name = isinstance(input_name, str) and input_name.isprintable() and input_name.strip()
+    if input_name is not None and not is_name:
         raise wrong(option("input_name").rstrip("="), "a name, such as 'frame'", input_name)
     model, path = as_darknet(model), os.fspath(output)
-    kind = _kind(path)
+    kind = file_type(path)
+    if kind not in ("exported", "archive", "weights"):
+        hint = "end it in .onnx, .npz, .weights or .conv.N"
+        raise DarkcliError("the name does not say what to write", hint=hint, file=path)
     for_onnx: dict[str, object]
     for_onnx = {"outputs": outputs, "batch": batch, "tol": tol, "fit": fit, "layout": layout}
     for_onnx |= {"input_name": input_name, "precision": precision, "max_drop": max_drop}
     for_onnx |= {"calibrate": calibrate, "labels": labels, "split": split, "keep_float": keep_float}
     given = [option(name) for name, value in for_onnx.items() if value is not None]
     if not verify:
-        given.append(either(shell="--no-verify", python="verify=False"))
-    if given and kind != ".onnx":
+        given.append(no_verify())
+    if given and kind != "exported":
         raise DarkcliError(f"{given[0]} is for .onnx files only", file=path)
-    if clear_seen and kind != ".weights":
+    if clear_seen and kind != "weights":
         raise DarkcliError(f"{option('clear_seen', True)} is for .weights files only", file=path)
-    if picture is not None and not (kind == ".onnx" and verify):
+    if picture is not None and not (kind == "exported" and verify):
         message = "an input serves only to verify an ONNX file"
         raise DarkcliError(message, hint="leave it out", file=file_of(picture) or "picture")
     last = _last_layer(model.network, until, path)
     model.require_weights()
-    if kind != ".onnx":
+    if kind != "exported":
         return _write_parameters(model, path, last, clear_seen, overwrite)
 
     wanted = Precision(
@@ -130,24 +135,12 @@ def export(
     )
 
 
-def _is_name(name: object) -> bool:
-    return isinstance(name, str) and name.isprintable() and bool(name.strip())
-
-
 def _layers_to_keep(network: Network, layers: Layers | None, last: int) -> list[int] | None:
     if layers is None:
         return None
     if isinstance(layers, str) and layers.strip().lower() == "none":
         return []
     return [index for index in select_layers(network, layers, "keep_float") if index <= last]
-
-
-def _kind(path: str) -> str:
-    kind = ".weights" if kind_of(path) == "weights" else Path(path).suffix.lower()
-    if kind not in (".onnx", ".npz", ".weights"):
-        hint = "end it in .onnx, .npz, .weights or .conv.N"
-        raise DarkcliError("the name does not say what to write", hint=hint, file=path)
-    return kind
 
 
 def _last_layer(network: Network, until: int | None, path: str) -> int:

@@ -1,20 +1,27 @@
-"""What the caller asks of an ONNX file's precision, checked before any work is done."""
+"""What the caller asks of a file's precision, and the pictures to calibrate and verify it on."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from hashlib import sha256
+from random import Random
 
 from darkcli.common.files import PathLike
-from darkcli.common.wording import either, option
+from darkcli.common.wording import either, option, plural
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.errors import DarkcliError, note
+from darkcli.errors import DarkcliError, note, warn
 from darkcli.model.darknet import DarknetModel
-
-if TYPE_CHECKING:
-    from darkcli.tools.agreement.samples import Samples, SampleSource
+from darkcli.project.names import data_names
+from darkcli.tensor import Array
+from darkcli.tools.agreement.samples import Samples, SampleSource, open_samples
+from darkcli.tools.evaluate.pictures import data_file
+from darkcli.tools.evaluate.scoring import refuse
 
 PRECISIONS = ("fp32", "fp16", "int8")
+MOST_TO_CALIBRATE, MOST_TO_VERIFY = 100, 500
+_HELD_OUT = 1 / 3
+_NAMED = 5  # pictures that cannot be read, each of which gets a warning of its own
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,6 @@ class Precision:
 
     def check(self, whole: bool, verify: bool) -> None:
         """Unless it is `whole`, the network is cut short."""
-        from darkcli.tools.evaluate.scoring import refuse
-
         judging = {"labels": self.labels, "max_drop": self.max_drop}
         if self.name == "fp32":
             why = f"is for {option('precision', 'fp16')} or {option('precision', 'int8')}"
@@ -52,14 +57,10 @@ class Precision:
         if self.pictures is None:
             refuse(f"is for the pictures of {option('calibrate')}", split=self.split, **judging)
         if not verify:
-            unverified = either(shell="--no-verify", python="verify=False")
-            refuse(f"is for verifying, which {unverified} skips", **judging)
+            refuse(f"is for verifying, which {no_verify()} skips", **judging)
 
     def class_names(self) -> Names:
         """The model's own, or else those of a .data file that it is calibrated on."""
-        from darkcli.project.names import data_names
-        from darkcli.tools.evaluate.pictures import data_file
-
         if own := self.model.own_names:
             return own
         sources = self.pictures if isinstance(self.pictures, list | tuple) else [self.pictures]
@@ -69,18 +70,27 @@ class Precision:
             return names
         return self.model.names
 
-    def train_and_valid(self, verify: bool) -> tuple[Samples, Samples | None]:
-        """They are the same, unless the pictures have both those splits."""
+    def divide(self, verify: bool) -> tuple[Samples, Samples | None]:
+        """Pictures to calibrate on, and to verify on. None is both, even under another name."""
         if not verify:
-            return self.samples("train"), None
+            return readable(self.samples("train"), MOST_TO_CALIBRATE)[0], None
         valid = self.samples("valid")
-        has_others = valid.split == "valid" and self.split is None
-        return self.samples("train") if has_others else valid, valid
+        train = self.samples("train") if valid.split == "valid" and self.split is None else valid
+        if valid.split == train.split:
+            return _hold_out(*readable(valid, 3 * MOST_TO_CALIBRATE))
+        train, seen = readable(train, MOST_TO_CALIBRATE)
+        valid, digests = readable(valid, MOST_TO_VERIFY)
+        unseen = [place for place, digest in enumerate(digests) if digest not in seen]
+        if len(unseen) < _HELD_OUT * len(valid):
+            note(f"{valid.split} repeats {train.split}, so some of it is held out for verifying")
+            return _hold_out(valid, digests) if len(valid) >= len(train) else _hold_out(train, seen)
+        if repeated := len(valid) - len(unseen):
+            pictures = plural(repeated, "picture")
+            note(f"not verifying on {pictures} of {valid.split} that calibration has seen")
+        return train, valid.take(unseen)
 
     def samples(self, prefer: str) -> Samples:
         """Of the split to `prefer`, if there are several. Only verifying has a use for labels."""
-        from darkcli.tools.agreement.samples import open_samples
-
         assert self.pictures is not None
         return open_samples(
             self.model,
@@ -92,3 +102,46 @@ class Precision:
             layout=self.layout,
             bgr=self.bgr,
         )
+
+
+def no_verify() -> str:
+    return either(shell="--no-verify", python="verify=False")
+
+
+def at_most(samples: Samples, count: int) -> Samples:
+    """Drawn from all over, since lists are often sorted by class or by scene. The order is kept."""
+    places = Random(0).sample(range(len(samples)), min(count, len(samples)))
+    return samples.take(sorted(places))
+
+
+def inputs_of(samples: Samples, title: str) -> Iterator[Array]:
+    return (feed.single()[0] for _, feed in samples.feeds(title))
+
+
+def _hold_out(samples: Samples, digests: list[bytes]) -> tuple[Samples, Samples]:
+    """Pictures go by their digests. Frames are like their neighbours, so the last are held out."""
+    distinct = list(dict.fromkeys(digests)) if samples.are_frames else sorted(set(digests))
+    if len(distinct) < 2:
+        message = "int8 needs at least 2 different pictures: one to calibrate on, and one to verify"
+        raise DarkcliError(message, hint=f"give about 150, or do without proof by {no_verify()}")
+    count = round((1 - _HELD_OUT) * len(distinct))
+    seen = set(distinct[: count if samples.are_frames else min(count, MOST_TO_CALIBRATE)])
+    calibration = samples.take(sorted(digests.index(digest) for digest in seen))
+    held = samples.take(place for place, digest in enumerate(digests) if digest not in seen)
+    return at_most(calibration, MOST_TO_CALIBRATE), held
+
+
+def readable(samples: Samples, most: int) -> tuple[Samples, list[bytes]]:
+    """Those of at most so many that can be read, and a digest of each one's pixels."""
+    samples, digests = at_most(samples, most), []
+    for _, feed in samples.feeds("reading pictures"):
+        digests.append(sha256(feed.originals.tobytes()).digest())
+    errors = list(samples.failed.values())
+    if not digests:
+        raise errors[0]
+    for error in errors[:_NAMED]:
+        warn(str(error))
+    if errors:
+        warn(f"leaving out {plural(len(errors), 'picture')} of {len(samples):,} that failed")
+    good = (i for i, sample in enumerate(samples.pictures) if sample.name not in samples.failed)
+    return samples.take(good), digests

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
+from darkcli.common.records import ONLY_IF_SET, Record
 from darkcli.darknet.about import AboutModel
-
-if TYPE_CHECKING:
-    from darkcli.darknet.network import Network
-    from darkcli.tools.agreement.records import Agreement
+from darkcli.darknet.network import Network
+from darkcli.tools.agreement import Agreement
 
 
 @dataclass(kw_only=True)
@@ -45,7 +43,6 @@ class Verification(Record):
     tol: float
     fed_from: int | None  # the first layer that was fed NumPy's input
     worst: Check
-    layer_count: int = field(metadata=NOT_IN_JSON)
 
 
 @dataclass

@@ -1,13 +1,14 @@
-"""A network step by step, with the value and the gradient of each step on one picture."""
+"""A network step by step: which values int8 rounds, and what each holds on some pictures."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
 
+from darkcli.common.wording import command
 from darkcli.darknet import ops
 from darkcli.darknet.layers import INPUT
 from darkcli.darknet.layers.head import AnchorHead
@@ -17,6 +18,7 @@ from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 
 Weighted = ops.Conv | ops.Deconv | ops.Dense  # the ops whose weights become integers
+_RELU = ops.Activate(ops.Activation("relu"))
 
 
 @dataclass(frozen=True)
@@ -124,3 +126,83 @@ class Trace:
             parts = [score, probability, objectness]
             counts = [first_class - 1, 1, layer.classes]
             yield np.concatenate(parts, 1).repeat(counts, 1), float(np.vdot(score, score))
+
+
+def rounded_values(steps: Steps, float_layers: Collection[int]) -> set[int]:
+    """What an int8 layer reads, and all that lies between that and the int8 layers before it.
+
+    So a runtime can stay in integers from one such layer to the next. What leads only to an
+    output or to a float layer is not rounded, such as the sums that a head decodes.
+    """
+    nodes = [node for node in steps.nodes if node.layer not in float_layers]
+    read: set[int] = set()
+    before: set[int] = set()  # what leads to those, by steps without weights
+    for node in reversed(nodes):
+        if isinstance(node.op, Weighted):
+            read.add(node.inputs[0].id)
+        elif node.output.id in read or node.output.id in before:
+            before.update(value.id for value in node.inputs)
+    after = set(read)
+    for node in nodes:
+        if isinstance(node.op, Weighted) or any(value.id in after for value in node.inputs):
+            after.add(node.output.id)
+    return read | {value for value in before & after if not _only_relu_reads(steps, value)}
+
+
+def _only_relu_reads(steps: Steps, value: int) -> bool:
+    """Runtimes fold relu into the rounding of its result, which clips at zero anyway."""
+    return all(node.op == _RELU for node in steps.readers[value])
+
+
+def copies(steps: Steps, rounded: Collection[int]) -> dict[int, int]:
+    """Rounded values that only pick or repeat cells of another, and so have its range."""
+    copying = ops.MaxPool | ops.Upsample | ops.Slice
+    pairs = ((n.output.id, n.inputs[0].id) for n in steps.nodes if isinstance(n.op, copying))
+    return {copy: original for copy, original in pairs if copy in rounded and original in rounded}
+
+
+def runs_in_integers(steps: Steps, node: ops.Node, rounded: Collection[int]) -> bool:
+    """For an int8 node. If its sums are not rounded, a runtime multiplies it out in float."""
+    readers = steps.readers.get(node.output.id, [])
+    relus = [reader.output.id for reader in readers if reader.op == _RELU]
+    return any(value in rounded for value in (node.output.id, *relus))
+
+
+class Channels:
+    """The extremes, which include zero, and the means over all the pictures so far."""
+
+    def __init__(self, count: int) -> None:
+        self.low, self.high = np.zeros(count), np.zeros(count)
+        self.mean, self._pictures = np.zeros(count), 0
+
+    @property
+    def extents(self) -> Array:
+        return np.asarray(np.maximum(self.high, -self.low))
+
+    def add(self, x: Array) -> None:
+        rows = x.reshape(len(x), -1)
+        self.low = np.minimum(self.low, rows.min(axis=1))
+        self.high = np.maximum(self.high, rows.max(axis=1))
+        self._pictures += 1
+        with np.errstate(all="ignore"):
+            self.mean += (rows.mean(axis=1) - self.mean) / self._pictures
+
+    def multiply(self, gains: Array) -> None:
+        self.low, self.high, self.mean = self.low * gains, self.high * gains, self.mean * gains
+
+
+def measure_channels(steps: Steps, inputs: Iterable[Array]) -> dict[int, Channels]:
+    """By the id of each value."""
+    values = [steps.program.input, *(node.output for node in steps.nodes)]
+    channels = {value.id: Channels(value.shape.c) for value in values}
+    for x in inputs:
+        trace = Trace(steps, x)
+        for value, seen in channels.items():
+            seen.add(trace.values[value])
+    for node in steps.nodes:
+        if not np.isfinite(channels[node.output.id].extents).all():
+            message = f"layer {node.layer} gives NaN or infinity, so its range cannot be measured"
+            line = steps.network.layers[node.layer].line
+            hint = f"{command('weights')} finds damaged weights"
+            raise steps.network.document.error(line, message, hint)
+    return channels

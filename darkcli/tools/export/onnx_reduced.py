@@ -1,7 +1,8 @@
-"""Having onnxruntime's quantiser write the chosen ranges and weights as a QDQ graph."""
+"""ONNX files in fp16, and in int8 as QDQ, by onnxruntime's converter and its quantiser."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -10,22 +11,60 @@ import onnx
 from darkcli.runtime.onnx.graph import Graph
 from darkcli.runtime.onnx.metadata import GAINS, SCALED, encode_gains
 from darkcli.tensor import Array
-from darkcli.tools.export.editing import LAYER, layer_of, rename, tidy
-from darkcli.tools.export.model import Form, build_graph
-from darkcli.tools.export.smaller import libraries as ort
-from darkcli.tools.export.smaller.int8.calibration import Calibration
-from darkcli.tools.export.smaller.int8.placement import rounded_values
-from darkcli.tools.export.smaller.int8.ranges import LEVELS, Range
-from darkcli.tools.export.smaller.int8.weights import filter_axis
-from darkcli.tools.export.smaller.steps import Steps
+from darkcli.tools.export.calibration import Calibration
+from darkcli.tools.export.onnx_graph import (
+    LAYER,
+    Form,
+    build_graph,
+    layer_of,
+    rename,
+    serialised,
+    tidy,
+)
+from darkcli.tools.export.rounding import LEVELS, Range, filter_axis
+from darkcli.tools.export.steps import Steps, rounded_values
+
+_path = list(sys.path)
+try:
+    from onnxruntime.quantization import QDQQuantizer, QuantType
+    from onnxruntime.quantization.calibrate import CalibrationMethod, TensorsData
+    from onnxruntime.quantization.onnx_model import ONNXModel
+    from onnxruntime.quantization.quant_utils import add_infer_metadata
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+finally:
+    sys.path[:] = _path  # to which they add folders of their own
 
 _OPERATORS = ["Conv", "ConvTranspose", "Gemm"]
 Scales = dict[str, list[dict[str, object]]]  # by the name of some weights, one for each filter
 
 
+def build_fp16(form: Form, steps: Steps, float_layers: Collection[int]) -> bytes:
+    g, outputs = build_graph(steps.runner, form, steps.runner.program, steps.runner.constants)
+    model = onnx.load_from_string(g.finish(outputs, form.metadata))
+    tidy(model)
+    nodes = [node.name for node in model.graph.node if layer_of(node) in (None, *float_layers)]
+    own = {node.name for node in model.graph.node}
+    model = convert_float_to_float16(model, keep_io_types=True, node_block_list=nodes)
+    _skip_round_trips(model, own)
+    ONNXModel(model).topological_sort()
+    return serialised(model, form.input_name)
+
+
+def _skip_round_trips(model: onnx.ModelProto, own: Collection[str]) -> None:
+    """Between two float operators the converter casts to 16 bits and back, which could overflow."""
+    casts = [node for node in model.graph.node if node.op_type == "Cast" and node.name not in own]
+    narrowed = {
+        c.output[0]: c.input[0] for c in casts if c.attribute[0].i != onnx.TensorProto.FLOAT
+    }
+    for cast in casts:
+        if cast.input[0] in narrowed:
+            cast.op_type, cast.input[0] = "Identity", narrowed[cast.input[0]]
+            del cast.attribute[:]
+
+
 def build_int8(
-    steps: Steps, calibration: Calibration, float_layers: Collection[int], form: Form
-) -> onnx.ModelProto:
+    form: Form, steps: Steps, float_layers: Collection[int], calibration: Calibration
+) -> bytes:
     constants = dict(steps.constants)
     for node, op in steps.weighted:
         if node.layer not in float_layers:
@@ -51,7 +90,7 @@ def build_int8(
             operator.input[:] = in_float[operator.name]
     _mark_float_pools(model, ranges)
     _declare_gains(model, {g.value_name(v): gains for v, gains in calibration.gains.items()})
-    return model
+    return serialised(model, form.input_name)
 
 
 def _declare_gains(model: onnx.ModelProto, by_tensor: Mapping[str, Array]) -> None:
@@ -93,14 +132,14 @@ def _quantised(
     }
     ends = {name: _ends(levels) for name, levels in (softmaxes | ranges).items()}
     inferred = onnx.shape_inference.infer_shapes(model)
-    ort.add_infer_metadata(inferred)  # or it would infer them again, by way of a temporary file
-    quantiser = ort.QDQQuantizer(
+    add_infer_metadata(inferred)  # or it would infer them again, by way of a temporary file
+    quantiser = QDQQuantizer(
         inferred,
         per_channel=True,
         reduce_range=False,  # the scales see to that
-        weight_qType=ort.QuantType.QInt8,
-        activation_qType=ort.QuantType.QUInt8,
-        tensors_range=ort.TensorsData(ort.CalibrationMethod.MinMax, ends),
+        weight_qType=QuantType.QInt8,
+        activation_qType=QuantType.QUInt8,
+        tensors_range=TensorsData(CalibrationMethod.MinMax, ends),
         nodes_to_quantize=operators,
         nodes_to_exclude=[],
         op_types_to_quantize=_OPERATORS,
@@ -114,7 +153,7 @@ def _quantised(
     result: onnx.ModelProto = quantiser.quantize_model()
     result.producer_name, result.producer_version = model.producer_name, model.producer_version
     onnx.helper.set_model_props(result, {prop.key: prop.value for prop in model.metadata_props})
-    ort.ONNXModel(result).topological_sort()
+    ONNXModel(result).topological_sort()
     return result
 
 

@@ -1,0 +1,135 @@
+"""The ONNX model that `export` writes, and changes to it that leave what it computes alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import onnx
+
+from darkcli.common.machine import require_memory
+from darkcli.common.wording import option
+from darkcli.darknet.cfg.sidecars import Tree
+from darkcli.darknet.decoding import lower_decoding
+from darkcli.darknet.network import Network
+from darkcli.darknet.ops import Program
+from darkcli.errors import DarkcliError
+from darkcli.runtime.npz import layer_key
+from darkcli.runtime.onnx import COPIES
+from darkcli.runtime.onnx.graph import INPUT, Graph
+from darkcli.runtime.onnx.metadata import SCALED
+from darkcli.runtime.onnx.rules import outputs_of, translate, translate_fragment
+from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
+from darkcli.runtime.runner import Runner
+from darkcli.runtime.weights.constants import Constants
+
+Shapes = dict[str, Sequence[int]]  # by name, without the batch
+LAYER = re.compile(r"layer_(\d+)")  # a layer's output, and the start of its other tensors' names
+
+
+class Form(NamedTuple):
+    """How the file looks from outside."""
+
+    batch: int | None  # None is dynamic
+    boxes: bool
+    metadata: Mapping[str, str] | None = None
+    input_name: str = INPUT
+
+
+def build_graph(
+    runner: Runner, form: Form, program: Program, constants: Constants
+) -> tuple[Graph, Shapes]:
+    """The graph and its outputs. The program is the runner's, or one with the same layers."""
+    g = translate(program, constants, form.batch)
+    outputs = _add_decoding(g, runner.network, program.trees) if form.boxes else {}
+    return g, outputs | outputs_of(program, () if form.boxes else runner.outputs)
+
+
+def build_model(runner: Runner, form: Form) -> tuple[bytes, Shapes]:
+    """The bytes of the float32 file, and its outputs."""
+    needed = COPIES * runner.weights_bytes
+    require_memory(needed, runner.settings.max_memory, "exporting it", runner.network.file)
+    g, outputs = build_graph(runner, form, runner.program, runner.constants)
+    model = g.finish(outputs, form.metadata)
+    if form.input_name != INPUT:
+        parsed = onnx.load_from_string(model)
+        _name_input(parsed, form.input_name)
+        model = parsed.SerializeToString()
+    return model, outputs
+
+
+def _add_decoding(g: Graph, network: Network, trees: Mapping[int, Tree]) -> Shapes:
+    """From a detector's heads to the outputs `boxes` and `confs`."""
+    g.scope = "decode"
+    decoding, heads = lower_decoding(network, trees), map(layer_key, network.outputs)
+    tensors = dict(zip((BOXES, CONFS, OBJECTNESS), translate_fragment(g, decoding, *heads)))
+    _, count, classes = decoding.outputs[1].shape
+    shapes: Shapes = {BOXES: (count, 1, 4), CONFS: (count, classes)}
+    if not all(head.scores_include_objectness for head in network.heads):
+        shapes[OBJECTNESS] = (count, 1)
+    for name, shape in shapes.items():
+        g.named(g.reshape(tensors[name], *shape), name)
+    return shapes
+
+
+def layer_of(node: onnx.NodeProto) -> int | None:
+    """None for a node that decodes boxes."""
+    found = LAYER.match(node.name)
+    return int(found[1]) if found else None
+
+
+def tidy(model: onnx.ModelProto) -> dict[str, str]:
+    """Drop the nodes that lead nowhere, and those that only give a tensor a second name.
+
+    Returns the first name for each of those second names.
+    """
+    graph, originals = model.graph, dict[str, str]()
+    for node in graph.node:
+        node.input[:] = [originals.get(name, name) for name in node.input]
+        if node.op_type == "Identity":
+            originals[node.output[0]] = node.input[0]
+    needed = {output.name for output in graph.output}
+    for place in reversed(range(len(graph.node))):
+        if needed.isdisjoint(graph.node[place].output):
+            del graph.node[place]
+        else:
+            needed.update(graph.node[place].input)
+    return originals
+
+
+def _name_input(model: onnx.ModelProto, name: str) -> None:
+    if name != INPUT and name in _tensors(model):
+        message = f"the model already has a tensor named {name!r}"
+        raise DarkcliError(message, hint=f"choose another {option('input_name')}")
+    rename(model, {INPUT: name})
+
+
+def serialised(model: onnx.ModelProto, input_name: str) -> bytes:
+    """As small as it gets. Names can be a fifth of a small file, so only those in use are kept."""
+    tidy(model)
+    graph = model.graph
+    del graph.value_info[:]
+    _name_input(model, input_name)
+    public = {"", *(tensor.name for tensor in (*graph.input, *graph.output))}
+    public |= {name for name in _tensors(model) if LAYER.fullmatch(name.removesuffix(SCALED))}
+    inner = (name for name in _tensors(model) if name not in public)
+    letter = "u" if input_name.startswith("t") else "t"
+    rename(model, {name: f"{letter}{number}" for number, name in enumerate(inner)})
+    for number, node in enumerate(graph.node):
+        node.name = f"n{number}"
+    return bytes(model.SerializeToString())
+
+
+def _tensors(model: onnx.ModelProto) -> dict[str, None]:
+    """Their names, in order."""
+    return dict.fromkeys(name for node in model.graph.node for name in (*node.input, *node.output))
+
+
+def rename(model: onnx.ModelProto, names: Mapping[str, str]) -> None:
+    graph = model.graph
+    for tensor in (*graph.input, *graph.output, *graph.initializer):
+        tensor.name = names.get(tensor.name, tensor.name)
+    for node in graph.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
+        node.output[:] = [names.get(name, name) for name in node.output]
