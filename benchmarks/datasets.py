@@ -8,17 +8,13 @@ import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+from bench import Bench, Row, medians, peak_megabytes, process
 from PIL import Image
-from timing import Row, medians, peak_megabytes, process
 
 import darkcli
 from darkcli.dataset.records import Dataset, Label, LabelledPicture, Split
-
-if TYPE_CHECKING:
-    from suites import Bench
 
 SHAPES = Path(__file__).resolve().parents[1] / "examples" / "shapes"
 BARE_LOOP = """

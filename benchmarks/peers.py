@@ -11,7 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from timing import Job
+from bench import Job
 
 OPENCV_SCRIPT = """
 import sys, cv2, numpy

@@ -15,18 +15,16 @@ import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-from shared import SHARED
-from timing import Row, peak_megabytes
+from bench import SHARED, Bench, Row, peak_megabytes
 
 import darkcli
 from darkcli.engines import Settings
-
-if TYPE_CHECKING:
-    from suites import Bench
+from darkcli.runtime.onnx import predictor
+from darkcli.runtime.onnx.session import Session
 
 COCO, VOC = SHARED / "labelled" / "coco", SHARED / "labelled" / "voc"
 TARGETS = {"fp16": (0.99, 0.55), "int8": (0.96, 0.5)}  # the least mAP and the most size
@@ -57,10 +55,8 @@ class AtLeast(Row):
 
 def map_of(model: Path, case: Case, threads: int, fused: bool = True) -> float:
     """Unfused, onnxruntime runs every operator as it is written, and multiplies in float."""
-    from darkcli.runtime.onnx import session
-
-    opened = mock.Mock(side_effect=partial(session.Session, optimized=fused))
-    with mock.patch.object(session, "Session", opened), warnings.catch_warnings():
+    opened = mock.Mock(side_effect=partial(Session, optimized=fused))
+    with mock.patch.object(predictor, "Session", opened), warnings.catch_warnings():
         warnings.simplefilter("ignore", darkcli.DarkcliWarning)  # of rare classes
         loaded = darkcli.load(model, threads=threads)
         score = darkcli.evaluate(loaded, case.scored_on, labels=case.labels).map
@@ -115,9 +111,7 @@ def precision(bench: Bench) -> Iterator[Row]:
 
 
 def save_outputs(case: Case, folder: Path) -> None:
-    """Beside each smaller file: some inputs, and its scores and the float file's in onnxruntime."""
-    from darkcli.runtime.onnx.session import Session
-
+    """Beside each fp16 or int8 file: inputs, and its scores and the float file's in onnxruntime."""
     float_file = folder / f"{case.name}.fp32.onnx"
     model, pictures = darkcli.load(float_file), sorted(case.scored_on.glob("*.jpg"))
     inputs = np.stack([model.preprocess(path)[None] for path in pictures[:KEPT_PICTURES]])

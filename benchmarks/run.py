@@ -17,11 +17,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from bench import SHARED, Bench, medians
 from PIL import Image
-from shared import SHARED
-from suites import SUITES, Bench
+from suites import SUITES
 from threadpoolctl import threadpool_limits
-from timing import medians
 
 import darkcli
 from darkcli.darknet.bundled import find_cfg

@@ -9,18 +9,16 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
 import evaluation
 import numpy as np
 import peers
+from bench import DARKCLI, Bench, Row, medians, peak_megabytes, process
 from datasets import anchors, labels
 from PIL import Image
 from precision import precision
-from throughput import DARKCLI, cluster, flat, throughput
+from throughput import cluster, flat, throughput
 from tiles import tiles
-from timing import Row, medians, peak_megabytes, process
 
 import darkcli
 from darkcli.media.feed import read_feed
@@ -32,19 +30,6 @@ from darkcli.tools.explain.trace import plan, trace
 
 TARGETS = {"yolov3": 0.9, "yolov4": 0.85, "yolov4-tiny": 1.1, "yolo-fastest": 1.6}
 ONNXRUNTIME_TARGETS = dict.fromkeys(("yolov3", "yolov4-tiny", "yolo-fastest"), 0.85)
-
-
-class Bench(NamedTuple):
-    folder: Path
-    cfgs: dict[str, Path]  # each with its weights beside it
-    picture: Path
-    threads: int
-    rounds: int
-    darknet: Path | None
-    labelled: Path  # pictures with labels of COCO's 80 classes
-
-    def load(self, name: str, **options: object) -> darkcli.Model:
-        return darkcli.load(self.cfgs[name], threads=self.threads, **options)
 
 
 def _input(model: darkcli.Model) -> np.ndarray:
@@ -86,7 +71,7 @@ def warm(bench: Bench) -> Iterator[Row]:
 
 def _forward_command(bench: Bench) -> list[object]:
     np.save(bench.folder / "image.npy", darkcli.Tensor.random((3, 416, 416), seed=0))
-    model = [bench.cfgs["yolov3"], bench.cfgs["yolov3"].with_suffix(".weights")]
+    model = bench.files("yolov3")
     return [DARKCLI, "forward", *model, bench.folder / "image.npy", "--threads", bench.threads]
 
 
@@ -108,7 +93,7 @@ def startup(bench: Bench) -> Iterator[Row]:
 
 def memory(bench: Bench) -> Iterator[Row]:
     command = _forward_command(bench)
-    allowed = bench.cfgs["yolov3"].with_suffix(".weights").stat().st_size / 1e6 + 200
+    allowed = bench.files("yolov3")[1].stat().st_size / 1e6 + 200
     for extra in ([], ["--dump", bench.folder / "dump.npz"]):
         peak = peak_megabytes(sys.executable, [*command, *extra])
         work = f"peak memory, `{' '.join(['forward', *extra[:1]])}` yolov3 416"
@@ -183,13 +168,12 @@ def backward(bench: Bench) -> Iterator[Row]:
 
 def scoring(bench: Bench) -> Iterator[Row]:
     """One run for each metric, in CPU time on one thread, since each takes minutes."""
-    if "yolo-fastest" not in bench.cfgs or not bench.labelled.exists():
-        print("left out: scoring, which needs yolo-fastest and --labelled", file=sys.stderr)
+    if bench.lacks_pictures("scoring"):
         return
     folder = evaluation.repeat_pictures(bench.labelled, bench.folder / "labelled")
-    cfg, report = bench.cfgs["yolo-fastest"], bench.folder / "seconds.json"
+    report = bench.folder / "seconds.json"
     for metric in ("darknet", "coco"):
-        command = ["eval", cfg, cfg.with_suffix(".weights"), folder, "--metric", metric]
+        command = ["eval", *bench.files("yolo-fastest"), folder, "--metric", metric]
         clocked = [sys.executable, evaluation.__file__, report, *command, "--threads", 1]
         peak, seconds = peak_megabytes(sys.executable, clocked), json.loads(report.read_text())
         work = f"`eval --metric {metric}`, {evaluation.PICTURES:,} pictures"

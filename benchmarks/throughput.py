@@ -6,22 +6,16 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 from unittest import mock
 
 import peers
+from bench import DARKCLI, SHARED, Bench, Row, medians, peak_megabytes, process
 from distributed import LocalCluster
 from evaluation import repeat_pictures
-from shared import SHARED
-from timing import Row, medians, peak_megabytes, process
 
 import darkcli
 
-if TYPE_CHECKING:
-    from suites import Bench
-
 TIMES = 4  # that each picture is taken
-DARKCLI = Path(sys.executable).with_name("darkcli")
 VIDEO = SHARED / "video" / "car-detection.mp4"
 KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": "64000000", "MALLOC_MMAP_THRESHOLD_": "32000000"}
 
@@ -39,8 +33,8 @@ def cluster(bench: Bench) -> Iterator[Row]:
     """A cluster on this machine, with a worker for each thread, shows what Dask itself costs."""
     if not (listing := _listing(bench, "cluster")):
         return
-    cfg, pictures = bench.cfgs["yolo-fastest"], listing.read_text().splitlines()
-    detect = [DARKCLI, "detect", cfg, cfg.with_suffix(".weights"), "--json"]
+    pictures = listing.read_text().splitlines()
+    detect = [DARKCLI, "detect", *bench.files("yolo-fastest"), "--json"]
     amounts = {"one picture": pictures[:1], f"{len(pictures)} pictures": ["--list", listing]}
     # As docs/many-pictures.md starts workers. Dask adds variables that must not outlast the start.
     with mock.patch.dict(os.environ, KEEP_FREED_MEMORY):
@@ -59,8 +53,8 @@ def flat(bench: Bench) -> Iterator[Row]:
     """The memory of the largest process must not grow with the number of pictures or frames."""
     if not (listing := _listing(bench, "flat")):
         return
-    cfg, pictures = bench.cfgs["yolo-fastest"], listing.read_text().splitlines()
-    detect = [DARKCLI, "detect", cfg, cfg.with_suffix(".weights"), "--json", "--jobs", 2]
+    pictures = listing.read_text().splitlines()
+    detect = [DARKCLI, "detect", *bench.files("yolo-fastest"), "--json", "--jobs", 2]
     peaks = [
         peak_megabytes(sys.executable, [*detect, *some]) for some in (pictures, pictures[::TIMES])
     ]
@@ -74,8 +68,7 @@ def flat(bench: Bench) -> Iterator[Row]:
 
 
 def _listing(bench: Bench, suite: str) -> Path | None:
-    if "yolo-fastest" not in bench.cfgs or not bench.labelled.exists():
-        print(f"left out: {suite}, which needs yolo-fastest and --labelled", file=sys.stderr)
+    if bench.lacks_pictures(suite):
         return None
     count = TIMES * len(darkcli.read_dataset(bench.labelled).splits[0].pictures)
     folder = repeat_pictures(bench.labelled, bench.folder / suite, count)
@@ -92,7 +85,7 @@ def _seconds(bench: Bench, commands: dict[str, list[object]]) -> dict[str, float
 def _detect(
     bench: Bench, name: str, listing: Path, targets: dict[str, float | None]
 ) -> Iterator[Row]:
-    model = bench.cfgs[name], bench.cfgs[name].with_suffix(".weights")
+    model = bench.files(name)
     size = darkcli.read_network(model[0]).input_shape.w
     ours = [DARKCLI, "detect", *model, "--list", listing, "--json", "--threads", bench.threads]
     commands = {engine: [*ours, "--engine", engine] for engine in targets}
@@ -104,7 +97,7 @@ def _detect(
 
 
 def _eval(bench: Bench, listing: Path) -> Row:
-    model = bench.cfgs["yolo-fastest"], bench.cfgs["yolo-fastest"].with_suffix(".weights")
+    model = bench.files("yolo-fastest")
     (bench.folder / "peer.names").write_text("".join(f"class{i}\n" for i in range(80)))
     data = bench.folder / "throughput.data"
     data.write_text(f"classes=80\nnames=peer.names\nvalid={listing}\n")

@@ -11,18 +11,14 @@ import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+from bench import Bench, Row
 from PIL import Image
-from timing import Row
 
 import darkcli
 from darkcli.dataset.records import Dataset, Label, LabelledPicture, Split
 from darkcli.predict.tiles.layout import count_tiles
-
-if TYPE_CHECKING:
-    from suites import Bench
 
 CELL, ACROSS, TILE = (640, 480), 3, 560
 ORDERS = 4  # of the pictures. Which of them lie on a seam moves the mAP of so few by several points
@@ -76,8 +72,7 @@ def measure(
 
 def tiles(bench: Bench) -> Iterator[Row]:
     """A row's target is a most, so it is set on the mAP that is lost."""
-    if "yolo-fastest" not in bench.cfgs or not bench.labelled.exists():
-        print("left out: tiles, which needs yolo-fastest and --labelled", file=sys.stderr)
+    if bench.lacks_pictures("tiles"):
         return
     model = darkcli.load(bench.cfgs["yolo-fastest"], threads=1)
     (alone, seconds), (whole, tiled) = measure(model, bench.labelled, CELL, ACROSS, [None, TILE])

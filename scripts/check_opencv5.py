@@ -27,7 +27,7 @@ def check_float(net: cv2.dnn.Net, expected: Mapping[str, np.ndarray]) -> tuple[b
     return difference <= TOLERANCE, f"off by {difference:.1e}"
 
 
-def check_smaller(net: cv2.dnn.Net, expected: Mapping[str, np.ndarray]) -> tuple[bool, str]:
+def check_reduced(net: cv2.dnn.Net, expected: Mapping[str, np.ndarray]) -> tuple[bool, str]:
     """No two runtimes round alike, so each is held against the float model."""
     found, exact = [], expected["float_confs"]
     for x in expected["inputs"]:
@@ -43,7 +43,7 @@ def check_smaller(net: cv2.dnn.Net, expected: Mapping[str, np.ndarray]) -> tuple
 
 def check(model: Path) -> tuple[bool, str]:
     with np.load(model.with_suffix(".npz")) as expected:
-        how = check_smaller if "float_confs" in expected else check_float
+        how = check_reduced if "float_confs" in expected else check_float
         try:
             return how(cv2.dnn.readNetFromONNX(str(model)), expected)
         except cv2.error as error:

@@ -1,15 +1,45 @@
-"""Fair clocks: rivals take turns, so that a busy moment of the machine slows them all."""
+"""What all suites share: the models, a row of the table, and fair clocks."""
 
 from __future__ import annotations
 
 import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+import darkcli
+
+# Where maintainers keep the trained models, pictures and videos that belong to others.
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "conformance"
+DARKCLI = Path(sys.executable).with_name("darkcli")
+
 Job = Callable[[], object]  # one that returns a float has timed itself
+
+
+class Bench(NamedTuple):
+    folder: Path
+    cfgs: dict[str, Path]  # each with its weights beside it
+    picture: Path
+    threads: int
+    rounds: int
+    darknet: Path | None
+    labelled: Path  # pictures with labels of COCO's 80 classes
+
+    def load(self, name: str, **options: object) -> darkcli.Model:
+        return darkcli.load(self.cfgs[name], threads=self.threads, **options)
+
+    def files(self, name: str) -> tuple[Path, Path]:
+        return self.cfgs[name], self.cfgs[name].with_suffix(".weights")
+
+    def lacks_pictures(self, suite: str) -> bool:
+        """For the suites that run a trained model on labelled pictures. It says what is missing."""
+        if lacks := "yolo-fastest" not in self.cfgs or not self.labelled.exists():
+            print(f"left out: {suite}, which needs yolo-fastest and --labelled", file=sys.stderr)
+        return lacks
 
 
 class Row(NamedTuple):
@@ -37,13 +67,16 @@ class Row(NamedTuple):
 
 
 def medians(jobs: Mapping[str, Job], rounds: int, burst: int = 1) -> dict[str, float]:
-    """Milliseconds for each job, which runs `burst` times in each of its turns."""
+    """Milliseconds for each job, which runs `burst` times in each of its turns.
+
+    They take turns, so that a busy moment of the machine slows them all.
+    """
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for job in jobs.values():
         job()
     for _ in range(rounds):
         for name, job in jobs.items():
-            time.sleep(0.15)  # until the last rival's threads have stopped spinning
+            time.sleep(0.15)  # until the last job's threads have stopped spinning
             for _ in range(burst):
                 start = time.perf_counter()
                 own = job()
