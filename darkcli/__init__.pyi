@@ -24,7 +24,7 @@ from .tools.classify import classify as classify
 from .tools.compare import compare as compare
 from .tools.dataset import inspect_dataset as inspect_dataset
 from .tools.detect import detect as detect
-from .tools.detect_video import detect_video as detect_video
+from .tools.detect_inputs import detect_video as detect_video
 from .tools.diff import diff as diff
 from .tools.evaluate import evaluate as evaluate
 from .tools.evaluate.ranking import rank_checkpoints as rank_checkpoints

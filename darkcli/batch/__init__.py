@@ -14,18 +14,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Generic, Protocol, TypeAlias, TypeVar, cast
 from uuid import uuid4
 
 from darkcli.batch.processes import Processes
 from darkcli.batch.workers import Models, Pool, drop_models, keep_models, pack
-from darkcli.batch.workers import Task as Task
 from darkcli.batch.workers import Work as Work
 from darkcli.common.arguments import check_whole, wrong
 from darkcli.common.machine import free_memory, require_memory, usable_cores
 from darkcli.common.wording import option
 from darkcli.engines import Settings
-from darkcli.errors import DarkcliError, InputError, note
+from darkcli.errors import InputError, note
 from darkcli.media.sources import Source
 from darkcli.runtime.kernels.threads import default_threads
 from darkcli.runtime.predictor import Predictor
@@ -58,9 +57,16 @@ class Workers:
             raise wrong("executor", "a concurrent.futures executor or a Dask Client", self.executor)
 
 
+class Pause:
+    """Among the sources, it says that the next may be long in coming, so no result waits for it.
+
+    It is no work, and its own result is None.
+    """
+
+
 @dataclass(frozen=True)
 class Result(Generic[T]):
-    source: Source
+    source: Source | Pause
     get: Callable[[], T]  # gives what the work returned, or raises its error
 
 
@@ -68,27 +74,22 @@ Batch: TypeAlias = Generator[Result[T], None, None]
 
 
 def run_batch(
-    models: Sequence[Runnable], work: Work[T], sources: Iterable[Source], workers: Workers
+    models: Sequence[Runnable],
+    work: Work[T],
+    sources: Iterable[Source | Pause],
+    workers: Workers,
+    count: int | None = None,
 ) -> Batch[T]:
     """`work(*models, source)` for each of the sources, lazily and in order.
 
     Call a result's `get` before taking the next. Closing the batch stops the workers.
+    `count` is the number of sources, if it is known and they have no length.
     """
-    count = len(sources) if isinstance(sources, Sized) else None
-    return run_tasks(models, (Task(work, source) for source in sources), count, workers)
-
-
-def run_tasks(
-    models: Sequence[Runnable], tasks: Iterable[Task[T] | None], count: int | None, workers: Workers
-) -> Batch[T]:
-    """`run_batch` where each input has its own work. `count` is their number, if it is known.
-
-    A None among the tasks says that the next may be long in coming, so no result waits for it.
-    """
-    models, remaining = tuple(models), iter(tasks)
+    count = len(sources) if isinstance(sources, Sized) else count
+    models, remaining = tuple(models), iter(sources)
     jobs, executor = workers.jobs, workers.executor
     if executor is None and jobs is None:
-        jobs = yield from _until_it_pays(models, remaining, count)
+        jobs = yield from _until_it_pays(models, work, remaining, count)
     elif jobs is not None and count is not None:
         jobs = min(jobs, count)
     wanted = executor is not None or (jobs or 1) > 1
@@ -96,18 +97,15 @@ def run_tasks(
         note("a recurrent network takes its inputs in sequence, so one process does the work")
     elif wanted:
         with _pool(models, jobs, executor) as pool:
-            yield from _through(pool, models, remaining)
-    for task in filter(None, remaining):
-        yield Result(task.source, partial(task.run, models))
+            yield from _through(pool, models, work, remaining)
+    for source in remaining:
+        yield _here(models, work, source)
 
 
-def failing(source: Source, error: DarkcliError) -> Task[Any]:
-    """A task that only reports an error that is known already, at its turn among the others."""
-
-    def fail(*_: object) -> None:
-        raise error
-
-    return Task(fail, source)
+def _here(models: Models, work: Work[T], source: Source | Pause) -> Result[T]:
+    if isinstance(source, Pause):
+        return Result(source, lambda: cast(T, None))
+    return Result(source, partial(work, *models, source))
 
 
 class Values(Iterator[T | InputError]):
@@ -133,7 +131,9 @@ class Values(Iterator[T | InputError]):
         self._batch.close()
 
 
-def _through(pool: Pool, models: Models, tasks: Iterable[Task[T] | None]) -> Iterator[Result[T]]:
+def _through(
+    pool: Pool, models: Models, work: Work[T], sources: Iterable[Source | Pause]
+) -> Iterator[Result[T]]:
     waiting: deque[tuple[Result[T], Callable[[], bool], int]] = deque()
 
     def must_wait() -> bool:
@@ -145,17 +145,16 @@ def _through(pool: Pool, models: Models, tasks: Iterable[Task[T] | None]) -> Ite
             yield waiting.popleft()[0]
 
     try:
-        for task in tasks:
-            if task and (parcel := pack(task)):
+        for source in sources:
+            if not isinstance(source, Pause) and (parcel := pack(work, source)):
                 future = pool.submit(parcel)
-                result = Result(task.source, partial(pool.result, future, parcel))
+                result = Result(source, partial(pool.result, future, parcel))
                 waiting.append((result, future.done, len(parcel)))
                 while waiting and (must_wait() or waiting[0][1]()):
                     yield waiting.popleft()[0]
                 continue
             yield from flush()
-            if task:
-                yield Result(task.source, partial(task.run, models))
+            yield _here(models, work, source)
     except Exception:  # the caller's own source of inputs failed; what it gave before is not lost
         yield from flush()
         raise
@@ -193,22 +192,24 @@ def _pool(models: Models, jobs: int | None, executor: Executor | None) -> Iterat
 
 
 def _until_it_pays(
-    models: Models, tasks: Iterator[Task[T] | None], count: int | None
+    models: Models, work: Work[T], sources: Iterator[Source | Pause], count: int | None
 ) -> Generator[Result[T], None, int]:
     """Work here until it is clear that processes would repay their start, and say how many.
 
-    Of tasks whose number is not known, as many again are expected as have been done.
+    Of sources whose number is not known, as many again are expected as have been done.
     """
     seconds: list[float] = []  # of the latest two, since any one may have been held up
 
-    def timed(task: Task[T]) -> T:
+    def timed(*arguments: object) -> T:
         start = perf_counter()
-        result = task.run(models)
+        result = work(*arguments)
         seconds[:] = *seconds[-1:], perf_counter() - start
         return result
 
-    for done, task in enumerate(filter(None, tasks), 1):
-        yield Result(task.source, partial(timed, task))
+    done = 0
+    for source in sources:
+        yield _here(models, timed, source)
+        done += not isinstance(source, Pause)
         left = done if count is None else count - done
         if len(seconds) == 2 and min(seconds) * left > 3 * _starting_seconds(models):
             return default_jobs(models, None if count is None else left)

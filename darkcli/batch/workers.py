@@ -1,4 +1,4 @@
-"""A task's way to a worker and back, through any executor.
+"""The way of a task, which is the work on one input, to a worker and back through any executor.
 
 The models go to each worker once, and tasks name them by a token.
 """
@@ -14,7 +14,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from darkcli.common.arguments import is_stream
 from darkcli.common.files import path_of
@@ -28,15 +28,6 @@ Work = Callable[..., T]
 Models = tuple[Any, ...]
 
 _LARGEST_FILE = 2**30  # bytes; a larger one is not sent, but read where it lies
-
-
-@dataclass(frozen=True)
-class Task(Generic[T]):
-    work: Work[T]
-    source: Source
-
-    def run(self, models: Models) -> T:
-        return self.work(*models, self.source)
 
 
 class Pool:
@@ -79,23 +70,23 @@ class _Contents(io.BytesIO):
     name: str
 
 
-def pack(task: Task[Any]) -> bytes | None:
+def pack(work: Work[Any], source: Source) -> bytes | None:
     """All that a worker needs, even without this disk. None for a task that has to be done here.
 
     An array is copied now, since a camera's loop may fill the same one again.
     """
-    if is_stream(task.source):
+    if is_stream(source):
         return None
     # What is wrong with a file or an object is explained when the task is done here.
     with suppress(Exception):
-        if (path := path_of(task.source)) is not None:
+        if (path := path_of(source)) is not None:
             if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_FILE:
                 return None
             with open(path, "rb") as file:
                 contents = _Contents(file.read())
             contents.name = path
-            task = Task(task.work, contents)
-        return pickle.dumps((task, is_in_shell()), pickle.HIGHEST_PROTOCOL)
+            source = contents
+        return pickle.dumps((work, source, is_in_shell()), pickle.HIGHEST_PROTOCOL)
     return None
 
 
@@ -143,9 +134,9 @@ def serve(token: str, parcel: bytes, pickled: bytes | None = None) -> Outcome | 
             models = _MODELS[key] = pickle.loads(models)
     if not isinstance(models, tuple):
         return None
-    task, shell = pickle.loads(parcel)
+    work, source, shell = pickle.loads(parcel)
     with in_shell(shell), collecting_remarks() as remarks:
         try:
-            return Outcome(task.run(models), None, remarks)
+            return Outcome(work(*models, source), None, remarks)
         except DarkcliError as error:
             return Outcome(None, error.with_traceback(None), remarks)

@@ -62,7 +62,7 @@ class DrawingFolder(OutputFolder):
                     self.outputs.claim(path_for(name))
 
     def path_for(self, picture: str) -> Path:
-        return self.place(picture, _named(picture, ".png", ".jpg", ".jpeg"))
+        return self.place(picture, drawing_name(picture))
 
     def path_for_video(self, video: str) -> Path:
         return self.place(video, _named(video, ".mp4"))
@@ -76,6 +76,10 @@ class DrawingFolder(OutputFolder):
             message = "its drawing would be written over it, or among the inputs"
             raise ConflictError(message, hint="draw into another folder", file=name)
         return path
+
+
+def drawing_name(picture: str) -> str:
+    return _named(picture, ".png", ".jpg", ".jpeg")
 
 
 def _named(source: str, *kinds: str) -> str:

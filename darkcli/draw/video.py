@@ -18,6 +18,7 @@ from darkcli.common.files import PathLike, failure
 from darkcli.common.outputs import DRAWING_MARK, Outputs
 from darkcli.draw.pictures import VIDEO_FORMATS
 from darkcli.errors import DarkcliError, note
+from darkcli.media.frames import Frame
 from darkcli.tensor import Array
 
 _TICKS = 90_000  # in a second, which the usual frame rates divide
@@ -80,8 +81,10 @@ class Encoder:
     def started(self) -> bool:
         return self._stream is not None
 
-    def add(self, image: Image.Image, time: float, duration: float) -> None:
-        """It is shown until the next one, or for `duration` seconds if it is the last."""
+    def add(self, source: Frame, image: Image.Image) -> None:
+        """A frame's drawing, at that frame's time. Pages have none, and get a second each."""
+        time = source.number if source.time is None else source.time
+        duration = source.duration or 1
         with _explained(self._path):
             if self._stream is None:
                 self._size, self._start = image.size, time

@@ -11,7 +11,7 @@ import numpy as np
 from darkcli.common.arguments import check_choice
 from darkcli.common.records import Record
 from darkcli.common.wording import either, option
-from darkcli.darknet.network import Network
+from darkcli.darknet.network.purpose import Signature
 from darkcli.darknet.shape import Shape, dims
 from darkcli.errors import DarkcliError, InputError, blaming_the_input, note, warn
 from darkcli.media.fitting import FITS, Placement, fit_pixels
@@ -80,7 +80,7 @@ class Feed:
 
 def read_feed(
     source: Source,
-    network: Network,
+    network: Signature,
     fit: str | None = None,
     layout: str | None = None,
     bgr: bool = False,

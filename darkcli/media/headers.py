@@ -19,7 +19,7 @@ from darkcli.common.files import HEAD, identify
 from darkcli.common.wording import either
 from darkcli.errors import DarkcliError
 from darkcli.media.frames import refuse_playlist
-from darkcli.project.kinds import is_video, unwanted_video
+from darkcli.project.kinds import file_type, is_video, unwanted_video
 
 # HEIF is there if the program has registered a plugin. TGA has no signature, so it comes last.
 _FORMATS = ("PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000", "TGA")
@@ -163,7 +163,7 @@ def _not_a_picture(head: bytes, name: object) -> DarkcliError:
     if found:
         return DarkcliError(f"this is {found[0]}, not a picture", hint=found[1], file=name)
     hint = "inputs are .npy, JPEG, PNG, WebP, AVIF, BMP, GIF, TIFF, PNM, JPEG 2000 or TGA"
-    if str(name).lower().endswith((".txt", ".list")):
+    if file_type(str(name)) == "text":
         hint = either(
             shell="give class names with --names, and a list of pictures with --list",
             python="give class names to load() as names=, and a list's pictures one at a time",

@@ -15,7 +15,7 @@ from darkcli.common.machine import require_memory
 from darkcli.errors import DarkcliError
 from darkcli.media.frames import Frame
 from darkcli.media.npy import MAGIC, read_npy
-from darkcli.project.kinds import is_video
+from darkcli.project.kinds import file_type, is_video
 from darkcli.tensor import Array, Tensor
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def _from_file(file: BinaryIO, name: str, channels: int, max_memory: int | None)
     head = file.read(len(MAGIC))
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
-    if head == MAGIC or (head and name.lower().endswith(".npy")):
+    if head == MAGIC or (head and file_type(name) == "array"):
         if head.startswith(b"\x80"):
             raise DarkcliError("this is a pickle, which could run code; it is not read", file=name)
         require_memory(size, max_memory, "reading the array", name)

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
-from darkcli.batch.workers import Work
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
 from darkcli.common.outputs import Outputs
@@ -25,8 +23,7 @@ from darkcli.predict.detect import detections_in
 from darkcli.predict.objects import Search, objects_in
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Detection
-from darkcli.tools.explain.point import Point, check_point
-from darkcli.tools.explain.why import Why, explain
+from darkcli.tools.explain.why import Point, Why, check_point, explain
 
 
 @dataclass(kw_only=True)
@@ -35,6 +32,9 @@ class Detections(AboutModel, AboutFrame):
     height: int
     detections: list[Detection]
     why: Why | None = field(metadata=ONLY_IF_SET)
+
+
+Drawn = tuple[Detections, bytes | None]  # with the bytes of its drawing's file
 
 
 def detect(
@@ -61,12 +61,10 @@ def detect(
     """
     check_path("draw", draw, optional=True)
     model = as_model(model)
-    detecting = plan_detecting(model, thresh, nms, classes, tile, why, at)
-    detecting = detecting._replace(fit=fit, layout=layout, bgr=bgr, labels=labels)
+    detecting = plan_detecting(model, thresh, nms, classes, tile, fit, layout, bgr, labels, why, at)
     outputs = Outputs([*model.paths(), picture], overwrite)
-    work = detecting.work_for(draw)
     outputs.claim(draw)
-    result, drawing = work(model, picture)
+    result, drawing = detecting.run(model, picture, draw)
     if draw and drawing:
         outputs.write(draw, drawing)
     return result
@@ -76,21 +74,16 @@ class Detecting(NamedTuple):
     """What is the same for every picture of a run."""
 
     search: Search
+    fit: str | None
+    layout: str | None
+    bgr: bool
+    labels: bool
     why: int | None
     at: Point | None
-    fit: str | None = None
-    layout: str | None = None
-    bgr: bool = False
-    labels: bool = True
 
-    def work_for(self, draw: PathLike | None) -> Work[tuple[Detections, bytes | None]]:
-        """It gives the drawing as a file's bytes, since a worker may be on another machine."""
+    def run(self, model: Model, picture: Source, draw: PathLike | None) -> Drawn:
+        """It does not write `draw`, since a worker may be on another machine."""
         kind = picture_format(draw) if draw else None
-        return partial(self._find, kind)
-
-    def _find(
-        self, kind: str | None, model: Model, picture: Source
-    ) -> tuple[Detections, bytes | None]:
         predictor, names = model.predictor(), model.names
         feed = model.feed(picture, self.fit, self.layout, self.bgr)
         reasons = drawing = None
@@ -128,8 +121,12 @@ def plan_detecting(
     nms: float,
     classes: Classes,
     tile: int | None,
-    why: str | int | None,
-    at: Point | None,
+    fit: str | None,
+    layout: str | None = None,
+    bgr: bool = False,
+    labels: bool = True,
+    why: str | int | None = None,
+    at: Point | None = None,
 ) -> Detecting:
     at = check_point(at)
     if at and why is None:
@@ -143,4 +140,4 @@ def plan_detecting(
         as_darknet(model, option("why"))
     search = model.search_for(thresh, nms, classes, tile)
     asked = None if why is None else find_class(model.network, model.names, why, "why")
-    return Detecting(search, asked, at)
+    return Detecting(search, fit, layout, bgr, labels, asked, at)

@@ -360,3 +360,28 @@ def test_a_real_clip_has_its_person_in_every_frame(darkcli, shared):
     found = records(darkcli("detect", model, shared / "video/walk.mkv", "--frames=::11", "--json"))
     assert [result["detections"][0]["name"] for result in found] == 9 * ["person"]
     assert [r["time"] for r in found] == pytest.approx(np.arange(0, 89, 11) / 30, abs=1e-3)
+
+
+def test_a_video_from_a_piped_list_is_refused_by_a_csv_without_frames(darkcli):
+    paths = "clip.mkv\nstills/0.png\n"
+    done = darkcli("detect", *MODEL, "--list=-", "--format=csv", input=paths, status=2)
+    assert {row["input"] for row in rows(done)} == {"stills/0.png"}
+    assert done.stderr.count("without columns for frame") == 1
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_video_is_given_up_at_a_frame_that_fails_and_the_next_is_whole(darkcli, jobs):
+    shutil.copy("clip.mkv", "other.mkv")
+    Path("out/clip_000002.txt").mkdir(parents=True)
+    flags = ["--format=yolo", "-o", "out", "--draw", "drawn", "-j", jobs]
+    done = darkcli("detect", *MODEL, "clip.mkv", "other.mkv", *flags, status=2)
+    stems = ["clip_000000", "clip_000001", *(f"other_00000{n}" for n in range(6))]
+    assert [Path(line).stem for line in done.stdout.splitlines()] == stems
+    assert "1 of 2 inputs failed" in done.stderr
+    assert [len(played(f"drawn/{name}.mkv.mp4")) for name in ("clip", "other")] == [3, 6]
+
+
+def test_a_video_on_standard_input_may_be_one_of_several(darkcli):
+    data = Path("clip.mkv").read_bytes()
+    table = rows(darkcli("detect", *MODEL, "stills/0.png", "-", "--format=csv", input=data))
+    assert {row["frame"] for row in table} == {"", *"012345"}

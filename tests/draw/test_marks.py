@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import darkcli
-from darkcli.draw.boxes import draw_marks
-from darkcli.draw.labels import BACKGROUND, Mark
+from darkcli.draw.boxes import BACKGROUND, Mark, draw_marks
 
 GREY, YELLOW = (128, 128, 128), (255, 255, 0)
 

@@ -26,7 +26,7 @@ from darkcli.runtime.numpy.steps import prepare
 from darkcli.runtime.runner import Runner
 from darkcli.runtime.weights.constants import evaluate
 from darkcli.runtime.weights.initial import random_weights
-from darkcli.tools.explain.targets import prediction_target
+from darkcli.tools.explain.backward import prediction_target
 
 STEP = 1e-6
 

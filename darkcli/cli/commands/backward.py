@@ -1,9 +1,11 @@
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 import darkcli
-from darkcli.cli.options.inputs import single_input
+from darkcli.cli.options.batch import single_input
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
@@ -18,7 +20,7 @@ from darkcli.cli.options.shared import (
     overwrite_option,
 )
 from darkcli.cli.options.streams import destination
-from darkcli.cli.render.backward import echo_gradients
+from darkcli.cli.render.explain import echo_gradients
 from darkcli.cli.render.output import echo_json
 from darkcli.cli.render.remarks import remarks_last
 
@@ -50,20 +52,7 @@ from darkcli.cli.render.remarks import remarks_last
 @run_options()
 @format_option()
 def command(
-    given: ModelArguments,
-    fit: str | None,
-    layout: str | None,
-    wanted: str | None,
-    layer: int | None,
-    channel: int | None,
-    layers: str | None,
-    dump: str | None,
-    output: str | None,
-    heatmap: str | None,
-    method: str | None,
-    heatmap_layers: str | None,
-    overwrite: bool,
-    form: str,
+    given: ModelArguments, wanted: str | None, output: str | None, form: str, **options: Any
 ) -> None:
     """Show the gradient of a prediction at each layer, or as a heatmap.
 
@@ -72,22 +61,8 @@ def command(
     """
     target, model = destination(output, form) if output else None, given.load()
     with remarks_last():
-        result = darkcli.backward(
-            model,
-            single_input(given, "backward"),
-            wanted,
-            layer=layer,
-            channel=channel,
-            layers=layers,
-            fit=fit,
-            layout=layout,
-            dump=dump,
-            output=target,
-            heatmap=heatmap,
-            method=method,
-            heatmap_layers=heatmap_layers or None,
-            overwrite=overwrite,
-        )
+        picture = single_input(given, "backward")
+        result = darkcli.backward(model, picture, wanted, output=target, **options)
         if form == "json":
             echo_json(result)
         elif output != "-":

@@ -2,11 +2,18 @@ from __future__ import annotations
 
 from concurrent.futures import Executor
 from functools import partial
+from typing import Any
 
 import click
 
 import darkcli
-from darkcli.cli.options.inputs import list_option, recursive_option
+from darkcli.cli.options.batch import (
+    frames_option,
+    list_option,
+    named_inputs,
+    recursive_option,
+    worker_options,
+)
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
@@ -15,9 +22,7 @@ from darkcli.cli.options.shared import (
     format_option,
     layout_option,
 )
-from darkcli.cli.options.video import InputsWithVideo, frames_option
-from darkcli.cli.options.workers import worker_options
-from darkcli.cli.render.classify import echo_classes, echo_heading
+from darkcli.cli.render.progress import show_each
 from darkcli.darknet.network.purpose import require_classifier
 
 
@@ -44,26 +49,21 @@ def command(
     listing: str | None,
     recursive: bool,
     frames: range | None,
-    fit: str | None,
-    layout: str | None,
-    top: int,
     jobs: int | None,
     executor: Executor | None,
     form: str,
+    **options: Any,
 ) -> None:
     """Show the likeliest classes of whole pictures or video frames.
 
     As in Darknet, the alexeyab dialect resizes and crops a picture, and pjreddie letterboxes it.
     """
-    inputs = InputsWithVideo(given, listing, recursive, jobs, executor, frames)
+    from darkcli.batch import Workers
+    from darkcli.cli.render.detect import echo_classes, echo_heading
+
+    inputs = named_inputs(given, listing, recursive, frames, takes_video=True)
     model = given.load(reuse=inputs.reuse, ready_for=require_classifier)
-    inputs.announce_frames(model.network)
     if form == "csv":
         echo_heading(inputs.has_frames)
-    work = partial(darkcli.classify, top=top, fit=fit, layout=layout)
-    inputs.each(
-        model,
-        lambda _: work,
-        lambda _, found: echo_classes(found, form, inputs.has_frames),
-        form,
-    )
+    batch = inputs.run(model, partial(darkcli.classify, **options), Workers(jobs, executor))
+    show_each(inputs, batch, lambda found: echo_classes(found, form, inputs.has_frames), form)

@@ -1,11 +1,18 @@
 from __future__ import annotations
 
+import os
 from concurrent.futures import Executor
+from typing import Any
 
 import click
 
-import darkcli
-from darkcli.cli.options.inputs import list_option, recursive_option
+from darkcli.cli.options.batch import (
+    frames_option,
+    list_option,
+    named_inputs,
+    recursive_option,
+    worker_options,
+)
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
@@ -20,9 +27,8 @@ from darkcli.cli.options.shared import (
     tile_option,
 )
 from darkcli.cli.options.tensor import Sizes
-from darkcli.cli.options.video import InputsWithVideo, frames_option
-from darkcli.cli.options.workers import worker_options
-from darkcli.common.files import File
+from darkcli.cli.render.output import say
+from darkcli.cli.render.progress import show_each
 from darkcli.common.outputs import Outputs
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network.purpose import require_detector
@@ -93,60 +99,51 @@ def command(
     listing: str | None,
     recursive: bool,
     frames: range | None,
-    fit: str | None,
-    layout: str | None,
-    thresh: float,
-    nms: float,
-    tile: int | None,
     wanted: tuple[str, ...],
     draw: str | None,
     no_labels: bool,
     output: str | None,
-    why: str | None,
-    at: tuple[int, int] | None,
     jobs: int | None,
     executor: Executor | None,
     overwrite: bool,
     form: str,
+    **options: Any,
 ) -> None:
     """Find objects in pictures and videos.
 
     Pictures are resized, decoded and filtered as Darknet does it, with the cfg's kind of NMS.
     There is one detection for each box and class.
     """
-    from darkcli.cli.options.drawings import DetectFiles
+    from darkcli.batch import Workers
     from darkcli.cli.render.detect import writer
-    from darkcli.tools.detect import Detections, plan_detecting
+    from darkcli.tools.detect import plan_detecting
+    from darkcli.tools.detect_inputs import DetectFiles
 
     if (form == "yolo") != bool(output):
         raise click.UsageError(
             "--format yolo and -o DIR go together.\n"
             "Save a picture or a video with --draw FILE, and other formats with >."
         )
-    if why is not None and form not in ("table", "json"):
+    if options["why"] is not None and form not in ("table", "json"):
         raise click.UsageError(f"--format {form} has no place for --why; use table or json.")
-    if at and why is None:
+    if options["at"] and options["why"] is None:
         raise click.UsageError("--at is for --why CLASS; name the class that was missed there.")
     if no_labels and not draw:
         raise click.UsageError("--no-labels is for --draw.")
-    inputs = InputsWithVideo(given, listing, recursive, jobs, executor, frames)
+    inputs = named_inputs(given, listing, recursive, frames, takes_video=True)
     model = given.load(reuse=inputs.reuse, ready_for=require_detector)
     classes = _split(wanted, model.names) or None
-    detecting = plan_detecting(model, thresh, nms, classes, tile, why, at)
-    detecting = detecting._replace(fit=fit, layout=layout, labels=not no_labels)
-    inputs.announce_frames(model.network)
+    detecting = plan_detecting(model, classes=classes, labels=not no_labels, **options)
     outputs = Outputs([*model.paths(), listing, *inputs.known], overwrite)
-    files = DetectFiles(inputs, outputs, draw, output, with_text=not no_labels)
-    inputs.watching = files.of_clip if draw else None
+    into_folder = inputs.many or _is_folder(draw or "")
+    files = DetectFiles(detecting, inputs, outputs, draw, into_folder, output, on_label=say)
+    batch = inputs.run(model, files.work, Workers(jobs, executor))
     with files.writing(), writer(form, model, inputs.has_frames, inputs.many) as write:
+        show_each(inputs, batch, write, form, files.saving)
 
-        def show(picture: File | darkcli.Frame, found: tuple[Detections, bytes | None]) -> None:
-            files.save(picture, *found)
-            write(found[0])
 
-        inputs.each(
-            model, lambda picture: detecting.work_for(files.drawing_of(picture)), show, form
-        )
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) or path.endswith(("/", os.sep))
 
 
 def _split(values: tuple[str, ...], names: Names) -> list[str]:

@@ -2,11 +2,18 @@ from __future__ import annotations
 
 from concurrent.futures import Executor
 from functools import partial
+from typing import Any
 
 import click
 
 import darkcli
-from darkcli.cli.options.inputs import Inputs, list_option, recursive_option
+from darkcli.cli.options.batch import (
+    list_option,
+    named_inputs,
+    recursive_option,
+    require_single,
+    worker_options,
+)
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
 from darkcli.cli.options.shared import (
@@ -22,9 +29,9 @@ from darkcli.cli.options.shared import (
     until_option,
 )
 from darkcli.cli.options.streams import destination
-from darkcli.cli.options.workers import worker_options
-from darkcli.cli.render.forward import echo_activations
+from darkcli.cli.render.explain import echo_activations
 from darkcli.cli.render.output import echo_json
+from darkcli.cli.render.progress import show_each
 from darkcli.common.outputs import Outputs
 from darkcli.darknet.selection import layer_index
 
@@ -59,9 +66,6 @@ def command(
     given: ModelArguments,
     listing: str | None,
     recursive: bool,
-    fit: str | None,
-    layout: str | None,
-    layers: str | None,
     until: int | None,
     dump: str | None,
     output: str | None,
@@ -71,19 +75,21 @@ def command(
     executor: Executor | None,
     overwrite: bool,
     form: str,
+    **options: Any,
 ) -> None:
     """Run inputs through a network and show each layer's activations.
 
     Inputs are pictures, .npy arrays or folders of them. An array's leading axis is a batch, or
     for a recurrent network a sequence. Without weights, it shows what random ones give.
     """
+    from darkcli.batch import Workers
     from darkcli.model import as_darknet
     from darkcli.tools.explain.forward import Activations
 
     target = destination(output, form) if output else None
-    inputs = Inputs(given, listing, recursive, 1 if timed else jobs, executor)
+    inputs = named_inputs(given, listing, recursive)
     if dump or output or maps:
-        inputs.require_single("--dump" if dump else "-o" if output else "--maps")
+        require_single(inputs, "--dump" if dump else "-o" if output else "--maps")
     Outputs([listing], overwrite).claim(dump, target)
     if timed and (executor or (jobs or 1) > 1):
         raise click.UsageError("--time runs in one process, so that nothing else takes its time.")
@@ -92,18 +98,16 @@ def command(
     model = as_darknet(given.load(reuse=inputs.reuse))
     work = partial(
         darkcli.forward,
-        layers=layers,
         until=until,
-        fit=fit,
-        layout=layout,
         dump=dump,
         output=target,
         maps=maps,
         time=timed,
         overwrite=overwrite,
+        **options,
     )
 
-    def show(_: object, result: Activations) -> None:
+    def show(result: Activations) -> None:
         if form == "json":
             echo_json(result)
         elif output != "-":
@@ -113,4 +117,5 @@ def command(
         model = model.or_random()
     if until is not None:
         model = model.until(layer_index(model.network, until, "until"))
-    inputs.each(model, lambda _: work, show, form)
+    batch = inputs.run(model, work, Workers(1 if timed else jobs, executor))
+    show_each(inputs, batch, show, form)

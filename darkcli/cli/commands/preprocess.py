@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from darkcli.cli.options.inputs import single_input
+from darkcli.cli.options.batch import single_input
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import max_memory_option
 from darkcli.cli.options.shared import (

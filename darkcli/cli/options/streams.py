@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import io
 import sys
-from typing import BinaryIO, cast
+from typing import cast
 
 import click
 
-from darkcli.common.files import File, read_limited
+from darkcli.common.files import File, Peeked, read_limited
 from darkcli.errors import DarkcliError
 
 
@@ -16,13 +16,6 @@ class _Received(io.BytesIO):
     def __init__(self, data: bytes, name: str) -> None:
         super().__init__(data)
         self.name = name
-
-
-class _Unread(io.BufferedIOBase):
-    name = "-"
-
-    def read(self, size: int | None = -1) -> bytes:
-        return sys.stdin.buffer.read(-1 if size is None else size)
 
 
 def text_source(name: str) -> File:
@@ -33,14 +26,9 @@ def binary_source(name: str, called: str = "-") -> File:
     return _Received(sys.stdin.buffer.read(), called) if name == "-" else name
 
 
-def input_source(name: str) -> File:
-    """Standard input is left unread, since the library knows how much of it there is room for."""
-    return cast(BinaryIO, _Unread()) if name == "-" else name
-
-
-def placeholder(name: str) -> File:
-    """For a task that only reports on an input. A path would be read, to be sent to a worker."""
-    return _Received(b"", name)
+def input_source(name: File | bytes) -> File:
+    """Only the start of standard input is read, since the library knows how much has room."""
+    return cast(File, Peeked(sys.stdin.buffer, "-") if name == "-" else name)
 
 
 def read_once(*names: str | None) -> None:

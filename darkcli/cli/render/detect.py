@@ -1,4 +1,4 @@
-"""Writing detections in each `--format`, one picture at a time."""
+"""What `detect` and `classify` print in each `--format`, one result at a time, and `--why`."""
 
 from __future__ import annotations
 
@@ -8,15 +8,17 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import count
 
-from darkcli.cli.render.frames import input_cells, input_heading, title
-from darkcli.cli.render.output import echo, echo_csv, echo_json, json_text, say
-from darkcli.cli.render.table import Bar, bars, echo_table, folding, right
-from darkcli.cli.render.why import echo_why
+from darkcli.cli.render.output import Styled, echo, echo_csv, echo_json, json_text, say
+from darkcli.cli.render.table import Bar, Numbers, bars, echo_table, folding, right
 from darkcli.common.wording import plural
-from darkcli.errors import note
+from darkcli.errors import InputError, note
+from darkcli.media.feed import AboutFrame
 from darkcli.model.base import Model
+from darkcli.predict.classes import class_label
 from darkcli.predict.formats import ImageIds, coco_results, darknet_frame, is_coco
+from darkcli.tools.classify import Classification
 from darkcli.tools.detect import Detections
+from darkcli.tools.explain.why import Candidate, Why
 
 _CSV_COLUMNS = ("class_id", "name", "confidence", "x1", "y1", "x2", "y2")
 
@@ -32,7 +34,7 @@ def writer(
     if form == "json":
         yield echo_json
     elif form == "csv":
-        echo_csv([[*input_heading(has_frames), *_CSV_COLUMNS]])
+        echo_csv([[*_input_heading(has_frames), *_CSV_COLUMNS]])
         yield partial(_csv, has_frames)
     elif form == "darknet":
         with _json_array() as extend:
@@ -52,7 +54,7 @@ def writer(
 
 def _table(result: Detections) -> None:
     found, size = result.detections, f"{result.width}x{result.height}"
-    say(f"{title(result)} ({size}): {plural(len(found), 'detection')}", style="bold")
+    say(f"{_title(result)} ({size}): {plural(len(found), 'detection')}", style="bold")
     if found:
         figures = map(right, ("confidence", "x1", "y1", "x2", "y2"))
         echo_table(
@@ -67,7 +69,7 @@ def _table(result: Detections) -> None:
             ),
         )
     if result.why:
-        echo_why(result.why)
+        _echo_why(result.why)
 
 
 def _darknet(number: int, result: Detections) -> dict[str, object]:
@@ -82,7 +84,7 @@ def _image_id(ids: ImageIds, result: Detections, many: bool) -> int | str:
 
 
 def _csv(has_frames: bool, result: Detections) -> None:
-    first = input_cells(result, has_frames)
+    first = _input_cells(result, has_frames)
     echo_csv(
         [*first, d.class_id, d.name, round(d.confidence, 6), *(round(n, 2) for n in d.xyxy)]
         for d in result.detections
@@ -106,3 +108,134 @@ def _json_array() -> Iterator[Callable[[Iterable[object]], None]]:
         yield extend
     finally:
         echo("", "]")
+
+
+def echo_heading(has_frames: bool) -> None:
+    echo_csv([[*_input_heading(has_frames), "class_id", "name", "confidence"]])
+
+
+def echo_classes(result: Classification, form: str, has_frames: bool) -> None:
+    best = result.predictions
+    if form == "json":
+        echo_json(result)
+    elif form == "csv":
+        first = _input_cells(result, has_frames)
+        echo_csv([*first, p.class_id, p.name, round(p.confidence, 6)] for p in best)
+    else:
+        say(_title(result), style="bold")
+        echo_table(
+            [right("class"), folding("name"), right("confidence"), bars()],
+            ([p.class_id, p.name or "-", f"{p.confidence:.4f}", Bar(p.confidence)] for p in best),
+        )
+
+
+def _title(result: AboutFrame) -> str:
+    frame = "" if result.frame is None else f" frame {result.frame}"
+    time = "" if result.time is None else f" at {result.time:.3f} s"
+    return f"{result.input}{frame}{time}"
+
+
+def _input_heading(has_frames: bool) -> list[str]:
+    """The first columns of a CSV."""
+    return ["input", "frame", "time"] if has_frames else ["input"]
+
+
+def _input_cells(result: AboutFrame, has_frames: bool) -> list[object]:
+    if result.frame is not None and not has_frames:
+        message = "this is a video, and the CSV was begun without columns for frame and time"
+        raise InputError(message, hint="--frames : adds them", file=result.input)
+    return [getattr(result, column) for column in _input_heading(has_frames)]
+
+
+def _echo_why(why: Why) -> None:
+    counts, candidates = why.counts, why.candidates
+    where = f" at {why.at.x:g},{why.at.y:g}" if why.at else ""
+    echo("")
+    say(
+        f"{class_label(why.class_id, why.name)}{where}: {counts.kept:,} kept, "
+        f"{counts.nms:,} removed by NMS, {counts.threshold:,} by --thresh {why.thresh:g}",
+        style="bold",
+    )
+    if not candidates:
+        say("Missed: no box of any class covers this point.")
+        return
+    numbers = map(right, ("#", "score", "object", "class", "head", "anchor", "row,col"))
+    echo_table(
+        [*numbers, folding("x1,y1,x2,y2"), folding("verdict")],
+        (
+            [
+                place,
+                *map(_score, (box.confidence, box.objectness, box.class_score)),
+                box.head,
+                box.anchor,
+                "{},{}".format(*box.cell),
+                Numbers(f"{n:.0f}" for n in box.xyxy),
+                _verdict(box),
+            ]
+            for place, box in enumerate(candidates)
+        ),
+    )
+    if why.at and why.at.candidate is not None:
+        say(_answer(why, why.at.reason, why.at.candidate))
+        return
+    if removed := [box.overlap for box in candidates if box.overlap is not None]:
+        say(f"NMS: the least of these overlaps is {min(removed):.3f}, and --nms is {why.nms:g}.")
+    if low := [(i, box) for i, box in enumerate(candidates) if box.verdict == "threshold"]:
+        say(_diagnosis(*low[0], why))
+
+
+def _score(value: float) -> str:
+    return f"{value:.3f}" if abs(value) >= 0.001 or not value else f"{value:.0e}"
+
+
+def _verdict(box: Candidate) -> Styled:
+    if box.verdict == "nms":
+        return Styled(f"NMS by #{box.suppressed_by}", "yellow")
+    return Styled(box.verdict, "green" if box.verdict == "kept" else "dim")
+
+
+def _answer(why: Why, reason: str, place: int) -> str:
+    """What became of the object at the point, as the box at `place` shows it."""
+    box, thresh = why.candidates[place], f"--thresh {why.thresh:g}"
+    score, rival = _score(box.confidence), box.best_class
+    if reason == "found":
+        corners = ",".join(f"{n:.0f}" for n in box.xyxy)
+        return f"Found: #{place}, the box {corners}, is kept with a score of {score}."
+    if reason == "nms":
+        text = (
+            f"Missed by NMS: #{place} scores {score}, but #{box.suppressed_by} is better and "
+            f"overlaps it by {box.overlap:.3f}, which is over --nms {why.nms:g}"
+        )
+    elif reason == "other_class":
+        winner, asked = class_label(rival.class_id, rival.name), class_label(why.class_id, why.name)
+        text = (
+            f"Missed, as another class won: #{place} gives {winner} {_score(rival.confidence)}, "
+            f"and {asked} only {score}"
+        )
+    elif reason == "objectness":
+        text = (
+            f"Missed by low objectness: #{place} comes closest, but with {_score(box.objectness)} "
+            f"for there being any object, no class of it can pass {thresh}"
+        )
+    else:
+        text = f"Missed by the threshold: #{place} scores {score}, and needs more than {thresh}"
+    kept = [i for i, other in enumerate(why.candidates) if other.verdict == "kept"]
+    if kept and reason != "nms":
+        return f"{text}. The kept box #{kept[0]} covers the point, but has its middle elsewhere."
+    return f"{text}."
+
+
+def _diagnosis(place: int, box: Candidate, why: Why) -> str:
+    """Of the best box that the threshold removed."""
+    text, rival = f"Threshold: #{place} comes closest", box.best_class
+    sure_of_both = min(box.objectness, box.class_score) > max(why.thresh, 0.5)
+    if sure_of_both and rival.class_id == why.class_id:
+        return f"{text}, but {_score(box.confidence)} is not over --thresh {why.thresh:g}."
+    if box.objectness < box.class_score:
+        text += "; the network doubts that there is any object"
+    else:
+        text += "; the network doubts the class"
+    if rival.class_id != why.class_id and rival.confidence > box.confidence:
+        label = class_label(rival.class_id, rival.name)
+        text += f", and prefers {label} at {_score(rival.confidence)}"
+    return f"{text}."

@@ -1,8 +1,9 @@
-"""Tables: rich's on a terminal, and one plain line for each row in a pipe."""
+"""Tables and their cells: rich's on a terminal, and one plain line for each row in a pipe."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from math import isfinite
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from darkcli.cli.render.output import Styled, echo, rich_text, say, terminal
@@ -149,3 +150,25 @@ def _rich_cell(cell: object, full_bar: str) -> Text:
         length = round(min(cell.fraction, 1) * len(full_bar)) if cell.fraction > 0 else 0
         return rich_text(Styled(full_bar[:length], "cyan"))
     return rich_text(Styled(cell, "dim") if cell == "-" else cell)
+
+
+def number(value: float) -> str:
+    """Four significant digits, in at most ten columns."""
+    return f"{value:.4g}" if isfinite(value) else "-"
+
+
+def percent(fraction: float) -> str:
+    return f"{fraction:.1%}"
+
+
+def error_text(error: float) -> str:
+    return f"{error:.1e}" if error else "0"
+
+
+def short_type(kind: str) -> str:
+    return kind.replace("convolutional", "conv")
+
+
+def count_of_bad(count: int) -> Styled:
+    """Of values that are NaN or infinite."""
+    return Styled(f"{count:,}", "red" if count else "dim")

@@ -15,7 +15,7 @@ from av.stream import Disposition
 
 from darkcli.common.files import Peeked, failure
 from darkcli.errors import DarkcliError, note
-from darkcli.project.kinds import VIDEO_SUFFIXES
+from darkcli.project.kinds import file_type
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 _OPTIONS = {"protocol_whitelist": "none"}  # so that FFmpeg opens nothing that a file refers to
@@ -45,7 +45,7 @@ class _Reader:
     def __init__(self, source: Peeked) -> None:
         self._source = source
         # FFmpeg is told no other name than a video's, as it would believe one such as clip.jpg.
-        is_named_so = source.name.lower().endswith(VIDEO_SUFFIXES)
+        is_named_so = file_type(source.name) == "video"
         self.name = os.path.basename(source.name) if is_named_so else ""
         self.seekable, self.seek, self.tell = source.seekable, source.seek, source.tell
         self.bytes_read = 0

@@ -1,47 +1,86 @@
-"""The gradient of a prediction, at each layer and at the input."""
+"""The gradient of one number, such as a box's score, at each layer and at the input."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from math import sqrt
+from math import prod, sqrt
 
 import numpy as np
 
-from darkcli.common.arguments import (
-    check_choice,
-    check_path,
-    check_whole,
-)
-from darkcli.common.files import (
-    File,
-    PathLike,
-)
+from darkcli.common.arguments import check_choice, check_path, check_whole
+from darkcli.common.files import File, PathLike
+from darkcli.common.machine import require_memory
 from darkcli.common.outputs import Outputs, note_written
 from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
-from darkcli.common.wording import option
+from darkcli.common.wording import command, option
 from darkcli.darknet.about import AboutLayer, AboutModel
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.layers import INPUT
-from darkcli.darknet.network import Network
+from darkcli.darknet.memory import planned_bytes
+from darkcli.darknet.network import Network, lower
+from darkcli.darknet.network.purpose import require_detector
+from darkcli.darknet.ops import Conv, Program
 from darkcli.darknet.selection import Layers, layer_index, select_layers
 from darkcli.darknet.shape import Shape
 from darkcli.draw.pictures import as_image, picture_format, save_picture
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.media.feed import AboutInput
+from darkcli.media.feed import AboutInput, Feed
+from darkcli.media.fitting import Placement
 from darkcli.media.npy import write_npy
 from darkcli.media.sources import Source
 from darkcli.model import as_darknet
 from darkcli.model.base import Model
-from darkcli.predict.classes import find_class
+from darkcli.model.darknet import DarknetModel
+from darkcli.predict.boxes import in_pixels, on_picture
+from darkcli.predict.classes import class_label, find_class
+from darkcli.predict.classify import class_scores
+from darkcli.predict.decoding import decode, decoding_bytes, score_gradient
 from darkcli.predict.outputs import require_finite
+from darkcli.predict.trees import class_gradient
+from darkcli.project.names import name_of
 from darkcli.runtime.kernels.statistics import Figures, Statistics
 from darkcli.runtime.npz import dumping
-from darkcli.runtime.numpy.backward import Tape
+from darkcli.runtime.numpy.backward import Tape, unfused
+from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 from darkcli.tools.explain.saliency import METHODS, Heatmap
-from darkcli.tools.explain.targets import Target, layer_target, prediction_target
-from darkcli.tools.explain.trace import plan, trace
+from darkcli.tools.explain.why import BoxOrigin, box_origin
+
+
+@dataclass(kw_only=True)
+class Target(Record):
+    kind: str  # layer, class or box
+    layer: int
+    value: float
+
+
+@dataclass(kw_only=True)
+class LayerTarget(Target):
+    channel: int | None
+
+    def __str__(self) -> str:
+        channel = "" if self.channel is None else f"channel {self.channel} of "
+        return f"the mean of {channel}layer {self.layer}, {self.value:.4g}"
+
+
+@dataclass(kw_only=True)
+class ClassTarget(Target):
+    class_id: int
+    name: str | None
+
+    def __str__(self) -> str:
+        what = "the best box of" if self.kind == "box" else "the score of"
+        return f"{what} {class_label(self.class_id, self.name)}, {self.value:.4g}"
+
+
+@dataclass(kw_only=True)
+class BoxTarget(BoxOrigin, ClassTarget):
+    xyxy: list[float]
+
+
+Seeded = tuple[Target, Array]  # with its gradient at the output of its layer
 
 
 @dataclass(kw_only=True)
@@ -198,3 +237,101 @@ def _figures(gradient: Array, reached: bool) -> Gradient:
     found = Statistics(gradient).figures()
     norm = sqrt((gradient.size - found.nan - found.inf) * (found.mean**2 + found.std**2))
     return Gradient(output=Shape(*gradient.shape), reached=reached, norm=norm, **vars(found))
+
+
+def plan(network: Network, until: int | None, max_memory: int | None) -> Program:
+    """The program for a `Tape`, if there is memory for its values and for the way back."""
+    if until is None and network.heads:
+        require_detector(network)
+    program = lower(network, until, distinct=True)
+    columns = (
+        node.inputs[0].shape.c * prod([*node.op.window.kernel, *node.output.shape.area])
+        for node in program.nodes
+        if isinstance(node.op, Conv)
+    )
+    deltas = 3 * max(value.shape.size for value in (program.input, *program.layers))
+    needed = planned_bytes(network, unfused(program), keep_all=True)
+    needed += 4 * (deltas + max(columns, default=0))
+    if until is None:
+        needed += decoding_bytes(network, {}, None)
+    require_memory(needed, max_memory, "a backward pass", network.document.file)
+    return program
+
+
+def trace(model: DarknetModel, program: Program, feed: Feed) -> tuple[Runner, Tape, Placement]:
+    """Run the only sample of `feed` through a program from `plan`."""
+    x, placed = feed.single()
+    runner = Runner(model.network, program, model.constants(program), model.settings)
+    return runner, Tape(program, runner.constants, x, model.settings.threads), placed
+
+
+def layer_target(tape: Tape, layer: int, channel: int | None = None) -> Seeded:
+    """The mean of a layer's output, or of one channel."""
+    output, chosen = tape.output(layer), slice(None) if channel is None else channel
+    seed = np.zeros(output.shape, output.dtype)
+    seed[chosen] = 1 / seed[chosen].size
+    with np.errstate(all="ignore"):
+        value = float(output[chosen].mean(dtype=np.float64))
+    return LayerTarget(kind="layer", layer=layer, value=value, channel=channel), seed
+
+
+def prediction_target(
+    runner: Runner, tape: Tape, placed: Placement, names: Names, class_id: int | None = None
+) -> Seeded:
+    """A class's score, or that of its best box; by default of the best class.
+
+    For a network that predicts neither, the mean of its output.
+    """
+    network, layer = runner.network, runner.network.outputs[0]
+    if not network.classes:
+        return layer_target(tape, layer)
+    if network.heads:
+        return _box_target(runner, tape, placed, names, class_id)
+    output = tape.output(layer)
+    _, class_id = _best(class_scores(runner, output)[None], names, class_id)
+    value, seed = class_gradient(output, runner.program.trees.get(layer), class_id)
+    target = ClassTarget(
+        kind="class",
+        layer=layer,
+        value=value,
+        class_id=class_id,
+        name=name_of(names, class_id),
+    )
+    return target, seed
+
+
+def _box_target(
+    runner: Runner, tape: Tape, placed: Placement, names: Names, class_id: int | None
+) -> Seeded:
+    outputs = {index: tape.output(index) for index in runner.network.outputs}
+    found = decode(runner.network, outputs, runner.program.trees, None)
+    box, class_id = _best(found.scores, names, class_id)
+    origin = found.origins[box].tolist()
+    head = next(head for head in runner.network.heads if head.index == origin[0])
+    tree = runner.program.trees.get(head.index)
+    value, seed = score_gradient(head, tree, outputs[head.index], origin, class_id)
+    target = BoxTarget(
+        kind="box",
+        layer=head.index,
+        value=value,
+        class_id=class_id,
+        name=name_of(names, class_id),
+        **vars(box_origin(head, origin)),
+        xyxy=in_pixels(on_picture(found.boxes, placed)[box], placed.original).tolist(),
+    )
+    return target, seed
+
+
+def _best(scores: Array, names: Names, class_id: int | None) -> tuple[int, int]:
+    """The row and the class of the largest score, of any class or of the one given."""
+    among = scores if class_id is None else scores[:, class_id, None]
+    if not np.isfinite(among).any():
+        hint = f"{command('forward')} shows the layer at which that starts"
+        raise DarkcliError("the scores are NaN or infinite, so they have no gradient", hint=hint)
+    row, best = divmod(int(np.where(np.isfinite(among), among, -np.inf).argmax()), among.shape[1])
+    class_id = best if class_id is None else class_id
+    if not among.any():
+        label = class_label(class_id, name_of(names, class_id))
+        hint = f"choose another {option('class_', flag='--class')}, or a {option('layer')}"
+        raise DarkcliError(f"{label} scores exactly 0, so it has no gradient", hint=hint)
+    return row, class_id

@@ -1,32 +1,43 @@
-"""Why a class was or was not detected: its best boxes, and what became of each."""
+"""Why a class was or was not detected, anywhere or at one point: its best boxes and their fate."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import isfinite
+from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
+from darkcli.common.arguments import as_list, wrong
 from darkcli.common.files import PathLike
 from darkcli.common.records import ONLY_IF_SET, Record
+from darkcli.common.wording import option
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.layers.head import AnchorHead, Head
 from darkcli.darknet.shape import Pair
+from darkcli.errors import DarkcliError
 from darkcli.media.fitting import Placement
 from darkcli.media.sources import Source
 from darkcli.model import as_darknet
 from darkcli.model.base import Model
-from darkcli.predict.boxes import in_pixels, overlap
+from darkcli.predict.boxes import in_pixels, overlap, to_centres
 from darkcli.predict.classes import find_class
-from darkcli.predict.decoding import Candidates, decode
+from darkcli.predict.decoding import Candidates, class_probability, decode
 from darkcli.predict.detect import find_candidates, survivors
-from darkcli.predict.factors import box_factors, product
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Prediction
 from darkcli.project.names import name_of
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
-from darkcli.tools.explain.point import Point, check_point, decide, surroundings
+
+Point = tuple[float, float]
+
+_TWIN = 0.7  # the IoU over which a box that NMS removed is surely of the same object
+_SAME = 0.5  # the IoU over which two boxes are taken to be of one object
+_NOTHING = 0.01  # a score that is no sign of an object
+
 
 SHOWN = {"kept": 10, "nms": 5, "threshold": 5}  # the most boxes that are listed with each verdict
 
@@ -156,12 +167,12 @@ def explain(
     def record(i: int) -> Candidate:
         origin, best = found.origins[i].tolist(), int(found.scores[i].argmax())
         head, (winner, common) = heads[origin[0]], winners.get(i, (None, None))
-        classes = box_factors(head, origin, class_id, trees.get(head.index)).classes
+        tree, output = trees.get(head.index), outputs[head.index]
         return Candidate(
             **vars(box_origin(head, origin)),
             confidence=float(scores[i]),
             objectness=float(found.objectness[i]),
-            class_score=product(classes, outputs[head.index]),
+            class_score=class_probability(head, tree, output, origin, class_id),
             xyxy=in_pixels(found.boxes[i], placed.original).tolist(),
             verdict=verdicts[i],
             suppressed_by=None if winner is None else listed.index(winner),
@@ -210,3 +221,74 @@ def _elsewhere(boxes: Array, low: Array, kept: Array, nms: float, penalty: float
         if len(chosen) == len(kept) + SHOWN["threshold"]:
             break
     return np.array(chosen[len(kept) :], int)
+
+
+class Surroundings(NamedTuple):
+    """Masks of the boxes."""
+
+    covering: Array
+    centred: Array  # the point is in its middle half; if there is no such box, `covering`
+
+
+def check_point(at: Point | None) -> Point | None:
+    if at is None:
+        return None
+    wanted = "x and y in pixels"
+    numbers = as_list("at", at, wanted)
+    if len(numbers) != 2 or not all(isinstance(n, Real) and isfinite(n) for n in numbers):
+        raise wrong("at", wanted, at)
+    return float(numbers[0]), float(numbers[1])
+
+
+def surroundings(boxes: Array, at: Point, picture: Pair) -> Surroundings:
+    (x, y), (height, width) = at, picture
+    if not (0 <= x < width and 0 <= y < height):
+        hint = f"{option('at')} counts pixels from 0,0 at the top left, x first"
+        raise DarkcliError(f"{x:g},{y:g} is outside the picture of {width}x{height}", hint=hint)
+    seen = to_centres(in_pixels(boxes, picture))
+    offset, size = np.abs(seen[:, :2] - at), seen[:, 2:]
+    covering, centred = (np.asarray((offset <= size * part).all(axis=1)) for part in (0.5, 0.25))
+    return Surroundings(covering, centred if centred.any() else covering)
+
+
+def decide(
+    found: Candidates, groups: Mapping[str, Array], centred: Array, class_id: int, thresh: float
+) -> tuple[str, int | None]:
+    """The reason, and the box that shows it. `groups` has the boxes at the point, by verdict.
+
+    A box that is centred on the point counts for more than one that only covers it, since the
+    missed object may stand in front of a larger one that was found.
+    """
+    kept, removed, low = (groups[key].tolist() for key in ("kept", "nms", "threshold"))
+    if middle := [i for i in kept if centred[i]]:
+        return "found", middle[0]
+    for i in removed:
+        twins = overlap(found.boxes[i][:, None], found.boxes[kept].T, None) > _TWIN
+        if centred[i] and not twins.any():
+            return "nms", i
+    is_seen = bool(low) and found.scores[low[0], class_id] >= _NOTHING
+    if (kept or removed) and not is_seen:
+        return ("found", kept[0]) if kept else ("nms", removed[0])
+    if not low:
+        return "no_box", None
+    reason = _reason(found, low[0], class_id, thresh)
+    rivals = centred & (found.scores.max(axis=1) > max(thresh, _NOTHING))
+    rivals &= found.scores[:, class_id] <= thresh
+    if is_seen:  # then a box of another class has to be of the same object
+        rivals &= overlap(found.boxes[low[0]][:, None], found.boxes.T, None) > _SAME
+    if reason == "objectness" and rivals.any():
+        return "other_class", int(np.where(rivals, found.scores.max(axis=1), 0).argmax())
+    return reason, low[0]
+
+
+def _reason(found: Candidates, box: int, class_id: int, thresh: float) -> str:
+    """Of a box that the threshold removed."""
+    scores, objectness = found.scores[box], found.objectness[box]
+    score, best = scores[class_id], scores.max()
+    if best > max(score, thresh):
+        return "other_class"
+    if score > thresh / 2:
+        return "threshold"
+    if objectness <= thresh:
+        return "objectness"
+    return "other_class" if best > score else "threshold"
