@@ -187,9 +187,8 @@ def _by_image_sets(top: str, pictures: Sequence[str]) -> dict[str, list[str]]:
             by_name["/".join([*folders[1:], Path(path).stem])] = path
     found = {}
     for split in filter(files.__contains__, SPLITS):
-        if names := [
-            name.replace("\\", "/") for name in read_lines(files[split], "a list") if name
-        ]:
+        lines = read_lines(files[split], "a list")
+        if names := [line.replace("\\", "/") for line in lines if line]:
             missing = os.path.join(top, "JPEGImages", "")
             found[split] = [by_name.get(name, f"{missing}{name}.jpg") for name in names]
     return found

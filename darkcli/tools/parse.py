@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from darkcli.common.files import (
-    File,
-    PathLike,
-)
+from darkcli.common.files import File, PathLike
 from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
 from darkcli.common.wording import command
 from darkcli.darknet.about import AboutModel

@@ -5,10 +5,7 @@ import click
 import darkcli
 from darkcli.cli.app import FAILED
 from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.shared import (
-    examples,
-    format_option,
-)
+from darkcli.cli.options.shared import examples, format_option
 from darkcli.cli.render.output import echo_json
 from darkcli.cli.render.parse import echo_sections
 from darkcli.cli.render.remarks import show_error

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from dataclasses import dataclass, fields
 from functools import wraps
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -93,26 +94,23 @@ def read_numbers(text: str) -> list[float]:
     return numbers
 
 
+@dataclass
 class Files:
-    """One command's sources and its destination."""
+    """One command's sources and its destination. The fields are its options."""
 
-    def __init__(
-        self,
-        layer: str | None,
-        max_memory: int | None,
-        raw: tuple[int, ...] | None = None,
-        read_order: Order | None = None,
-        output: str | None = None,
-        write_order: Order | None = None,
-        overwrite: bool = False,
-    ) -> None:
+    layer: str | None
+    max_memory: int | None
+    raw: tuple[int, ...] | None = None
+    read_order: Order | None = None
+    output: str | None = None
+    write_order: Order | None = None
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
         from darkcli.tools.tensor.files import kind_to_write
 
-        self._layer, self._raw, self._read_order = layer, raw, read_order
-        self._output, self._write_order, self.max_memory = output, write_order, max_memory
-        self._overwrite = overwrite
         self._kinds: dict[str, str] = {}  # of the sources so far
-        self._kind_written = kind_to_write(output or "-", layer, write_order)
+        self._kind_written = kind_to_write(self.output or "-", self.layer, self.write_order)
 
     def array(self, name: str) -> Array:
         from darkcli.tools.tensor.files import open_array
@@ -120,9 +118,8 @@ class Files:
         read_once(name, *self._kinds)
         if name == "-" and sys.stdin.isatty():
             raise DarkcliError("standard input is a terminal", hint="pipe a tensor in, or name one")
-        source, order = binary_source(name, "<stdin>"), self._read_order or "row"
-        array, kind = open_array(source, self._layer, self._raw, order, self.max_memory)
-        self._kinds[name] = kind
+        source, order = binary_source(name, "<stdin>"), self.read_order or "row"
+        array, self._kinds[name] = open_array(source, self.layer, self.raw, order, self.max_memory)
         return array
 
     def tensor(self, name: str, part: str | None = None) -> Tensor:
@@ -150,29 +147,29 @@ class Files:
 
     def refuse_idle_options(self) -> None:
         kinds = self._kinds.values()
-        if (self._raw or self._read_order) and "raw" not in kinds:
+        if (self.raw or self.read_order) and "raw" not in kinds:
             raise click.UsageError("--raw and --read-order are for raw files, and none is read.")
-        if self._layer is not None and "npz" not in (*kinds, self._kind_written):
+        if self.layer is not None and "npz" not in (*kinds, self._kind_written):
             raise click.UsageError("--layer is for a dump (.npz), and none is read or written.")
 
     def write(self, tensor: Tensor) -> None:
         from darkcli.cli.render.tensor import echo_array
 
         self.refuse_idle_options()
-        if self._output is None and self._kind_written == "npy" and sys.stdout.isatty():
+        if self.output is None and self._kind_written == "npy" and sys.stdout.isatty():
             echo_array(darkcli.describe_array(tensor, name="result"))
             note("nothing was saved; -o FILE saves it")
             return
-        output = destination(self._output or "-")
+        output = destination(self.output or "-")
         sources = ["/dev/stdin" if name == "-" else name for name in self._kinds]
         Outputs(sources, overwrite=True).claim(output)  # the rest is for write_array to judge
         darkcli.write_array(
             tensor,
             output,
-            layer=self._layer,
-            order=self._write_order,
+            layer=self.layer,
+            order=self.write_order,
             max_memory=self.max_memory,
-            overwrite=self._overwrite,
+            overwrite=self.overwrite,
         )
 
 
@@ -192,7 +189,6 @@ _WRITING = [
     overwrite_option,
 ]
 _LAYER = click.option("--layer", metavar="N", help="The layer of a dump: a number, or input.")
-_KEYS = ("layer", "max_memory", "raw", "read_order", "output", "write_order", "overwrite")
 
 
 def file_options(*, reads: bool = True, writes: bool = True) -> Decorator:
@@ -203,7 +199,8 @@ def file_options(*, reads: bool = True, writes: bool = True) -> Decorator:
         def command(**options: Any) -> None:
             import numpy as np
 
-            files = Files(**{key: options.pop(key) for key in _KEYS if key in options})
+            keys = options.keys() & {field.name for field in fields(Files)}
+            files = Files(**{key: options.pop(key) for key in keys})
             try:
                 with np.errstate(all="ignore"):  # an overflow is a result
                     result = function(files=files, **options)
