@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from darkcli.common.files import (
-    PathLike,
-)
+from darkcli.common.files import PathLike
 from darkcli.darknet.about import AboutModel
 from darkcli.media.feed import AboutFrame, frame_and_time
 from darkcli.media.sources import Source, file_of

@@ -19,8 +19,8 @@ from darkcli.media.sources import Source
 from darkcli.model import as_darknet, as_model
 from darkcli.model.base import Model
 from darkcli.predict.classes import Classes, find_class
-from darkcli.predict.detect import detections_in
-from darkcli.predict.objects import Search, objects_in
+from darkcli.predict.detect import Search, as_detections, found_in_outputs
+from darkcli.predict.objects import objects_in
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Detection
 from darkcli.tools.explain.why import Point, Why, check_point, explain
@@ -91,11 +91,12 @@ class Detecting(NamedTuple):
             if self.why is None:
                 found = objects_in(predictor, feed, names, self.search)
             else:
-                thresh, nms, classes, _ = self.search
+                thresh, nms = self.search.thresh, self.search.nms
                 outputs, placed = run_feed(predictor, feed)
                 runner = as_darknet(model).runner()
                 reasons = explain(runner, outputs, placed, names, self.why, thresh, nms, self.at)
-                found = detections_in(predictor, outputs, placed, names, thresh, nms, classes)
+                kept = found_in_outputs(predictor, outputs, placed, self.search)
+                found = as_detections(predictor, kept, placed.original, names)
             if kind:
                 marks = list(map(mark_of, found))
                 image = draw_marks(as_image(feed.originals[0]), marks, self.labels)

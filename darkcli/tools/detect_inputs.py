@@ -173,7 +173,7 @@ class DetectFiles:
     def _drawing_frames(self, source: Input) -> Iterator[AddFrame]:
         """In a folder, the frames of a picture become pictures, for which PyAV is not needed."""
         folder, name, outputs = self._drawings, _name(source), self._outputs
-        path = folder.path_for_video(name) if folder else Path(str(self._draw))
+        path = folder.path_for_video(name) if folder else Path(self._draw or "")
         if folder:
             outputs.make_folder(path.parent)
         if folder and not is_a_video(source):

@@ -9,13 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from darkcli.common.arguments import (
-    check_path,
-)
-from darkcli.common.files import (
-    File,
-    PathLike,
-)
+from darkcli.common.arguments import check_path
+from darkcli.common.files import File, PathLike
 from darkcli.common.outputs import Outputs, note_written
 from darkcli.common.records import ONLY_IF_SET
 from darkcli.common.wording import numbered, option, plural
