@@ -8,7 +8,7 @@ from support import TINY_DETECTOR, needs_onnx, write_model
 from support.port import CHANNELS, PLANTED, PLANTED_IDS, codes, port_layers
 
 from darkcli.runtime.relative_error import relative_error
-from darkcli.tools.compare.views import View
+from darkcli.tools.compare.matching import View
 
 
 @pytest.mark.parametrize("form", ["named", "anonymous NHWC"])

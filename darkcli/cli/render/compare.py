@@ -6,28 +6,21 @@ from collections.abc import Iterator, Sequence
 from math import isfinite
 from typing import TYPE_CHECKING
 
-from darkcli.cli.render.compare_noise import noise_cells, noise_lines, noisy_rows
 from darkcli.cli.render.numbers import error_text, short_type
 from darkcli.cli.render.output import Styled, echo, say
-from darkcli.cli.render.table import (
-    echo_table,
-    folding,
-    left,
-    right,
-)
-from darkcli.common.wording import (
-    layer_ranges,
-    layer_title,
-    listed,
-    plural,
-)
+from darkcli.cli.render.table import echo_table, folding, left, right
+from darkcli.common.wording import layer_ranges, layer_title, listed, plural
 from darkcli.darknet.shape import dims
 
 if TYPE_CHECKING:
-    from darkcli.tools.compare.records import Comparison, LayerMatch
+    from darkcli.tools.compare.layers import Comparison, LayerMatch, LayerNoise
 
 
 _ROUNDING = 1e-2  # an error that float16 or TF32 can cause
+_NOISIEST = 5
+_NONE = 1e-5  # below this, it is float32's own rounding
+_NAMED = 3  # of those, in words
+_TOO_MUCH = {"int8": 0.3, "float16": 0.02}  # for rounding to add in one layer
 
 
 def echo_comparison(result: Comparison, every_row: bool) -> None:
@@ -50,7 +43,7 @@ def echo_comparison(result: Comparison, every_row: bool) -> None:
         say(f"first divergence: {_title(result, first)}", style="bold red")
         for line in _details(result, first):
             say(line)
-    for line in noise_lines(result):
+    for line in _noise_lines(result):
         say(line)
 
 
@@ -67,7 +60,7 @@ def _rows_that_matter(result: Comparison) -> list[LayerMatch]:
     matched = [row for row in result.layers if row.error is not None]
     divergences = {result.first_divergence, result.unexplained, *(c.layer for c in result.causes)}
     chosen = {row.index for row in matched[-1:]}
-    chosen.update(noisy_rows(result))
+    chosen.update(row.index for row in (*_noisiest(result), *(_steepest(result) or ())))
     for index in divergences:
         if index is not None:
             before = [row.index for row in matched if row.index < index]
@@ -80,7 +73,7 @@ def _rows_that_matter(result: Comparison) -> list[LayerMatch]:
 
 def _echo_errors(result: Comparison, layers: Sequence[LayerMatch]) -> None:
     def cells(error: float | None, tensor: str, index: int | None = None) -> list[object]:
-        noise = noise_cells(result, index)
+        noise = _noise_cells(result, index)
         if error is None:
             return ["-", "", *noise, ""]
         if error > result.tol:
@@ -153,3 +146,59 @@ def _causes(result: Comparison) -> Iterator[str]:
         yield "that accounts for every matched layer"
     else:
         yield f"that leaves a divergence at {_title(result, result.unexplained)}"
+
+
+def _noisiest(result: Comparison) -> list[LayerNoise]:
+    layers = [row for row in result.noise.layers if row.added >= _NONE] if result.noise else []
+    return sorted(layers, key=lambda row: -row.added)[:_NOISIEST]
+
+
+def _steepest(result: Comparison) -> tuple[LayerNoise, LayerNoise] | None:
+    """The two rows between which the total rises most, if it is noise from before that grows."""
+    peak, steps = None, []
+    for row in result.noise.layers if result.noise else []:
+        if peak and row.total - peak.total > 2 * max(row.added, _NONE):
+            steps.append((peak, row))
+        if not peak or row.total > peak.total:
+            peak = row
+    return max(steps, key=lambda step: step[1].total - step[0].total, default=None)
+
+
+def _noise_cells(result: Comparison, index: int | None) -> list[object]:
+    """Under `added` and `total`, if the table has those columns."""
+    if not result.noise:
+        return []
+    row = next((row for row in result.noise.layers if row.index == index), None)
+    if not row:
+        return ["", ""]
+    style = "bold" if row in _noisiest(result) else ""
+    return [Styled(_noise_text(row.added), style), _noise_text(row.total)]
+
+
+def _noise_lines(result: Comparison) -> Iterator[str]:
+    if not (result.noise and (worst := _noisiest(result)[:_NAMED])):
+        return
+    if _is_quantised(result):
+        yield "the port is quantised, so some error is to be expected in every layer"
+    title, last = _title(result, worst[0].index), result.noise.layers[-1]
+    line = f"most noise enters at {title}, which adds {_noise_text(worst[0].added)}"
+    if others := [f"{row.index} ({_noise_text(row.added)})" for row in worst[1:]]:
+        line += f", then at {listed(others)}"
+    yield line
+    line = f"by layer {last.index} it totals {_noise_text(last.total)}"
+    if step := _steepest(result):
+        line += f"; layer {step[1].index} magnifies it most, "
+        line += f"from {_noise_text(step[0].total)} to {_noise_text(step[1].total)}"
+    yield line
+    if worst[0].added > _TOO_MUCH[result.noise.precision]:
+        yield "that is more than rounding should add: look there for a bad range, or a mistake"
+    yield "--boxes tells whether its predictions suffer, on many pictures"
+
+
+def _noise_text(fraction: float) -> str:
+    """Two or three digits, from float16's 0.03% to int8's 30%."""
+    if not isfinite(fraction):
+        return "inf"
+    if fraction < _NONE:
+        return "0"
+    return f"{fraction:.3%}" if fraction < 0.01 else f"{fraction:.1%}"

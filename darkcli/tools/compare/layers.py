@@ -1,50 +1,102 @@
-"""Finding the first layer at which a port departs from the network, and why."""
+"""Finding the first layer at which a port departs from the network, why, and how noisy it is."""
 
 from __future__ import annotations
 
-import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from darkcli.common.files import is_missing
 from darkcli.common.machine import require_memory
+from darkcli.common.records import Record
 from darkcli.common.wording import command, layer_ranges, listed
+from darkcli.darknet.about import AboutLayer, AboutModel
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.selection import layer_index, upstream
 from darkcli.darknet.shape import dims
-from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
-from darkcli.media.sources import Source
 from darkcli.model.darknet import DarknetModel
-from darkcli.runtime.onnx import require_extra
+from darkcli.predict.decoding import decoded, output_error
+from darkcli.runtime.predictor import BOXES, CONFS
 from darkcli.tensor import Array
-from darkcli.tools.compare.causes import explain
-from darkcli.tools.compare.matching import Match, Matcher
-from darkcli.tools.compare.mistakes import Mistake
-from darkcli.tools.compare.noise import measure_noise
-from darkcli.tools.compare.outputs import match_outputs
-from darkcli.tools.compare.port import Port, read_dump
-from darkcli.tools.compare.preprocessing import Resizer
-from darkcli.tools.compare.records import Cause, Comparison, LayerMatch
-from darkcli.tools.compare.replay import Replay
+from darkcli.tools.compare.causes import Explanation, explain
+from darkcli.tools.compare.matching import Match, Matcher, View, Views
+from darkcli.tools.compare.mistakes import FLOAT16, Mistake, Replay
+from darkcli.tools.compare.port import Port, read_port
+
+_FEWEST_LEVELS, _MOST_LEVELS = 16, 256  # that a tensor of 8 bits is known by
+
+
+@dataclass(kw_only=True)
+class Cause(Record):
+    code: str
+    message: str
+    layer: int  # whose divergence it explains
+    from_layer: int  # the first that makes the mistake
+
+
+@dataclass(kw_only=True)
+class LayerMatch(AboutLayer):
+    """All from `error` on is None for a layer that no tensor matches."""
+
+    line: int
+    error: float | None
+    tensor: str | None
+    tensor_shape: tuple[int, ...] | None
+    matched_by: str | None  # name or values
+    layout: str | None  # chw or hwc; None also if the sizes differ
+
+
+@dataclass
+class OutputMatch(Record):
+    """Of decoded `boxes` or `confs`."""
+
+    name: str
+    error: float
+    layer: int | None  # the head at fault
+
+
+@dataclass(kw_only=True)
+class LayerNoise(Record):
+    """Each is the root mean square of the error, over that of the layer's values."""
+
+    index: int
+    added: float  # by this layer, given the port's own tensors as its inputs
+    total: float  # by all the layers up to it
+
+
+@dataclass(kw_only=True)
+class Noise(Record):
+    precision: str  # int8 or float16
+    layers: list[LayerNoise]  # the matched ones
+
+
+@dataclass(kw_only=True)
+class Comparison(AboutModel):
+    input: str | None
+    against: str
+    tol: float
+    first_divergence: int | None
+    causes: list[Cause]
+    unexplained: int | None  # the first layer that still diverges, given those causes
+    input_error: float | None
+    layers: list[LayerMatch]
+    outputs: list[OutputMatch]
+    unmatched_layers: list[int]
+    unmatched_tensors: list[str]
+    unchecked_layers: list[int]  # that feed nothing matched
+    noise: Noise | None = None  # of a port that rounds to fewer bits
 
 
 def compare_layers(
-    model: DarknetModel,
-    picture: Source,
-    against: str,
-    tol: float,
-    until: int | None,
-    fit: str | None,
-    layout: str | None,
-    bgr: bool,
+    model: DarknetModel, feed: Feed, against: str, tol: float, until: int | None
 ) -> Comparison:
     network, settings = model.network, model.settings
     last = model.last if until is None else layer_index(network, until, "until")
-    feed, program = model.feed(picture, fit, layout, bgr), lower(network, last)
+    program = lower(network, last)
     model.require_weights()
     needed = (2 + 2 * len(feed)) * planned_bytes(network, program, keep_all=True)
     require_memory(needed, settings.max_memory, "comparing it", network.document.file)
@@ -61,16 +113,18 @@ def compare_layers(
 def _compare(
     model: DarknetModel, feed: Feed, replay: Replay, against: str, tol: float
 ) -> Comparison:
-    network, port = model.network, _read_port(against, replay.samples, model.settings)
+    network = model.network
+    port = read_port(against, network, replay.samples, model.settings)
     reference, matcher = replay.run(), Matcher(network, port, tol)
     input_error, other_input = _own_input(matcher, replay.samples)
-    resizer = Resizer(feed) if Resizer.applies(feed) and not port.is_graph else None
-    explanation = explain(replay, matcher, reference, other_input, resizer)
+    is_resized = feed.originals.dtype == np.uint8 and feed.originals.shape[1:3] != feed.shape.area
+    picture = feed if is_resized and not port.is_graph else None  # a graph got our own input
+    explanation = explain(replay, matcher, reference, other_input, picture)
     causes, matches, unexplained = explanation
     layers = [
         _layer(network, port, i, output, matches.get(i)) for i, output in enumerate(reference)
     ]
-    outputs = match_outputs(network, replay, port, reference, tol)
+    outputs = _match_outputs(network, replay, port, reference, tol)
     if not (matches or outputs):
         raise _nothing_matches(port, against)
 
@@ -105,7 +159,7 @@ def _compare(
         unmatched_layers=[row.index for row in layers if row.tensor is None],
         unmatched_tensors=left_over,
         unchecked_layers=unchecked,
-        noise=measure_noise(replay, port, reference, explanation),
+        noise=_measure_noise(replay, port, reference, explanation),
     )
 
 
@@ -117,20 +171,6 @@ def _warn_of_strays(port: Port, left_over: list[str], unmatched: list[Array]) ->
             "these have the size of an unmatched layer but other values, and so are "
             f"unchecked: {listed(names, limit=8)}"
         )
-
-
-def _read_port(path: str, samples: Array, settings: Settings) -> Port:
-    if os.path.isdir(path) or path.lower().endswith(".npz"):
-        return read_dump(path, settings.max_memory)
-    if is_missing(path):
-        raise DarkcliError("there is no such file or folder", file=path)
-    if not path.lower().endswith(".onnx"):
-        hint = "give an .onnx file, an .npz, or a folder of .npy files"
-        raise DarkcliError("the name does not say what kind of port this is", hint=hint, file=path)
-    require_extra("comparing against ONNX")
-    from darkcli.tools.compare.onnx_port import run_onnx
-
-    return run_onnx(path, samples, settings)
 
 
 def _own_input(matcher: Matcher, samples: Array) -> tuple[float | None, Mistake | None]:
@@ -168,3 +208,95 @@ def _nothing_matches(port: Port, path: str) -> DarkcliError:
         message += f"; it has {listed(held, limit=3)}"
     hint = f"check the cfg and its size against {command('summary')}, and the number of samples"
     return DarkcliError(message, hint=hint, file=path)
+
+
+def _match_outputs(
+    network: Network, replay: Replay, port: Port, reference: Sequence[Array], tol: float
+) -> list[OutputMatch]:
+    """`boxes` and `confs`, where a port has them: only they show wrong anchors."""
+    heads = network.heads
+    undecodable = any(
+        next(h.decoding_faults(), None) or h.classes != network.classes for h in heads
+    )
+    wanted = port.tensors.keys() & {BOXES, CONFS}
+    if not (heads and wanted) or undecodable or len(reference) <= heads[-1].index:
+        return []
+    expected, origins = decoded(network, replay.program.trees, dict(enumerate(reference)))
+    return [
+        _decoded_output(name, port.tensors, expected[name], origins, tol)
+        for name in sorted(wanted)
+        if port.tensors[name].size == expected[name].size > 0
+    ]
+
+
+def _decoded_output(
+    name: str, tensors: Mapping[str, Array], expected: Array, origins: Array, tol: float
+) -> OutputMatch:
+    shape = (len(expected), len(origins), -1)
+    found, wanted = tensors[name].reshape(shape), expected.reshape(shape)
+    error = output_error(name, found, wanted)
+    if error > tol:  # the port may list the same boxes in another order
+        error = min(error, output_error(name, np.sort(found, axis=1), np.sort(wanted, axis=1)))
+    heads = np.unique(origins).tolist()
+    errors = [output_error(name, found[:, origins == h], wanted[:, origins == h]) for h in heads]
+    guilty = next((h for h, e in zip(heads, errors) if e > tol), heads[int(np.argmax(errors))])
+    return OutputMatch(name, error, guilty if error > tol else None)
+
+
+def _measure_noise(
+    replay: Replay, port: Port, reference: Sequence[Array], found: Explanation
+) -> Noise | None:
+    """Where the noise enters a port that rounds to fewer bits; None for one in full precision.
+
+    Such a port differs from its first layer on. So each layer is computed from the port's own
+    tensors, with the mistakes that were found, and what then still differs is that layer's doing.
+    """
+    views = {index: match.view for index, match in found.matches.items() if match.view}
+    if not views or not (precision := _precision(port, views, found)):
+        return None
+    every = Views(port.tensors)
+    views = {index: _as_read(view, port, every) for index, view in views.items()}
+    mistakes = [trial for trial, _ in found.causes if trial.mistake.code != FLOAT16.code]
+    exact = replay.run(mistakes) if mistakes else reference
+    alone = replay.run(mistakes, pinned={i: view.values for i, view in views.items()}, own=True)
+    layers = [
+        LayerNoise(
+            index=index,
+            added=_rms_error(view.values, alone[index]),
+            total=_rms_error(view.values, exact[index]),
+        )
+        for index, view in views.items()
+    ]
+    return Noise(precision=precision, layers=layers)
+
+
+def _as_read(view: View, port: Port, every: Views) -> View:
+    """The rounding of a layer's output is put down to that layer, and not to the next."""
+    twins = every.of(port.rounded.get(view.tensor, view.tensor), view.values)
+    return next((twin for twin in twins if twin.layout == view.layout), view)
+
+
+def _precision(port: Port, views: Mapping[int, View], found: Explanation) -> str | None:
+    if port.quantised or (not port.is_graph and any(map(_has_levels, views.values()))):
+        return "int8"
+    is_half = any(view.values.dtype == np.float16 for view in views.values())
+    if is_half or any(trial.mistake.code == FLOAT16.code for trial, _ in found.causes):
+        return "float16"
+    return None
+
+
+def _has_levels(view: View) -> bool:
+    """Whether its values are a few evenly spaced ones, as those of a dequantised tensor are."""
+    levels = np.unique(view.probes)
+    if not _FEWEST_LEVELS <= len(levels) <= min(_MOST_LEVELS, len(view.probes) // 4):
+        return False
+    steps = np.diff(levels) / np.diff(levels).min()
+    return bool(steps.sum() < _MOST_LEVELS and np.allclose(steps, np.rint(steps), atol=0.02))
+
+
+def _rms_error(found: Array, reference: Array) -> float:
+    """Over all values, since the largest error tells only of the one that was clipped most."""
+    with np.errstate(all="ignore"):
+        reference = reference.astype(np.float64)
+        error = np.linalg.norm(found - reference) / (np.linalg.norm(reference) or 1)
+    return float(error) if np.isfinite(error) else float("inf")

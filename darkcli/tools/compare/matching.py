@@ -7,8 +7,9 @@ and may lack some that are. So where a later layer agrees, only a close likeness
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from math import inf
 from typing import NamedTuple
@@ -23,7 +24,6 @@ from darkcli.darknet.selection import upstream
 from darkcli.runtime.relative_error import relative_error
 from darkcli.tensor import Array
 from darkcli.tools.compare.port import Port
-from darkcli.tools.compare.views import Index, View, Views, direction, largest, probe
 from darkcli.tools.tensor.operations import activate
 
 _IN_GRAPH = re.compile(r"layer[_.-]?([0-9]{1,6})", re.IGNORECASE)  # a bare number is a serial
@@ -33,6 +33,108 @@ _NEAR_IN_GRAPH, _NEAR_IN_DUMP = 0.03, 0.1
 _NEAR_TOLERANCES = 5  # or this many times the tolerance, if that is more
 _VERY_ALIKE = 0.99  # a correlation
 _CHOICES = 8  # the tensors that are tried in full for one layer
+_PROBES = 2048  # values that stand for a whole tensor while many pairs are tried
+_MARKS = 32  # of those, the ones by which a tensor is looked up
+
+
+class View(NamedTuple):
+    tensor: str
+    layout: str  # chw or hwc
+    values: Array  # as N x C x H x W
+    shaped: bool  # its own shape suggests this reading, not merely its size
+    probes: Array
+
+    def error(self, reference: Array) -> float:
+        return relative_error(self.values, reference)
+
+    def distance(self, reference: Array) -> float:
+        """|a - b| / |a| over the probes, where a is the port's."""
+        with np.errstate(all="ignore"):
+            apart = np.linalg.norm(self.probes - _probe(reference))
+            return float(apart / (np.linalg.norm(self.probes) or 1))
+
+
+@lru_cache(64)
+def _places(shape: tuple[int, ...]) -> tuple[Array, ...]:
+    size, rng = int(np.prod(shape)), np.random.default_rng(0)
+    flat = rng.integers(size, size=_PROBES) if size > _PROBES else rng.permutation(size)
+    return np.unravel_index(flat, shape)
+
+
+def _probe(array: Array) -> Array:
+    values = array[_places(array.shape)].astype(np.float64)
+    values[~np.isfinite(values)] = 0
+    return values
+
+
+def _direction(probes: Array) -> Array:
+    """Centred and of length one, so that the product of two is their correlation."""
+    with np.errstate(all="ignore"):
+        centred = probes - probes.mean()
+        return np.asarray(np.nan_to_num(centred / np.sqrt(centred @ centred)), np.float32)
+
+
+class Views:
+    """Every reading of a port's tensors, by the shape of the reference."""
+
+    def __init__(self, tensors: Mapping[str, Array]) -> None:
+        self._tensors = tensors
+        self._names: dict[int, list[str]] = {}  # by size
+        for name, array in tensors.items():
+            self._names.setdefault(array.size, []).append(name)
+        self._read: dict[tuple[str, tuple[int, ...]], list[View]] = {}
+        self._indexed: dict[tuple[int, ...], tuple[list[View], Array]] = {}
+
+    def of(self, name: str, reference: Array) -> list[View]:
+        """Of one tensor. There are none if it has another size."""
+        key = name, reference.shape
+        if key not in self._read:
+            self._read[key] = list(self._readings(*key))
+        return self._read[key]
+
+    def like(self, reference: Array) -> list[View]:
+        """Of every tensor, in order."""
+        names = self._names.get(reference.size, ())
+        return [view for name in names for view in self.of(name, reference)]
+
+    def nearest(self, reference: Array, tol: float) -> list[View]:
+        """Those that may agree with the reference, judging by a few values; the closest first."""
+        if reference.size not in self._names:
+            return []
+        if reference.shape not in self._indexed:
+            views = self.like(reference)
+            self._indexed[reference.shape] = views, np.array([v.probes[:_MARKS] for v in views])
+        views, marks = self._indexed[reference.shape]
+        scale = float(np.abs(reference[np.isfinite(reference)]).max(initial=0)) or 1
+        apart = np.abs(marks - _probe(reference)[:_MARKS]).max(axis=1)
+        order = np.argsort(apart, kind="stable")
+        return [views[i] for i in order[apart[order] <= tol * scale]]
+
+    def named(self, name: str, reference: Array, tol: float) -> View | None:
+        """The likeliest reading of a tensor that is known to stand for the reference."""
+
+        def rank(view: View) -> tuple[bool, bool, float]:
+            alike = float(_direction(view.probes) @ _direction(_probe(reference)))
+            return view.error(reference) > tol, not view.shaped, -alike
+
+        return min(self.of(name, reference), key=rank, default=None)
+
+    def _readings(self, name: str, shape: tuple[int, ...]) -> Iterator[View]:
+        n, c, h, w = shape
+        array = self._tensors.get(name)
+        if array is None or array.size != n * c * h * w:
+            return
+        readings = {"chw": (shape, (0, 1, 2, 3))}
+        if c > 1 and h * w > 1:  # or else both are the same
+            readings["hwc"] = ((n, h, w, c), (0, 3, 1, 2))
+        for layout, (own, axes) in readings.items():
+            shaped = _axes(array.shape) in (_axes(own), _axes((n, c * h * w)))
+            values = array.reshape(own).transpose(axes)
+            yield View(name, layout, values, shaped, _probe(values))
+
+
+def _axes(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size != 1]
 
 
 class Match(NamedTuple):
@@ -42,31 +144,6 @@ class Match(NamedTuple):
 
     def error(self, reference: Array) -> float:
         return self.view.error(reference) if self.view else inf
-
-
-class _Layers:
-    """The reference, for asking which layers a tensor agrees with."""
-
-    def __init__(self, reference: Sequence[Array], views: Views, tol: float) -> None:
-        self._reference, self._views, self._tol = reference, views, tol
-        self.by_shape: dict[tuple[int, ...], list[int]] = {}
-        for index, output in enumerate(reference):
-            self.by_shape.setdefault(output.shape, []).append(index)
-        self._by_size: dict[int, list[tuple[list[int], Index]]] = {}
-        for layers in self.by_shape.values():
-            indexed = layers, Index([probe(reference[i]) for i in layers])
-            self._by_size.setdefault(reference[layers[0]].size, []).append(indexed)
-
-    def earliest(self, name: str, size: int) -> int | None:
-        found = []
-        for layers, index in self._by_size.get(size, ()):
-            for view in self._views.of(name, self._reference[layers[0]]):
-                # A layer that agrees has at most the tensor's largest value over 1 - tol.
-                scale = largest(view.values) / (1 - self._tol) if self._tol < 1 else inf
-                close = (layers[i] for i in sorted(index.within(view.probes, self._tol * scale)))
-                agreeing = (i for i in close if view.error(self._reference[i]) <= self._tol)
-                found += list(islice(agreeing, 1))
-        return min(found, default=None)
 
 
 class Matcher:
@@ -79,12 +156,11 @@ class Matcher:
 
     def match(self, reference: Sequence[Array]) -> dict[int, Match]:
         """`reference` has each layer's output as N x C x H x W."""
-        layers = _Layers(reference, self.views, self.tol)
-        earliest = {
-            name: index
-            for name, array in self.port.tensors.items()
-            if (index := layers.earliest(name, array.size)) is not None
-        }
+        earliest: dict[str, int] = {}  # for each tensor, the first layer that it agrees with
+        for index, output in enumerate(reference):
+            for close in self.views.nearest(output, self.tol):
+                if close.tensor not in earliest and close.error(output) <= self.tol:
+                    earliest[close.tensor] = index
         matches = self._by_name(reference, earliest)
         owners = {match.tensor: index for index, match in matches.items()}
         for index, output in enumerate(reference):
@@ -101,7 +177,7 @@ class Matcher:
         else:  # a route that shares its source's tensor may have one of its own that is off
             known = {i: match for i, match in matches.items() if owners[match.tensor] == i}
         taken = {*owners, *earliest, "input"}
-        pairs = self._likely_pairs(reference, layers, known, taken)
+        pairs = self._likely_pairs(reference, known, taken)
         for index, match in self._by_likeness(reference, pairs, excused).items():
             shared = matches.get(index)
             matches[index] = match
@@ -155,7 +231,7 @@ class Matcher:
         return best
 
     def _likely_pairs(
-        self, reference: Sequence[Array], layers: _Layers, known: dict[int, Match], taken: set[str]
+        self, reference: Sequence[Array], known: dict[int, Match], taken: set[str]
     ) -> Iterator[tuple[float, int, View]]:
         """For each free layer, the free tensors of its size that correlate best with it."""
         after = {INPUT: -1}  # in a graph, a layer's tensor comes after those of its sources
@@ -163,18 +239,19 @@ class Matcher:
             after[layer.index] = max((after[source] for source in layer.sources), default=-1)
             if self.port.is_graph and layer.index in known:
                 after[layer.index] = self._place[known[layer.index].tensor]
-        for indices in layers.by_shape.values():
-            free = [index for index in indices if index not in known]
-            views = [v for v in self.views.like(reference[indices[0]]) if v.tensor not in taken]
-            if not (free and views):
+        by_shape = defaultdict(list)
+        for index, output in enumerate(reference):
+            if index not in known:
+                by_shape[output.shape].append(index)
+        for free in by_shape.values():
+            views = [v for v in self.views.like(reference[free[0]]) if v.tensor not in taken]
+            if not views:
                 continue
-            # With very many tensors, fewer values of each keep the product small.
-            count = max(2**18 // len(views), 128)
-            directions = np.array([direction(view.probes[:count]) for view in views])
+            directions = np.array([_direction(view.probes) for view in views])
             places = np.array([self._place[view.tensor] for view in views])
             shaped = np.array([view.shaped for view in views])
             for index in free:
-                alike = directions @ direction(probe(reference[index])[:count])
+                alike = directions @ _direction(_probe(reference[index]))
                 possible = places > after[index]
                 # Ports decode in many ways, and few ever hold a head as Darknet does.
                 is_head = isinstance(self.network.layers[index], Head)
@@ -202,8 +279,8 @@ class Matcher:
                 continue  # only a route may share its source's tensor
             owners[view.tensor] = owner
             sharing[index] = None if owner == index else alike
-            doubtful = index in excused or not view.shaped
-            if not doubtful or self._is_near(view, alike, index, reference[index]):
+            likely = view.shaped and index not in excused
+            if likely or self._is_near(view, alike, index, reference[index]):
                 matches[index] = Match(view.tensor, "values", view)
         return matches
 

@@ -1,4 +1,4 @@
-"""The tensors that a port gave, and reading them from an .npz or a folder of .npy files."""
+"""The tensors that a port gives: from running its file, an .npz, or a folder of .npy files."""
 
 from __future__ import annotations
 
@@ -9,9 +9,13 @@ from typing import NamedTuple
 
 from darkcli.common.files import failure, reading
 from darkcli.common.machine import require_memory
+from darkcli.darknet.network import Network
+from darkcli.engines import Settings
 from darkcli.errors import DarkcliError
 from darkcli.media.npy import read_npy
+from darkcli.project.kinds import file_type
 from darkcli.runtime.npz import Archive
+from darkcli.runtime.onnx import require_extra
 from darkcli.tensor import Array
 
 
@@ -23,8 +27,21 @@ class Port(NamedTuple):
     rounded: Mapping[str, str] = {}  # for some tensors, their twins as the next layers read them
 
 
-def read_dump(path: str, max_memory: int | None) -> Port:
-    tensors = _folder(path, max_memory) if os.path.isdir(path) else _archive(path, max_memory)
+def read_port(path: str, network: Network, samples: Array, settings: Settings) -> Port:
+    """A file that can be run is given the N x C x H x W `samples`."""
+    if os.path.isdir(path):
+        tensors = _folder(path, settings.max_memory)
+    elif file_type(path) == "archive":
+        tensors = _archive(path, settings.max_memory)
+    elif file_type(path) == "exported":
+        require_extra("comparing against ONNX")
+        from darkcli.tools.onnx_port import trace
+
+        tensors, results, quantised, rounded = trace(path, network, samples, settings)
+        return Port(tensors, results, True, quantised, rounded)
+    else:
+        hint = "give an .onnx file, an .npz, or a folder of .npy files"
+        raise DarkcliError("the name does not say what kind of port this is", hint=hint, file=path)
     if not tensors:
         hint = "save each layer's output with numpy.save, as layer_000.npy and so on"
         raise DarkcliError("it holds no arrays", hint=hint, file=path)
@@ -34,7 +51,7 @@ def read_dump(path: str, max_memory: int | None) -> Port:
 def _is_tensor(name: str) -> bool:
     """`meta` is the text in `forward --dump`'s archive."""
     hidden = os.path.basename(name).startswith(".")
-    return name.lower().endswith(".npy") and name != "meta.npy" and not hidden
+    return file_type(name) == "array" and name != "meta.npy" and not hidden
 
 
 def _natural(name: str) -> list[str | int]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from darkcli.common.wording import command, option
 from darkcli.darknet.shape import Pair
 from darkcli.media.fitting import fit_pixels, place
 from darkcli.tensor import Array
@@ -104,54 +105,57 @@ METHODS: dict[str, Method] = {
 }
 
 
-class Frame(NamedTuple):
-    """Where the picture goes, and what surrounds it."""
-
-    fit: str
-    fill: float = 127.5
-    rounded: bool = False  # a letterbox's shorter side is rounded, where Darknet cuts it off
-
-
-FRAMES = (
-    Frame("stretch"),
-    Frame("crop"),
-    Frame("letterbox"),
-    *(Frame("letterbox", fill, rounded) for fill in (128, 114, 0) for rounded in (False, True)),
-)
-
-
 class Resize(NamedTuple):
-    frame: Frame
+    fit: str
+    fill: float = 127.5  # around a letterbox
+    rounded: bool = False  # a letterbox's shorter side is rounded, where Darknet cuts it off
     method: str = DARKNET
 
     def neighbours(self) -> list[Resize]:
-        """Those that differ in the frame or in the method, but not in both."""
-        others = [Resize(frame, self.method) for frame in FRAMES]
-        others += [Resize(self.frame, method) for method in METHODS]
+        """Those that differ in where the picture goes or in the method, but not in both."""
+        others = [other._replace(method=self.method) for other in _PLACINGS]
+        others += [self._replace(method=method) for method in METHODS]
         return [other for other in others if other != self]
 
     def apply(self, pixels: Array, area: Pair) -> Array:
         """H x W x C bytes as a C x H x W input, from 0 to 1."""
         h, w, channels = pixels.shape
-        placement = place((h, w), area, self.frame.fit)
-        if self.frame.rounded:
+        placement = place((h, w), area, self.fit)
+        if self.rounded:
             scale = min(area[0] / h, area[1] / w)
             size = max(round(h * scale), 1), max(round(w * scale), 1)
             placement = placement._replace(scaled=size)
         scaled = METHODS[self.method](pixels, placement.scaled)
         (top, left), (rows, cols) = placement.corner, placement.scaled
-        if self.frame.fit == "crop":
+        if self.fit == "crop":
             down = np.clip(np.arange(area[0]) - top, 0, rows - 1)
             x = scaled[down][:, np.clip(np.arange(area[1]) - left, 0, cols - 1)]
         else:
-            x = np.full((*area, channels), self.frame.fill, np.float32)
+            x = np.full((*area, channels), self.fill, np.float32)
             x[top : top + rows, left : left + cols] = scaled
         return np.asarray(x.transpose(2, 0, 1) / np.float32(255), np.float32)
 
+    def message(self, usual_fit: str, exact: bool) -> str:
+        message = f"the port {_VERBS[self.fit]} the picture"
+        if self.fit == "letterbox":
+            message += f" on grey {self.fill:g}" if self.fill else " on black"
+        if not exact:
+            message += f" with something like {self.method}"
+        elif self.method != DARKNET:
+            message += f" with {self.method}"
+        if self.fit != usual_fit:
+            return f"{message}; the fit here is {usual_fit} (see {option('fit', self.fit)})"
+        return f"{message}; {command('preprocess')} gives the input used here"
 
+
+_VERBS = {"stretch": "stretches", "crop": "crops", "letterbox": "letterboxes"}
+_PLACINGS = (
+    *map(Resize, _VERBS),
+    *(Resize("letterbox", fill, rounded) for fill in (128, 114, 0) for rounded in (False, True)),
+)
 COMMONEST = [
-    Resize(frame, method)
-    for frame in (*FRAMES[:2], Frame("letterbox", 128), Frame("letterbox", 114, rounded=True))
+    placing._replace(method=method)
+    for placing in (*_PLACINGS[:2], Resize("letterbox", 128), Resize("letterbox", 114, True))
     for method in METHODS
     if method in ("OpenCV's bilinear resize", "Pillow's bilinear resize", "Pillow's bicubic resize")
 ]
