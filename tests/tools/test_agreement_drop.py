@@ -17,7 +17,8 @@ def side(*rows):
     for place, (_, class_id, score) in enumerate(rows):
         scores[place, class_id] = score
     box, cls = suppress(boxes, scores, 0.005, 0.45, None)
-    return Boxes(Candidates(None, boxes, None, scores), cls, boxes[box], scores[box, cls])
+    candidates = Candidates(None, boxes, None, scores)
+    return Boxes(candidates, candidates.chosen(box, cls), (100, 100))
 
 
 def narrowed(iou):

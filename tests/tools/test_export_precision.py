@@ -20,7 +20,7 @@ from support import ROOT, SHAPES, TINY_CLASSIFIER, write_model
 
 import darkcli as dk
 from darkcli.cli.render.export import echo_outcome
-from darkcli.tools.agreement import stills
+from darkcli.tools.agreement import samples
 from darkcli.tools.export import onnx_file, reduction
 from darkcli.tools.export.records import Speed
 
@@ -209,7 +209,7 @@ def test_of_many_pictures_only_so_many_are_used(darkcli, classifier, sides, monk
 def test_a_video_is_sampled_evenly_and_its_end_is_held_out(darkcli, classifier, sides, monkeypatch):
     from support.clips import number_on, write_clip
 
-    monkeypatch.setattr(stills, "MOST_FRAMES", 9)
+    monkeypatch.setattr(samples, "MOST_FRAMES", 9)
     write_clip("clip.mp4", 27)
 
     result = darkcli(*classifier, "--calibrate", "clip.mp4")

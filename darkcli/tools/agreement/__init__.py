@@ -1,16 +1,69 @@
-"""Whether a port still predicts what its model does: the verdict of `compare` and `export`."""
+"""Whether a port still predicts what its model does: the verdict of `compare` and `export`.
+
+The two go through the batch loop as two predictors, and each picture gives a `Difference`.
+"""
 
 from __future__ import annotations
 
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from math import inf
+
+import numpy as np
+
+from darkcli.batch import Workers
 from darkcli.common.arguments import check_number
 from darkcli.common.files import PathLike
+from darkcli.common.wording import either, listed, option, plural
+from darkcli.darknet.shape import dims
+from darkcli.dataset.records import Split
+from darkcli.errors import DarkcliError, InputError, warn
+from darkcli.media.feed import Feed
+from darkcli.media.fitting import Placement
+from darkcli.model.darknet import DarknetModel
+from darkcli.predict.boxes import Collector
+from darkcli.predict.detect import find_candidates
+from darkcli.predict.outputs import run_feed
+from darkcli.predict.records import THRESH
+from darkcli.project.names import name_of
+from darkcli.runtime.npz import layer_key
 from darkcli.runtime.onnx import require_extra
-from darkcli.tools.agreement.records import Agreement
-from darkcli.tools.agreement.samples import Samples, SampleSource, open_samples
-
-__all__ = ["MAX_DROP", "Agreement", "SampleSource", "Samples", "measure_agreement", "open_samples"]
+from darkcli.runtime.predictor import Outputs, Predictor
+from darkcli.tensor import Array
+from darkcli.tools.agreement.differences import (
+    Difference,
+    answer_difference,
+    box_difference,
+    boxes_in,
+    probabilities,
+)
+from darkcli.tools.agreement.readings import Reading, readings
+from darkcli.tools.agreement.records import Agreement, LabelledScores, PictureAgreement
+from darkcli.tools.agreement.samples import Sample, Samples
+from darkcli.tools.evaluate.bootstrap import lead, lead_of_hits
+from darkcli.tools.evaluate.boxes import Truth
+from darkcli.tools.evaluate.classifiers import true_classes
+from darkcli.tools.evaluate.detectors import score_detections
+from darkcli.tools.evaluate.pictures import Pictures
+from darkcli.tools.evaluate.records import FailedPicture
+from darkcli.tools.evaluate.scoring import Scoring
 
 MAX_DROP = 0.1  # a good int8 file has 0.01 to 0.05, and one that keeps 0.8 of the mAP about 0.2
+FEW = 10  # boxes or answers; with fewer, the loss of one is a tenth or more
+_WORST = 5  # pictures that are named
+_NAMED = 5  # pictures that failed, each of which gets a warning of its own
+_ROUNDING = 1e-6  # a loss that is no difference: a score that is off by 0.001
+_TRIED = 4  # pictures with objects, on which the readings are tried
+_HOPELESS = 0.9  # a drop under which no reading stands out
+_CLEARLY = 1.25  # a rarer reading is taken if the commoner ones lose this many times as much
+
+Run = tuple[Outputs, Outputs, Placement]  # the model's and the port's, for one picture
+# How a port is read: None for the raw heads that `export` can write, or a classifier's output.
+_How = Reading | str | None
 
 
 def measure_agreement(
@@ -23,6 +76,230 @@ def measure_agreement(
     max_drop = MAX_DROP if max_drop is None else max_drop
     check_number("max_drop", max_drop, 1)
     require_extra("running an ONNX file")
-    from darkcli.tools.agreement.verdict import judge_port
+    from darkcli.tools.onnx_port import OnnxPort, load_onnx
 
-    return judge_port(port, samples.take(range(len(samples))), max_drop)
+    model, samples = samples.model, replace(samples, failed={})
+    if isinstance(port, bytes):
+        file, data = None, port
+    else:
+        file = os.fspath(port)
+        data = load_onnx(file, model.settings.max_memory).SerializeToString()
+    return _judge(OnnxPort(data, model.network, model.settings, file), file, samples, max_drop)
+
+
+def _judge(port: Predictor, file: str | None, samples: Samples, max_drop: float) -> Agreement:
+    model, finds_boxes = samples.model, samples.model.network.finds_boxes
+    # A recurrent network starts from nothing, and afterwards remembers what it did before.
+    with model.predictor().remembering({}), port.remembering({}):
+        runs = (_run_both(feed, model, port) for _, feed in samples.feeds())
+        reading, text = _choose_reading(model.predictor(), port, file, runs)
+    sums, work = _Sums(samples), partial(_compare, reading, file)
+    with model.predictor().remembering({}):
+        for sample, (difference, has_nan) in samples.run(work, [port], "comparing", Workers()):
+            sums.add(sample, difference, has_nan)
+    _report_failures(samples, sums.pictures)
+
+    drop, drop_from = sums.loss / sums.weight if sums.weight else 0.0, "predictions"
+    scores = sums.scores()
+    if scores and scores.model - scores.port > drop * scores.model:
+        sure = min(sums.sure_loss() / scores.model, 1.0)
+        drop, drop_from = (sure, "labels") if sure > drop else (drop, drop_from)
+    drop = round(drop, 6)  # so that float32's rounding passes a limit of 0
+    if drop <= max_drop:
+        _require_evidence(sums.tally["kept"] + sums.tally["lost"], sums.pictures, finds_boxes)
+    if sums.with_nan:
+        count = plural(len(sums.with_nan), "picture")
+        warn(f"the port gives NaN for {count}, such as {sums.with_nan[0]}")
+    return Agreement(
+        **model.about(),
+        **sums.tally,
+        against=file,
+        kind="boxes" if finds_boxes else "answers",
+        reading=text,
+        fit=samples.fit,
+        split=samples.split,
+        pictures=sums.pictures,
+        failed=[FailedPicture(input=name, error=e.message) for name, e in samples.failed.items()],
+        thresh=THRESH if finds_boxes else None,
+        scores=scores,
+        worst=[picture for _, picture in sums.worst],
+        drop=drop,
+        drop_from=drop_from,
+        max_drop=float(max_drop),
+        passed=drop <= max_drop,
+    )
+
+
+def _run_both(feed: Feed, model: DarknetModel, port: Predictor) -> Run:
+    x, placed = feed.single()
+    fitted = replace(feed, originals=x.transpose(1, 2, 0)[None])  # it is resized only once
+    try:
+        return run_feed(model.predictor(), fitted)[0], port.run(x), placed
+    except InputError as error:  # the model's own fault stops the run, as in `eval`
+        raise DarkcliError(error.message, hint=error.hint, file=error.file) from None
+
+
+def _compare(
+    reading: _How, file: str | None, feed: Feed, model: DarknetModel, port: Predictor
+) -> tuple[Difference, bool]:
+    """And whether the port gave NaN."""
+    run = _run_both(feed, model, port)
+    has_nan = any(y.dtype.kind == "f" and np.isnan(y).any() for y in run[1].values())
+    try:
+        return _difference(reading, model.predictor(), port, run), has_nan
+    except ValueError:
+        hint = "their shapes change from picture to picture in a way that is not known here"
+        raise _unreadable(file, run[1], str(reading), hint) from None
+
+
+def _difference(reading: _How, model: Predictor, port: Predictor, run: Run) -> Difference:
+    ours, theirs, placed = run
+    if isinstance(reading, str):
+        own = next(iter(ours.values()))
+        return answer_difference(probabilities(model, own), probabilities(model, theirs[reading]))
+    if reading:
+        theirs = reading.decoded(theirs, model.network.input_shape, model.network.classes or 0)
+    else:
+        theirs = {i: theirs[layer_key(i)].astype("f4").reshape(y.shape) for i, y in ours.items()}
+    return box_difference(boxes_in(model, ours, placed), boxes_in(port, theirs, placed), THRESH)
+
+
+def _choose_reading(
+    model: Predictor, port: Predictor, file: str | None, runs: Iterator[Run]
+) -> tuple[_How, str]:
+    """How the port's outputs are read, from as few runs as that takes, and that in words."""
+    if not (first := next(runs, None)):
+        return None, ""
+    ours, theirs, placed = first
+    if not model.network.finds_boxes:
+        size = next(iter(ours.values())).size
+        if names := [name for name, array in theirs.items() if array.size == size]:
+            return names[-1], f"{names[-1]} as a score for each class"
+        hint = "one output has to hold a score for each class"
+        raise _unreadable(file, theirs, f"{size} scores", hint)
+    if all(np.size(theirs.get(layer_key(i), ())) == head.size for i, head in ours.items()):
+        port.raw_heads = model.raw_heads
+        return None, "the raw outputs of the heads"
+    classes, canvas = model.network.classes or 0, model.network.input_shape
+    scores = find_candidates(model, ours, placed, None).scores
+    bounded = bool(scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1)
+    if not (possible := list(readings(theirs, canvas, classes, bounded))):
+        without = either(shell="without --boxes", python="without boxes=True")
+        hint = (
+            f"the graph has to decode its boxes, and give scores from 0 to 1: as N x 4 and "
+            f"N x {classes}, as N x {5 + classes} or as N x {4 + classes}; "
+            f"{without}, any graph is compared layer by layer"
+        )
+        raise _unreadable(file, theirs, f"boxes of {plural(classes, 'class', 'classes')}", hint)
+
+    seen = ((boxes_in(model, own, at), given, at) for own, given, at in chain([first], runs))
+    with_objects = (each for each in seen if np.any(each[0].found.score > THRESH))
+    losses, weight = [0.0] * len(possible), 0.0
+    for boxes, theirs, placed in islice(with_objects, _TRIED):
+        weight += box_difference(boxes, boxes, THRESH).weight
+        for i, reading in enumerate(possible):
+            try:
+                decoded = reading.decoded(theirs, canvas, classes)
+            except ValueError:  # a list of detections had this shape only by chance
+                losses[i] = inf
+            else:
+                losses[i] += box_difference(boxes, boxes_in(port, decoded, placed), THRESH).loss
+    if (least := min(losses)) > _HOPELESS * weight:
+        warn("under no reading of its outputs does the port find what the model finds")
+    best = next(r for r, loss in zip(possible, losses) if loss <= _CLEARLY * least + _ROUNDING)
+    return best, str(best)
+
+
+def _unreadable(file: str | None, outputs: Outputs, what: str, hint: str) -> DarkcliError:
+    held = [f"{name} ({dims(array.shape)})" for name, array in outputs.items()]
+    message = f"its outputs cannot be read as {what}; it has {listed(held, limit=4) or 'no arrays'}"
+    return DarkcliError(message, hint=hint, file=file)
+
+
+class _Sums:
+    """Of the pictures so far. The predictions for those with labels are kept, to be scored."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._samples, self._network = samples, samples.model.network
+        names = samples.names if any(samples.names) else samples.model.names
+        # Another model's .data file may have given the pictures, and with them its names.
+        self._names = names if len(names) == self._network.classes else ()
+        self.tally: Counter[str] = Counter()
+        self.pictures, self.loss, self.weight = 0, 0.0, 0.0
+        self.worst: list[tuple[float, PictureAgreement]] = []
+        self.with_nan: list[str] = []
+        self._split = Split(samples.split, [])
+        self._found, self._answers = (Collector(), Collector()), list[tuple[int, int]]()
+
+    def add(self, sample: Sample, difference: Difference, has_nan: bool) -> None:
+        tally, loss, weight, largest, ours, theirs = difference
+        self.pictures += 1
+        self.loss += loss
+        self.weight += weight
+        self.tally.update(vars(tally))
+        if has_nan:
+            self.with_nan.append(sample.name)
+        if largest and loss > _ROUNDING:
+            largest.name = name_of(self._names, largest.class_id)
+            picture = PictureAgreement(**vars(tally), input=sample.name, change=largest)
+            self.worst = sorted([*self.worst, (loss, picture)], key=lambda own: -own[0])[:_WORST]
+        if sample.labels:
+            self._split.pictures.append(sample.labels)
+            if self._network.finds_boxes:
+                self._found[0].add(ours)
+                self._found[1].add(theirs)
+            else:
+                self._answers.append((ours, theirs))
+
+    def scores(self) -> LabelledScores | None:
+        """As `evaluate` gives them."""
+        pictures = Pictures(self._samples.names, self._split, 0)
+        if not pictures.objects:
+            return None
+        if self._network.finds_boxes:
+            metric, scoring = "map", Scoring("darknet", self._samples.fit)
+            ours, theirs = (
+                score_detections(pictures, f.found(), scoring).score for f in self._found
+            )
+        else:
+            metric, (ours, theirs) = "top1", self._hits().mean(axis=1).tolist()
+        return LabelledScores(metric=metric, objects=pictures.objects, model=ours, port=theirs)
+
+    def sure_loss(self) -> float:
+        """The part of the model's lead in that score that is more than chance."""
+        if self._network.finds_boxes:
+            own, (ours, theirs) = self._split.pictures, (each.found() for each in self._found)
+            found = lead(
+                Truth.of(own), ours, theirs, len(self._samples.names), len(own), iou=0.5, points=0
+            )
+        else:
+            found = lead_of_hits(*self._hits())
+        return found.low if found.significant else 0.0
+
+    def _hits(self) -> Array:
+        """A row for the model, and one for the port."""
+        return np.asarray(true_classes(self._split) == np.array(self._answers).T)
+
+
+def _report_failures(samples: Samples, run: int) -> None:
+    errors = list(samples.failed.values())
+    if not run:
+        raise errors[0] if errors else DarkcliError("no pictures were given")
+    for error in errors[:_NAMED]:
+        warn(str(error))
+    if errors:
+        warn(
+            f"{len(samples) - run:,} of {plural(len(samples), 'picture')} failed, and are left out"
+        )
+
+
+def _require_evidence(count: int, pictures: int, finds_boxes: bool) -> None:
+    """That two models agree on finding nothing says nothing about either."""
+    if not count:
+        where = "the picture" if pictures == 1 else f"any of the {pictures:,} pictures"
+        message = f"the model finds nothing in {where}, so the port cannot be judged"
+        hint = f"give pictures with its objects in them, and check {option('fit')}"
+        raise DarkcliError(message, hint=hint)
+    if count < FEW:
+        things = plural(count, "box", "boxes") if finds_boxes else plural(count, "answer")
+        warn(f"the verdict rests on only {things}; more pictures make it surer")

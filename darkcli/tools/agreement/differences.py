@@ -5,16 +5,22 @@ The drop is the sum of `loss` over the pictures, divided by the sum of `weight`.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from darkcli.predict.boxes import overlap
+from darkcli.darknet.shape import Pair
+from darkcli.media.fitting import Placement
+from darkcli.predict.boxes import Found, in_pixels, overlap
+from darkcli.predict.classify import class_scores
 from darkcli.predict.decoding import Candidates
+from darkcli.predict.detect import find_candidates, survivors
+from darkcli.runtime.predictor import Outputs, Predictor
 from darkcli.tensor import Array
-from darkcli.tools.agreement.records import Tally
-from darkcli.tools.evaluate.boxes import Found, Truth
+from darkcli.tools.agreement.records import Change, Tally
+from darkcli.tools.evaluate.boxes import Truth
 from darkcli.tools.evaluate.matching import match
+from darkcli.tools.evaluate.scoring import PROTOCOLS
 
 OTHER_BOX, SAME_BOX = 0.5, 0.75  # IoUs; between them, a box counts in part
 BORDERLINE = 0.1  # a change of score that only matters beside a threshold
@@ -27,29 +33,38 @@ class Boxes(NamedTuple):
     """What one side sees in one picture."""
 
     candidates: Candidates  # before NMS
-    class_id: Array  # from here on, what NMS leaves, best first
-    box: Array
-    score: Array
-
-    def above(self, thresh: float) -> Boxes:
-        count = min(int(np.count_nonzero(self.score > np.float32(thresh))), _MOST)
-        return Boxes(self.candidates, self.class_id[:count], self.box[:count], self.score[:count])
-
-
-class Largest(NamedTuple):
-    """The score that changed most."""
-
-    class_id: int
-    model: float
-    port: float
-    box: Array | None = None
+    found: Found  # what NMS leaves, best first
+    picture: Pair  # its height and width
 
 
 class Difference(NamedTuple):
     tally: Tally
     loss: float
     weight: float
-    largest: Largest | None
+    largest: Change | None
+    model: Any  # for scoring by labels: its detections, or a classifier's first answer
+    port: Any
+
+
+def boxes_in(predictor: Predictor, outputs: Outputs, placed: Placement) -> Boxes:
+    """Those that `eval` keeps. A score that is NaN or infinite is no detection."""
+    floor, nms, _ = PROTOCOLS["darknet"]
+    candidates = find_candidates(predictor, outputs, placed, floor)
+    np.nan_to_num(candidates.scores, copy=False, posinf=0, neginf=0)
+    found = candidates.chosen(*survivors(predictor, outputs, candidates, floor, nms))
+    return Boxes(candidates, found, placed.original)
+
+
+def probabilities(model: Predictor, output: Array) -> Array:
+    """Of a classifier or its port, either of which may end before its softmax."""
+    values = np.nan_to_num(output.astype(np.float64).ravel(), posinf=0, neginf=0)
+    if values.min() < 0 or values.max() > 1:
+        values = np.exp(values - values.max())
+        values /= values.sum()
+    scores = class_scores(model, values)
+    if tree := model.tree:
+        scores[[parent for parent in tree.parents if parent >= 0]] = 0  # as `eval` does
+    return scores
 
 
 def box_difference(model: Boxes, port: Boxes, thresh: float) -> Difference:
@@ -58,22 +73,33 @@ def box_difference(model: Boxes, port: Boxes, thresh: float) -> Difference:
     So 0.26 that became 0.24 costs 0.0004, and a vanished 0.9 costs 0.81. The weight is what the
     loss would be if all the model's boxes had vanished.
     """
-    ours, theirs = model.above(_FAINT), port.above(_FAINT)
+    ours, theirs = _above(model.found, _FAINT), _above(port.found, _FAINT)
     in_port, in_model = _support(ours, port.candidates), _support(theirs, model.candidates)
     fallen, risen = np.maximum(ours.score - in_port, 0), np.maximum(theirs.score - in_model, 0)
     lost, new, whole = (float(np.square(x, dtype=float).sum()) for x in (fallen, risen, ours.score))
     largest = None
     if lost and fallen.max() >= risen.max(initial=0):
         i = fallen.argmax()
-        largest = Largest(int(ours.class_id[i]), ours.score[i], in_port[i], ours.box[i])
+        largest = _change(ours, i, ours.score[i], in_port[i], model.picture)
     elif new:
         i = risen.argmax()
-        largest = Largest(int(theirs.class_id[i]), in_model[i], theirs.score[i], theirs.box[i])
-    tally = _count(ours.above(thresh), theirs.above(thresh), fallen, risen)
-    return Difference(tally, lost + new, whole + new, largest)
+        largest = _change(theirs, i, in_model[i], theirs.score[i], model.picture)
+    tally = _count(_above(ours, thresh), _above(theirs, thresh), fallen, risen)
+    return Difference(tally, lost + new, whole + new, largest, model.found, port.found)
 
 
-def _support(found: Boxes, other: Candidates) -> Array:
+def _change(found: Found, row: int, model: float, port: float, picture: Pair) -> Change:
+    xyxy = tuple(in_pixels(found.box[row], picture).tolist())
+    return Change(
+        class_id=int(found.class_id[row]), model=float(model), port=float(port), xyxy=xyxy
+    )
+
+
+def _above(found: Found, thresh: float) -> Found:
+    return found.take(np.flatnonzero(found.score > np.float32(thresh))[:_MOST])
+
+
+def _support(found: Found, other: Candidates) -> Array:
     """For each detection, the other side's best score for its class at its place.
 
     Boxes before NMS are asked, since the least noise changes which of two neighbours wins.
@@ -92,17 +118,15 @@ def _support(found: Boxes, other: Candidates) -> Array:
     return best
 
 
-def _count(ours: Boxes, theirs: Boxes, fallen: Array, risen: Array) -> Tally:
+def _count(ours: Found, theirs: Found, fallen: Array, risen: Array) -> Tally:
     """The port's detections are scored as if the model's were the labels."""
-    here, there = (np.zeros(len(side.score), np.int32) for side in (ours, theirs))
-    truth = Truth(here, ours.class_id, ours.box, here == 0)
-    matches = match(truth, Found(there, theirs.class_id, theirs.box, theirs.score), OTHER_BOX)
-    lost = np.setdiff1d(np.arange(len(here)), matches.picked[matches.hit])
+    count = len(ours.score)
+    truth = Truth(ours.picture, ours.class_id, ours.box, np.ones(count, bool))
+    matches = match(truth, theirs, OTHER_BOX)
+    lost = np.setdiff1d(np.arange(count), matches.picked[matches.hit])
     new = np.flatnonzero(~matches.hit)
     borderline = np.count_nonzero(np.concatenate([fallen[lost], risen[new]]) < BORDERLINE)
-    return Tally(
-        kept=len(here) - len(lost), lost=len(lost), new=len(new), borderline=int(borderline)
-    )
+    return Tally(kept=count - len(lost), lost=len(lost), new=len(new), borderline=int(borderline))
 
 
 def answer_difference(model: Array, port: Array) -> Difference:
@@ -112,8 +136,9 @@ def answer_difference(model: Array, port: Array) -> Difference:
     """
     ours, theirs = int(model.argmax()), int(port.argmax())
     if ours == theirs and port[theirs] > port.min():
-        return Difference(Tally(kept=1), 0.0, float(model[ours]), None)
+        return Difference(Tally(kept=1), 0.0, float(model[ours]), None, ours, theirs)
     # A port that scores all classes alike has no answer, though the first of them may be right.
     loss = float(model[ours] - (model[theirs] if port[theirs] > port.min() else model.min()))
     tally = Tally(lost=1, borderline=int(loss < BORDERLINE))
-    return Difference(tally, loss, float(model[ours]), Largest(ours, model[ours], port[ours]))
+    largest = Change(class_id=ours, model=float(model[ours]), port=float(port[ours]))
+    return Difference(tally, loss, float(model[ours]), largest, ours, theirs)

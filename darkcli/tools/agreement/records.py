@@ -14,7 +14,7 @@ class Change(Record):
     """Of one class's score: at one box, or for a classifier in the whole picture."""
 
     class_id: int
-    name: str | None
+    name: str | None = None
     model: float
     port: float
     xyxy: tuple[float, ...] | None = None  # in the picture's pixels

@@ -3,37 +3,51 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias, cast
+from functools import partial
+from itertools import groupby
+from math import ceil, gcd
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
-from darkcli.common.arguments import is_stream
+from darkcli.batch import Runnable, Workers, run_batch
+from darkcli.common.arguments import check_choice, is_stream
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.progress import tracked
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.darknet.cfg.yaml_files import is_yaml
-from darkcli.dataset.records import Dataset, LabelledPicture
-from darkcli.errors import DarkcliError, InputError
+from darkcli.darknet.network.purpose import require_classifier, require_detector
+from darkcli.dataset.classes import Classes
+from darkcli.dataset.coco import CocoFile, coco_files, splits_of_coco
+from darkcli.dataset.reading import chosen_splits, dataset_for, dataset_project
+from darkcli.dataset.records import Dataset, LabelledPicture, Split
+from darkcli.errors import DarkcliError, InputError, note, warn
 from darkcli.media.feed import Feed
+from darkcli.media.fitting import FITS
 from darkcli.media.frames import Frame
+from darkcli.media.reading_frames import count_frames, read_frames
 from darkcli.media.sources import Source, file_of
 from darkcli.model.darknet import DarknetModel
-from darkcli.project.kinds import is_video_file, kind_of
+from darkcli.project.data_file import read_data
+from darkcli.project.kinds import file_type, is_video_file
+from darkcli.project.label_paths import any_label_file
+from darkcli.project.names import read_class_names
 from darkcli.project.pictures import pictures_in
-from darkcli.project.record import DatasetSource
-from darkcli.tools.agreement.finding import find_pictures
-from darkcli.tools.agreement.stills import Still, StillReader, stills_of
-from darkcli.tools.evaluate.scoring import Scoring, refuse, scoring_for
+from darkcli.project.record import DatasetSource, Project
+from darkcli.project.splits import pictures_of
+from darkcli.tools.evaluate.scoring import refuse, usual_fit
 
 SampleSource: TypeAlias = "DatasetSource | Dataset | Source | Iterable[Source]"
+T = TypeVar("T")
+
+MOST_FRAMES = 150  # of one video; neighbours are so alike that more would tell little
 
 
 class Sample(NamedTuple):
     name: str  # its file, or its place among those given in memory
-    source: Source | Feed | Still  # a stream can be read only once, so its feed is kept
+    source: Any  # an input; or a `Feed`, for a stream or one row of a batch
     labels: LabelledPicture | None = None
-    row: int = 0  # in an array that holds several
+    frame: int | None = None  # of the source, if that is a video
 
 
 @dataclass(frozen=True)
@@ -41,12 +55,12 @@ class Samples:
     """They are read one at a time, so any number fit in memory."""
 
     model: DarknetModel
-    scoring: Scoring  # with the fit
-    split: str
-    pictures: Sequence[Sample]
+    fit: str
+    layout: str | None
+    bgr: bool
+    split: str = "given"
+    pictures: Sequence[Sample] = ()
     names: Names = ()  # of the labels' classes; empty if there are no labels
-    layout: str | None = None
-    bgr: bool = False
     failed: dict[str, InputError] = field(default_factory=dict)  # so far, by name
 
     def __len__(self) -> int:
@@ -54,37 +68,56 @@ class Samples:
 
     @property
     def are_frames(self) -> bool:
-        return all(isinstance(sample.source, Still | Frame) for sample in self.pictures)
+        return all(own.frame is not None or isinstance(own.source, Frame) for own in self.pictures)
 
     def take(self, places: Iterable[int]) -> Samples:
-        return replace(self, pictures=[self.pictures[place] for place in places], failed={})
+        return replace(self, pictures=[self.pictures[i] for i in sorted(places)], failed={})
 
-    def feeds(self, title: str | None = None) -> Iterator[tuple[Sample, Feed]]:
-        """Each as a feed of one sample. Those that cannot be read go into `failed` instead.
+    def sources(self) -> Iterator[Any]:
+        """One for each sample, as `run_batch` takes them. A video is decoded in one pass."""
+        limit = self.model.settings.max_memory
+        for video, group in groupby(self.pictures, lambda s: s.frame is not None and s.source):
+            if not video:
+                yield from (sample.source for sample in group)
+                continue
+            numbers = [sample.frame or 0 for sample in group]
+            span = slice(numbers[0], numbers[-1] + 1, gcd(*numbers) or 1)
+            yield from (
+                f for f in read_frames(video, span, max_memory=limit) if f.number in numbers
+            )
+
+    def run(
+        self,
+        work: Callable[..., T],
+        others: Sequence[Runnable],
+        title: str | None,
+        workers: Workers,
+    ) -> Iterator[tuple[Sample, T]]:
+        """`work(feed, model, *others)` for each. Those that cannot be read go into `failed`.
 
         With a `title`, a command shows a progress bar.
         """
-        source = object()  # the last that was read, since the rows of an array share theirs
-        with closing(StillReader(self.model.settings.max_memory)) as stills:
-            for sample in tracked(self.pictures, title) if title else self.pictures:
+        task = partial(_read_and_work, work, self.fit, self.layout, self.bgr)
+        samples = tracked(self.pictures, title) if title else self.pictures
+        with closing(run_batch([self.model, *others], task, self.sources(), workers)) as batch:
+            for sample, result in zip(samples, batch):
                 try:
-                    if isinstance(sample.source, Still):
-                        feed, source = self.read(stills.read(sample.source)), sample.source
-                    elif sample.source is not source:
-                        feed, source = self.read(sample.source), sample.source
+                    yield sample, result.get()
                 except InputError as error:
                     # A copy, since the error's traceback holds on to the picture.
-                    self.failed[sample.name] = InputError(
-                        error.message, hint=error.hint, file=sample.name
-                    )
-                    continue
-                own = feed.originals[sample.row : sample.row + 1]
-                yield sample, replace(feed, name=sample.name, originals=own)
+                    copy = InputError(error.message, hint=error.hint, file=sample.name)
+                    self.failed[sample.name] = copy
 
-    def read(self, source: Source | Feed) -> Feed:
-        if isinstance(source, Feed):
-            return source
-        return self.model.feed(source, self.scoring.fit, self.layout, self.bgr)
+    def feeds(self, title: str | None = None) -> Iterator[tuple[Sample, Feed]]:
+        return self.run(lambda feed, _: feed, (), title, Workers(1))
+
+
+def _read_and_work(
+    work: Callable[..., T], fit: str, layout: str | None, bgr: bool, *arguments: Any
+) -> T:
+    *models, source = arguments
+    feed = source if isinstance(source, Feed) else models[0].feed(source, fit, layout, bgr)
+    return work(feed, *models)
 
 
 def open_samples(
@@ -103,74 +136,127 @@ def open_samples(
     Of several splits, `split` is used, or else the one to `prefer`. Labels that lie with the
     pictures are used if they fit the model. Those that `labels` names have to.
     """
-    unset: dict[str, Any] = dict.fromkeys(("metric", "iou", "points", "thresh", "top", "draw"))
-    scoring = scoring_for(model.network, None, fit=fit, **unset)
-    parts = _parts(source)
-    samples = Samples(model, scoring, "given", [], layout=layout, bgr=bgr)
-    if isinstance(source, Dataset) or not any(map(_is_direct, parts)):
-        whole = cast("DatasetSource | Dataset", parts[0] if len(parts) == 1 else parts)
-        found = find_pictures(model.files, whole, labels, split, prefer)
-        pictures = [
-            Sample(own.path, own.path, own if found.names else None) for own in found.split.pictures
-        ]
-        return replace(samples, split=found.split.name, pictures=pictures, names=found.names)
-    refuse("is for picture files, not for arrays, videos or streams", labels=labels, split=split)
-    inputs = [one for part in parts for one in _inputs_in(part)]
-    return replace(samples, pictures=list(_rows(samples, inputs)))
-
-
-def _parts(source: SampleSource) -> list[Source]:
-    """A list is taken for several inputs, and anything else for one."""
+    check_choice("fit", fit, FITS)
+    network = model.network
+    (require_detector if network.finds_boxes else require_classifier)(network)
+    samples = Samples(model, fit or usual_fit(network), layout, bgr)
     several = isinstance(source, list | tuple | Set | Iterator) and not is_stream(source)
-    parts = list(cast("Iterable[Source]", source)) if several else [cast("Source", source)]
+    parts: list[Any] = list(cast("Iterable[Source]", source)) if several else [source]
     if not parts:
         raise DarkcliError("no pictures were given")
-    return parts
+    if isinstance(source, Dataset) or all(map(_may_be_data_set, parts)):
+        whole = parts[0] if len(parts) == 1 else parts
+        return _of_data_set(samples, whole, labels, split, prefer)
+    refuse("is for picture files, not for arrays, videos or streams", labels=labels, split=split)
+    pictures: list[Sample] = []
+    for place, one in enumerate(one for part in parts for one in _inputs_in(part)):
+        if not ((video := path_of(one)) and is_video_file(video)):
+            pictures += _rows_of(samples, one, place)
+        elif all(own.frame is None or own.source != video for own in pictures):
+            pictures += _frames_of(video, model.settings.max_memory)
+    return replace(samples, pictures=pictures)
 
 
-def _is_direct(part: Source) -> bool:
-    """Whether it is an input that no data set could hold: an array, a video, or one in memory."""
+def _may_be_data_set(part: Source) -> bool:
+    """Not so for an array, a folder of only those, a video, or an input in memory."""
     if (path := path_of(part)) is None:
-        return True
+        return False
     if os.path.isdir(path):
-        return _is_folder_of_arrays(path)
-    return _is_array(path) or is_video_file(path)
+        return set(map(file_type, pictures_in(path, arrays=True))) != {"array"}
+    return file_type(path) != "array" and not is_video_file(path)
 
 
-def _is_array(path: str) -> bool:
-    return path.lower().endswith(".npy")
+def _of_data_set(
+    samples: Samples,
+    source: DatasetSource | Dataset,
+    labels: PathLike | None,
+    split: str | None,
+    prefer: str,
+) -> Samples:
+    model = samples.model
+    project = _with_classifier_labels(model, dataset_project(source, None, labels, None))
+    if isinstance(source, Dataset) or labels is not None:
+        given = source if isinstance(source, Dataset) else project
+        return _labelled(samples, dataset_for(model, given, split=split, prefer=prefer))
+    is_coco = file_type(project.path) == "json"
+    splits = (
+        splits_of_coco(CocoFile(str(project.path), Classes(()))) if is_coco else project.splits()
+    )
+    (chosen,) = chosen_splits(Dataset((), [Split(name, []) for name in splits]), split, prefer)
+    if not (paths := splits[chosen.name]()):
+        raise DarkcliError("it has no pictures", file=project.path)
+    # Labels are looked for first, since reading a data set without any warns of that.
+    if model.network.finds_boxes:
+        has_labels = is_coco or any(map(any_label_file, paths)) or bool(coco_files(paths))
+    else:  # a classifier's label is a name in the path
+        names = list(filter(None, project.names.names if project.names.named else model.names))
+        has_labels = 2 * sum(any(name in path for name in names) for path in paths) > len(paths)
+    if has_labels:
+        try:
+            return _labelled(samples, dataset_for(model, project, split=chosen.name))
+        except DarkcliError as error:  # they may be another model's, with other classes
+            note(f"the pictures are used without their labels: {error.headline}")
+    return replace(samples, split=chosen.name, pictures=[Sample(path, path) for path in paths])
 
 
-def _is_folder_of_arrays(path: str) -> bool:
-    inputs = pictures_in(path, arrays=True)
-    return bool(inputs) and all(map(_is_array, inputs))
+def _with_classifier_labels(model: DarknetModel, project: Project) -> Project:
+    """A classifier's .data file may have `labels` for the paths, and other `names` for people."""
+    data = project.data
+    if not data and model.given_names and file_type(model.given_names) == "data":
+        data = read_data(model.given_names)
+    if model.network.finds_boxes or not (data and "labels" in data.entries):
+        return project
+    return replace(project, names=read_class_names(data.locate(data.entries["labels"])))
+
+
+def _labelled(samples: Samples, dataset: Dataset) -> Samples:
+    (split,), network, names = dataset.splits, samples.model.network, dataset.names
+    if not any(picture.counted.any() for picture in split.pictures):
+        names = ()
+    elif dataset.has_boxes != network.finds_boxes or len(names) != network.classes:
+        note("the pictures are used without their labels, which are for another kind of model")
+        names = ()
+    # A COCO file lists its negatives too, so `evaluate` leaves out the pictures that it lacks.
+    in_coco = any(own.coco and own.label_file for own in split.pictures)
+    pictures = [
+        Sample(own.path, own.path, own if names and (own.label_file or not in_coco) else None)
+        for own in split.pictures
+    ]
+    return replace(samples, split=split.name, pictures=pictures, names=names)
 
 
 def _inputs_in(part: Source) -> Sequence[Source]:
-    path = path_of(part)
-    if path is None or _is_array(path) or is_video_file(path):
-        return [part]
-    if os.path.isdir(path) and _is_folder_of_arrays(path):
-        return pictures_in(path, arrays=True)
-    if kind_of(path) == "data" or is_yaml(path):
-        hint = "give it alone"
-        raise DarkcliError("this cannot be mixed with arrays or videos", hint=hint, file=path)
-    return [own.path for own in find_pictures(None, [path], None, None, "valid").split.pictures]
+    if (path := path_of(part)) and _may_be_data_set(path):
+        if file_type(path) in ("data", "yaml"):
+            hint = "give it alone"
+            raise DarkcliError("this cannot be mixed with arrays or videos", hint=hint, file=path)
+        return pictures_of([path])
+    return pictures_in(path, arrays=True) if path and os.path.isdir(path) else [part]
 
 
-def _rows(samples: Samples, inputs: Sequence[Source]) -> Iterator[Sample]:
-    """An array with a batch axis gives a sample for each of its rows, and a video for frames."""
-    for place, source in enumerate(inputs):
-        if (video := path_of(source)) and is_video_file(video):
-            stills = stills_of(video, samples.model.settings.max_memory)
-            yield from (Sample(f"{video} frame {still.number}", still) for still in stills)
-            continue
-        path = file_of(source)
-        name, count = path or f"picture {place}", 1
-        if path and isinstance(source, Frame):
-            name += f" frame {source.number}"
-        kept = samples.read(source) if is_stream(source) else source
-        if isinstance(kept, Feed) or _is_array(path or "") or hasattr(source, "shape"):
-            count = len(samples.read(kept))
-        for row in range(count):
-            yield Sample(f"{name}[{row}]" if count > 1 else name, kept, row=row)
+def _rows_of(samples: Samples, source: Source, place: int) -> list[Sample]:
+    """An array with a batch axis gives a sample for each of its rows."""
+    name = file_of(source) or f"picture {place}"
+    if isinstance(source, Frame) and source.file:
+        name += f" frame {source.number}"
+    if not (is_stream(source) or file_type(name) == "array" or hasattr(source, "shape")):
+        return [Sample(name, source)]
+    feed = samples.model.feed(source, samples.fit, samples.layout, samples.bgr)
+    if len(feed) == 1:  # a stream can be read only once
+        return [Sample(name, feed if is_stream(source) else source)]
+    rows = enumerate(feed.originals)
+    return [Sample(f"{name}[{i}]", replace(feed, originals=row[None])) for i, row in rows]
+
+
+def _frames_of(video: str, max_memory: int | None) -> list[Sample]:
+    """They are evenly spaced. A video that is cut short gives those that it has."""
+    step, numbers = ceil((count_frames(video) or 1) / MOST_FRAMES), []
+    try:
+        for frame in read_frames(video, slice(0, None, step), max_memory=max_memory):
+            numbers.append(frame.number)
+    except InputError as error:
+        if not numbers:
+            raise
+        warn(str(error))
+    further = ceil(len(numbers) / MOST_FRAMES) or 1  # its header may not have said how many
+    return [Sample(f"{video} frame {n}", video, frame=n) for n in numbers[::further]]

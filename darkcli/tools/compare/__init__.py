@@ -12,13 +12,12 @@ from darkcli.errors import DarkcliError
 from darkcli.media.sources import Source
 from darkcli.model import as_darknet
 from darkcli.model.base import Model
-from darkcli.project.kinds import kind_of
+from darkcli.project.kinds import file_type
 from darkcli.runtime.relative_error import TOLERANCE
 from darkcli.tools.agreement import measure_agreement
 from darkcli.tools.agreement.records import Agreement
 from darkcli.tools.agreement.samples import SampleSource, open_samples
-from darkcli.tools.compare.layers import compare_layers
-from darkcli.tools.compare.records import Comparison
+from darkcli.tools.compare.layers import Comparison, compare_layers
 from darkcli.tools.evaluate.scoring import refuse
 
 
@@ -80,18 +79,19 @@ def compare(
     check_path("against", against)
     check_number("tol", tol)
     path, flag = os.fspath(against), option("boxes", True)
-    if not boxes:
-        refuse(f"goes with {flag}", max_drop=max_drop, labels=labels, split=split)
-        if (data := path_of(picture)) and (kind_of(data) == "data" or os.path.isdir(data)):
-            hint = f"give one picture, or add {flag} to judge the port by its predictions on many"
-            raise DarkcliError("a comparison of layers takes one input", hint=hint, file=data)
-        source = cast("Source", picture)
-        return compare_layers(as_darknet(model), source, path, tol, until, fit, layout, bgr)
-
-    refuse(f"is for layers, not for {flag}", tol=None if tol == TOLERANCE else tol, until=until)
     if is_missing(path):
         raise DarkcliError("there is no such file or folder", file=path)
-    if os.path.isdir(path) or not path.lower().endswith(".onnx"):
+    if not boxes:
+        refuse(f"goes with {flag}", max_drop=max_drop, labels=labels, split=split)
+        if (data := path_of(picture)) and (file_type(data) == "data" or os.path.isdir(data)):
+            hint = f"give one picture, or add {flag} to judge the port by its predictions on many"
+            raise DarkcliError("a comparison of layers takes one input", hint=hint, file=data)
+        model = as_darknet(model)
+        feed = model.feed(cast("Source", picture), fit, layout, bgr)
+        return compare_layers(model, feed, path, tol, until)
+
+    refuse(f"is for layers, not for {flag}", tol=None if tol == TOLERANCE else tol, until=until)
+    if os.path.isdir(path) or file_type(path) != "exported":
         message = f"{flag} runs the port, so it needs an .onnx file"
         raise DarkcliError(message, hint="leave it out to compare a dump of layers", file=path)
     model = as_darknet(model, reuse=True)
