@@ -10,7 +10,9 @@ from PIL import Image
 from support import SHAPES, TINY_CLASSIFIER, write_model
 
 import darkcli as library
+from darkcli.batch import Workers
 from darkcli.model import as_darknet
+from darkcli.tools import agreement
 from darkcli.tools.agreement import measure_agreement
 from darkcli.tools.agreement.samples import open_samples
 
@@ -221,3 +223,18 @@ def test_what_does_not_go_together_is_refused(darkcli, shapes_onnx, bare, args, 
     result = darkcli("compare", WEIGHTS, "bare", "--against", shapes_onnx, *args.split(), status=2)
 
     assert says in result.stderr
+
+
+def test_other_processes_reach_the_same_verdict(shapes_onnx, bare, monkeypatch):
+    Path(bare[3]).write_text("junk")
+    port = without_discs(shapes_onnx)
+
+    def verdict(jobs):
+        monkeypatch.setattr(agreement, "Workers", lambda: Workers(jobs))
+        with pytest.warns(library.DarkcliWarning):
+            return library.compare(WEIGHTS, bare, port, boxes=True)
+
+    here, there = verdict(1), verdict(2)
+
+    assert (there.kept, there.lost, there.failed) == (here.kept, here.lost, here.failed)
+    assert there.drop == pytest.approx(here.drop, abs=1e-5) and here.lost and here.failed
