@@ -43,7 +43,7 @@ from darkcli.tools.agreement.differences import (
 )
 from darkcli.tools.agreement.readings import Reading, readings
 from darkcli.tools.agreement.records import Agreement, LabelledScores, PictureAgreement
-from darkcli.tools.agreement.samples import Sample, Samples
+from darkcli.tools.agreement.samples import Sample, Samples, SampleSource
 from darkcli.tools.evaluate.bootstrap import lead, lead_of_hits
 from darkcli.tools.evaluate.boxes import Truth
 from darkcli.tools.evaluate.classifiers import true_classes
@@ -51,6 +51,8 @@ from darkcli.tools.evaluate.detectors import score_detections
 from darkcli.tools.evaluate.pictures import Pictures
 from darkcli.tools.evaluate.records import FailedPicture
 from darkcli.tools.evaluate.scoring import Scoring
+
+__all__ = ["MAX_DROP", "Agreement", "SampleSource", "measure_agreement"]
 
 MAX_DROP = 0.1  # a good int8 file has 0.01 to 0.05, and one that keeps 0.8 of the mAP about 0.2
 FEW = 10  # boxes or answers; with fewer, the loss of one is a tenth or more

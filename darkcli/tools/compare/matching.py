@@ -107,8 +107,8 @@ class Views:
         views, marks = self._indexed[reference.shape]
         scale = float(np.abs(reference[np.isfinite(reference)]).max(initial=0)) or 1
         apart = np.abs(marks - _probe(reference)[:_MARKS]).max(axis=1)
-        order = np.argsort(apart, kind="stable")
-        return [views[i] for i in order[apart[order] <= tol * scale]]
+        close = np.flatnonzero(apart <= tol * scale)
+        return [views[i] for i in close[np.argsort(apart[close], kind="stable")]]
 
     def named(self, name: str, reference: Array, tol: float) -> View | None:
         """The likeliest reading of a tensor that is known to stand for the reference."""
@@ -156,15 +156,16 @@ class Matcher:
 
     def match(self, reference: Sequence[Array]) -> dict[int, Match]:
         """`reference` has each layer's output as N x C x H x W."""
+        nearest = [self.views.nearest(output, self.tol) for output in reference]
         earliest: dict[str, int] = {}  # for each tensor, the first layer that it agrees with
         for index, output in enumerate(reference):
-            for close in self.views.nearest(output, self.tol):
+            for close in nearest[index]:
                 if close.tensor not in earliest and close.error(output) <= self.tol:
                     earliest[close.tensor] = index
         matches = self._by_name(reference, earliest)
         owners = {match.tensor: index for index, match in matches.items()}
         for index, output in enumerate(reference):
-            if index not in matches and (view := self._equal(output, owners)):
+            if index not in matches and (view := self._equal(output, nearest[index], owners)):
                 matches[index] = Match(view.tensor, "values", view)
                 owners.setdefault(view.tensor, index)
         if self.port.is_graph:
@@ -196,9 +197,8 @@ class Matcher:
             if match and match.view and np.array_equal(reference[layer.index], reference[source]):
                 matches[layer.index] = match._replace(by="values")
 
-    def _equal(self, output: Array, used: dict[str, int]) -> View | None:
+    def _equal(self, output: Array, close: list[View], used: dict[str, int]) -> View | None:
         """The closest view that agrees with a layer; if possible, of a tensor not yet used."""
-        close = self.views.nearest(output, self.tol)
         for wanted in (False, True):
             errors = ((v.error(output), v) for v in close if (v.tensor in used) == wanted)
             agreeing = list(islice((pair for pair in errors if pair[0] <= self.tol), _CHOICES))
