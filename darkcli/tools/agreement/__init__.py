@@ -7,32 +7,26 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
-from math import inf
 
 import numpy as np
 
 from darkcli.batch import Workers
 from darkcli.common.arguments import check_number
 from darkcli.common.files import PathLike
-from darkcli.common.wording import either, listed, option, plural
-from darkcli.darknet.shape import dims
+from darkcli.common.wording import option, plural
 from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError, InputError, warn
 from darkcli.media.feed import Feed
-from darkcli.media.fitting import Placement
 from darkcli.model.darknet import DarknetModel
 from darkcli.predict.boxes import Collector
-from darkcli.predict.detect import find_candidates
 from darkcli.predict.outputs import run_feed
 from darkcli.predict.records import THRESH
 from darkcli.project.names import name_of
 from darkcli.runtime.npz import layer_key
 from darkcli.runtime.onnx import require_extra
-from darkcli.runtime.predictor import Outputs, Predictor
+from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array
 from darkcli.tools.agreement.differences import (
     Difference,
@@ -41,7 +35,7 @@ from darkcli.tools.agreement.differences import (
     boxes_in,
     probabilities,
 )
-from darkcli.tools.agreement.readings import Reading, readings
+from darkcli.tools.agreement.readings import PortReading, Run, choose_reading, unreadable
 from darkcli.tools.agreement.records import Agreement, LabelledScores, PictureAgreement
 from darkcli.tools.agreement.samples import Sample, Samples, SampleSource
 from darkcli.tools.evaluate.bootstrap import lead, lead_of_hits
@@ -59,13 +53,6 @@ FEW = 10  # boxes or answers; with fewer, the loss of one is a tenth or more
 _WORST = 5  # pictures that are named
 _NAMED = 5  # pictures that failed, each of which gets a warning of its own
 _ROUNDING = 1e-6  # a loss that is no difference: a score that is off by 0.001
-_TRIED = 4  # pictures with objects, on which the readings are tried
-_HOPELESS = 0.9  # a drop under which no reading stands out
-_CLEARLY = 1.25  # a rarer reading is taken if the commoner ones lose this many times as much
-
-Run = tuple[Outputs, Outputs, Placement]  # the model's and the port's, for one picture
-# How a port is read: None for the raw heads that `export` can write, or a classifier's output.
-_How = Reading | str | None
 
 
 def measure_agreement(
@@ -94,7 +81,7 @@ def _judge(port: Predictor, file: str | None, samples: Samples, max_drop: float)
     # A recurrent network starts from nothing, and afterwards remembers what it did before.
     with model.predictor().remembering({}), port.remembering({}):
         runs = (_run_both(feed, model, port) for _, feed in samples.feeds())
-        reading, text = _choose_reading(model.predictor(), port, file, runs)
+        reading, text = choose_reading(model.predictor(), port, file, runs)
     sums, work = _Sums(samples), partial(_compare, reading, file)
     with model.predictor().remembering({}):
         for sample, (difference, has_nan) in samples.run(work, [port], "comparing", Workers()):
@@ -142,7 +129,7 @@ def _run_both(feed: Feed, model: DarknetModel, port: Predictor) -> Run:
 
 
 def _compare(
-    reading: _How, file: str | None, feed: Feed, model: DarknetModel, port: Predictor
+    reading: PortReading, file: str | None, feed: Feed, model: DarknetModel, port: Predictor
 ) -> tuple[Difference, bool]:
     """And whether the port gave NaN."""
     run = _run_both(feed, model, port)
@@ -151,10 +138,10 @@ def _compare(
         return _difference(reading, model.predictor(), port, run), has_nan
     except ValueError:
         hint = "their shapes change from picture to picture in a way that is not known here"
-        raise _unreadable(file, run[1], str(reading), hint) from None
+        raise unreadable(file, run[1], str(reading), hint) from None
 
 
-def _difference(reading: _How, model: Predictor, port: Predictor, run: Run) -> Difference:
+def _difference(reading: PortReading, model: Predictor, port: Predictor, run: Run) -> Difference:
     ours, theirs, placed = run
     if isinstance(reading, str):
         own = next(iter(ours.values()))
@@ -164,58 +151,6 @@ def _difference(reading: _How, model: Predictor, port: Predictor, run: Run) -> D
     else:
         theirs = {i: theirs[layer_key(i)].astype("f4").reshape(y.shape) for i, y in ours.items()}
     return box_difference(boxes_in(model, ours, placed), boxes_in(port, theirs, placed), THRESH)
-
-
-def _choose_reading(
-    model: Predictor, port: Predictor, file: str | None, runs: Iterator[Run]
-) -> tuple[_How, str]:
-    """How the port's outputs are read, from as few runs as that takes, and that in words."""
-    if not (first := next(runs, None)):
-        return None, ""
-    ours, theirs, placed = first
-    if not model.network.finds_boxes:
-        size = next(iter(ours.values())).size
-        if names := [name for name, array in theirs.items() if array.size == size]:
-            return names[-1], f"{names[-1]} as a score for each class"
-        hint = "one output has to hold a score for each class"
-        raise _unreadable(file, theirs, f"{size} scores", hint)
-    if all(np.size(theirs.get(layer_key(i), ())) == head.size for i, head in ours.items()):
-        port.raw_heads = model.raw_heads
-        return None, "the raw outputs of the heads"
-    classes, canvas = model.network.classes or 0, model.network.input_shape
-    scores = find_candidates(model, ours, placed, None).scores
-    bounded = bool(scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1)
-    if not (possible := list(readings(theirs, canvas, classes, bounded))):
-        without = either(shell="without --boxes", python="without boxes=True")
-        hint = (
-            f"the graph has to decode its boxes, and give scores from 0 to 1: as N x 4 and "
-            f"N x {classes}, as N x {5 + classes} or as N x {4 + classes}; "
-            f"{without}, any graph is compared layer by layer"
-        )
-        raise _unreadable(file, theirs, f"boxes of {plural(classes, 'class', 'classes')}", hint)
-
-    seen = ((boxes_in(model, own, at), given, at) for own, given, at in chain([first], runs))
-    with_objects = (each for each in seen if np.any(each[0].found.score > THRESH))
-    losses, weight = [0.0] * len(possible), 0.0
-    for boxes, theirs, placed in islice(with_objects, _TRIED):
-        weight += box_difference(boxes, boxes, THRESH).weight
-        for i, reading in enumerate(possible):
-            try:
-                decoded = reading.decoded(theirs, canvas, classes)
-            except ValueError:  # a list of detections had this shape only by chance
-                losses[i] = inf
-            else:
-                losses[i] += box_difference(boxes, boxes_in(port, decoded, placed), THRESH).loss
-    if (least := min(losses)) > _HOPELESS * weight:
-        warn("under no reading of its outputs does the port find what the model finds")
-    best = next(r for r, loss in zip(possible, losses) if loss <= _CLEARLY * least + _ROUNDING)
-    return best, str(best)
-
-
-def _unreadable(file: str | None, outputs: Outputs, what: str, hint: str) -> DarkcliError:
-    held = [f"{name} ({dims(array.shape)})" for name, array in outputs.items()]
-    message = f"its outputs cannot be read as {what}; it has {listed(held, limit=4) or 'no arrays'}"
-    return DarkcliError(message, hint=hint, file=file)
 
 
 class _Sums:
