@@ -11,7 +11,7 @@ from unittest import mock
 
 from darkcli import read_dataset
 from darkcli.cli import main
-from darkcli.tools.evaluate import trial
+from darkcli.tools.evaluate import ranking
 
 PICTURES = 5000
 
@@ -28,7 +28,7 @@ def repeat_pictures(source: Path, folder: Path, count: int = PICTURES) -> Path:
 
 def timed_command(report: str, *arguments: str) -> None:
     """Write the CPU seconds of running the model, and of all else that the command does."""
-    detect_all, running = trial.detect_all, []
+    detect_all, running = ranking.detect_all, []
 
     def clocked(*args: object) -> object:
         start = time.process_time()
@@ -36,7 +36,7 @@ def timed_command(report: str, *arguments: str) -> None:
         running.append(time.process_time() - start)
         return result
 
-    with mock.patch.object(trial, "detect_all", clocked):
+    with mock.patch.object(ranking, "detect_all", clocked):
         main(list(arguments), standalone_mode=False)
     seconds = {"running": sum(running), "scoring": time.process_time() - sum(running)}
     Path(report).write_text(json.dumps(seconds))

@@ -27,7 +27,7 @@ from .tools.detect import detect as detect
 from .tools.detect_inputs import detect_video as detect_video
 from .tools.diff import diff as diff
 from .tools.evaluate import evaluate as evaluate
-from .tools.evaluate.ranking import rank_checkpoints as rank_checkpoints
+from .tools.evaluate import rank_checkpoints as rank_checkpoints
 from .tools.explain.backward import backward as backward
 from .tools.explain.forward import forward as forward
 from .tools.explain.why import why as why

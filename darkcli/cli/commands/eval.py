@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,11 +7,15 @@ from click.core import ParameterSource
 
 import darkcli
 from darkcli.cli.app import FAILED, FOUND
-from darkcli.cli.options.checkpoints import Candidates, candidate_options
 from darkcli.cli.options.labelled import Labelled, labelled_options
-from darkcli.cli.options.model import ModelArguments, model_options, sort_files
+from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
-from darkcli.cli.options.scoring import first_candidate, scored_source, scoring_options
+from darkcli.cli.options.scoring import (
+    ScoredFiles,
+    checkpoint_options,
+    scored_files,
+    scoring_options,
+)
 from darkcli.cli.options.shared import (
     FILE,
     FOLDER,
@@ -28,9 +31,10 @@ from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.cli.render.tracking import progress_bars
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
+from darkcli.project.kinds import file_type
 
 if TYPE_CHECKING:
-    from darkcli.tools.evaluate.records import Evaluation, Ranking
+    from darkcli.tools.evaluate.records import Evaluation
 
 _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provider jobs cluster"
 
@@ -38,6 +42,7 @@ _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provi
 @click.command(
     "eval",
     epilog=examples(
+        "eval .",
         "eval obj.data my.cfg my_best.weights",
         "eval obj.data my.cfg backup/ --size 320 --size 416",
         "eval obj.data my.weights small.onnx",
@@ -47,7 +52,7 @@ _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provi
         "eval obj.data --results result.json",
     ),
 )
-@candidate_options
+@checkpoint_options
 @model_options("names", "input", size=False)
 @labelled_options
 @click.option(
@@ -74,7 +79,8 @@ _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provi
 @format_option("csv")
 def command(
     given: ModelArguments,
-    candidates: Candidates,
+    checkpoints: list[str],
+    sizes: list[tuple[int, int]],
     labelled: Labelled,
     results: str | None,
     min_map: float | None,
@@ -85,22 +91,29 @@ def command(
 
     A detector gets the mAP of Darknet's `detector map`, and a classifier its top-1 and top-k.
     Several checkpoints or exported .onnx files, a folder of checkpoints, or sizes are ranked.
+    A project's folder stands for its cfg, its .data file and all its checkpoints.
     """
     from darkcli.cli.render.evaluation import echo_evaluations
     from darkcli.tools.evaluate.records import Ranking
 
-    options.update(labels=labelled.labels, names=given.names or given.data, split=labelled.split)
     with remarks_last():
         with progress_bars():
-            source = scored_source(given, labelled)
+            files = scored_files(given, checkpoints, sizes, labelled)
+            source, names = files.source(labelled), files.given.names or files.given.data
+            options.update(labels=labelled.labels, names=names, split=labelled.split)
             if results:
-                _refuse_a_model(given, candidates)
-                scores = darkcli.evaluate(None, source, results=results, **options)
-                ranking = Ranking(evaluations=[scores], failed=[])
+                _refuse_a_model(given.cfg, *(checkpoints if files.project else files.checkpoints))
+            model = None if results else files.first_model()
+            if model and min_map is not None and not model.network.finds_boxes:
+                raise DarkcliError("--min-map is for a detector", hint="leave it out")
+            if model and files.several:
+                paths = files.checkpoints or None
+                ranking = darkcli.rank_checkpoints(model, source, paths, sizes=sizes, **options)
             else:
-                ranking = _run(given, candidates, source, min_map, options)
+                scores = darkcli.evaluate(model, source, results=results, **options)
+                ranking = Ranking(evaluations=[scores], failed=[])
         best = ranking.evaluations[0]
-        echo_evaluations(ranking, form, _as_for_detect(best, given, candidates, options))
+        echo_evaluations(ranking, form, _as_for_detect(best, files, options))
     too_low = min_map is not None and best.score < min_map
     if too_low:
         show_error(DarkcliError(f"the mAP is {best.score:.6g}, under --min-map {min_map:g}"))
@@ -110,8 +123,8 @@ def command(
         raise SystemExit(FOUND)
 
 
-def _refuse_a_model(given: ModelArguments, candidates: Candidates) -> None:
-    for path in filter(None, [given.cfg, *candidates.checkpoints]):
+def _refuse_a_model(*paths: str | None) -> None:
+    for path in filter(None, paths):
         raise DarkcliError("--results needs no model", hint="leave out one of the two", file=path)
     context = click.get_current_context()
     for param in context.command.params:
@@ -121,41 +134,22 @@ def _refuse_a_model(given: ModelArguments, candidates: Candidates) -> None:
             raise DarkcliError(message, hint="leave it out")
 
 
-def _run(
-    given: ModelArguments,
-    candidates: Candidates,
-    source: str | Sequence[str],
-    min_map: float | None,
-    options: dict[str, Any],
-) -> Ranking:
-    from darkcli.tools.evaluate.records import Ranking
-
-    checkpoints, sizes, several = candidates
-    model = first_candidate(given, candidates)
-    if min_map is not None and not model.network.finds_boxes:
-        raise DarkcliError("--min-map is for a detector", hint="leave it out")
-    if several:
-        return darkcli.rank_checkpoints(model, source, checkpoints or None, sizes=sizes, **options)
-    return Ranking(evaluations=[darkcli.evaluate(model, source, **options)], failed=[])
-
-
-def _as_for_detect(
-    best: Evaluation, given: ModelArguments, candidates: Candidates, options: dict[str, Any]
-) -> list[str]:
+def _as_for_detect(best: Evaluation, files: ScoredFiles, options: dict[str, Any]) -> list[str]:
     """The arguments with which `detect` runs the same model in the same way."""
     from darkcli.tools.evaluate.scoring import PROTOCOLS
 
+    given = files.given
     if not (best.cfg and best.weights and best.input_shape) or given.cfg == "-":
         return []
     if is_exported(best.weights):  # which cannot explain a miss
         return []
-    files = {"cfg": best.cfg, "weights": best.weights, "names": given.names or given.data}
+    paths = {"cfg": best.cfg, "weights": best.weights, "names": given.names or given.data}
     words = []
-    for kind, path in files.items():
+    for kind, path in paths.items():
         if path:
-            words += [f"--{kind}", path] if sort_files([path])["input"] else [path]
+            words += [path] if file_type(path) in (kind, "data", "archive") else [f"--{kind}", path]
     settings = {
-        "size": f"{best.input_shape.w}x{best.input_shape.h}" if candidates.sizes else None,
+        "size": f"{best.input_shape.w}x{best.input_shape.h}" if files.sizes else None,
         "dialect": None if given.dialect == "auto" else given.dialect,
         "fit": options["fit"],
         "tile": options["tile"],

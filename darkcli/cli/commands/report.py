@@ -7,12 +7,16 @@ import click
 
 import darkcli
 from darkcli.cli.app import FAILED
-from darkcli.cli.options.checkpoints import Candidates, candidate_options
 from darkcli.cli.options.inputs import single_input
 from darkcli.cli.options.labelled import Labelled, labelled_options
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.running import run_options
-from darkcli.cli.options.scoring import first_candidate, scored_source, scoring_options
+from darkcli.cli.options.scoring import (
+    checkpoint_options,
+    is_one_input,
+    scored_files,
+    scoring_options,
+)
 from darkcli.cli.options.shared import (
     HTML,
     examples,
@@ -24,19 +28,21 @@ from darkcli.cli.options.shared import (
 from darkcli.cli.options.streams import destination
 from darkcli.cli.options.workers import worker_options
 from darkcli.cli.render.tracking import progress_bars
-from darkcli.errors import DarkcliError
+from darkcli.errors import DarkcliError, note
+from darkcli.project.kinds import file_type
 
 
 @click.command(
     "report",
     epilog=examples(
+        "report . -o report.html",
         "report yolov4.cfg -o report.html",
         "report my.cfg my_best.weights my.names dog.jpg -o report.html",
         "report --eval obj.data my.cfg backup/ -o report.html",
         "report --eval my.weights val2017/ --labels instances.json dog.jpg -o report.html",
     ),
 )
-@candidate_options
+@checkpoint_options
 @model_options("names", "input", size=False)
 @click.option("-o", "--output", type=HTML, required=True, metavar="OUT.html", help="The page.")
 @fit_option
@@ -52,7 +58,8 @@ from darkcli.errors import DarkcliError
 @worker_options
 def command(
     given: ModelArguments,
-    candidates: Candidates,
+    checkpoints: list[str],
+    sizes: list[tuple[int, int]],
     labelled: Labelled,
     output: str,
     scored: bool,
@@ -66,19 +73,29 @@ def command(
 
     With --eval and labelled pictures, it starts with the scores, the threshold to use, the errors
     and the worst pictures. Of several checkpoints it shows the ranking, and then the best one.
+    A project's folder is scored without --eval, if it has weights and labelled pictures.
     """
+    from darkcli.tools.evaluate.pictures import has_labels
+
     options.update(labels=labelled.labels, split=labelled.split)
-    if scored:
+    files = scored_files(given, checkpoints, sizes, labelled)
+    given, project = files.given, files.project
+    if scored or (project and files.checkpoints and has_labels(project)):
         shown, others = _picture_apart(given, labelled)
-        options["dataset"] = scored_source(replace(given, inputs=others), labelled)
-        model = first_candidate(given, candidates)
-        if candidates.several:
-            options.update(checkpoints=candidates.checkpoints or None, sizes=candidates.sizes)
+        options["dataset"] = files._replace(given=replace(given, inputs=others)).source(labelled)
+        model = files.first_model()
+        if files.several:
+            options.update(checkpoints=files.checkpoints or None, sizes=sizes)
     else:
-        _refuse_scoring(candidates, labelled)
-        shown = given.inputs
-        weights = next(iter(candidates.checkpoints), None)
-        size = next(reversed(candidates.sizes), None)
+        if labelled.listing:
+            raise DarkcliError("--list is for scoring, which needs --eval", hint="leave it out")
+        if len(checkpoints if project else files.checkpoints) > 1:
+            hint = "name one, or rank them with --eval and labelled pictures"
+            raise DarkcliError(f"{len(files.checkpoints)} checkpoints were given", hint=hint)
+        shown = [name for name in given.inputs if not project or name != project.folder]
+        weights, size = next(reversed(files.checkpoints), None), next(reversed(sizes), None)
+        if len(files.checkpoints) > 1:
+            note(f"using {weights}, since there are no labelled pictures to rank them by")
         model = replace(given, weights=weights, size=size).load()
     picture = single_input(replace(given, inputs=shown), "report") if shown else None
     with progress_bars():
@@ -89,19 +106,9 @@ def command(
 
 def _picture_apart(given: ModelArguments, labelled: Labelled) -> tuple[list[str], list[str]]:
     """One picture beside a .data file, a list or a folder is to be shown, and not to be scored."""
-    from darkcli.tools.report.picture import is_one_input
-
     single = [name for name in given.inputs if is_one_input(name)]
     others = [name for name in given.inputs if name not in single]
-    coco = (labelled.labels or "").lower().endswith(".json")
+    coco = file_type(labelled.labels) == "json"
     if len(single) == 1 and (others or given.data or labelled.listing or coco):
         return single, others
     return [], given.inputs
-
-
-def _refuse_scoring(candidates: Candidates, labelled: Labelled) -> None:
-    if labelled.listing:
-        raise DarkcliError("--list is for scoring, which needs --eval", hint="leave it out")
-    if len(candidates.checkpoints) > 1:
-        hint = "name one, or rank them with --eval and labelled pictures"
-        raise DarkcliError(f"{len(candidates.checkpoints)} checkpoints were given", hint=hint)

@@ -1,19 +1,27 @@
-"""What `eval` and `report --eval` have in common: the rules of scoring, and what is scored."""
+"""What `eval` and `report` have in common: the rules of scoring, and what is scored."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from darkcli.cli.options.checkpoints import Candidates
 from darkcli.cli.options.labelled import Labelled
 from darkcli.cli.options.model import ModelArguments
-from darkcli.cli.options.shared import Command, Probability, stacked
+from darkcli.cli.options.shared import FILE, Command, Probability, parse_size, stacked
+from darkcli.common.files import is_missing
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
+from darkcli.project.discovery import bundles_in
+from darkcli.project.kinds import file_type
+from darkcli.project.locate import cfg_named_like
+from darkcli.project.pictures import pictures_in
+from darkcli.project.record import Project, find_project
 
 if TYPE_CHECKING:
     from darkcli.model.base import Model
@@ -49,23 +57,128 @@ def scoring_options(function: Command) -> Command:
     return stacked(function, _OPTIONS)
 
 
-def scored_source(given: ModelArguments, labelled: Labelled) -> str | Sequence[str]:
-    """A COCO file names its own pictures, so --labels alone will do."""
-    alone = not (given.inputs or given.data or labelled.listing)
-    if alone and labelled.labels and labelled.labels.lower().endswith(".json"):
-        return labelled.labels
-    return labelled.source(given)
+def checkpoint_options(function: Command) -> Command:
+    """Several checkpoints and sizes, where other commands take one of each.
+
+    It goes above `model_options`, and takes the weights out of its FILES, as `checkpoints`.
+    """
+
+    @wraps(function)
+    def command(files: Sequence[str], checkpoints: Sequence[str], **rest: Any) -> Any:
+        weights = [name for name in files if file_type(name) in ("weights", "archive", "exported")]
+        others = [name for name in files if name not in weights]
+        return function(files=others, checkpoints=[*weights, *checkpoints], **rest)
+
+    weights = click.option(
+        "--weights",
+        "checkpoints",
+        type=FILE,
+        multiple=True,
+        metavar="PATH",
+        help="Weights under any name, or a folder of them. Repeat it for more.",
+    )
+    sizes = click.option(
+        "--size",
+        "sizes",
+        multiple=True,
+        metavar="WxH",
+        callback=lambda ctx, param, texts: [parse_size(ctx, param, text) for text in texts],
+        help="Rebuild the network at this input size. Repeat it to rank several.",
+    )
+    return stacked(command, [sizes, weights])
 
 
-def first_candidate(given: ModelArguments, candidates: Candidates) -> Model:
-    """The first checkpoint at the first size, which stands for them all."""
+class ScoredFiles(NamedTuple):
+    """The arguments, with what their folders stand for in place of those."""
 
-    checkpoints, sizes, _ = candidates
-    # The others share the first one's cfg, and an exported file has none.
-    weights = min(checkpoints, key=is_exported, default=None)
-    first = replace(given, weights=weights, size=next(iter(sizes), None))
-    model = first.load(reuse=True)
-    if not model.has_weights:  # the usual hint offers random ones, which score nothing
-        hint = "name a .weights file, or a folder of checkpoints to rank, such as backup/"
-        raise DarkcliError(f"there are no weights for {model.network.file}", hint=hint)
-    return model
+    given: ModelArguments
+    checkpoints: list[str]
+    sizes: list[tuple[int, int]]
+    several: bool  # were asked for, though a folder may turn out to hold only one
+    project: Project | None  # if a folder holds one
+
+    def source(self, labelled: Labelled) -> str | Sequence[str]:
+        """A COCO file names its own pictures, so --labels alone will do."""
+        alone = not (self.given.inputs or self.given.data or labelled.listing)
+        if alone and labelled.labels and file_type(labelled.labels) == "json":
+            return labelled.labels
+        return labelled.source(self.given)
+
+    def first_model(self) -> Model:
+        """The first checkpoint at the first size, which stands for them all."""
+        # The others share the first one's cfg, and an exported file has none.
+        weights = min(self.checkpoints, key=is_exported, default=None)
+        first = replace(self.given, weights=weights, size=next(iter(self.sizes), None))
+        model = first.load(reuse=True)
+        if not model.has_weights:  # the usual hint offers random ones, which score nothing
+            hint = "name a .weights file, or a folder of checkpoints to rank, such as backup/"
+            raise DarkcliError(f"there are no weights for {model.network.file}", hint=hint)
+        return model
+
+
+def scored_files(
+    given: ModelArguments, named: list[str], sizes: list[tuple[int, int]], labelled: Labelled
+) -> ScoredFiles:
+    """A folder may hold checkpoints, pictures, or a project. What is named wins over a project's."""
+    from darkcli.tools.evaluate.checkpoints import find_checkpoints, only_checkpoints
+
+    has_pictures = bool(given.data or labelled.listing)
+    folder = None if has_pictures else _project_folder(given)
+    folders = [] if folder else _checkpoint_folders(given, has_pictures)
+    checkpoints = find_checkpoints([*named, *folders]) if named or folders else []
+    given = replace(given, inputs=[name for name in given.inputs if name not in folders])
+    project = None
+    if folders and not has_pictures:  # as in `eval . backup/`
+        folder = _project_folder(given)
+    if folder:
+        cfg = given.cfg
+        weights = min(checkpoints, key=is_exported, default=None)
+        has_own_cfg = weights and (is_exported(weights) or cfg_named_like(Path(weights)))
+        project = find_project(
+            folder, cfg=cfg, names=given.names, labels=labelled.labels, dialect=given.dialect
+        )
+        given = replace(
+            given, cfg=cfg if has_own_cfg else project.cfg(), names=project.names_source
+        )
+        if project.data:
+            inputs = [name for name in given.inputs if name != folder]
+            given = replace(given, data=project.path, inputs=inputs)
+        if not checkpoints and not given.random_weights:
+            checkpoints = only_checkpoints(project.checkpoints)
+    several = bool(folders) or len(checkpoints) > 1 or len(sizes) > 1
+    return ScoredFiles(given, checkpoints, sizes, several, project)
+
+
+def is_one_input(name: str) -> bool:
+    """By its name: a picture or an array, and not a folder or a list of them."""
+    return name == "-" or (file_type(name) in ("picture", "array") and not os.path.isdir(name))
+
+
+def _project_folder(given: ModelArguments) -> str | None:
+    """The only input but for single pictures, if it is a folder with a cfg or a .data file."""
+    others = [name for name in given.inputs if not is_one_input(name)]
+    return others[0] if len(others) == 1 and _holds_project(others[0], given.dialect) else None
+
+
+def _holds_project(name: str, dialect: str) -> bool:
+    return os.path.isdir(name) and any(own.cfg or own.data for own in bundles_in(name, dialect))
+
+
+def _checkpoint_folders(given: ModelArguments, has_pictures: bool) -> list[str]:
+    """Those that hold weights; but where nothing else gives pictures, one may be there for those."""
+    from darkcli.tools.evaluate.checkpoints import NAME_EACH, checkpoints_in
+
+    found = []
+    for name in given.inputs:
+        if name != "-" and is_missing(name):  # it may be the checkpoints' folder, misspelt
+            raise DarkcliError("there is no such file or folder", file=name)
+        if not os.path.isdir(name):
+            continue
+        if checkpoints_in(name):
+            found.append(name)
+        elif not (pictures_in(name, recursive=True) or _holds_project(name, given.dialect)):
+            message = "this folder holds neither checkpoints nor pictures"
+            raise DarkcliError(message, hint=NAME_EACH, file=name)
+    if has_pictures or len(found) < len(given.inputs):
+        return found
+    return [folder for folder in found if not pictures_in(folder, recursive=True)]

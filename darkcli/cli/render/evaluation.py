@@ -1,22 +1,34 @@
-"""`eval` for people, and as JSON and CSV."""
+"""`eval` for people, with the table of checkpoints and sizes; and as JSON and CSV."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 
-from darkcli.cli.render.evaluation_csv import echo_evaluations_csv
-from darkcli.cli.render.evaluation_ranking import echo_ranking, model_title, score_text
 from darkcli.cli.render.mistakes import echo_mistakes
-from darkcli.cli.render.output import Styled, echo, echo_json, say
+from darkcli.cli.render.numbers import percent
+from darkcli.cli.render.output import Styled, echo, echo_csv, echo_json, say
 from darkcli.cli.render.table import Bar, bars, echo_facts, echo_table, folding, left, right
 from darkcli.common.wording import plural
-from darkcli.tools.evaluate.coco import CocoScores
-from darkcli.tools.evaluate.precision import Counts
-from darkcli.tools.evaluate.records import ClassScores, Evaluation, Ranking
-from darkcli.tools.evaluate.trial import FEW_OBJECTS
+from darkcli.darknet.shape import Shape
+from darkcli.tools.evaluate.ranking import FEW_OBJECTS
+from darkcli.tools.evaluate.records import (
+    BestThreshold,
+    ClassScores,
+    CocoScores,
+    Counts,
+    Evaluation,
+    FailedCheckpoint,
+    Lead,
+    Ranking,
+)
 
 _CONFUSIONS = 3
 _FEW_CLASSES = 10  # more would push a ranking above them off the screen
+
+_MODEL = ["weights", "size", "iterations", "bflops"]
+_CLASS = ["class_id", "name", "objects"]
+_COUNTS = ["hits", "false_alarms", "misses", "precision", "recall", "f1"]
 
 
 def echo_evaluations(ranking: Ranking, form: str, model: Sequence[str]) -> None:
@@ -26,17 +38,17 @@ def echo_evaluations(ranking: Ranking, form: str, model: Sequence[str]) -> None:
         for record in (*evaluations, *failed):
             echo_json(record)
     elif form == "csv":
-        echo_evaluations_csv(evaluations)
+        _echo_csv(evaluations)
     elif len(evaluations) + len(failed) == 1:
         _echo_details(evaluations[0], model)
     elif len(evaluations[0].classes) <= _FEW_CLASSES:
-        echo_ranking(evaluations, failed)
+        _echo_ranking(evaluations, failed)
         echo("")
         _echo_details(evaluations[0], model)
     else:
         _echo_details(evaluations[0], model)
         echo("")
-        echo_ranking(evaluations, failed)
+        _echo_ranking(evaluations, failed)
 
 
 def _echo_details(scores: Evaluation, model: Sequence[str]) -> None:
@@ -147,3 +159,87 @@ def _echo_classes(
             line += [""] if marks else []
         table.append([*line, Bar(length or 0)])
     echo_table([folding("class"), *map(right, headings), *marks, bars()], table)
+
+
+def score_text(score: float | None) -> str:
+    return "-" if score is None else percent(score)
+
+
+def size_text(shape: Shape | None) -> str:
+    return f"{shape.w}x{shape.h}" if shape else ""
+
+
+def model_title(scores: Evaluation) -> str:
+    return scores.results or f"{scores.weights or scores.cfg} at {size_text(scores.input_shape)}"
+
+
+def _echo_ranking(evaluations: Sequence[Evaluation], failed: Sequence[FailedCheckpoint]) -> None:
+    paths = [own.weights or "" for own in evaluations] + [own.weights or "" for own in failed]
+    in_one_folder = len(set(map(os.path.dirname, paths))) == 1
+
+    def name(path: str | None) -> str:
+        return (os.path.basename(path) if path and in_one_folder else path) or "-"
+
+    best = evaluations[0]
+    headings = ["top-1", f"top-{best.top}"] if best.metric == "top" else ["mAP", "best F1"]
+    headings = list(dict.fromkeys(headings))  # k may be 1
+    rows: list[list[object]] = []
+    for own in evaluations:
+        second = own.best.f1 if own.best else own.topk
+        iterations = "-" if own.iterations is None else f"{own.iterations:,}"
+        cells = ["=" if own.same_as else own.rank, name(own.weights), size_text(own.input_shape)]
+        scores = [f"{own.score:.2%}", score_text(second)][: len(headings)]
+        cells += [iterations, f"{own.bflops:.3f}", *scores]
+        style = "bold" if own is best else "dim" if own.same_as else ""
+        rows.append([*(Styled(cell, style) for cell in cells), Bar(own.score)])
+    for lost in failed:
+        cells = ["-", name(lost.weights), size_text(lost.input_shape), "-", "-"]
+        cells += ["failed", "-"][: len(headings)]
+        rows.append([*(Styled(cell, "red") for cell in cells), Bar(0)])
+    numbers = map(right, ["size", "iterations", "BFLOPs", *headings])
+    echo_table([right("#"), folding("weights"), *numbers, bars()], rows)
+    if best.lead:
+        _echo_lead(best.lead)
+
+
+def _echo_lead(lead: Lead) -> None:
+    if round(100 * lead.lead, 2) == 0:
+        say("#1 and #2 are tied")
+        return
+    interval = f"95% interval {100 * lead.low:.2f} to {100 * lead.high:.2f}"
+    if lead.significant:
+        verdict = Styled("more than chance", "green")
+    else:
+        verdict = Styled("which may be chance", "yellow")
+    say(f"#1 leads #2 by {100 * lead.lead:.2f} points ({interval}), ", verdict)
+
+
+def _echo_csv(evaluations: Sequence[Evaluation]) -> None:
+    """For each model and size, a row for all classes together, then one for each."""
+    classifier = evaluations[0].metric == "top"
+    scores = ["top1", "topk"] if classifier else ["ap", "best_thresh", "best_f1"]
+    echo_csv([[*_MODEL, *_CLASS, *scores, *_COUNTS]])
+    for own in evaluations:
+        model = [own.results or own.weights, size_text(own.input_shape), own.iterations, own.bflops]
+        rows = _classifier_rows(own) if classifier else _detector_rows(own)
+        echo_csv([*model, *row] for row in rows)
+
+
+def _detector_rows(own: Evaluation) -> Iterator[list[object]]:
+    yield [None, None, own.objects, own.map, *_best(own.best), *_counts(own.at_thresh)]
+    for row in own.classes:
+        yield [row.class_id, row.name, row.objects, row.ap, *_best(row.best), *_counts(row)]
+
+
+def _classifier_rows(own: Evaluation) -> Iterator[list[object]]:
+    yield [None, None, own.objects, own.top1, own.topk, *_counts(None)]
+    for row in own.classes:
+        yield [row.class_id, row.name, row.objects, row.top1, row.topk, *_counts(row)]
+
+
+def _best(best: BestThreshold | None) -> list[object]:
+    return [best.thresh, best.f1] if best else [None, None]
+
+
+def _counts(counts: Counts | None) -> list[object]:
+    return [getattr(counts, key) if counts else None for key in _COUNTS]

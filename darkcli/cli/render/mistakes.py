@@ -5,19 +5,11 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from darkcli.cli.render.numbers import percent
 from darkcli.cli.render.output import Styled, rich_text, say, terminal
 from darkcli.predict.records import THRESH
-
-if TYPE_CHECKING:
-    from darkcli.tools.evaluate.errors.records import (
-        LabelFault,
-        MissedObject,
-        Mistakes,
-        SizeRecall,
-    )
+from darkcli.tools.evaluate.records import LabelFault, MissedObject, Mistakes, SizeRecall
 
 _LABEL_WIDTH = 13
 _SHOWN = 3  # confusions, pictures, and faults of labels

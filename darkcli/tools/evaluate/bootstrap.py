@@ -6,28 +6,17 @@ A draw is a weight for each picture: how many times it was drawn.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from darkcli.common.records import Record
+from darkcli.predict.boxes import Found
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found, Truth, rows_by_class
-from darkcli.tools.evaluate.matching import match
+from darkcli.tools.evaluate.matching import Truth, by_score, match, rows_by_class
+from darkcli.tools.evaluate.records import Lead
 
 RESAMPLES = 1000
 _SEED = 0
 _COCO_IOUS = np.linspace(0.5, 0.95, 10).tolist()
 _ROWS = 2048  # of weights that are summed at once; so few that the sum fits 16 bits
-
-
-@dataclass(kw_only=True)
-class Lead(Record):
-    lead: float  # in mAP, or in top-1
-    low: float  # 95 in 100 draws give a lead from `low` to `high`
-    high: float
-    significant: bool  # the whole interval is above 0
-    resamples: int
 
 
 def lead(
@@ -61,7 +50,7 @@ def _near_coco_map(truth: Truth, found: Found, weights: Array) -> Array:
     objects, kept = _objects(truth, weights), []
     by_class = rows_by_class(found.class_id, max(objects) + 1)
     for class_id, counts in objects.items():
-        kept.append(_by_score(found, by_class[class_id])[: 100 + 10 * int(counts[0])].copy())
+        kept.append(by_score(found, by_class[class_id])[: 100 + 10 * int(counts[0])].copy())
     found = found.take(np.concatenate(kept))
     sums = np.mean([summed_aps(truth, found, weights, iou, 0) for iou in _COCO_IOUS], axis=0)
     return np.asarray(sums / np.maximum(sum(counts > 0 for counts in objects.values()), 1))
@@ -90,13 +79,9 @@ def summed_aps(truth: Truth, found: Found, weights: Array, iou: float, points: i
     by_class = rows_by_class(found.class_id, int(truth.class_id.max(initial=0)) + 1)
     for class_id, objects in _objects(truth, weights).items():
         rows = by_class[class_id]
-        rows = _by_score(found, rows[~matches.ignored[rows]])
+        rows = by_score(found, rows[~matches.ignored[rows]])
         total += _ap(found.picture[rows], matches.hit[rows], objects, weights, points)
     return total
-
-
-def _by_score(found: Found, rows: Array) -> Array:
-    return np.asarray(rows[np.argsort(-found.score[rows], kind="stable")])
 
 
 def _objects(truth: Truth, weights: Array) -> dict[int, Array]:

@@ -2,39 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from darkcli.common.progress import tracked
-from darkcli.common.records import Record
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Split
-from darkcli.predict.boxes import to_coco, to_corners
+from darkcli.predict.boxes import Found, to_coco, to_corners
 from darkcli.predict.formats import image_id_of
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found, rows_by_class
+from darkcli.tools.evaluate.matching import rows_by_class
+from darkcli.tools.evaluate.records import CocoScores
 
 _MOST_BOXES = 100  # of one class in one picture
-
-
-@dataclass(kw_only=True)
-class CocoScores(Record):
-    """Means over the classes that have objects. None where no object has the size in question."""
-
-    ap: float | None
-    ap50: float | None
-    ap75: float | None
-    ap_small: float | None
-    ap_medium: float | None
-    ap_large: float | None
-    ar1: float | None
-    ar10: float | None
-    ar100: float | None
-    ar_small: float | None
-    ar_medium: float | None
-    ar_large: float | None
 
 
 class _Objects(NamedTuple):

@@ -2,16 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.predict.boxes import overlap
+from darkcli.dataset.records import LabelledPicture
+from darkcli.predict.boxes import Found, overlap, to_corners
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found, Truth
-from darkcli.tools.evaluate.nearby import PAIRS, nearby
 
 _FEW = 128  # objects of a group, up to which trying each is quicker than a search
+
+PAIRS = 2**18  # of a detection and an object, whose overlaps are held at once
+
+
+class Truth(NamedTuple):
+    """The labelled objects of a split, in the same terms as `Found`."""
+
+    picture: Array
+    class_id: Array
+    box: Array
+    counted: Array  # false for a difficult object or a crowd, which need not be found
+
+    @classmethod
+    def of(cls, pictures: Sequence[LabelledPicture]) -> Truth:
+        counts = [len(picture.class_ids) for picture in pictures]
+        return cls(
+            np.repeat(np.arange(len(pictures)), counts),
+            np.concatenate([picture.class_ids for picture in pictures]),
+            np.concatenate([picture.boxes for picture in pictures]).astype(np.float32),
+            np.concatenate([picture.counted for picture in pictures]),
+        )
 
 
 class Matches(NamedTuple):
@@ -29,12 +50,17 @@ def match(truth: Truth, found: Found, iou: float) -> Matches:
     """
     rows, overlaps = nearest_objects(truth, found, truth.counted)
     picked = np.where(overlaps > iou, rows, -1)
-    pickers = np.flatnonzero(picked >= 0)
-    pickers = pickers[np.argsort(-found.score[pickers], kind="stable")]
     hit = np.zeros(len(picked), bool)
-    hit[pickers[np.unique(picked[pickers], return_index=True)[1]]] = True
+    hit[best_for_each(picked, found.score, picked >= 0)] = True
     on_uncounted = nearest_objects(truth, found, ~truth.counted)[1] > iou
     return Matches(hit, (picked < 0) & on_uncounted, picked)
+
+
+def best_for_each(targets: Array, scores: Array, among: Array) -> Array:
+    """Of the detections that `among` masks, the row of the best that aims at each object."""
+    rows = np.flatnonzero(among)
+    rows = rows[np.argsort(-scores[rows], kind="stable")]
+    return np.asarray(rows[np.unique(targets[rows], return_index=True)[1]])
 
 
 def nearest_objects(
@@ -49,7 +75,7 @@ def nearest_objects(
     keys = keys[objects]
     rows, best = np.full(len(found.score), -1, np.int32), np.zeros(len(found.score), np.float32)
     for first in range(0, len(rows), PAIRS):
-        part = Found(*(column[first : first + PAIRS] for column in found))
+        part = found.take(slice(first, first + PAIRS))
         wanted = _groups(part, any_class)
         starts = np.searchsorted(keys, wanted)
         counts = np.searchsorted(keys, wanted, "right") - starts
@@ -83,3 +109,37 @@ def overlaps_of(objects: Array, boxes: Array) -> Array:
 def _groups(boxes: Truth | Found, any_class: bool) -> Array:
     pictures = boxes.picture.astype(np.int64)
     return pictures if any_class else pictures * 2**32 + boxes.class_id
+
+
+def nearby(
+    truth: Truth, found: Found, objects: Array, rows: Array
+) -> Iterator[tuple[Array, Array]]:
+    """The `rows` of `found` in parts, each with those `objects` of `truth` that it may touch.
+
+    A crowd of detections is halved again and again, by the edge in which they differ most, and
+    each half keeps the objects within its bounds, in their order. One that has none is left out.
+    """
+    if not len(objects) or not len(rows):
+        return
+    if len(objects) * len(rows) <= PAIRS or len(rows) == 1:
+        yield objects, rows
+        return
+    theirs = to_corners(truth.box[objects])
+    ours = np.nan_to_num(to_corners(found.box[rows]))
+    edge = np.ptp(np.clip(ours, 0, 1), axis=0).argmax()
+    for half in np.array_split(np.argsort(ours[:, edge]), 2):
+        low, high = ours[half, :2].min(axis=0), ours[half, 2:].max(axis=0)
+        within = ((theirs[:, :2] < high) & (theirs[:, 2:] > low)).all(axis=1)
+        yield from nearby(truth, found, objects[within], rows[half])
+
+
+def rows_by_class(class_ids: Array, count: int) -> list[Array]:
+    """For each of at least `count` classes, its rows in their order."""
+    sizes = np.bincount(class_ids, minlength=count)
+    rows = np.argsort(class_ids.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    return np.split(rows, np.cumsum(sizes)[:-1])
+
+
+def by_score(found: Found, rows: Array) -> Array:
+    """These rows, by falling score."""
+    return np.asarray(rows[np.argsort(-found.score[rows], kind="stable")])

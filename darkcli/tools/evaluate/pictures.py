@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
 
@@ -20,9 +20,11 @@ from darkcli.draw.folders import DrawingFolder, mirroring
 from darkcli.errors import DarkcliError, InputError, note, warn
 from darkcli.model.base import Model
 from darkcli.project.data_file import DataFile, read_data
-from darkcli.project.kinds import kind_of
-from darkcli.project.names import given_names
-from darkcli.project.record import DatasetSource
+from darkcli.project.kinds import file_type
+from darkcli.project.label_paths import any_label_file
+from darkcli.project.names import read_class_names
+from darkcli.project.pictures import pictures_in
+from darkcli.project.record import Project
 from darkcli.project.splits import list_of
 from darkcli.tools.evaluate.records import FailedPicture
 
@@ -93,26 +95,32 @@ class Pictures:
 
 def data_file(*sources: object) -> DataFile | None:
     """The first of these that is the path of a .data file."""
-    paths = (path for path in map(path_of, sources) if path and kind_of(path) == "data")
+    paths = (path for path in map(path_of, sources) if path and file_type(path) == "data")
     return next(map(read_data, paths), None)
 
 
+def has_labels(project: Project) -> bool:
+    """Whether the project of a folder has any labelled pictures."""
+    if project.data or project.labels or not project.folder:
+        return project.source is not None
+    return any(map(any_label_file, pictures_in(project.folder, recursive=True)))
+
+
 def open_pictures(
-    model: Model | None,
-    source: DatasetSource | Dataset,
-    labels: PathLike | None,
-    names: PathLike | None,
-    split: str | None,
-    data: DataFile | None,
+    model: Model | None, source: Project | Dataset, split: str | None, data: DataFile | None
 ) -> Pictures:
-    keys = None if isinstance(source, Dataset) else _keys_in_paths(model, data)
-    dataset = dataset_for(model, source, labels, keys or names, split, prefer="valid")
+    """`data` is the source's .data file, or one that was given only for its names."""
+    shown: Names = ()
+    if isinstance(source, Project) and data and (keys := _names_in_paths(model, data)):
+        shown = source.names.names or read_class_names(data.path).names
+        source = replace(source, names=read_class_names(keys))
+    dataset = dataset_for(model, source, split=split, prefer="valid")
     _require_fitting(dataset, model)
     (own,) = dataset.splits
     unlabelled = sum(picture.label_file is None for picture in own.pictures)
-    pictures = Pictures(dataset.names, own, unlabelled)
-    if keys and len(shown := given_names(names or (data and data.path))) == len(dataset.names):
-        pictures.names = shown
+    pictures = Pictures(
+        shown if len(shown) == len(dataset.names) else dataset.names, own, unlabelled
+    )
     if not pictures.objects:
         raise _no_objects(own, dataset.has_boxes, unlabelled)
     if unlabelled and not dataset.has_boxes:
@@ -123,12 +131,16 @@ def open_pictures(
     elif unlabelled:
         note("as in Darknet, every box in a picture without labels counts as a false alarm")
     pictures.trained = _count_trained(pictures.split, data)
-    if data and not isinstance(source, Dataset) and dataset.has_boxes:
-        _warn_of_unused_difficult(source, data)
+    # `difficult=` goes line for line with `valid=`, so it cannot serve other pictures.
+    if data and "difficult" in data.entries and dataset.has_boxes and not dataset.project.data:
+        warn(
+            f"difficult= in {data.path} is used only when that file gives the pictures, "
+            "so boxes on those objects count as false alarms"
+        )
     return pictures
 
 
-def _keys_in_paths(model: Model | None, data: DataFile | None) -> Path | None:
+def _names_in_paths(model: Model | None, data: DataFile | None) -> Path | None:
     """A classifier's .data file may have `labels` for the paths, and other `names` for people."""
     classifier = model and not model.network.finds_boxes
     if classifier and data and {"labels", "names"} <= data.entries.keys():
@@ -160,16 +172,7 @@ def _no_objects(split: Split, has_boxes: bool, unlabelled: int) -> DarkcliError:
 
 def _from_coco_file(split: Split) -> bool:
     """Such a file lists its negatives too, so a picture that it lacks is none."""
-    return any((picture.label_file or "").lower().endswith(".json") for picture in split.pictures)
-
-
-def _warn_of_unused_difficult(source: DatasetSource, data: DataFile) -> None:
-    """`difficult=` goes line for line with `valid=`, so it cannot serve other pictures."""
-    if "difficult" in data.entries and not data_file(source):
-        warn(
-            f"difficult= in {data.path} is used only when that file gives the pictures, "
-            "so boxes on those objects count as false alarms"
-        )
+    return any(file_type(picture.label_file) == "json" for picture in split.pictures)
 
 
 def _count_trained(split: Split, data: DataFile | None) -> int:

@@ -1,131 +1,215 @@
-"""Several checkpoints and input sizes, scored on the same pictures and ranked."""
+"""Models scored on the same pictures and ranked, and the closer look that the best one gets."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
-from concurrent.futures import Executor
 from dataclasses import replace
+from typing import Any, NamedTuple
 
-from darkcli.batch import Workers
+import numpy as np
+
 from darkcli.common.files import PathLike, path_of
+from darkcli.common.wording import listed, plural
+from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
+from darkcli.dataset.reading import dataset_project
 from darkcli.dataset.records import Dataset
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, warn
-from darkcli.model import as_model
 from darkcli.model.base import Model
+from darkcli.predict.boxes import Found
 from darkcli.project.record import DatasetSource
-from darkcli.tools.evaluate.checkpoints import find_checkpoints, fingerprint, iterations_of
-from darkcli.tools.evaluate.models import models_to_rank
-from darkcli.tools.evaluate.pictures import Pictures, data_file, open_pictures
-from darkcli.tools.evaluate.records import Evaluation, FailedCheckpoint, Ranking
-from darkcli.tools.evaluate.scoring import Scoring, scoring_for, usual_fit
-from darkcli.tools.evaluate.trial import Trial, examine, lead_over, run_trial
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.bootstrap import lead, lead_of_hits
+from darkcli.tools.evaluate.checkpoints import (
+    fingerprint,
+    iterations_of,
+    models_to_rank,
+)
+from darkcli.tools.evaluate.matching import Truth
+from darkcli.tools.evaluate.mistakes import analyse
+from darkcli.tools.evaluate.pictures import data_file, open_pictures
+from darkcli.tools.evaluate.records import (
+    ClassName,
+    Evaluation,
+    FailedCheckpoint,
+    Lead,
+    Ranking,
+)
+from darkcli.tools.evaluate.results import read_results
+from darkcli.tools.evaluate.running import classify_all, detect_all
+from darkcli.tools.evaluate.scores import score_answers, score_detections, true_classes
+from darkcli.tools.evaluate.scoring import scoring_for, usual_fit
+from darkcli.tools.evaluate.verdicts import draw_verdicts
+
+FEW_OBJECTS = 10  # with fewer, one object moves a class's score by over a tenth
 
 
-def rank_checkpoints(
-    model: Model | PathLike,
-    dataset: DatasetSource | Dataset,
-    checkpoints: PathLike | Iterable[PathLike] | None = None,
-    *,
-    sizes: Iterable[Size] | None = None,
-    labels: PathLike | None = None,
-    names: PathLike | None = None,
-    split: str | None = None,
-    metric: str | None = None,
-    iou: float | None = None,
-    points: int | None = None,
-    thresh: float | None = None,
-    top: int | None = None,
-    fit: str | None = None,
-    draw: PathLike | None = None,
-    tile: int | None = None,
-    jobs: int | None = None,
-    executor: Executor | None = None,
-    overwrite: bool = False,
-) -> Ranking:
-    """`evaluate` each of the checkpoints at each of the sizes, and put the best first.
+class ModelRun(NamedTuple):
+    evaluation: Evaluation
+    answers: Found | Array  # a detector's detections, or a classifier's likeliest classes
 
-    `model` gives the cfg and how to run it, so its path will do. `checkpoints` is weights files and
-    folders of them, and `sizes` is as `size` for `load`; either defaults to the model's own.
-    Exported .onnx files may be among the checkpoints; each keeps its own size, fit and NMS.
-    Only the best gets `errors`, `lead` and drawings. One that fails does not stop the others.
+
+class Evaluator:
+    """Checks the options and reads the labels at once, so that nothing is refused after a long run.
+
+    The parameters are those of `rank_checkpoints`, and `rules` are for `scoring_for`. `data` is a
+    .data file to consult if no other is given. Without a `model`, only `score_stored` will do.
     """
-    model = as_model(model)
-    paths = None if checkpoints is None else find_checkpoints(checkpoints)
-    models = models_to_rank(model, paths, sizes)
-    data = data_file(dataset, names, model.given_names)
-    scoring = scoring_for(
-        model.network,
-        data,
-        metric=metric,
-        iou=iou,
-        points=points,
-        thresh=thresh,
-        top=top,
-        fit=fit,
-        draw=draw,
-        tile=tile,
-        workers=Workers(jobs, executor),
-    )
-    pictures = open_pictures(model, dataset, labels, names, split, data)
-    pictures.prepare_drawing(draw, overwrite)
-    return rank(models, pictures, scoring, fit)[0]
 
+    def __init__(
+        self,
+        model: Model | None,
+        dataset: DatasetSource | Dataset,
+        checkpoints: list[str] | None = None,
+        sizes: Iterable[Size] | None = None,
+        *,
+        labels: PathLike | None,
+        names: PathLike | None,
+        split: str | None,
+        draw: PathLike | None = None,
+        overwrite: bool = False,
+        data: PathLike | None = None,
+        **rules: Any,
+    ) -> None:
+        self._models = models_to_rank(model, checkpoints, sizes) if model else iter([])
+        self._may_repeat = len(checkpoints or ()) > 1
+        self._fit = rules["fit"]  # None for each model's own
+        network = model.network if model else None
+        cfg = network.document.path if isinstance(network, Network) else None
+        project = dataset_project(dataset, cfg, labels, names)
+        self.source = dataset if isinstance(dataset, Dataset) else project
+        data_keys = project.data or data_file(names, model and model.given_names, data)
+        self.scoring = scoring_for(network, data_keys, draw=draw, **rules)
+        self.pictures = open_pictures(model, self.source, split, data_keys)
+        self.pictures.prepare_drawing(draw, overwrite)
 
-def rank(
-    models: Iterable[Model],
-    pictures: Pictures,
-    scoring: Scoring,
-    fit: str | None,
-) -> tuple[Ranking, Trial]:
-    """Also the best one's trial, which has its answers. `fit` is None for each model's own."""
-    ranking, leaders = _run_each(models, pictures, scoring, fit)
-    if len(leaders) == 2:
-        leaders[0].evaluation.lead = lead_over(leaders[0], leaders[1], pictures, scoring)
-    examine(leaders[0], pictures, scoring)
-    return ranking, leaders[0]
+    def score_stored(self, results: PathLike) -> Evaluation:
+        pictures, is_coco = self.pictures, self.scoring.metric == "coco"
+        found = read_results(results, pictures.split, pictures.names, clip=is_coco)
+        evaluation = score_detections(pictures, found, self.scoring)
+        evaluation.results = os.fspath(results)
+        self._examine(ModelRun(evaluation, found))
+        return evaluation
 
+    def rank(self) -> tuple[Ranking, ModelRun]:
+        """Also the best one's run, which has its answers."""
+        ranking, leaders = self._run_each()
+        if len(leaders) == 2:
+            leaders[0].evaluation.lead = self._lead(*leaders)
+        self._examine(leaders[0])
+        return ranking, leaders[0]
 
-def _run_each(
-    models: Iterable[Model], pictures: Pictures, scoring: Scoring, fit: str | None
-) -> tuple[Ranking, list[Trial]]:
-    """Also the two best trials. The others' detections are let go, to save memory."""
-    ran: dict[object, Evaluation] = {}
-    copies: dict[object, list[Evaluation]] = {}
-    leaders: list[Trial] = []
-    failed, errors = [], []
-    for model in models:
-        network, path = model.network, model.path
-        try:
-            key: object = path and fingerprint(path, network), network.input_shape
-            if key in ran:
-                copy = replace(ran[key], weights=path_of(path), same_as=ran[key].weights)
-                copy.iterations = iterations_of(path, network)
-                copies[key].append(copy)
+    def _run_each(self) -> tuple[Ranking, list[ModelRun]]:
+        """Also the two best runs. The others' detections are let go, to save memory."""
+        groups: dict[object, list[Evaluation]] = {}  # the one that was run, and then its copies
+        leaders: list[ModelRun] = []
+        failed, errors = [], []
+        for model in self._models:
+            network, path = model.network, model.path
+            try:
+                key = path and self._may_repeat and fingerprint(path, network), network.input_shape
+                if key in groups:
+                    first = groups[key][0]
+                    copy = replace(first, weights=path_of(path), same_as=first.weights)
+                    copy.iterations = iterations_of(path, network)
+                    groups[key].append(copy)
+                    continue
+                leaders.append(self._run(model, is_first=not groups))
+            except DarkcliError as error:
+                shape, message = network.input_shape, error.headline
+                failed.append(
+                    FailedCheckpoint(weights=path_of(path), input_shape=shape, error=message)
+                )
+                errors.append(error.with_traceback(None))
                 continue
-            own = scoring._replace(fit=fit or usual_fit(network))
-            leaders.append(run_trial(model, pictures, own, first=not ran))
-        except DarkcliError as error:
-            shape, message = network.input_shape, error.headline
-            failed.append(FailedCheckpoint(weights=path_of(path), input_shape=shape, error=message))
-            errors.append(error.with_traceback(None))
-            continue
-        ran[key], copies[key] = leaders[-1].evaluation, []
-        leaders = sorted(leaders, key=lambda trial: _merit(trial.evaluation))[:2]
-    if not ran:
-        raise errors[0]
-    for problem in errors:
-        warn(f"not ranked: {problem}")
+            groups[key] = [leaders[-1].evaluation]
+            leaders = sorted(leaders, key=lambda run: _merit(run.evaluation))[:2]
+        if not groups:
+            raise errors[0]
+        for problem in errors:
+            warn(f"not ranked: {problem}")
 
-    evaluations = []
-    for place, key in enumerate(sorted(ran, key=lambda key: _merit(ran[key])), 1):
-        for evaluation in [ran[key], *copies[key]]:
-            evaluation.rank = place
-            evaluations.append(evaluation)
-    return Ranking(evaluations=evaluations, failed=failed), leaders
+        evaluations = []
+        for place, group in enumerate(sorted(groups.values(), key=lambda own: _merit(own[0])), 1):
+            for evaluation in group:
+                evaluation.rank = place
+                evaluations.append(evaluation)
+        return Ranking(evaluations=evaluations, failed=failed), leaders
+
+    def _run(self, model: Model, is_first: bool) -> ModelRun:
+        """Only the first model may pass over a picture, so that all are scored on the same ones."""
+        network, pictures = model.network, self.pictures
+        scoring = self.scoring._replace(fit=self._fit or usual_fit(network))
+        model.check_names(pictures.names)
+        iterations = iterations_of(model.path, network)
+        run = detect_all if network.finds_boxes else classify_all
+        (answers,), errors = run([model], pictures.split, scoring)
+        if errors and not is_first:
+            error = next(iter(errors.values()))
+            raise DarkcliError(error.headline, hint=error.hint, file=model.path)
+        pictures.leave_out(errors)
+        if isinstance(answers, Found):
+            scores = score_detections(pictures, answers, scoring)
+        else:
+            scores = score_answers(pictures, answers)
+        evaluation = replace(
+            scores,
+            **model.about(),
+            input_shape=network.input_shape,
+            fit=scoring.fit,
+            tile=scoring.tile,
+            iterations=iterations,
+            bflops=network.flops / 1e9,
+        )
+        return ModelRun(evaluation, answers)
+
+    def _lead(self, best: ModelRun, second: ModelRun) -> Lead:
+        ours, theirs, split = best.answers, second.answers, self.pictures.split
+        if isinstance(ours, Found) and isinstance(theirs, Found):
+            difference = best.evaluation.score - second.evaluation.score
+            return lead(
+                Truth.of(split.pictures),
+                ours,
+                theirs,
+                len(self.pictures.names),
+                len(split.pictures),
+                iou=self.scoring.iou,
+                points=self.scoring.points,
+                coco_lead=difference if self.scoring.metric == "coco" else None,
+            )
+        truth = true_classes(split)
+        return lead_of_hits(np.asarray(ours)[:, 0] == truth, np.asarray(theirs)[:, 0] == truth)
+
+    def _examine(self, run: ModelRun) -> None:
+        """Add where it errs to its evaluation, and warn of its classes."""
+        (evaluation, found), pictures, scoring = run, self.pictures, self.scoring
+        if isinstance(found, Found):
+            boxes = pictures.split, pictures.names, Truth.of(pictures.split.pictures), found
+            iou, thresh, shape = scoring.iou, scoring.thresh, evaluation.input_shape
+            canvas = shape.area if shape else None
+            evaluation.errors = analyse(
+                *boxes, iou=iou, thresh=thresh, canvas=canvas, fit=evaluation.fit, tile=scoring.tile
+            )
+            if pictures.drawings:
+                draw_verdicts(*boxes, pictures.drawings, iou=iou, thresh=thresh)
+        _warn_of_classes(evaluation)
 
 
 def _merit(evaluation: Evaluation) -> tuple[float, bool, float]:
     """The least is the best. Of equal scores, weights beat their export, and then the cheaper."""
     return -evaluation.score, is_exported(evaluation.weights), evaluation.bflops or 0.0
+
+
+def _warn_of_classes(evaluation: Evaluation) -> None:
+    noun = "picture" if evaluation.metric == "top" else "object"
+    names = [str(ClassName(row.class_id, row.name)) for row in evaluation.classes]
+    rows = sorted(evaluation.classes, key=lambda row: -row.objects)
+    if few := [names[row.class_id] for row in rows if 0 < row.objects < FEW_OBJECTS]:
+        warn(f"too few {noun}s to judge, under {FEW_OBJECTS} each: {listed(few)}")
+    if dead := [row for row in rows if row.works is False]:
+        found = [f"{names[row.class_id]} ({row.hits:,} of {row.objects:,} found)" for row in dead]
+        count = plural(len(dead), "class does", "classes do")
+        where = "" if evaluation.thresh is None else f" at a threshold of {evaluation.thresh:g}"
+        warn(f"{count} not work{where}: {listed(found, limit=4)}")

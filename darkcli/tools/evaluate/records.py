@@ -1,15 +1,171 @@
-"""What `evaluate` and `rank_checkpoints` return. Scores run from 0 to 1."""
+"""What `evaluate` and `rank_checkpoints` return, from the parts to the whole.
+
+Scores run from 0 to 1. Boxes are centre and size as fractions of the upright picture.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
 from darkcli.common.records import ONLY_IF_SET, Record
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.shape import Shape
-from darkcli.tools.evaluate.bootstrap import Lead
-from darkcli.tools.evaluate.coco import CocoScores
-from darkcli.tools.evaluate.errors.records import Confusion, Mistakes
-from darkcli.tools.evaluate.precision import BestThreshold, Counts, Curve
+from darkcli.project.names import name_of
+
+
+@dataclass(kw_only=True)
+class Counts(Record):
+    """What is right and wrong among the answers that are kept. A ratio of nothing is None."""
+
+    hits: int
+    false_alarms: int
+    misses: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+    @classmethod
+    def of(cls, hits: int, kept: int, objects: int) -> Counts:
+        return cls(
+            hits=hits,
+            false_alarms=kept - hits,
+            misses=objects - hits,
+            precision=hits / kept if kept else None,
+            recall=hits / objects if objects else None,
+            f1=2 * hits / (kept + objects) if objects else None,
+        )
+
+
+@dataclass(kw_only=True)
+class BestThreshold(Counts):
+    thresh: float  # the scores above it give the best F1
+
+
+@dataclass(kw_only=True)
+class Curve(Record):
+    """Points by rising recall, each with the best precision that goes with at least that recall."""
+
+    recall: list[float]
+    precision: list[float]
+    score: list[float]  # of the detection with which the recall is reached
+
+
+@dataclass(kw_only=True)
+class Lead(Record):
+    lead: float  # in mAP, or in top-1
+    low: float  # 95 in 100 draws give a lead from `low` to `high`
+    high: float
+    significant: bool  # the whole interval is above 0
+    resamples: int
+
+
+@dataclass(kw_only=True)
+class CocoScores(Record):
+    """Means over the classes that have objects. None where no object has the size in question."""
+
+    ap: float | None
+    ap50: float | None
+    ap75: float | None
+    ap_small: float | None
+    ap_medium: float | None
+    ap_large: float | None
+    ar1: float | None
+    ar10: float | None
+    ar100: float | None
+    ar_small: float | None
+    ar_medium: float | None
+    ar_large: float | None
+
+
+@dataclass
+class ErrorCost(Record):
+    """Over all detections, whatever the threshold."""
+
+    kind: str  # wrong_class, loose_box, both, duplicate, background or missed
+    count: int
+    cost: float  # what the mean AP of the classes with objects would gain without this kind
+
+
+@dataclass
+class ClassName(Record):
+    class_id: int
+    name: str | None
+
+    @classmethod
+    def of(cls, names: Names, class_id: int) -> ClassName:
+        return cls(int(class_id), name_of(names, class_id))
+
+    def __str__(self) -> str:
+        return self.name or f"class {self.class_id}"
+
+
+@dataclass
+class Confusion(Record):
+    """Objects that were missed, though a box of another class lies on them."""
+
+    labelled: ClassName
+    detected: ClassName
+    count: int
+
+
+@dataclass
+class SizeRecall(Record):
+    """Of the objects whose longer side, in pixels of the network's input, is in a band."""
+
+    least: int
+    under: int | None
+    objects: int
+    found: int
+    recall: float
+
+
+@dataclass
+class PictureErrors(Record):
+    picture: str
+    label_file: str | None
+    objects: int
+    missed: int
+    false_alarms: int
+
+
+@dataclass(kw_only=True)
+class Place(Record):
+    picture: str
+    label_file: str | None
+    xywhn: list[float]
+    at: tuple[int, int] | None  # the centre in pixels; None if the picture cannot be read
+
+
+@dataclass(kw_only=True)
+class LabelFault(Place):
+    """A confident box with no label, or on a label of another class, whose box is then given."""
+
+    labelled: ClassName | None
+    detected: ClassName
+    confidence: float
+
+
+@dataclass(kw_only=True)
+class MissedObject(Place):
+    labelled: ClassName
+
+
+@dataclass(kw_only=True)
+class Mistakes(Record):
+    iou: float
+    thresh: float  # at which everything but `kinds` and `label_faults` is counted
+    kinds: list[ErrorCost]  # the costliest first
+    confusions: list[Confusion]  # the commonest first
+    # A row for each labelled class and a column for each detected one, and last of each, "nothing".
+    # None for over 1,000 classes.
+    confusion_matrix: list[list[int]] | None
+    sizes: list[SizeRecall] | None  # None if the network's input is not known
+    worst_pictures: list[PictureErrors]
+    label_faults: list[LabelFault]  # the likeliest first
+    label_fault_count: int  # of which only the first are listed
+    example_miss: MissedObject | None  # one to ask `why` about
+    advice: str
+    suggested_tile: int | None = field(default=None, metadata=ONLY_IF_SET)  # for small misses
 
 
 @dataclass(kw_only=True)

@@ -1,11 +1,19 @@
-"""What `check` says of the model's files, and the cfg's lines to show it beside."""
+"""What `check` says of the model's files, and the cfg's lines to show it beside.
+
+The author's folders are taken out of both. A path with blanks has no end that can be seen. So it
+is hidden up to something that is sure to end it, such as `/my.cfg`, or else with all that follows.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from darkcli.common.files import PathLike
+from darkcli.common.files import PathLike, path_of
+from darkcli.common.paths import file_name
+from darkcli.common.wording import short
 from darkcli.darknet.cfg.document import Document
 from darkcli.errors import DarkcliError
 from darkcli.model.darknet import DarknetModel
@@ -15,13 +23,27 @@ from darkcli.project.kinds import is_archive
 from darkcli.tools.check.model import ModelCheck
 from darkcli.tools.check.records import Diagnostic
 from darkcli.tools.check.subject import Setting
-from darkcli.tools.report.folders import FolderHider
-from darkcli.tools.report.page import Facts, first_within
-from darkcli.tools.report.words import file_text
+from darkcli.tools.report.page import LONGEST_LINE, Facts, file_text, first_within, line_text
 
 _RANKS = ["error", "warning", "note"]
 _MOST_LINES, _LINES_BYTES = 20_000, 500_000
 _MOST_FINDINGS, _FINDINGS_BYTES = 500, 200_000
+
+_HIDDEN = "…"
+_ENDINGS = "cfg|weights|backup|names|labels|list|data|tree|map|txt|json|ya?ml|npz|npy|png|jpe?g"
+_PART = r"""[^\s/\\'"`=,;:()<>]+"""  # of a path
+_FILE = rf"[^\s/\\]+\.(?i:{_ENDINGS}|conv\.\d+)"  # ann.lee is a folder
+_START = r"(?<![\w/\\.…)-])(?!(?<=http:)//|(?<=https:)//|(?<=<)/\w+>)"  # in no word, URL or tag
+_ROOT = (
+    rf"(?:{_START}(?:[A-Za-z]:|~[\w.-]*|\.\.?|…|\$\w+|file:)?"
+    r"|(?<![\x00-\x7f])(?:~\w*|(?=/[A-Za-z]+/|\\\\)))"  # Chinese puts no blank before a path
+    r"(?=[/\\]+[^\s/\\])(?!/\d[^/\\]*$)"  # `416 / 32` and `416 /32` are sums
+)
+_LAST = r"(?![^/\\]*[^\s/\\=:][/\\])"  # the next slash, if there is one, starts another path
+_RELATIVE = re.compile(rf"{_START}(?:{_PART}[/\\])+{_PART}")
+_DEEP = re.compile(r"[/\\][^\W\d].*[/\\]")  # `from/home/AnnLee`, as Darknet drops a line's blanks
+_PLAIN = re.compile(r"[A-Za-z0-9_~-]*:?|\.+")  # a folder's name that needs no help
+_BEFORE_FOLDER = "(?:(?<=started in )|(?<=works from )|(?<=backup=))"  # in `check`'s messages
 
 
 def diagnose(model: DarknetModel, data: PathLike | None) -> list[Diagnostic]:
@@ -67,3 +89,68 @@ def cfg_facts(document: Document, diagnostics: Sequence[Diagnostic], hide: Folde
         "findings": first_within(findings, _FINDINGS_BYTES),
         "finding_counts": {rank: sum(d.severity == rank for d in diagnostics) for rank in _RANKS},
     }
+
+
+class FolderHider:
+    """Turns `/home/ann/my.cfg` into `…/my.cfg`, and a folder alone into `…`.
+
+    The names in `paths` show where a path ends in a message, so that the rest of it is kept, and
+    where a relative path starts.
+    """
+
+    def __init__(self, paths: Iterable[object]) -> None:
+        self._folders = {_HIDDEN}
+        files: set[str] = set()
+        for path in filter(None, map(path_of, [os.curdir, *paths])):
+            for spelling in (path, os.path.abspath(path)):
+                *parents, last = re.split(r"[/\\]", spelling)
+                self._folders.update(parents)
+                is_file = re.search(rf"{_FILE}$", last[-20:]) and not os.path.isdir(path)
+                (files if is_file else self._folders).add(last)
+        odd = _one_of(name for name in self._folders if not _PLAIN.fullmatch(name))
+        known = _one_of(self._folders - {"", ".", ".."})
+        self._by_name = re.compile(
+            rf"(?<!\w){odd}(?=[/\\])|(?<=[/\\]){odd}(?!\.?\w)|{_BEFORE_FOLDER}{known}(?!\.?\w)"
+        )
+        file = rf"(?P<file>{_one_of(files)}|{_FILE})"
+        self._in_line = _rooted(file + _LAST)
+        self._in_message = _rooted(rf"(?:{known}|(?=,)|[^/\\]*\.\.\.(?=\s)){_LAST}|{file}")
+
+    def line(self, text: str) -> str:
+        """Of a cfg, whose comments may hold any path at all."""
+        return self._hide(self._in_line, text)
+
+    def message(self, text: str) -> str:
+        return self._hide(self._in_message, text)
+
+    def _hide(self, rooted: re.Pattern[str], text: str) -> str:
+        # The patterns take quadratic time, so the text is cut first.
+        text = self._by_name.sub(_HIDDEN, short(text, 2 * LONGEST_LINE))
+        text = rooted.sub(lambda found: _hidden(found["file"]), text)
+        return line_text(_RELATIVE.sub(lambda found: self._relative(found[0]), text))
+
+    def _relative(self, path: str) -> str:
+        """It may be no path at all, as in `batch/subdivisions`."""
+        name = file_name(path)
+        if path.startswith(_HIDDEN):
+            return path  # it is done
+        if re.fullmatch(rf"{_FILE}\.?", name):
+            return _hidden(name)
+        is_folder = _HIDDEN in path or _DEEP.search(path) or name.rstrip(".") in self._folders
+        return _HIDDEN if is_folder else path
+
+
+def _rooted(last_name: str) -> re.Pattern[str]:
+    """A path up to such a name; or else to the quote that closes it, or to the end of the text."""
+    ended = rf".*?[/\\](?:{last_name})(?![\w/\\-]|\.\w)"
+    quoted = r'(?<=").*(?=")|(?<=`).*(?=`)'
+    return re.compile(rf"(?={_ROOT})(?:{ended}|{quoted}|.*)", re.DOTALL)
+
+
+def _hidden(file: str | None) -> str:
+    return f"{_HIDDEN}/{file}" if file else _HIDDEN
+
+
+def _one_of(names: Iterable[str]) -> str:
+    """With no names it matches nothing."""
+    return "(?:{})".format("|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)")

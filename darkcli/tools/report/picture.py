@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from os.path import isdir
 from typing import NamedTuple
 
 import numpy as np
@@ -20,16 +19,13 @@ from darkcli.predict.decoding import score_gradient
 from darkcli.predict.detect import as_detections, find_candidates, survivors
 from darkcli.predict.outputs import require_finite
 from darkcli.predict.records import NMS
-from darkcli.project.kinds import PICTURE_SUFFIXES
 from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.tensor import Array
 from darkcli.tools.explain.saliency import Heatmap
 from darkcli.tools.explain.targets import layer_target, prediction_target
 from darkcli.tools.explain.trace import plan, trace
-from darkcli.tools.report.images import address_within, shrunk
-from darkcli.tools.report.maps import feature_maps
-from darkcli.tools.report.page import Facts
-from darkcli.tools.report.words import class_text, file_text
+from darkcli.tools.report.images import address_within, feature_maps, shrunk
+from darkcli.tools.report.page import Facts, class_text, file_text
 
 _SCORES = 2000  # above the threshold; untrained weights put a million there
 _CLASSES = 5
@@ -140,8 +136,3 @@ class PictureRun:
             if index <= heat.layers[0]:
                 break
         return address_within(heat.over(photo, self.placed), room) if heat.values().any() else None
-
-
-def is_one_input(name: str) -> bool:
-    """By its name: a picture or an array, and not a folder or a list of them."""
-    return name == "-" or (name.lower().endswith((*PICTURE_SUFFIXES, ".npy")) and not isdir(name))

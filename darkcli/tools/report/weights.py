@@ -13,8 +13,7 @@ from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.runtime.weights.arrays import Weights
 from darkcli.runtime.weights.file import spread_of
 from darkcli.tensor import Array
-from darkcli.tools.report.page import Facts
-from darkcli.tools.report.words import FileTitles
+from darkcli.tools.report.page import Facts, FileTitles
 
 _BINS = 32
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from darkcli.predict.boxes import Found
 from darkcli.tools.evaluate.bootstrap import draw_weights, lead, lead_of_hits, summed_aps
-from darkcli.tools.evaluate.boxes import Found, Truth
-from darkcli.tools.evaluate.matching import match
+from darkcli.tools.evaluate.matching import Truth, match
 
 PICTURES, CLASSES = 30, 3
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from darkcli import read_dataset
-from darkcli.tools.evaluate.boxes import Found
+from darkcli.predict.boxes import Found
 from darkcli.tools.evaluate.coco import coco_scores
 from darkcli.tools.evaluate.results import read_results
 

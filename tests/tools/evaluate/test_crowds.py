@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from darkcli.dataset.records import Label, LabelledPicture, Split
-from darkcli.tools.evaluate import matching, nearby
-from darkcli.tools.evaluate.boxes import Found, Truth
-from darkcli.tools.evaluate.errors import analyse
-from darkcli.tools.evaluate.errors.neighbours import find_neighbours
-from darkcli.tools.evaluate.results.paths import match_paths
+from darkcli.predict.boxes import Found
+from darkcli.tools.evaluate import matching
+from darkcli.tools.evaluate.matching import Truth, matching
+from darkcli.tools.evaluate.mistakes import analyse
+from darkcli.tools.evaluate.results_ids import match_paths
+from darkcli.tools.evaluate.verdicts import find_neighbours
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -27,7 +28,7 @@ def test_a_search_finds_what_trying_every_pair_does(seed, monkeypatch):
         return [*matching.match(truth, found, 0.2), *find_neighbours(truth, found, 0.2)]
 
     of_every_pair = answers()
-    monkeypatch.setattr(nearby, "PAIRS", 50)
+    monkeypatch.setattr(matching, "PAIRS", 50)
     monkeypatch.setattr(matching, "_FEW", 3)
     for ours, expected in zip(answers(), of_every_pair):
         assert expected.any()

@@ -11,10 +11,10 @@ from darkcli.common.outputs import Outputs
 from darkcli.dataset.records import Label, LabelledPicture, Split
 from darkcli.draw.folders import mirroring
 from darkcli.errors import DarkcliError
-from darkcli.tools.evaluate import nearby
-from darkcli.tools.evaluate.boxes import Found, Truth
-from darkcli.tools.evaluate.errors import analyse
-from darkcli.tools.evaluate.errors.drawing import COLOURS, draw_verdicts
+from darkcli.predict.boxes import Found
+from darkcli.tools.evaluate.matching import Truth, matching
+from darkcli.tools.evaluate.mistakes import analyse
+from darkcli.tools.evaluate.verdicts import COLOURS, draw_verdicts
 
 NAMES = ("cat", "dog")
 CAT, DOG = 0, 1
@@ -90,7 +90,7 @@ def test_a_class_that_is_never_found_costs_all_of_its_share():
 def test_the_costs_are_hotcocos(seed, iou, monkeypatch):
     import hotcoco
 
-    monkeypatch.setattr(nearby, "PAIRS", 500)  # so that pictures are taken in parts
+    monkeypatch.setattr(matching, "PAIRS", 500)  # so that pictures are taken in parts
     rng, pictures = np.random.default_rng(seed), []
     for _ in range(5):
         labels = [Label(rng.integers(2), box(slot)) for slot in range(30)]

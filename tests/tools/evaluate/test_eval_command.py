@@ -13,7 +13,7 @@ from support import SHAPES, TINY_CLASSIFIER, needs_onnx, write_model
 
 import darkcli as dk
 from darkcli.predict import nms
-from darkcli.tools.evaluate import trial
+from darkcli.tools.evaluate import ranking
 
 RECORDED = json.loads((SHAPES / "scores.json").read_text())
 FINAL = "backup/shapes_final.weights"
@@ -122,7 +122,7 @@ def test_only_rare_classes_are_said_to_be_too_few_to_judge(darkcli, few):
 
 
 def test_a_folder_that_cannot_be_drawn_in_is_refused_before_the_run(darkcli, few, monkeypatch):
-    monkeypatch.delattr(trial, "detect_all")
+    monkeypatch.delattr(ranking, "detect_all")
     assert "among the inputs" in darkcli("eval", *MODEL, "--draw", "valid", status=2).stderr
 
 
@@ -284,8 +284,8 @@ def test_each_size_is_scored_as_it_would_be_alone(darkcli, few):
 def test_identical_checkpoints_are_run_once(darkcli, few, monkeypatch):
     data = Path(FINAL).read_bytes()
     Path("backup/shapes_last.weights").write_bytes(data[:12] + bytes(8) + data[20:])
-    runs, detect_all = [], trial.detect_all
-    monkeypatch.setattr(trial, "detect_all", lambda *a: runs.append(a) or detect_all(*a))
+    runs, detect_all = [], ranking.detect_all
+    monkeypatch.setattr(ranking, "detect_all", lambda *a: runs.append(a) or detect_all(*a))
     first, copy, third, _ = lines(darkcli("eval", "shapes.data", "backup", FINAL, "--json"))
     assert len(runs) == 3
     assert (copy["same_as"], copy["rank"], copy["map"]) == (first["weights"], 1, first["map"])

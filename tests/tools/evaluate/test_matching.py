@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from darkcli.tools.evaluate.boxes import Found, Truth
-from darkcli.tools.evaluate.matching import match
+from darkcli.predict.boxes import Found
+from darkcli.tools.evaluate.matching import Truth, match
 
 
 def iou_of(a, b):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from darkcli.tools.evaluate.precision import average_precision, best_threshold, curve
+from darkcli.tools.evaluate.scores import average_precision, best_threshold, curve
 
 # Few distinct scores, so that there are ties.
 RANKED = st.lists(st.tuples(st.booleans(), st.sampled_from([0.9, 0.5, 0.49999, 0.25, 0.0051])))

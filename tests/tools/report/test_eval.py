@@ -18,7 +18,7 @@ from support.reports import (
 )
 
 import darkcli as library
-from darkcli.tools.evaluate import trial
+from darkcli.tools.evaluate.running import detect_all
 
 BEST = "backup/shapes_final.weights"
 
@@ -156,8 +156,11 @@ def test_it_takes_what_eval_takes(darkcli, report, shapes, line):
 
 
 def test_each_checkpoint_is_run_once(shapes, monkeypatch):
-    runs, detect_all = [], trial.detect_all
-    monkeypatch.setattr(trial, "detect_all", lambda *a: runs.append(a[0].path) or detect_all(*a))
+    runs = []
+    monkeypatch.setattr(
+        "darkcli.tools.evaluate.ranking.detect_all",
+        lambda *a: runs.append(a[0][0].path) or detect_all(*a),
+    )
     dataset = library.read_dataset("shapes.data", split="valid")
     written = library.report("shapes.cfg", "r.html", dataset=dataset, checkpoints="backup", jobs=1)
     assert len(runs) == len(set(runs)) == 3

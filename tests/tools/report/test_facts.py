@@ -74,7 +74,7 @@ def test_findings_alone_do_not_change_the_status(facts, detector):
 def test_nothing_is_predicted_from_one_broken_head(darkcli, detector):
     weights = library.read_weights(detector)
     weights[7]["biases"][0] = np.nan
-    weights.save("tiny.weights")
+    weights.save("tiny.weights", overwrite=True)
     said = darkcli("report", "picture.png", "-o", "r.html", status=2).stderr
     assert "picture.png: the scores are NaN" in said and "layer 7" in said
     assert facts_in()["picture"]["predictions"] == []

@@ -12,7 +12,7 @@ from PIL import Image
 from support import SHAPES
 from support.reports import facts_in
 
-from darkcli.tools.report.folders import FolderHider
+from darkcli.tools.report.findings import FolderHider
 
 ROOTS = ["/home/", "~/", "~ann/", "C:\\Users\\", "C:/", "\\\\server\\share\\", "smb://nas/"]
 NAMES = st.text("abc ()'\"`é张.,;=#~&-", min_size=1).map("secret{}secret".format)

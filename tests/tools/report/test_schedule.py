@@ -4,7 +4,7 @@ import pytest
 from support import write_cfg
 
 from darkcli import read_network
-from darkcli.tools.report.schedule import learning_rate, schedule
+from darkcli.tools.report.network import learning_rate, schedule
 
 
 def net_of(keys):

@@ -7,7 +7,7 @@ import pytest
 from support import TINY_DETECTOR, cfg_text, write_model
 from support.reports import overflowing, write_noise
 
-from darkcli.tools.report.maps import feature_maps
+from darkcli.tools.report.images import feature_maps
 
 LIMIT = 5_000_000
 

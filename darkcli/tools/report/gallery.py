@@ -10,24 +10,23 @@ import numpy as np
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.draw.pictures import open_image
 from darkcli.errors import DarkcliError, warn
-from darkcli.predict.boxes import to_corners
+from darkcli.predict.boxes import Found, to_corners
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found, Truth
-from darkcli.tools.evaluate.classifiers import true_classes
-from darkcli.tools.evaluate.errors.drawing import COLOURS, by_verdict
+from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.pictures import Pictures
+from darkcli.tools.evaluate.ranking import ModelRun
+from darkcli.tools.evaluate.scores import true_classes
 from darkcli.tools.evaluate.scoring import Scoring
-from darkcli.tools.evaluate.trial import Trial
+from darkcli.tools.evaluate.verdicts import COLOURS, by_verdict
 from darkcli.tools.report.images import address_within, shrunk
-from darkcli.tools.report.page import Facts, first_within
-from darkcli.tools.report.words import FileTitles, class_text
+from darkcli.tools.report.page import Facts, FileTitles, class_text, first_within
 
 _DETECTOR_PICTURES, _CLASSIFIER_PICTURES = 12, 24
 _BOXES_BYTES = 6000  # of one verdict in one picture, which is some 80 boxes
 
 
 def gallery(
-    best: Trial, pictures: Pictures, scoring: Scoring, title: FileTitles, room: int
+    best: ModelRun, pictures: Pictures, scoring: Scoring, title: FileTitles, room: int
 ) -> list[Facts]:
     """The images take at most `room` bytes."""
     if isinstance(best.answers, Found):
@@ -47,7 +46,7 @@ def gallery(
 
 
 def _most_errors(
-    best: Trial, found: Found, pictures: Pictures, scoring: Scoring
+    best: ModelRun, found: Found, pictures: Pictures, scoring: Scoring
 ) -> Iterator[tuple[str, Facts]]:
     """In `eval`'s order, with the verdicts and colours of `eval --draw`."""
     assert best.evaluation.errors
@@ -71,7 +70,9 @@ def _box(boxes: Truth | Found, row: int, names: Names) -> Facts:
     return {"corners": corners.round(4).tolist(), "text": text}
 
 
-def _wrong_answers(best: Trial, answers: Array, pictures: Pictures) -> Iterator[tuple[str, Facts]]:
+def _wrong_answers(
+    best: ModelRun, answers: Array, pictures: Pictures
+) -> Iterator[tuple[str, Facts]]:
     """One of each confusion, the commonest first; then a second of each, and so on."""
     truth, first = true_classes(pictures.split), answers[:, 0]
     examples = (

@@ -1,4 +1,7 @@
-"""Stored detections, from any program, as those of a split's pictures."""
+"""Stored detections, from any program, as those of a split's pictures.
+
+`results_file` reads them, and `results_ids` finds their pictures and classes.
+"""
 
 from __future__ import annotations
 
@@ -12,23 +15,21 @@ import numpy as np
 
 from darkcli.common.files import PathLike
 from darkcli.common.progress import tracked
-from darkcli.common.wording import plural, short
+from darkcli.common.wording import listed, plural, short
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError, warn
-from darkcli.predict.boxes import to_centres, to_corners
-from darkcli.tools.evaluate.boxes import Found
-from darkcli.tools.evaluate.results.doubts import warn_of_cut, warn_of_hidden, warn_of_units
-from darkcli.tools.evaluate.results.entries import ResultsFile
-from darkcli.tools.evaluate.results.formats import Table, read_table
-from darkcli.tools.evaluate.results.numbering import (
+from darkcli.predict.boxes import Found, to_centres, to_corners
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.results_file import ResultsFile, Table, read_table
+from darkcli.tools.evaluate.results_ids import (
     match_category_ids,
     match_classes,
     match_image_ids,
+    match_paths,
 )
-from darkcli.tools.evaluate.results.paths import match_paths
 
-Places = Mapping[Any, list[int]]  # in the split, for each of the file's pictures that it has
+Positions = Mapping[Any, list[int]]  # in the split, for each of the file's pictures that it has
 
 
 def read_results(path: PathLike, split: Split, names: Names, *, clip: bool = False) -> Found:
@@ -40,7 +41,7 @@ def read_results(path: PathLike, split: Split, names: Names, *, clip: bool = Fal
     """
     file = ResultsFile(os.fspath(path))
     table = read_table(file)
-    places: Places
+    places: Positions
     if table.is_coco:
         places = match_image_ids(file, table.pictures, split.pictures)
         _require_some(file.path, table, places, split)
@@ -53,16 +54,16 @@ def read_results(path: PathLike, split: Split, names: Names, *, clip: bool = Fal
     found = _placed(table, places, class_ids)
     if table.is_coco:
         _to_fractions(file.path, found, split)
-    warn_of_units(file.path, found, table.is_coco)
-    warn_of_cut(file.path, found.score)
+    _warn_of_units(file.path, found, table.is_coco)
+    _warn_of_cut(file.path, found.score)
     if not table.is_coco:
-        warn_of_hidden(file.path, found, names)
+        _warn_of_hidden(file.path, found, names)
     if clip and not table.is_coco:
         return found._replace(box=to_centres(np.clip(to_corners(found.box), 0, 1)))
     return found
 
 
-def _places_of_paths(file: str, table: Table, split: Split) -> Places:
+def _places_of_paths(file: str, table: Table, split: Split) -> Positions:
     paths = [picture.path for picture in split.pictures]
     listings = defaultdict(list)
     for place, path in enumerate(paths):
@@ -71,7 +72,7 @@ def _places_of_paths(file: str, table: Table, split: Split) -> Places:
     return {path: listings[os.path.realpath(picture)] for path, picture in matched.items()}
 
 
-def _require_some(file: str, table: Table, places: Places, split: Split) -> None:
+def _require_some(file: str, table: Table, places: Positions, split: Split) -> None:
     if table.failed and not table.pictures.numbers:
         path, error = next(iter(table.failed.items()))
         raise DarkcliError(f"every input failed, such as {path}: {short(error, 200)}", file=file)
@@ -82,10 +83,10 @@ def _require_some(file: str, table: Table, places: Places, split: Split) -> None
         raise DarkcliError(message, hint=hint, file=file)
 
 
-def _warn_of_unmatched(file: str, table: Table, places: Places, split: Split) -> None:
-    if strangers := [key for key in table.pictures.numbers if key not in places]:
-        count = f"{plural(len(strangers), 'picture')} that {split.name} lacks"
-        warn(f"{file} has {count}, such as {_title(table, strangers[0])}; those are left out")
+def _warn_of_unmatched(file: str, table: Table, places: Positions, split: Split) -> None:
+    if unknown := [key for key in table.pictures.numbers if key not in places]:
+        count = f"{plural(len(unknown), 'picture')} that {split.name} lacks"
+        warn(f"{file} has {count}, such as {_title(table, unknown[0])}; those are left out")
     if failed := [path for path in table.failed if path not in table.pictures.numbers]:
         example = f"{short(failed[0], 200)}: {short(table.failed[failed[0]], 200)}"
         warn(f"{file} says that {plural(len(failed), 'input')} failed, such as {example}")
@@ -103,7 +104,7 @@ def _title(table: Table, key: Any) -> str:
     return f"image_id {short(str(key))}" if table.is_coco else short(key, 200)
 
 
-def _placed(table: Table, places: Places, class_ids: list[int]) -> Found:
+def _placed(table: Table, places: Positions, class_ids: list[int]) -> Found:
     """In the order of the split, as a model's detections are; within a picture, the file's."""
     numbers = np.asarray(table.picture)
     rows = np.argsort(numbers, kind="stable")
@@ -141,3 +142,35 @@ def _to_fractions(file: str, found: Found, split: Split) -> None:
         boxes[:, :2] += boxes[:, 2:] / 2
         boxes[:, :2] /= sizes[found.picture]
         boxes[:, 2:] /= sizes[found.picture]
+
+
+def _warn_of_cut(file: str, scores: Array) -> None:
+    """Unless they were cut, some of 100 scores are under 0.01, and some of fewer under 0.05."""
+    if len(scores) and (lowest := scores.min()) >= np.float32(0.01 if len(scores) >= 100 else 0.05):
+        warn(
+            f"no score in {file} is under {lowest:.2g}, so they seem cut at a threshold, "
+            "which makes mAP too low; store them with a threshold of 0.001"
+        )
+
+
+def _warn_of_hidden(file: str, found: Found, names: Names) -> None:
+    """Darknet writes no box to result.json whose class has a name that starts with `dont_show`."""
+    stored = np.bincount(found.class_id, minlength=len(names))
+    absent = (name for name, boxes in zip(names, stored) if name and not boxes)
+    if hidden := [name for name in absent if name.startswith("dont_show")]:
+        warn(
+            f"{file} has no box of {listed(hidden)}: Darknet's result.json leaves out such "
+            "classes, which makes mAP too low; store them with names that lack dont_show"
+        )
+
+
+def _warn_of_units(file: str, found: Found, is_coco: bool) -> None:
+    """A few boxes may be anywhere, but most have their centre on the picture, and some size."""
+    if not len(found.box):
+        return
+    form = "[left, top, width, height] in pixels" if is_coco else "in fractions of the picture"
+    centres, sides = found.box[:, :2], found.box[:, 2:]
+    if ((centres < 0) | (centres > 1)).any(axis=1).mean() > 0.1:
+        warn(f"many boxes in {file} lie outside their pictures; they should be {form}")
+    elif is_coco and (np.abs(centres).max() < 0.02 and sides.max() < 0.02):
+        warn(f"all boxes in {file} are specks in the top left corner; they should be {form}")

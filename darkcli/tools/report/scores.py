@@ -1,24 +1,35 @@
-"""An evaluation and a ranking, cut to what a page can show."""
+"""`eval`'s own scores and ranking, cut to what a page can show.
+
+For each threshold it has only what a detector keeps. The page works out the ratios.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from math import ceil
 
-from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.records import Split
-from darkcli.tools.evaluate.boxes import Found
-from darkcli.tools.evaluate.errors.records import Confusion, LabelFault, Mistakes
-from darkcli.tools.evaluate.pictures import Pictures
-from darkcli.tools.evaluate.records import ClassScores, Evaluation, Ranking
-from darkcli.tools.evaluate.scoring import Scoring
-from darkcli.tools.evaluate.trial import FEW_OBJECTS, Trial
-from darkcli.tools.report.page import Facts, first_within
-from darkcli.tools.report.scores.matrix import matrix_views
-from darkcli.tools.report.scores.thresholds import sweeps
-from darkcli.tools.report.words import FileTitles, class_text, line_text
+import numpy as np
 
-MOST_CLASSES = 1000
+from darkcli.darknet.cfg.sidecars import Names
+from darkcli.predict.boxes import Found
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.matching import Truth, match, rows_by_class
+from darkcli.tools.evaluate.pictures import Pictures
+from darkcli.tools.evaluate.ranking import FEW_OBJECTS, ModelRun
+from darkcli.tools.evaluate.records import (
+    BestThreshold,
+    ClassScores,
+    Confusion,
+    Evaluation,
+    LabelFault,
+    Mistakes,
+    Ranking,
+)
+from darkcli.tools.evaluate.scores import counts_above, ranked
+from darkcli.tools.evaluate.scoring import Scoring
+from darkcli.tools.report.labels import MOST_CLASSES, split_text
+from darkcli.tools.report.page import Facts, FileTitles, class_text, first_within, line_text
+
 _CLASSES_BYTES = 1_200_000
 _CURVE_POINTS = 20_000  # of all classes together
 _LISTED, _MOST_CHECKPOINTS = 10, 500
@@ -27,14 +38,14 @@ _FIGURES = (
     "at_thresh best top top1 topk lead"
 )
 
+Sweep = list[tuple[float, int, int]]  # a threshold, and the hits and false alarms above it
+_MANY_CLASSES = 200  # beyond which each gets coarser steps
 
-def split_text(split: Split) -> str | None:
-    """Any other name is that of a folder or a list."""
-    return split.name if split.name in ("train", "valid", "test") else None
+_FIRST_VIEW, _LARGEST_VIEW = 12, 100  # classes
 
 
 def score_facts(
-    ranking: Ranking, best: Trial, pictures: Pictures, scoring: Scoring, title: FileTitles
+    ranking: Ranking, best: ModelRun, pictures: Pictures, scoring: Scoring, title: FileTitles
 ) -> Facts:
     scores, names = best.evaluation, pictures.names
     record, errors = scores.to_dict(), scores.errors
@@ -43,7 +54,7 @@ def score_facts(
     classes = [_class_facts(row, names, _CURVE_POINTS // len(shown)) for row in shown]
     facts = {key: record.get(key) for key in _FIGURES.split()}
     if isinstance(best.answers, Found):
-        facts["sweep"], own = sweeps(pictures, best.answers, scoring, scores, shown)
+        facts["sweep"], own = _sweeps(pictures, best.answers, scoring, scores, shown)
         classes = [row | {"sweep": sweep} for row, sweep in zip(classes, own, strict=True)]
     confusions = errors.confusions if errors else scores.confusions or []
     matrix = errors.confusion_matrix if errors else scores.confusion_matrix
@@ -58,7 +69,7 @@ def score_facts(
         "active_classes": len(active),
         "classes": first_within(classes, _CLASSES_BYTES),
         "confusions": [_confusion(pair, names) for pair in confusions[:_LISTED]],
-        "matrices": matrix_views(matrix, names) if matrix else [],
+        "matrices": _matrix_views(matrix, names) if matrix else [],
         "errors": errors and _error_facts(errors, names, title),
         "checkpoints": [_checkpoint(own, title) for own in ranking.evaluations[:_MOST_CHECKPOINTS]],
         "checkpoint_count": len(ranking.evaluations),
@@ -115,4 +126,60 @@ def _checkpoint(scores: Evaluation, title: FileTitles) -> Facts:
         "bflops": scores.bflops,
         "score": scores.score,
         "second": scores.best.f1 if scores.best else scores.topk,
+    }
+
+
+def _sweeps(
+    pictures: Pictures,
+    found: Found,
+    scoring: Scoring,
+    scores: Evaluation,
+    classes: Sequence[ClassScores],
+) -> tuple[Sweep, list[Sweep]]:
+    """Of all detections, and of each of `classes`."""
+    matches = match(Truth.of(pictures.split.pictures), found, scoring.iou)
+    order = ranked(found, matches)
+    hit, score = matches.hit[order], found.score[order]
+    rows = list(rows_by_class(found.class_id[order], len(pictures.names)))
+    steps = 100 if len(classes) <= _MANY_CLASSES else 20
+    return _sweep(hit, score, 100, scores.best), [
+        _sweep(hit[rows[own.class_id]], score[rows[own.class_id]], steps, own.best)
+        for own in classes
+    ]
+
+
+def _sweep(hit: Array, score: Array, steps: int, best: BestThreshold | None) -> Sweep:
+    """The best threshold is among them, so that the curve of F1 reaches its peak."""
+    thresholds = {step / steps for step in range(steps + 1)} | ({best.thresh} if best else set())
+    counted = ((thresh, counts_above(thresh, hit, score, 0)) for thresh in sorted(thresholds))
+    return [(thresh, counts.hits, counts.false_alarms) for thresh, counts in counted]
+
+
+def _matrix_views(matrix: list[list[int]], names: Names) -> list[Facts]:
+    """One of the most confused classes; and a larger one too, if there are more.
+
+    A detector's matrix has a last row and column for "nothing", which every view keeps.
+    """
+    counts, total = np.array(matrix), len(names)
+    wrong = counts - np.diag(counts.diagonal())
+    among = wrong[:total, :total]
+    swapped, erring = among.sum(0) + among.sum(1), (wrong.sum(0) + wrong.sum(1))[:total]
+    used = (counts.sum(0) + counts.sum(1))[:total] > 0
+    order = [int(class_id) for class_id in np.lexsort((-erring, -swapped)) if used[class_id]]
+    sizes = [len(order)] if len(order) <= _FIRST_VIEW + 3 else [_FIRST_VIEW, _LARGEST_VIEW]
+    return [_view(counts, names, order, size) for size in sizes]
+
+
+def _view(counts: Array, names: Names, order: list[int], size: int) -> Facts:
+    """The classes after the first `size` are added up as one, so that no count is lost."""
+    shown, others = sorted(order[:size]), order[size:]
+    groups = [[class_id] for class_id in shown]
+    groups += filter(None, [others, list(range(len(names), len(counts)))])
+    rows = np.stack([counts[group].sum(axis=0) for group in groups])
+    cells = np.stack([rows[:, group].sum(axis=1) for group in groups], axis=1)
+    return {
+        "names": [class_text(names, class_id) for class_id in shown],
+        "others": len(others),
+        "nothing": len(counts) > len(names),
+        "cells": cells.tolist(),
     }

@@ -7,39 +7,38 @@ from typing import cast
 
 import numpy as np
 
-from darkcli.common.files import File, PathLike
+from darkcli.common.files import File
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.geometry import finest_cell, network_sizes
 from darkcli.dataset.reading import dataset_for
 from darkcli.dataset.records import Dataset, Split
 from darkcli.errors import DarkcliError
-from darkcli.project.locate import ModelFiles
-from darkcli.project.record import DatasetSource
+from darkcli.model.darknet import DarknetModel
+from darkcli.project.record import Project
 from darkcli.tools.anchors import fit_anchors
 from darkcli.tools.dataset.counts import count_split
-from darkcli.tools.report.page import Facts, first_within
-from darkcli.tools.report.scores.figures import MOST_CLASSES, split_text
-from darkcli.tools.report.words import class_text
+from darkcli.tools.report.page import Facts, class_text, first_within
 
+MOST_CLASSES = 1000
 _DOTS = 2500
 _CLASSES_BYTES = 200_000
 
 
-def training_split(
-    files: ModelFiles,
-    dataset: DatasetSource | Dataset,
-    labels: PathLike | None,
-    names: PathLike | None,
-) -> list[Split]:
+def split_text(split: Split) -> str | None:
+    """Any other name is that of a folder or a list."""
+    return split.name if split.name in ("train", "valid", "test") else None
+
+
+def training_split(model: DarknetModel, source: Project | Dataset) -> list[Split]:
     """The one that anchors are fitted to; or none, since a model often comes without it."""
     with suppress(DarkcliError):
-        (split,) = dataset_for(files, dataset, labels, names, "train").splits
+        (split,) = dataset_for(model, source, split="train").splits
         if any(picture.counted.any() for picture in split.pictures):
             return [split]
     return []
 
 
-def label_facts(files: ModelFiles, names: Names, splits: list[Split]) -> Facts:
+def label_facts(model: DarknetModel, names: Names, splits: list[Split]) -> Facts:
     """Every split is counted, and the boxes of the first are measured."""
     counted = [count_split(split, names, None) for split in splits]
     objects = np.array([[row.objects for row in counts.classes] for counts in counted]).T
@@ -55,14 +54,14 @@ def label_facts(files: ModelFiles, names: Names, splits: list[Split]) -> Facts:
         ],
         "classes": first_within(classes, _CLASSES_BYTES),
     }
-    for split in splits if files.network.heads else []:
+    for split in splits if model.network.heads else []:
         with suppress(DarkcliError):  # a letterbox needs the pictures' sizes, and so their files
-            return facts | {"boxes": _box_facts(files, names, split)}
+            return facts | {"boxes": _box_facts(model, names, split)}
     return facts
 
 
-def _box_facts(files: ModelFiles, names: Names, split: Split) -> Facts:
-    network = files.network
+def _box_facts(model: DarknetModel, names: Names, split: Split) -> Facts:
+    network, files = model.network, model.files
     sizes = network_sizes(split, network.input_shape.area, network.default_fit)[1]
     sample = sizes[np.linspace(0, len(sizes) - 1, min(len(sizes), _DOTS)).astype(int)]
     facts = {

@@ -1,4 +1,4 @@
-"""The one sentence that says what to mend first."""
+"""The one sentence that says what to fix first, and the tile size that it may suggest."""
 
 from __future__ import annotations
 
@@ -8,17 +8,26 @@ import numpy as np
 
 from darkcli.common.wording import listed, option, plural
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.shape import Pair
+from darkcli.dataset.geometry import network_sizes
+from darkcli.dataset.records import Split
+from darkcli.errors import DarkcliError
+from darkcli.media.fitting import place
+from darkcli.predict.boxes import Found
+from darkcli.predict.tiles.layout import MOST_TILES, SMALLEST, tile_for
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.boxes import Found, Truth, rows_by_class
-from darkcli.tools.evaluate.errors.counts import class_name
-from darkcli.tools.evaluate.errors.records import Mistakes
-from darkcli.tools.evaluate.errors.sizes import SMALL, SmallMisses
-from darkcli.tools.evaluate.errors.verdicts import Kind, Verdicts
-from darkcli.tools.evaluate.precision import FEWEST_OBJECTS, LEAST_RECALL, average_precision, works
+from darkcli.tools.evaluate.matching import Truth, rows_by_class
+from darkcli.tools.evaluate.records import ClassName, Mistakes, SizeRecall
+from darkcli.tools.evaluate.scores import FEWEST_OBJECTS, LEAST_RECALL, average_precision, works
+from darkcli.tools.evaluate.verdicts import Kind, Verdicts
 
 _SLIGHT = 0.005  # a cost that is not worth any work
 _TIGHTEN = "check that the labels are tight and the anchors fit, or train longer"
 _RENUMBER = "check that labels and names number the classes as in training, or train longer"
+
+SMALL = 32  # pixels of the network's input
+_AMPLE = 48  # of those, that a suggested tile should give a typical miss
+_LEAST_ZOOM = 1.75  # that is worth the runs of the tiles
 
 
 class ClassState(NamedTuple):
@@ -63,11 +72,11 @@ def advise_on_classes(
     mistakes: Mistakes, names: Names, broken: list[int], first: ClassState
 ) -> str:
     """Names the classes that do not work, and says what to do about the first of them."""
-    name = class_name(names, broken[0])
-    subject = listed([class_name(names, class_id) for class_id in broken], limit=3)
+    name = ClassName.of(names, broken[0])
+    subject = listed([ClassName.of(names, class_id) for class_id in broken], limit=3)
     verb, whose = ("do", f"{name}'s") if len(broken) > 1 else ("does", "its")
     facts = f"{first.found:,} of {whose} {first.objects:,} objects found"
-    rival = next((pair for pair in mistakes.confusions if pair.labelled == name), None)
+    confusion = next((pair for pair in mistakes.confusions if pair.labelled == name), None)
     if first.ap >= 0.5:
         facts += f", though its AP is {first.ap:.1%}"
         remedy = "its scores are just low, so lower the threshold for it"
@@ -77,14 +86,14 @@ def advise_on_classes(
     elif first.found >= LEAST_RECALL * first.objects:
         facts += f", but its AP is {first.ap:.1%}"
         remedy = "most of its best boxes are false, so see if labels are missing, or train longer"
-    elif rival and 2 * rival.count >= first.objects:
-        facts += f", {rival.count:,} taken for {rival.detected}"
+    elif confusion and 2 * confusion.count >= first.objects:
+        facts += f", {confusion.count:,} taken for {confusion.detected}"
         remedy = _RENUMBER
     elif 2 * first.small > first.objects and _for_small_objects(mistakes):
         facts += f", {first.small:,} under {SMALL} pixels"
         remedy = _enlarge(mistakes)
     else:
-        facts += f", {rival.count:,} taken for {rival.detected}" if rival else ""
+        facts += f", {confusion.count:,} taken for {confusion.detected}" if confusion else ""
         remedy = "check that the training set has enough of them, and train longer"
     return f"{subject} {verb} not work at {option('thresh', mistakes.thresh)} ({facts}): {remedy}."
 
@@ -156,3 +165,76 @@ def with_tiles(advice: str, mistakes: Mistakes) -> str:
     if not mistakes.suggested_tile or _enlarge(mistakes) in advice:
         return advice
     return f"{advice} Also, {_for_small_objects(mistakes)}."
+
+
+class SmallMisses(NamedTuple):
+    small: int  # objects
+    small_found: int
+    large: int
+    large_found: int
+
+    @classmethod
+    def of(cls, sizes: list[SizeRecall]) -> SmallMisses:
+        small = [band for band in sizes if band.least < SMALL]
+        large = [band for band in sizes if band.least >= SMALL]
+        return cls(
+            sum(band.objects for band in small),
+            sum(band.found for band in small),
+            sum(band.objects for band in large),
+            sum(band.found for band in large),
+        )
+
+    @property
+    def small_lost(self) -> int:
+        return self.small - self.small_found
+
+    @property
+    def lost(self) -> int:
+        return self.small_lost + self.large - self.large_found
+
+    @property
+    def stand_out(self) -> bool:
+        """They are many of the misses, and are found at most half as often as the rest."""
+        if min(self.small, self.large_found) < FEWEST_OBJECTS or 3 * self.small_lost < self.lost:
+            return False
+        return self.small_found / self.small <= self.large_found / self.large / 2
+
+    @property
+    def are_all(self) -> bool:
+        """Most of them are missed, and there are too few larger objects to compare them with."""
+        few_others = self.large < FEWEST_OBJECTS or 10 * self.large < self.small
+        return few_others and self.small_lost >= max(self.small_found, FEWEST_OBJECTS)
+
+
+def longer_sides(split: Split, canvas: Pair, fit: str, tile: int | None) -> Array:
+    """Of each counted object, in pixels of the network's input when it is fed a picture or tile."""
+    if tile is None:
+        return np.asarray(network_sizes(split, canvas, fit)[1].max(axis=1))
+    owners, _, boxes = split.objects()
+    scaled = np.zeros((len(split.pictures), 2))  # the picture's size, if all of it were so enlarged
+    for owner in np.unique(owners).tolist():
+        width, height = split.pictures[owner].size
+        part = min(height, tile), min(width, tile)
+        scaled[owner] = np.multiply(place(part, canvas, fit).scaled, (height, width)) / part
+    return np.asarray((boxes[:, 2:] * scaled[owners, ::-1]).max(axis=1))
+
+
+def suggest_tile(split: Split, canvas: Pair, misses: Array) -> int | None:
+    """A tile in which a typical one of the `misses`, a mask of the counted objects, is ample.
+
+    It is no smaller than the network's input, which would show no more detail. None if the
+    pictures are hardly larger than that.
+    """
+    owners, _, boxes = split.objects()
+    try:
+        pictures = np.array([split.pictures[owner].size for owner in owners[misses].tolist()])
+    except DarkcliError:  # the scores stand without a suggestion
+        return None
+    side = max(canvas)
+    largest = np.median(pictures.max(axis=1)) / _LEAST_ZOOM
+    if largest < side:
+        return None
+    typical = np.median((boxes[misses, 2:] * pictures).max(axis=1))
+    tile = int(min(typical * side / _AMPLE, largest)) // SMALLEST * SMALLEST
+    width, height = pictures[pictures.prod(axis=1).argmax()].tolist()
+    return max(tile, side, tile_for((height, width), MOST_TILES))

@@ -1,23 +1,104 @@
-"""What the numbers in a file of results stand for: its image ids, category ids and classes."""
+"""What the paths, image ids, category ids and classes in a file of results stand for.
+
+They may have been written on another machine, and by a program that numbers them its own way.
+"""
 
 from __future__ import annotations
 
+import filecmp
 import os
+import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import inf
 from pathlib import PurePath
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
+from darkcli.common.paths import LONGEST_PATH, ByEnding, Parts
 from darkcli.common.wording import listed, option, short
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.classes import Classes, LabelError
 from darkcli.dataset.coco import as_id
 from darkcli.dataset.records import LabelledPicture
-from darkcli.errors import note, warn
+from darkcli.errors import DarkcliError, note, warn
 from darkcli.predict.formats import COCO_IDS, image_id_of, is_coco
-from darkcli.tools.evaluate.results.entries import ResultsFile
-from darkcli.tools.evaluate.results.formats import Keys
+from darkcli.tools.evaluate.results_file import Keys, ResultsFile
+
+
+class _Match(NamedTuple):
+    path: str
+    picture: str
+    depth: float  # how many last parts they share; infinite if they are the same file
+
+
+def match_paths(paths: Iterable[str], pictures: Sequence[str], file: str) -> dict[str, str]:
+    """For each of the stored paths that has one, its picture. Both are spelled as they were given.
+
+    A path that leads to none of them goes by its name and as many of its folders as agree. Each
+    folder of pictures takes only the paths that agree with it best, so where old/valid/1.jpg is
+    valid/1.jpg, old/train/2.jpg is not valid/2.jpg.
+    """
+    by_file = {os.path.realpath(picture): picture for picture in pictures}
+    by_ending = ByEnding((_parts(os.path.abspath(own)), own) for own in by_file.values())
+
+    matches, ambiguous = [], []
+    for path in paths:
+        if same := by_file.get(_real(path)):
+            matches.append(_Match(path, same, inf))
+            continue
+        ending, namesakes = by_ending.closest(_parts(path))
+        if len(namesakes) > 1:
+            ambiguous.append((path, namesakes))
+        elif namesakes and not _is_another(path, namesakes[0], len(ending)):
+            matches.append(_Match(path, namesakes[0], len(ending)))
+
+    matches = _best_of_each_folder(matches)
+    owners: dict[str, str] = {}
+    for path, picture, _ in matches:
+        if (other := owners.setdefault(picture, path)) != path:
+            message = f"both {other} and {path} could be {picture}"
+            raise DarkcliError(message, hint="keep the results of one of them", file=file)
+    for path, namesakes in ambiguous:
+        if not all(picture in owners for picture in namesakes):
+            message = f"{path} could be {listed(namesakes, 'or', 3)}"
+            raise DarkcliError(message, hint="give the paths their folders", file=file)
+    if moved := [match for match in matches if match.depth < inf]:
+        example = f"{moved[0].path} is taken for {moved[0].picture}"
+        note(f"the paths in {file} lead elsewhere, so they go by their endings: {example}")
+    return {match.path: match.picture for match in matches}
+
+
+def _best_of_each_folder(matches: list[_Match]) -> list[_Match]:
+    best: dict[str, float] = defaultdict(float)
+    for _, picture, depth in matches:
+        best[os.path.dirname(picture)] = max(best[os.path.dirname(picture)], depth)
+    return [match for match in matches if match.depth == best[os.path.dirname(match.picture)]]
+
+
+def _is_another(path: str, picture: str, depth: int) -> bool:
+    """Whether the path leads to another picture: as it is, or as old/train/1.jpg to train/1.jpg."""
+    above = os.path.join(os.path.abspath(picture), *[os.pardir] * (depth + 1))
+    beside = os.path.join(os.path.normpath(above), *_parts(path)[-depth - 1 :])
+    others = [path, beside] if len(_parts(path)) > depth else [path]
+    try:
+        return any(os.path.isfile(own) and not filecmp.cmp(own, picture) for own in others)
+    except OSError:  # the picture itself is absent, and only its labels are known
+        return False
+
+
+def _real(path: str) -> str:
+    try:
+        return os.path.realpath(path) if len(path) <= LONGEST_PATH else ""
+    except ValueError:  # it has letters that no file's name can have
+        return ""
+
+
+def _parts(path: str) -> Parts:
+    """With either slash, and with accents composed, which macOS keeps apart."""
+    parts = re.split(r"[\\/]", normalize("NFC", path.strip()))
+    return tuple(part for part in parts if part not in ("", "."))
 
 
 class Numbering(NamedTuple):
@@ -97,9 +178,9 @@ def _choose(
     if chosen is not usual[0]:
         say = note if chosen in usual and len(meanings) == len(ids.numbers) else warn
         say(f"{file.path}: {field} does not fit {usual[0].title}, so it goes by {chosen.title}")
-    for rival in usual:
-        if len(theirs := rival.known(ids)) == len(meanings) and theirs != meanings:
-            warn(f"{file.path}: {field} goes by {chosen.title}, but would also fit {rival.title}")
+    for other in usual:
+        if len(theirs := other.known(ids)) == len(meanings) and theirs != meanings:
+            warn(f"{file.path}: {field} goes by {chosen.title}, but would also fit {other.title}")
     return meanings
 
 

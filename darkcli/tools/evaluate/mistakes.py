@@ -1,0 +1,294 @@
+"""Where a detector errs.
+
+What each kind of error costs, the errors by class, size and picture, and labels that seem wrong.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import numpy as np
+
+from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.shape import Pair
+from darkcli.dataset.records import LabelledPicture, Split
+from darkcli.errors import DarkcliError
+from darkcli.predict.boxes import Found
+from darkcli.predict.nms import suppress
+from darkcli.tensor import Array
+from darkcli.tools.evaluate.advice import (
+    SMALL,
+    SmallMisses,
+    advise_on_classes,
+    advise_on_kinds,
+    broken_classes,
+    class_states,
+    longer_sides,
+    suggest_tile,
+    with_tiles,
+)
+from darkcli.tools.evaluate.matching import (
+    Truth,
+    best_for_each,
+    by_score,
+    nearest_objects,
+    rows_by_class,
+)
+from darkcli.tools.evaluate.records import (
+    ClassName,
+    Confusion,
+    ErrorCost,
+    LabelFault,
+    MissedObject,
+    Mistakes,
+    PictureErrors,
+    Place,
+    SizeRecall,
+)
+from darkcli.tools.evaluate.scores import average_precision, confusion_matrix
+from darkcli.tools.evaluate.verdicts import (
+    SAME,
+    TOUCHING,
+    Kind,
+    Neighbours,
+    Verdicts,
+    find_neighbours,
+    judge,
+)
+
+_FIXABLE = (Kind.WRONG_CLASS, Kind.LOOSE_BOX)  # these can become hits; the others are just removed
+
+MOST_LISTED = 100  # pictures, and faults of labels
+_BANDS = (0, 16, 32, 64, 128)  # where each starts
+
+Outcomes = Counter[tuple[int, int]]  # by labelled and detected class
+
+_SURE = 0.5  # the score over which a box speaks against the labels
+_LEAD = 0.25  # by how much it must outscore the class of a label under it
+_BESIDE = 0.3  # the IoU up to which a box may be the neighbour of an object that was found
+
+
+def analyse(
+    split: Split,
+    names: Names,
+    truth: Truth,
+    found: Found,
+    *,
+    iou: float,
+    thresh: float,
+    canvas: Pair | None,
+    fit: str | None,
+    tile: int | None = None,
+) -> Mistakes:
+    """`truth` is that of `split`, and `names` has an entry for each class.
+
+    `canvas` is the height and width of the network's input; without it, sizes are left out.
+    `tile` is the size of the tiles in which the boxes were found, if any.
+    """
+    near = find_neighbours(truth, found, iou)
+    every = judge(truth, found, near, iou)
+    confident = np.flatnonzero(found.score > thresh)
+    kept, verdicts = found.take(confident), every.take(confident)
+    missed = verdicts.missed(truth)
+    pairs = _outcomes(truth, kept, verdicts, len(names), iou)
+    longer = longer_sides(split, canvas, fit or "stretch", tile) if canvas else None
+    faults, fault_count = label_faults(split, names, truth, found, near)
+    states = class_states(truth, found, every, thresh, longer)
+    broken = broken_classes(states)
+    telling = missed & (truth.class_id == broken[0]) if broken else missed.copy()
+    telling[verdicts.target[verdicts.kind == Kind.LOOSE_BOX]] = False  # `why` would say "found"
+    mistakes = Mistakes(
+        iou=iou,
+        thresh=thresh,
+        kinds=error_costs(truth, found, every),
+        confusions=_confusions(pairs, names),
+        confusion_matrix=confusion_matrix(pairs, len(names), len(names) + 1),
+        sizes=None if longer is None else _recall_by_size(longer, missed[truth.counted]),
+        worst_pictures=_worst_pictures(split, truth, kept, verdicts),
+        label_faults=faults,
+        label_fault_count=fault_count,
+        example_miss=largest_miss(split, names, truth, telling),
+        advice="",
+    )
+    small = SmallMisses.of(mistakes.sizes or [])
+    can_tile = tile is None and fit != "crop"
+    if canvas and longer is not None and can_tile and (small.stand_out or small.are_all):
+        misses = missed[truth.counted] & (longer < SMALL)
+        mistakes.suggested_tile = suggest_tile(split, canvas, misses)
+    if broken:
+        advice = advise_on_classes(mistakes, names, broken, states[broken[0]])
+    else:
+        advice = advise_on_kinds(mistakes)
+    mistakes.advice = with_tiles(advice, mistakes)
+    return mistakes
+
+
+def error_costs(truth: Truth, found: Found, verdicts: Verdicts) -> list[ErrorCost]:
+    """What each of TIDE's six kinds of error costs: the AP that fixing it alone would gain.
+
+    The costliest first. An object is `missed` only if no detection can be fixed to find it.
+    The tests hold this against hotcoco's `tide_errors`, which cannot serve here: it takes some 450
+    bytes for each detection, and by it a class of which nothing at all is found costs nothing.
+    """
+    kind, target = verdicts
+    objects = np.bincount(truth.class_id[truth.counted])
+    missed, near_miss = verdicts.missed(truth), np.isin(kind, _FIXABLE)
+    near_miss[near_miss] = missed[target[near_miss]]
+    fixable = best_for_each(target, found.score, near_miss)
+    missed[target[fixable]] = False
+    lost = np.bincount(truth.class_id[missed], minlength=len(objects))
+
+    gains = {name: 0.0 for name in Kind if name < Kind.HIT}
+    missed_gain = 0.0
+    rankings = verdicts.rankings(found, len(objects))
+    fixable_by_class = rows_by_class(truth.class_id[target[fixable]], len(objects))
+    for class_id in np.flatnonzero(objects).tolist():
+        rows = rankings[class_id]
+        scores, kinds, count = found.score[rows], kind[rows], int(objects[class_id])
+        hit = kinds == Kind.HIT
+        base = _ap(hit, count)
+        fixes = fixable[fixable_by_class[class_id]]
+        for name in gains:
+            stays, new = kinds != name, found.score[fixes[kind[fixes] == name]]
+            places = np.searchsorted(-scores[stays], -new, "right")
+            gains[name] += _ap(np.insert(hit[stays], places, True), count) - base
+        missed_gain += _ap(hit, count - int(lost[class_id])) - base
+
+    classes, counts = max(int(np.count_nonzero(objects)), 1), np.bincount(kind, minlength=len(Kind))
+    costs = [
+        ErrorCost(name.name.lower(), int(counts[name]), gain / classes)
+        for name, gain in gains.items()
+    ]
+    costs.append(ErrorCost("missed", int(lost.sum()), missed_gain / classes))
+    return sorted(costs, key=lambda error: -error.cost)
+
+
+def _ap(hit: Array, objects: int) -> float:
+    """`hit` is by falling score. With nothing left to find, there is nothing to lose."""
+    return average_precision(hit, objects, 0) if objects else 1.0
+
+
+def _outcomes(truth: Truth, kept: Found, verdicts: Verdicts, classes: int, iou: float) -> Outcomes:
+    """Each object and each kept box is counted once. The class `classes` stands for nothing."""
+    missed = verdicts.missed(truth)
+    nearest, overlap = nearest_objects(truth, kept, missed, any_class=True)
+    confused = verdicts.false_alarm & (overlap > iou)
+    confused[confused] = kept.class_id[confused] != truth.class_id[nearest[confused]]
+    mistaken = best_for_each(nearest, kept.score, confused)
+    taken_for = np.where(missed, classes, truth.class_id)
+    taken_for[nearest[mistaken]] = kept.class_id[mistaken]
+    stray = verdicts.false_alarm
+    stray[mistaken] = False
+    pairs = Counter(zip(truth.class_id[truth.counted].tolist(), taken_for[truth.counted].tolist()))
+    pairs.update((classes, class_id) for class_id in kept.class_id[stray].tolist())
+    return pairs
+
+
+def _confusions(pairs: Outcomes, names: Names) -> list[Confusion]:
+    return [
+        Confusion(ClassName.of(names, labelled), ClassName.of(names, detected), count)
+        for (labelled, detected), count in Counter(dict(sorted(pairs.items()))).most_common()
+        if labelled != detected and len(names) not in (labelled, detected)
+    ]
+
+
+def _recall_by_size(longer: Array, missed: Array) -> list[SizeRecall]:
+    """From each counted object's longer side. Bands without objects are left out."""
+    places = np.searchsorted(_BANDS, longer, "right") - 1
+    bands = []
+    for place, (least, under) in enumerate(zip(_BANDS, [*_BANDS[1:], None])):
+        if objects := int((places == place).sum()):
+            found = objects - int(missed[places == place].sum())
+            bands.append(SizeRecall(least, under, objects, found, found / objects))
+    return bands
+
+
+def _worst_pictures(
+    split: Split, truth: Truth, kept: Found, verdicts: Verdicts
+) -> list[PictureErrors]:
+    """Those with the most errors; of equals, the one with the fewest objects."""
+    objects, missed, alarms = (
+        np.bincount(owners, minlength=len(split.pictures))
+        for owners in (
+            truth.picture[truth.counted],
+            truth.picture[verdicts.missed(truth)],
+            kept.picture[verdicts.false_alarm],
+        )
+    )
+    errors = missed + alarms
+    order = np.lexsort((objects, -errors))[: min(MOST_LISTED, int(np.count_nonzero(errors)))]
+    return [
+        PictureErrors(
+            split.pictures[i].path,
+            split.pictures[i].label_file,
+            int(objects[i]),
+            int(missed[i]),
+            int(alarms[i]),
+        )
+        for i in order.tolist()
+    ]
+
+
+def label_faults(
+    split: Split, names: Names, truth: Truth, found: Found, near: Neighbours
+) -> tuple[list[LabelFault], int]:
+    """The likeliest, and how many there are. They depend on neither `iou` nor `thresh`."""
+    on_own = near.own_iou > SAME
+    support = np.zeros(len(truth.box) + 1, np.float32)  # the last is for no object, row -1
+    np.maximum.at(support, near.own[on_own], found.score[on_own])
+
+    suspects = np.flatnonzero((found.score > _SURE) & ~on_own & ~near.excused)
+    suspects = suspects[np.isfinite(found.box[suspects]).all(axis=1)]
+    sure, nearest, iou = found.take(suspects), near.nearest[suspects], near.nearest_iou[suspects]
+    on_label = iou > SAME
+    margin = np.where(on_label, sure.score - support[nearest], sure.score)
+    other_class = best_for_each(nearest, sure.score, on_label & (margin > _LEAD))
+    no_label = (iou <= TOUCHING) | ((iou <= _BESIDE) & (support[nearest] > _LEAD))
+    rows = np.append(other_class, _one_for_each_place(sure, np.flatnonzero(no_label)))
+    never_labelled = ~np.isin(sure.class_id[rows], truth.class_id)  # perhaps on purpose
+    rows = rows[np.lexsort((-margin[rows], never_labelled))]
+
+    def fault(row: int) -> LabelFault:
+        label = nearest[row]
+        box = truth.box[label] if on_label[row] else sure.box[row]
+        return LabelFault(
+            **vars(_place(split.pictures[sure.picture[row]], box)),
+            labelled=ClassName.of(names, truth.class_id[label]) if on_label[row] else None,
+            detected=ClassName.of(names, sure.class_id[row]),
+            confidence=float(sure.score[row]),
+        )
+
+    return list(map(fault, rows[:MOST_LISTED].tolist())), len(rows)
+
+
+def _one_for_each_place(found: Found, rows: Array) -> Array:
+    """Several classes may claim one object. Only the best of them is kept."""
+    by_picture: dict[int, list[int]] = {}
+    for row in by_score(found, rows).tolist():
+        by_picture.setdefault(int(found.picture[row]), []).append(row)
+    chosen = [rows[:0]]
+    for own in map(np.array, by_picture.values()):
+        kept, _ = suppress(found.box[own], found.score[own, None], _SURE, SAME, None)
+        chosen.append(own[kept])
+    return np.concatenate(chosen)
+
+
+def largest_miss(split: Split, names: Names, truth: Truth, missed: Array) -> MissedObject | None:
+    """Of the class of which most objects were missed."""
+    if not missed.any():
+        return None
+    class_id = int(np.bincount(truth.class_id[missed]).argmax())
+    rows = np.flatnonzero(missed & (truth.class_id == class_id))
+    row = rows[truth.box[rows, 2:].prod(axis=1).argmax()]
+    place = _place(split.pictures[truth.picture[row]], truth.box[row])
+    return MissedObject(**vars(place), labelled=ClassName.of(names, class_id))
+
+
+def _place(picture: LabelledPicture, box: Array) -> Place:
+    try:
+        x, y = np.clip(box[:2] * picture.size, 0, np.subtract(picture.size, 1)).tolist()
+        at = round(x), round(y)
+    except DarkcliError:  # stored results are scored without their pictures
+        at = None
+    xywhn = [round(value, 6) for value in box.tolist()]
+    return Place(picture=picture.path, label_file=picture.label_file, xywhn=xywhn, at=at)
