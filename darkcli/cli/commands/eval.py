@@ -7,9 +7,13 @@ from click.core import ParameterSource
 
 import darkcli
 from darkcli.cli.app import FAILED, FOUND
-from darkcli.cli.options.labelled import Labelled, labelled_options
-from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.running import run_options
+from darkcli.cli.options.model import (
+    Labelled,
+    ModelArguments,
+    labelled_options,
+    model_options,
+    run_options,
+)
 from darkcli.cli.options.scoring import (
     ScoredFiles,
     checkpoint_options,

@@ -8,9 +8,13 @@ import click
 import darkcli
 from darkcli.cli.app import FAILED
 from darkcli.cli.options.inputs import single_input
-from darkcli.cli.options.labelled import Labelled, labelled_options
-from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.running import run_options
+from darkcli.cli.options.model import (
+    Labelled,
+    ModelArguments,
+    labelled_options,
+    model_options,
+    run_options,
+)
 from darkcli.cli.options.scoring import (
     checkpoint_options,
     is_one_input,

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from darkcli.cli.options.labelled import Labelled
-from darkcli.cli.options.model import ModelArguments
+from darkcli.cli.options.model import Labelled, ModelArguments
 from darkcli.cli.options.shared import FILE, Command, Probability, parse_size, stacked
 from darkcli.common.files import is_missing
 from darkcli.engines import is_exported
@@ -119,7 +118,7 @@ class ScoredFiles(NamedTuple):
 def scored_files(
     given: ModelArguments, named: list[str], sizes: list[tuple[int, int]], labelled: Labelled
 ) -> ScoredFiles:
-    """A folder may hold checkpoints, pictures, or a project. What is named wins over a project's."""
+    """A folder may hold checkpoints, pictures, or a project. What is named wins over that."""
     from darkcli.tools.evaluate.checkpoints import find_checkpoints, only_checkpoints
 
     has_pictures = bool(given.data or labelled.listing)
@@ -131,7 +130,6 @@ def scored_files(
     if folders and not has_pictures:  # as in `eval . backup/`
         folder = _project_folder(given)
     if folder:
-        cfg = given.cfg
         weights = min(checkpoints, key=is_exported, default=None)
         has_own_cfg = weights and (is_exported(weights) or cfg_named_like(Path(weights)))
         project = find_project(
@@ -165,7 +163,7 @@ def _holds_project(name: str, dialect: str) -> bool:
 
 
 def _checkpoint_folders(given: ModelArguments, has_pictures: bool) -> list[str]:
-    """Those that hold weights; but where nothing else gives pictures, one may be there for those."""
+    """Those that hold weights, unless one is there for its pictures."""
     from darkcli.tools.evaluate.checkpoints import NAME_EACH, checkpoints_in
 
     found = []

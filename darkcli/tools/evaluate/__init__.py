@@ -61,7 +61,6 @@ def evaluate(
     check_path("results", results, optional=True)
     if (model is None) == (results is None):
         raise DarkcliError(f"give either a model, or None and {option('results')}")
-    rules = {"metric": metric, "iou": iou, "points": points, "thresh": thresh, "top": top}
     evaluator = Evaluator(
         *_what_to_score(model, dataset, None, labels, names),
         labels=labels,
@@ -69,14 +68,18 @@ def evaluate(
         split=split,
         draw=draw,
         overwrite=overwrite,
+        metric=metric,
+        iou=iou,
+        points=points,
+        thresh=thresh,
+        top=top,
         fit=fit,
         tile=tile,
         workers=Workers(jobs, executor),
-        **rules,
     )
     if results is not None:
         return evaluator.score_stored(results)
-    (ranking, best) = evaluator.rank()
+    ranking, best = evaluator.rank()
     return best.evaluation if len(ranking.evaluations) > 1 else replace(best.evaluation, rank=None)
 
 
@@ -109,7 +112,6 @@ def rank_checkpoints(
     Exported .onnx files may be among the checkpoints; each keeps its own size, fit and NMS.
     Only the best gets `errors`, `lead` and drawings. One that fails does not stop the others.
     """
-    rules = {"metric": metric, "iou": iou, "points": points, "thresh": thresh, "top": top}
     evaluator = Evaluator(
         *_what_to_score(model, dataset, checkpoints, labels, names),
         sizes,
@@ -118,10 +120,14 @@ def rank_checkpoints(
         split=split,
         draw=draw,
         overwrite=overwrite,
+        metric=metric,
+        iou=iou,
+        points=points,
+        thresh=thresh,
+        top=top,
         fit=fit,
         tile=tile,
         workers=Workers(jobs, executor),
-        **rules,
     )
     return evaluator.rank()[0]
 

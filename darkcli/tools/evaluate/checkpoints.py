@@ -21,7 +21,7 @@ from darkcli.model import as_darknet, load
 from darkcli.model.base import Model
 from darkcli.model.darknet import DarknetModel
 from darkcli.model.exported import ExportedModel
-from darkcli.project.kinds import SUFFIXES, is_archive, is_weights
+from darkcli.project.kinds import file_type, is_weights, model_stems
 from darkcli.project.locate import ModelFiles, cfg_named_like
 from darkcli.project.pictures import files_in
 from darkcli.project.record import Project
@@ -30,9 +30,15 @@ NAME_EACH = "exported .onnx files are named one by one"
 
 
 def only_checkpoints(paths: Iterable[str]) -> list[str]:
-    """The weights among these files, with _2000 before _10000. A .conv.N is only a backbone."""
-    found = [p for p in paths if Path(p).suffix.lower() in SUFFIXES["weights"] and is_weights(p)]
+    """The .weights and .backup files among these, with _2000 before _10000."""
+    weights = (path for path in paths if file_type(path) == "weights" and is_weights(path))
+    found = [path for path in weights if not _is_backbone(Path(path))]
     return sorted(found, key=lambda path: re.sub(r"[0-9]+", lambda n: n[0].zfill(20), path))
+
+
+def _is_backbone(path: Path) -> bool:
+    """Only that has an ending of two parts, as in yolov4.conv.137."""
+    return model_stems(path)[0] != path.stem
 
 
 def checkpoints_in(folder: str) -> list[str]:
@@ -84,10 +90,6 @@ def iterations_of(path: PathLike | None, network: Signature) -> int | None:
         return None
     with reading(path) as file:
         return network.net.iterations(read_header(file, path, network.dialect)[0].seen)
-
-
-def _has_header(path: PathLike) -> bool:
-    return not (is_archive(path) or is_exported(path))
 
 
 def models_to_rank(
@@ -173,3 +175,7 @@ def _require_alike(model: ExportedModel, base: Model) -> None:
 def _kind(network: Signature) -> str:
     classes = plural(network.classes or 0, "class", "classes")
     return f"a {'detector' if network.finds_boxes else 'classifier'} of {classes}"
+
+
+def _has_header(path: PathLike) -> bool:
+    return file_type(path) not in ("archive", "exported")

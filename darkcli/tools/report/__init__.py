@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Any
 
 from darkcli import __version__
@@ -33,7 +32,7 @@ from darkcli.predict.records import THRESH
 from darkcli.project.kinds import file_type
 from darkcli.project.record import DatasetSource, find_project
 from darkcli.tools.evaluate.checkpoints import find_checkpoints, models_to_rank, project_model
-from darkcli.tools.evaluate.pictures import data_file, has_labels
+from darkcli.tools.evaluate.pictures import has_labels
 from darkcli.tools.evaluate.ranking import Evaluator, ModelRun
 from darkcli.tools.evaluate.scoring import refuse
 from darkcli.tools.report.findings import FolderHider, cfg_facts, diagnose, paths_of

@@ -1,4 +1,4 @@
-"""Pictures and feature maps as addresses that hold them, each within its part of the page's bytes."""
+"""Pictures and feature maps as addresses that hold them, each within its limit of bytes."""
 
 from __future__ import annotations
 

@@ -50,7 +50,7 @@ def test_a_picture_with_a_hundred_thousand_boxes():
     half = len(cells) // 2
     assert mistakes.confusion_matrix == [[half, 0], [half, 0]]
     assert mistakes.label_fault_count == half
-    parts = nearby.nearby(truth, found, np.arange(half), np.arange(len(cells)))
+    parts = matching.nearby(truth, found, np.arange(half), np.arange(len(cells)))
     assert sum(len(objects) * len(rows) for objects, rows in parts) < 1000 * len(cells)
 
 
