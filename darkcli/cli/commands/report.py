@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,6 @@ from darkcli.cli.options.model import (
 )
 from darkcli.cli.options.scoring import (
     checkpoint_options,
-    is_one_input,
     scored_files,
     scoring_options,
 )
@@ -82,10 +82,15 @@ def command(
     from darkcli.tools.evaluate.pictures import has_labels
 
     options.update(labels=labelled.labels, split=labelled.split)
-    files = scored_files(given, checkpoints, sizes, labelled)
+    # One picture beside a .data file, a list or a folder is to be shown, and not to be scored.
+    single = list(filter(_is_one_input, given.inputs))
+    shown = single if len(single) == 1 else []
+    files = scored_files(given, checkpoints, sizes, labelled, shown)
     given, project = files.given, files.project
     if scored or (project and files.checkpoints and has_labels(project)):
-        shown, others = _picture_apart(given, labelled)
+        others = [name for name in given.inputs if name not in shown]
+        if not (others or given.data or labelled.listing or file_type(labelled.labels) == "json"):
+            shown, others = [], given.inputs
         options["dataset"] = files._replace(given=replace(given, inputs=others)).source(labelled)
         model = files.first_model()
         if files.several:
@@ -108,11 +113,6 @@ def command(
         raise SystemExit(FAILED)
 
 
-def _picture_apart(given: ModelArguments, labelled: Labelled) -> tuple[list[str], list[str]]:
-    """One picture beside a .data file, a list or a folder is to be shown, and not to be scored."""
-    single = [name for name in given.inputs if is_one_input(name)]
-    others = [name for name in given.inputs if name not in single]
-    coco = file_type(labelled.labels) == "json"
-    if len(single) == 1 and (others or given.data or labelled.listing or coco):
-        return single, others
-    return [], given.inputs
+def _is_one_input(name: str) -> bool:
+    """By its name: a picture or an array, and not a folder or a list of them."""
+    return name == "-" or (file_type(name) in ("picture", "array") and not os.path.isdir(name))

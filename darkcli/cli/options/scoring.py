@@ -20,7 +20,7 @@ from darkcli.project.discovery import bundles_in
 from darkcli.project.kinds import file_type
 from darkcli.project.locate import cfg_named_like
 from darkcli.project.pictures import pictures_in
-from darkcli.project.record import Project, find_project
+from darkcli.project.record import Project
 
 if TYPE_CHECKING:
     from darkcli.model.base import Model
@@ -116,45 +116,48 @@ class ScoredFiles(NamedTuple):
 
 
 def scored_files(
-    given: ModelArguments, named: list[str], sizes: list[tuple[int, int]], labelled: Labelled
+    given: ModelArguments,
+    named: list[str],
+    sizes: list[tuple[int, int]],
+    labelled: Labelled,
+    shown: Sequence[str] = (),
 ) -> ScoredFiles:
-    """A folder may hold checkpoints, pictures, or a project. What is named wins over that."""
+    """A folder may hold checkpoints, pictures, or a project. What is named wins over that.
+
+    `shown` are inputs that give no pictures to score.
+    """
     from darkcli.tools.evaluate.checkpoints import find_checkpoints, only_checkpoints
 
     has_pictures = bool(given.data or labelled.listing)
-    folder = None if has_pictures else _project_folder(given)
+    folder = None if has_pictures else _project_folder(given, shown)
     folders = [] if folder else _checkpoint_folders(given, has_pictures)
     checkpoints = find_checkpoints([*named, *folders]) if named or folders else []
-    given = replace(given, inputs=[name for name in given.inputs if name not in folders])
-    project = None
+    given = _without(given, folders)
     if folders and not has_pictures:  # as in `eval . backup/`
-        folder = _project_folder(given)
+        folder = _project_folder(given, shown)
+    project = None
     if folder:
+        project = labelled.project(replace(given, inputs=[folder]))
         weights = min(checkpoints, key=is_exported, default=None)
         has_own_cfg = weights and (is_exported(weights) or cfg_named_like(Path(weights)))
-        project = find_project(
-            folder, cfg=cfg, names=given.names, labels=labelled.labels, dialect=given.dialect
-        )
-        given = replace(
-            given, cfg=cfg if has_own_cfg else project.cfg(), names=project.names_source
-        )
-        if project.data:
-            inputs = [name for name in given.inputs if name != folder]
-            given = replace(given, data=project.path, inputs=inputs)
+        cfg = given.cfg or (None if has_own_cfg else project.cfg())
+        data = project.path if project.data else None
+        given = replace(given, cfg=cfg, names=project.names_source, data=data)
+        if data or not pictures_in(folder, recursive=True):
+            given = _without(given, [folder])
         if not checkpoints and not given.random_weights:
             checkpoints = only_checkpoints(project.checkpoints)
     several = bool(folders) or len(checkpoints) > 1 or len(sizes) > 1
     return ScoredFiles(given, checkpoints, sizes, several, project)
 
 
-def is_one_input(name: str) -> bool:
-    """By its name: a picture or an array, and not a folder or a list of them."""
-    return name == "-" or (file_type(name) in ("picture", "array") and not os.path.isdir(name))
+def _without(given: ModelArguments, inputs: Sequence[str]) -> ModelArguments:
+    return replace(given, inputs=[name for name in given.inputs if name not in inputs])
 
 
-def _project_folder(given: ModelArguments) -> str | None:
-    """The only input but for single pictures, if it is a folder with a cfg or a .data file."""
-    others = [name for name in given.inputs if not is_one_input(name)]
+def _project_folder(given: ModelArguments, shown: Sequence[str]) -> str | None:
+    """The only other input, if it is a folder with a cfg or a .data file."""
+    others = _without(given, shown).inputs
     return others[0] if len(others) == 1 and _holds_project(others[0], given.dialect) else None
 
 

@@ -221,11 +221,8 @@ class Contents:
     def _score(self, evaluator: Evaluator) -> tuple[Facts, ModelRun]:
         """Makes the best checkpoint the page's model."""
         ranking, best = evaluator.rank()
-        pictures, shape, weights = (
-            evaluator.pictures,
-            best.evaluation.input_shape,
-            best.evaluation.weights,
-        )
+        pictures = evaluator.pictures
+        shape, weights = best.evaluation.input_shape, best.evaluation.weights
         paths = [weights] if self._checkpoints and weights else None
         sizes = [(shape.w, shape.h)] if self._sizes and shape else None
         self.model = as_darknet(next(models_to_rank(self._base, paths, sizes)))
