@@ -6,7 +6,7 @@ import pytest
 from darkcli.dataset.records import Label, LabelledPicture, Split
 from darkcli.predict.boxes import Found
 from darkcli.tools.evaluate import matching
-from darkcli.tools.evaluate.matching import Truth, matching
+from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.mistakes import analyse
 from darkcli.tools.evaluate.results_ids import match_paths
 from darkcli.tools.evaluate.verdicts import find_neighbours

@@ -12,7 +12,8 @@ from darkcli.dataset.records import Label, LabelledPicture, Split
 from darkcli.draw.folders import mirroring
 from darkcli.errors import DarkcliError
 from darkcli.predict.boxes import Found
-from darkcli.tools.evaluate.matching import Truth, matching
+from darkcli.tools.evaluate import matching
+from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.mistakes import analyse
 from darkcli.tools.evaluate.verdicts import COLOURS, draw_verdicts
 
