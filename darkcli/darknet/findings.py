@@ -1,13 +1,13 @@
 """What is wrong with a file, on the line that has to change.
 
-A `Fault` keeps a network from being built, run or decoded. A `Finding` is what a check reports.
+A `Fault` keeps a network from being built, run or decoded. A `Finding` is what a `Rule` reports.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.edit import Edit
@@ -35,6 +35,39 @@ class Finding(NamedTuple):
 
 
 Findings = Iterator[Finding]
+
+
+class Rule(NamedTuple):
+    """The function's docstring is the rule's documentation."""
+
+    code: str
+    severity: Severity
+    check: Callable[[Any], Findings]
+
+    @property
+    def name(self) -> str:
+        return self.check.__name__.replace("_", "-")
+
+    @property
+    def heading(self) -> str:
+        return f"{self.code} {self.name} ({self.severity.value})"
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return [" ".join(part.split()) for part in (self.check.__doc__ or "").split("\n\n")]
+
+
+C = TypeVar("C", bound=Callable[[Any], Findings])
+RULES: dict[str, Rule] = {}
+
+
+def rule(code: str, severity: Severity) -> Callable[[C], C]:
+    def register(check: C) -> C:
+        if RULES.setdefault(code, Rule(code, severity, check)).check is not check:
+            raise ValueError(f"two rules have the code {code}")
+        return check
+
+    return register
 
 
 class Fault(NamedTuple):

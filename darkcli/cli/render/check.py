@@ -7,19 +7,15 @@ import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from darkcli.cli.render.output import Styled, echo, echo_patch, say, terminal
 from darkcli.cli.render.remarks import COLOURS, quoted
 from darkcli.common.text import printable
 from darkcli.common.wording import listed, numbered, plural
-from darkcli.darknet.findings import Severity
+from darkcli.darknet.findings import Rule, Severity
 from darkcli.errors import note
 from darkcli.project.data_file import folder_title
-from darkcli.tools.check.registry import Rule
-
-if TYPE_CHECKING:
-    from darkcli.tools.check.records import Checked, CheckResult, Diagnostic
+from darkcli.tools.check.records import Checked, CheckResult, Diagnostic
 
 _MOST_ANNOTATIONS = 10  # of each level, that GitHub shows for a step
 _MOST_EXAMPLES = 3

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from darkcli.common.wording import command, plural
 from darkcli.darknet.findings import Finding
-from darkcli.darknet.misreadings import bugs, keys, lines
+from darkcli.darknet.misreadings import bugs, lines
 from darkcli.darknet.misreadings.view import ForkView
 from darkcli.darknet.network import Draft, Network
 from darkcli.darknet.network.records import Guessed
@@ -14,13 +14,13 @@ _RULES = (
     lines.line_without_value,
     lines.invisible_character,
     lines.conflict_marker,
-    keys.unknown_key,
-    keys.repeated_key,
-    keys.key_of_another_fork,
-    keys.unknown_word,
-    keys.misread_number,
-    keys.unreadable_number,
-    keys.pad_is_a_flag,
+    lines.unknown_key,
+    lines.repeated_key,
+    lines.key_of_another_fork,
+    lines.unknown_word,
+    lines.misread_number,
+    lines.unreadable_number,
+    lines.pad_is_a_flag,
     bugs.zeros_on_cpu,
     bugs.wrong_sampling,
     bugs.reads_wrong_buffer,

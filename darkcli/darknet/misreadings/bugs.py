@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from darkcli.darknet.dialects import AB, HK, PJ
-from darkcli.darknet.findings import Finding, Findings
+from darkcli.darknet.findings import WARNING, Finding, Findings, rule
 from darkcli.darknet.layers import Layer
 from darkcli.darknet.layers.convolutional import Convolutional, Local
 from darkcli.darknet.layers.merging import Shortcut
@@ -26,8 +26,15 @@ def _differs(line: int, message: str, hint: str) -> Finding:
     return Finding(line, f"{message}; {_AS_MEANT}", hint, misleads=True)
 
 
+@rule("B001", WARNING)
 def zeros_on_cpu(cfg: ForkView) -> Findings:
-    """Darknet silently outputs zeros here."""
+    """Darknet silently outputs zeros here.
+
+    On the CPU, relu6 gives zeros in AlexeyAB's fork. swish and mish give zeros except in
+    convolutions and shortcuts. hard_mish and the normalize_channels family give zeros except in
+    convolutions. A layer that reads `[cost]` or `[contrastive]` gets zeros too, since those never
+    write their outputs.
+    """
     for layer in cfg.every(Layer):
         name = layer.value("activation") if "activation" in layer.declared else ""
         homes = _WORKS_ONLY_IN.get(name, (layer.kind,))
@@ -45,8 +52,15 @@ def zeros_on_cpu(cfg: ForkView) -> Findings:
                 yield _differs(layer.line, message, f"route past [{source.kind}]")
 
 
+@rule("B002", WARNING)
 def wrong_sampling(cfg: ForkView) -> Findings:
-    """Darknet samples this layer's input on another grid than the one that it declares."""
+    """Darknet scrambles this layer's output, because it reads the input at the wrong positions.
+
+    This happens in a dilated convolution whose padding is not (size - 1) / 2, and in a `[local]`
+    layer whose `pad` is neither 0 nor that. It happens in a 1x1 convolution that has padding or a
+    vertical stride, but no horizontal stride; in pjreddie's fork, with any padding or stride. It
+    also happens in an `[upsample]` with a negative stride that does not divide the input's size.
+    """
     for conv in cfg.every(Convolutional):
         down, across = (1, 1) if conv.antialiasing else conv.strides
         if conv.size == 1 and (across == 1 or cfg.fork is PJ) and (conv.margin or down > 1):
@@ -68,8 +82,17 @@ def wrong_sampling(cfg: ForkView) -> Findings:
             yield _differs(up.line_of("stride"), message, "change the network's size")
 
 
+@rule("B003", WARNING)
 def reads_wrong_buffer(cfg: ForkView) -> Findings:
-    """Darknet reads the wrong memory for one of this layer's sources."""
+    """Darknet reads the wrong memory for one of the layers that this one refers to.
+
+    A route or shortcut to a layer with `antialiasing` takes that layer to have the size that it had
+    before its blur.
+
+    A shortcut may also read past the end of the layer in `from`. That happens if this layer's input
+    has the shortcut's shape, but its output has fewer channels, because Darknet compares the wrong
+    one of the two.
+    """
     for layer in cfg.sound(Layer):
         named = layer.sources if layer.kind == "route" else layer.sources[1:]
         for source in (cfg.layers[i] for i in named):
@@ -88,8 +111,14 @@ def reads_wrong_buffer(cfg: ForkView) -> Findings:
             yield _differs(layer.line_of("from"), message, "give both inputs the same channels")
 
 
+@rule("B004", WARNING)
 def broken_xnor(cfg: ForkView) -> Findings:
-    """Darknet's binary kernels do not work for this layer on the CPU."""
+    """Darknet's binary kernels do not work for this layer on the CPU.
+
+    Unless the input channels are a multiple of 32, AlexeyAB's `xnor` works only at size 3, stride 1
+    and padding 1. It never works inside a recurrent layer. In the hank-ai fork, `binary=1` gives
+    all-zero weights on every second pass.
+    """
     for conv in cfg.sound(Convolutional):
         usual = (conv.size, conv.strides, conv.margin) == (3, (1, 1), 1)
         if conv.packed and conv.x.c % 32 and not usual and conv.unit().xnor:
@@ -105,8 +134,15 @@ def broken_xnor(cfg: ForkView) -> Findings:
             yield _differs(layer.line_of("xnor"), message, "delete it")
 
 
+@rule("B009", WARNING)
 def option_not_applied(cfg: ForkView) -> Findings:
-    """Darknet reads an option, but another one keeps it from being applied."""
+    """One option keeps another from working in Darknet. darkcli does the same.
+
+    `antialiasing` does not work together with `maxpool_depth`, or with `xnor` in AlexeyAB's fork.
+    The output shrinks as if it had been blurred, but the next layer just gets as many of the
+    unblurred values as fit. In that fork, `xnor` also makes a convolution ignore `dilation` and
+    `groups`.
+    """
     pools = [(pool, "maxpool_depth") for pool in cfg.sound(MaxPool) if pool.maxpool_depth]
     packed = [conv for conv in cfg.sound(Convolutional) if conv.packed]
     for layer, cause in [*pools, *((conv, "xnor") for conv in packed)]:

@@ -16,10 +16,9 @@ from darkcli.project.data_file import read_data
 from darkcli.project.discovery import Bundle
 from darkcli.project.kinds import beside
 from darkcli.tools.check.records import Checked, Diagnostic
-from darkcli.tools.check.registry import diagnose, find
-from darkcli.tools.check.rules.data import DataSubject, NotData
-from darkcli.tools.check.rules.names import Count, NamesFile, NotNames
-from darkcli.tools.check.rules.weights import NotWeights, WeightsFile
+from darkcli.tools.check.registry import Unreadable, diagnose, find
+from darkcli.tools.check.rules.data import Count, DataSubject, NamesFile
+from darkcli.tools.check.rules.weights import WeightsFile
 from darkcli.tools.check.subject import Cfg, Setting, examine, fix_document
 
 
@@ -150,26 +149,26 @@ class ModelCheck:
                     yield 2**63  # fits no cfg, so that nothing is fixed on the strength of it
 
 
-def _data_or_not(path: str, cfg: Path | None) -> DataSubject | NotData:
+def _data_or_not(path: str, cfg: Path | None) -> DataSubject | Unreadable:
     try:
         return DataSubject(read_data(path, cfg))
     except DarkcliError as error:
-        return NotData(error)
+        return Unreadable(error, "D")
 
 
-def _names_or_not(path: str) -> NamesFile | NotNames:
+def _names_or_not(path: str) -> NamesFile | Unreadable:
     try:
         return NamesFile(read_document(path), read_lines(path, "a names file"))
     except DarkcliError as error:
-        return NotNames(error)
+        return Unreadable(error, "N")
 
 
-def _weights_or_not(path: str, network: Network | None) -> WeightsFile | NotWeights:
+def _weights_or_not(path: str, network: Network | None) -> WeightsFile | Unreadable:
     with reading(path) as file:
         try:
             header, payload = read_header(file, path, network.dialect if network else ALEXEYAB)
         except DarkcliError as error:
-            return NotWeights(error)
+            return Unreadable(error, "W")
         if network is None:
             return WeightsFile(path, header, payload)
         from darkcli.runtime.weights.file import read_arrays, spread_of

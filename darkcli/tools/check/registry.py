@@ -1,53 +1,36 @@
-"""What a rule is, and how rules are found, chosen and run."""
+"""How rules are found, chosen and run.
+
+Those that every command applies are in `darkcli.darknet.misreadings`, and the others in `rules`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from importlib import import_module
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
-from darkcli.darknet.findings import Finding, Findings, Severity
+from darkcli.darknet.findings import RULES, Finding, Rule
 from darkcli.errors import DarkcliError
 from darkcli.tools.check.records import Diagnostic
 
 # The first letter of a code: the module that has its rules, and their heading in the reference.
 GROUPS = {
     "T": ("text", "Text of the cfg"),
-    "K": ("keys", "Keys and values"),
+    "K": ("text", "Keys and values"),
     "S": ("shapes", "Shapes and references"),
     "H": ("heads", "Detection heads"),
     "L": ("training", "Training settings"),
-    "I": ("loaders", "Input to training"),
-    "B": ("bugs", "Darknet's bugs"),
+    "I": ("training", "Input to training"),
+    "B": ("forks", "Darknet's bugs"),
     "F": ("forks", "Forks"),
     "W": ("weights", "Weights"),
-    "N": ("names", "Names files"),
+    "N": ("data", "Names files"),
     "D": ("data", "Data files"),
     "P": ("lists", "Lists and pictures"),
     "A": ("labels", "Label files"),
     "C": ("collection", "The pictures as a whole"),
 }
-
-
-class Rule(NamedTuple):
-    """The function's docstring is the rule's documentation."""
-
-    code: str
-    severity: Severity
-    check: Callable[[Any], Findings]
-
-    @property
-    def name(self) -> str:
-        return self.check.__name__.replace("_", "-")
-
-    @property
-    def heading(self) -> str:
-        return f"{self.code} {self.name} ({self.severity.value})"
-
-    @property
-    def paragraphs(self) -> list[str]:
-        return [" ".join(part.split()) for part in (self.check.__doc__ or "").split("\n\n")]
 
 
 class Subject(Protocol):
@@ -56,25 +39,28 @@ class Subject(Protocol):
         """Of the codes of the rules that take this subject."""
 
 
-C = TypeVar("C", bound=Callable[[Any], Findings])
-_RULES: dict[str, Rule] = {}
+class Unreadable(NamedTuple):
+    """A file that is not what its name says, for the first rules of its group."""
 
+    error: DarkcliError
+    group: str
 
-def rule(code: str, severity: Severity) -> Callable[[C], C]:
-    def register(check: C) -> C:
-        if _RULES.setdefault(code, Rule(code, severity, check)).check is not check:
-            raise ValueError(f"two rules have the code {code}")
-        return check
+    @property
+    def prefixes(self) -> tuple[str, ...]:
+        return (f"{self.group}0",)
 
-    return register
+    @property
+    def finding(self) -> Finding:
+        return Finding(self.error.line, self.error.message, self.error.hint)
 
 
 @cache
 def rules(prefixes: tuple[str, ...] = tuple(GROUPS)) -> tuple[Rule, ...]:
     """The rules whose codes start with one of `prefixes`, in that order."""
+    import_module("darkcli.darknet.misreadings")
     for prefix in prefixes:
         import_module(f"darkcli.tools.check.rules.{GROUPS[prefix[0]][0]}")
-    return tuple(_RULES[code] for p in prefixes for code in sorted(_RULES) if code.startswith(p))
+    return tuple(RULES[code] for p in prefixes for code in sorted(RULES) if code.startswith(p))
 
 
 def find(subject: Subject) -> list[tuple[Rule, Finding]]:

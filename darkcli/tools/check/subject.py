@@ -17,7 +17,7 @@ from darkcli.darknet.network import Draft, draft_network
 from darkcli.errors import DarkcliError, note
 from darkcli.project.pairing import class_count
 from darkcli.tools.check.records import Diagnostic
-from darkcli.tools.check.registry import diagnose, find
+from darkcli.tools.check.registry import Unreadable, diagnose, find
 
 _MOST_ROUNDS = 10  # one fix can bring another to light, but no chain of them is this long
 
@@ -40,11 +40,6 @@ class Setting(NamedTuple):
         return FORK_NAMES[self.target] if self.target else self.dialect
 
 
-class NotCfg(NamedTuple):
-    error: DarkcliError
-    prefixes: tuple[str, ...] = ("T0",)
-
-
 class Cfg(ForkView):
     prefixes = ("T1", "K", "S", "H", "L", "I", "B", "F")
 
@@ -57,13 +52,13 @@ class Cfg(ForkView):
         return class_count(self)
 
 
-def examine(document: Document, setting: Setting) -> Cfg | NotCfg:
+def examine(document: Document, setting: Setting) -> Cfg | Unreadable:
     try:
         return Cfg(draft_network(document, setting.dialect_name), setting)
     except DarkcliError as error:
         if error.file is None:  # about the arguments, not the file
             raise
-        return NotCfg(error)
+        return Unreadable(error, "T")
 
 
 def check_document(document: Document, setting: Setting | None = None) -> list[Diagnostic]:

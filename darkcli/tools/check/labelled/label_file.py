@@ -10,8 +10,8 @@ from darkcli.common.text import encoding_of
 from darkcli.darknet.dialects import PJ
 from darkcli.darknet.findings import Finding
 from darkcli.dataset.classes import Classes
-from darkcli.tools.check.labelled.expectations import Expectations
-from darkcli.tools.check.labelled.scanning import Box, LineFault, is_wide, line_fault, scan
+from darkcli.tools.check.labelled.list_file import Expectations
+from darkcli.tools.check.labelled.scanning import Box, LineFault, line_fault, scan
 
 PJREDDIE_SMALLEST = 0.001
 # How far a box may cross the edge through rounding. Darknet's own script for VOC shifts by a pixel.
@@ -50,21 +50,22 @@ class LabelFile:
         return self._lines[line - 1][:300].decode(errors="replace") if line else ""
 
     @cached_property
+    def _is_wide(self) -> bool:
+        return b"\0" in self.data and bool(encoding_of(self.data).wide)
+
+    @cached_property
     def _lines(self) -> list[bytes]:
-        wide = is_wide(self.data)
-        return (
-            encoding_of(self.data).decode(self.data).encode() if wide else self.data
-        ).splitlines()
+        data = encoding_of(self.data).decode(self.data).encode() if self._is_wide else self.data
+        return data.splitlines()
 
     @cached_property
     def line_faults(self) -> list[tuple[int, LineFault]]:
         """With their lines."""
         if not self._odd_lines:
             return []
-        if is_wide(self.data):
-            return [
-                (1, LineFault("the file is UTF-16 or binary", "save it as UTF-8 without a BOM"))
-            ]
+        if self._is_wide:
+            fault = LineFault("the file is UTF-16 or binary", "save it as UTF-8 without a BOM")
+            return [(1, fault)]
         classes = Classes(self.expected.names)
         return [(line, line_fault(self._lines[line - 1], classes)) for line in self._odd_lines]
 

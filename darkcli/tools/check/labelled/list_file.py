@@ -1,41 +1,89 @@
-"""A list of pictures, each of its lines, and the picture there, as the rules see them."""
+"""A list, its lines and their pictures as the rules see them, and what the project expects."""
 
 from __future__ import annotations
 
 import hashlib
 import os
+import shlex
 import zlib
-from codecs import BOM_UTF8
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from darkcli.common.files import identify, reading
-from darkcli.common.text import encoding_of
-from darkcli.common.wording import bytes_text
-from darkcli.darknet.dialects import PJ
+from darkcli.common.files import reading
+from darkcli.common.text import Encoding, encoding_of, refuse_non_text
+from darkcli.common.wording import bytes_text, either
+from darkcli.darknet.cfg.sidecars import read_names
+from darkcli.darknet.dialects import PJ, Fork
+from darkcli.darknet.layers.head import Head
+from darkcli.darknet.misreadings.view import fork_titles
 from darkcli.errors import DarkcliError
 from darkcli.media.picture_ends import is_cut_short
+from darkcli.project.kinds import file_type
 from darkcli.project.moved import ListPaths
-from darkcli.tools.check.labelled.expectations import Expectations
-from darkcli.tools.check.labelled.scanning import is_wide
+from darkcli.tools.check.rules.data import DataSubject
 
 T = TypeVar("T")
 _TAIL, _BLOCK = 4096, 2**20  # bytes
 MAX_LIST_BYTES, MAX_LIST_LINES = 256 * 10**6, 2_000_000
 MAX_LABEL_BYTES = 10**6
-_OTHER_FILES = (
-    ".txt", ".xml", ".json", ".csv", ".names", ".py", ".zip", ".db", ".ini", ".ds_store",
-)  # fmt: skip
+
+
+class Expectations(NamedTuple):
+    data: str  # the .data file
+    fork: Fork
+    title: str  # of the fork
+    detector: bool  # so that each picture has a label file
+    classifier: bool  # so that each path holds the name of its class
+    names: tuple[str, ...]
+    classes: int | None
+    size: tuple[int, int] | None  # the network's width and height
+    letterbox: bool
+    max_boxes: int | None  # None without a cfg
+
+    def or_clean_copy(self, cure: str, when: str = "") -> str:
+        """A hint for a fault that is gone once the project has been read and written again."""
+        if self.classifier:
+            return cure
+        call = either(
+            shell=f"`darkcli dataset {shlex.quote(self.data)} -o DIR`",
+            python=f"darkcli.inspect_dataset({self.data!r}, output=DIR)",
+        )
+        return f"{cure}; or {when}{call} writes a project that trains as it stands"
+
+
+def expectations_of(subject: DataSubject) -> Expectations:
+    cfg = subject.cfg
+    has_head = bool(cfg and any(isinstance(layer, Head) for layer in cfg.layers))
+    has_softmax = bool(cfg and any(layer.kind == "softmax" for layer in cfg.layers))
+    classifier = not has_head and (has_softmax or "labels" in subject.data.entries)
+    sized = cfg and min(cfg.net.width, cfg.net.height) > 0
+    return Expectations(
+        data=subject.data.document.file,
+        fork=subject.fork,
+        title=fork_titles(subject.fork),
+        detector=has_head or not (cfg or classifier),
+        classifier=classifier,
+        names=_class_names(subject, classifier),
+        classes=subject.expected.classes if subject.expected else subject.data.classes,
+        size=(cfg.net.width, cfg.net.height) if cfg and sized else None,
+        letterbox=bool(cfg and cfg.net.letter_box),
+        max_boxes=cfg.heads[-1].value("max") if cfg and cfg.heads else None,
+    )
+
+
+def _class_names(subject: DataSubject, classifier: bool) -> tuple[str, ...]:
+    """A classifier looks for those of `labels=`; `names=` are only what it prints."""
+    path = (subject.meant("labels") if classifier else None) or subject.names_path()
+    with suppress(DarkcliError):  # other rules say what is wrong with the file itself
+        if path and path.is_file():
+            return read_names(path)[: subject.data.classes]
+    return ()
 
 
 class TooLarge(DarkcliError):
     """For us, but not for Darknet."""
-
-
-class NotList(NamedTuple):
-    error: DarkcliError
-    prefixes: tuple[str, ...] = ("P0",)
 
 
 class ListFile(NamedTuple):
@@ -45,8 +93,7 @@ class ListFile(NamedTuple):
     expected: Expectations
     training: bool
     paths: list[str]
-    wide: bool
-    has_mark: bool
+    encoding: Encoding
     cr_alone: bool
     first_crlf: int | None  # the line, if the fork keeps its CR
     prefixes: tuple[str, ...] = ("P1",)
@@ -78,31 +125,29 @@ class Listed:
     @property
     def is_other_file(self) -> bool:
         """No picture, and not meant as one: a label file, say, from listing a whole folder."""
-        return isinstance(self.picture, DarkcliError) and self.path.lower().endswith(_OTHER_FILES)
+        unread = isinstance(self.picture, DarkcliError)
+        return unread and file_type(self.path) not in ("picture", "other picture")
 
 
 def read_list(path: Path, expected: Expectations, training: bool) -> ListFile:
     with reading(path) as file:
         data = file.read(min(os.fstat(file.fileno()).st_size, MAX_LIST_BYTES) + 1)
-    if found := identify(data[:512]):
-        raise DarkcliError(f"this is {found[0]}, not a list of pictures", hint=found[1], line=1)
     if len(data) > MAX_LIST_BYTES or max(data.count(b"\n"), data.count(b"\r")) > MAX_LIST_LINES:
         limits = f"{bytes_text(MAX_LIST_BYTES)} or {MAX_LIST_LINES:,} lines"
         raise TooLarge(f"the list is over the limit of {limits}, and was not checked")
-    wide, has_mark = is_wide(data), data.startswith(BOM_UTF8)
-    data = encoding_of(data[:4096]).decode(data).encode() if wide else data.removeprefix(BOM_UTF8)
-    if b"\0" in data.rstrip(b"\0"):
-        hint = "check that the right file has this name"
-        raise DarkcliError("this is a binary file, not a list of pictures", hint=hint, line=1)
-    cr_alone = b"\r" in data.rstrip(b"\r\n") and b"\n" not in data.rstrip(b"\n")
+    encoding = encoding_of(data[:4096])
+    # Darknet opens the bytes of a path as they are, whatever letters they were meant to be.
+    text = encoding.decode(data) if encoding.wide else os.fsdecode(data.removeprefix(encoding.mark))
+    refuse_non_text(data, text, "a list of pictures", path)
+    cr_alone = "\r" in text.rstrip("\r\n") and "\n" not in text.rstrip("\n")
     first_crlf = None
-    if expected.fork is PJ and (at := data.find(b"\r\n")) >= 0:
-        first_crlf = data.count(b"\n", 0, at) + 1
-    data = data.rstrip(b"\0").replace(b"\r\n", b"\n")
-    paths = os.fsdecode(data.replace(b"\r", b"\n") if cr_alone else data).split("\n")
+    if expected.fork is PJ and (at := text.find("\r\n")) >= 0:
+        first_crlf = text.count("\n", 0, at) + 1
+    text = text.rstrip("\0").replace("\r\n", "\n")
+    paths = (text.replace("\r", "\n") if cr_alone else text).split("\n")
     if not paths[-1]:
         paths.pop()
-    return ListFile(str(path), expected, training, paths, wide, has_mark, cr_alone, first_crlf)
+    return ListFile(str(path), expected, training, paths, encoding, cr_alone, first_crlf)
 
 
 def read_label(path: str) -> bytes:

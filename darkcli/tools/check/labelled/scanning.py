@@ -9,7 +9,7 @@ For a line that is not `class x y w h`, `line_fault` says why, and what its writ
 from __future__ import annotations
 
 import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
@@ -128,11 +128,6 @@ class LineFault(NamedTuple):
     cure: str
     repairable: bool = True  # it is clear what was meant, so a clean copy has it right
     boxes: int = 1  # that the line was meant to hold
-
-
-def is_wide(data: bytes) -> bool:
-    """UTF-16 or UTF-32."""
-    return data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in data[:2]
 
 
 def line_fault(line: bytes, classes: Classes) -> LineFault:

@@ -11,26 +11,27 @@ from typing import NamedTuple
 
 from darkcli.common.progress import tracked
 from darkcli.common.wording import plural
-from darkcli.darknet.findings import Finding
+from darkcli.darknet.findings import Finding, Rule
+from darkcli.dataset.classes import Classes
 from darkcli.errors import DarkcliError
 from darkcli.project.data_file import PATH_KEYS, as_meant, working_directory
 from darkcli.project.label_paths import label_path
 from darkcli.project.moved import ListPaths
-from darkcli.tools.check.labelled.expectations import Expectations, expectations_of
 from darkcli.tools.check.labelled.label_file import LabelFile
 from darkcli.tools.check.labelled.list_file import (
     Duplicates,
+    Expectations,
     Listed,
     ListFile,
-    NotList,
     PictureFile,
     TooLarge,
+    expectations_of,
     look_at,
     read_label,
     read_list,
 )
 from darkcli.tools.check.records import Diagnostic, Place
-from darkcli.tools.check.registry import Rule, diagnose, find
+from darkcli.tools.check.registry import Unreadable, diagnose, find
 from darkcli.tools.check.rules.data import DataSubject
 
 _GROUPS = ("P", "A", "C")
@@ -83,6 +84,10 @@ class _Survey:
         self, subject: DataSubject, expected: Expectations, codes: Collection[str]
     ) -> None:
         self._subject, self._expected = subject, expected
+        self._classes = Classes(expected.names if expected.classifier else ())
+        self._class_ids: dict[str, list[int]] = {}  # Darknet trains every class of one name
+        for class_id, name in enumerate(expected.names):
+            self._class_ids.setdefault(name, []).append(class_id)
         self._tally = Tally()
         self._duplicates = Duplicates[tuple[ListFile, int]]()
         self._moved_labels: set[str | None] = set()
@@ -100,7 +105,7 @@ class _Survey:
             try:
                 list_file = read_list(path, self._expected, training=key == "train")
             except DarkcliError as error:
-                found += diagnose(find(NotList(error)), str(path))
+                found += diagnose(find(Unreadable(error, "P")), str(path))
                 continue
             for by, finding in find(list_file):
                 self._tally.add(by, finding, list_file.file, list_file.source)
@@ -134,8 +139,8 @@ class _Survey:
     def _listed(self, list_file: ListFile, where: ListPaths, line: int, path: str) -> Listed:
         expected = self._expected
         label = label_path(path, expected.fork) if expected.detector else None
-        names = expected.names if expected.classifier else ()
-        classes = [i for i, name in enumerate(names) if name and name in path]
+        names = (expected.names[first] for first in self._classes.in_path(path))
+        classes = sorted(class_id for name in names for class_id in self._class_ids[name])
         return Listed(list_file, where, line, path, look_at(where.opened(path)), label, classes)
 
     def _examine(self, listed: Listed, counts: ListCounts) -> None:

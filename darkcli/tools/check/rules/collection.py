@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from darkcli.common.wording import listed, short
 from darkcli.darknet.dialects import HK
-from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
+from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings, rule
 from darkcli.project.names import MOST_CLASSES
 from darkcli.tools.check.labelled.list_file import Listed, PictureFile
 from darkcli.tools.check.labelled.survey import DataSet, ListCounts
-from darkcli.tools.check.registry import rule
 
 _FEW, _RARER = 10, 5  # examples; and times as many that the commonest class has
 

@@ -6,18 +6,19 @@ from collections import Counter
 
 from darkcli.common.wording import listed, numbered, plural, short
 from darkcli.darknet.dialects import AB, HK
-from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
+from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.darknet.layers.convolutional import Convolutional
 from darkcli.darknet.layers.head import AnchorHead
 from darkcli.darknet.layers.yolo import MaskedHead, Yolo
-from darkcli.tools.check.head_size import (
+from darkcli.tools.check.sizes import (
     class_count_findings,
+    has_size,
     head_size_findings,
     implied_classes,
+    multiples_around,
+    strides,
     was_edited,
 )
-from darkcli.tools.check.input_size import has_size, multiples_around, strides
-from darkcli.tools.check.registry import rule
 from darkcli.tools.check.subject import Cfg
 
 

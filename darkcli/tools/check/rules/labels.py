@@ -6,10 +6,9 @@ from math import isfinite
 
 from darkcli.common.wording import plural
 from darkcli.darknet.dialects import AB, HK, PJ
-from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
+from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings, rule
 from darkcli.tools.check.labelled.label_file import PJREDDIE_SMALLEST, Flaw, LabelFile, is_outside
 from darkcli.tools.check.labelled.scanning import Box
-from darkcli.tools.check.registry import rule
 
 _SCORED = "scoring takes it as an object that is never found"
 

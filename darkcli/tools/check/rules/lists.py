@@ -7,12 +7,12 @@ import re
 
 from darkcli.common.wording import listed, plural, short
 from darkcli.darknet.dialects import AB, HK, PJ
-from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings
+from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings, rule
 from darkcli.errors import DarkcliError
 from darkcli.project.data_file import folder_title
 from darkcli.project.label_paths import PJREDDIE_WORDS, label_file
-from darkcli.tools.check.labelled.list_file import Listed, ListFile, NotList, PictureFile, TooLarge
-from darkcli.tools.check.registry import rule
+from darkcli.tools.check.labelled.list_file import Listed, ListFile, PictureFile, TooLarge
+from darkcli.tools.check.registry import Unreadable
 
 _WITHOUT_PICTURE = {
     AB: "logs it in bad.list and goes on with a blank picture",
@@ -33,14 +33,13 @@ def _unloaded(entry: Listed) -> str:
 
 
 @rule("P001", WARNING)
-def not_a_list(subject: NotList) -> Findings:
+def not_a_list(subject: Unreadable) -> Findings:
     """The file that `train` or `valid` names cannot be read, or is not text.
 
     A list that is over the limit of size is not checked, which is a note.
     """
-    error = subject.error
-    severity = NOTE if isinstance(error, TooLarge) else WARNING
-    yield Finding(error.line, error.message, error.hint or "", severity)
+    too_large = isinstance(subject.error, TooLarge)
+    yield subject.finding._replace(severity=NOTE if too_large else WARNING)
 
 
 @rule("P101", WARNING)
@@ -67,9 +66,9 @@ def list_text(file: ListFile) -> Findings:
     """
     encode = file.expected.or_clean_copy("save it as UTF-8 without a BOM")
     end_lines = file.expected.or_clean_copy("save it with LF line endings")
-    if file.wide:
+    if file.encoding.wide:
         yield Finding(1, "the list is UTF-16, so Darknet opens none of its pictures", encode)
-    if file.has_mark and any(file.paths):
+    elif file.encoding.mark and any(file.paths):
         yield Finding(1, "Darknet takes the byte-order mark as part of this path", encode)
     if file.cr_alone:
         yield Finding(1, "lines end in CR alone, so Darknet sees a single path", end_lines)

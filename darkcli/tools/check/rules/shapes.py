@@ -9,14 +9,13 @@ from darkcli.common.wording import layer_span, listed, plural, short
 from darkcli.darknet.cfg.options import INT_MAX
 from darkcli.darknet.cfg.sidecars import read_tree
 from darkcli.darknet.dialects import PJ
-from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
+from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.darknet.layers import Layer
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.layers.merging import Route, Shortcut
 from darkcli.errors import DarkcliError
 from darkcli.project.data_file import folder_title, path_that_works, working_directory
-from darkcli.tools.check.input_size import CLASHES, larger_size, size_to_blame
-from darkcli.tools.check.registry import rule
+from darkcli.tools.check.sizes import CLASHES, larger_size, size_to_blame
 from darkcli.tools.check.subject import Cfg
 
 _FLAT = ("softmax", "cost", "detection", "contrastive", "gru")

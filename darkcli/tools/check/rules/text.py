@@ -1,4 +1,4 @@
-"""Whether Darknet can split the file into sections and entries as it was meant."""
+"""Whether Darknet can split a cfg into sections and keys as it was meant, and use their values."""
 
 from __future__ import annotations
 
@@ -10,13 +10,12 @@ from darkcli.darknet.cfg.document import Document, parse_document
 from darkcli.darknet.cfg.edit import Edit
 from darkcli.darknet.cfg.net import NET_NAMES
 from darkcli.darknet.dialects import HK, PJ
-from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
+from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.darknet.layers import REGISTRY, Layer
-from darkcli.darknet.misreadings import lines
 from darkcli.darknet.misreadings.lines import INVISIBLE
-from darkcli.darknet.misreadings.view import is_marker
-from darkcli.tools.check.registry import rule
-from darkcli.tools.check.subject import Cfg, NotCfg
+from darkcli.darknet.misreadings.view import header_of, is_marker, unread_values
+from darkcli.tools.check.registry import Unreadable
+from darkcli.tools.check.subject import Cfg
 
 _YOLOR = "YOLOR's PyTorch code"
 _OTHER_PORTS = {
@@ -38,13 +37,13 @@ _INSTEAD = {
 
 
 @rule("T001", ERROR)
-def not_a_cfg(subject: NotCfg) -> Findings:
+def not_a_cfg(subject: Unreadable) -> Findings:
     """The file is not a Darknet cfg.
 
     It is empty, has no sections, or is something else under that name: most often the web page
     that shows a cfg, saved in place of the raw file.
     """
-    yield Finding(subject.error.line, subject.error.message, subject.error.hint)
+    yield subject.finding
 
 
 @rule("T101", ERROR)
@@ -77,7 +76,7 @@ def encoding(cfg: Cfg) -> Findings:
 
 
 def _as_plain_bytes(document: Document) -> Document:
-    data = document.text.encode() if document.encoding.wide else b"".join(document.raw_lines())
+    data = b"".join(document.narrow_lines())
     return parse_document(data, document.file, document.path)
 
 
@@ -166,33 +165,57 @@ def misplaced_net(cfg: Cfg) -> Findings:
         yield Finding(stray[0], message, hint, WARNING)
 
 
-@rule("T105", WARNING)
-def line_without_value(cfg: Cfg) -> Findings:
-    """A line has no `=`, or nothing after it.
+@rule("K004", WARNING)
+def key_not_in_effect(cfg: Cfg) -> Findings:
+    """A key of `[net]` is ignored, because it needs another `policy`, or `adam=1`.
 
-    Darknet ignores the line and uses the key's default. For example, `batch_normalize 1` gives a
-    layer without batch norm, so every later array of the weights file is read from the wrong place.
-
-    The hank-ai fork also skips a line with a space inside its key, and refuses a line whose value
-    is only a comment, such as `groups= # none`.
+    For example, `steps=4800,5400` does nothing without `policy=steps`. With no `policy` at all the
+    learning rate stays constant, which is seldom what was meant. If you chose another policy and
+    the key is only left over, this is a note.
     """
-    yield from lines.line_without_value(cfg)
+    net = cfg.net
+    for options, (key, _, line) in unread_values(cfg):
+        option = options.declared.get(key)
+        if not option or cfg.fork not in option.forks or option.is_read(options):
+            continue
+        if key in ("B1", "B2", "eps"):
+            found = Finding(
+                line, f"{key} is ignored without adam=1", "add adam=1 or delete it", NOTE
+            )
+        elif not (policy := net.entry("policy")):
+            message = f"{key} is ignored, because without policy= the learning rate is constant"
+            found = Finding(line, message, f"add policy={'steps' if key[-1] == 's' else 'step'}")
+        elif policy.text == net.policy:
+            found = Finding(line, f"{key} is ignored under policy={net.policy}", "delete it", NOTE)
+        else:
+            continue  # the policy is misspelt, which is reported as that
+        yield cfg.strictly(found)
 
 
-@rule("T106", WARNING)
-def invisible_character(cfg: Cfg) -> Findings:
-    """A line holds a character that looks like a space, such as a no-break space.
+@rule("K007", ERROR)
+def impossible_value(cfg: Cfg) -> Findings:
+    """No network can be built or decoded with this value.
 
-    Such characters come from copying a cfg out of a web page or a document. Darknet takes them for
-    part of the key or value, and so ignores or misreads the line. darkcli reads it as it was meant.
+    Examples are `stride=0`, `filters=0`, and a `group_id` that is not below `groups`.
     """
-    yield from lines.invisible_character(cfg)
+    yield from cfg.faults("bad-value")
+    for head in cfg.heads:
+        for fault in head.decoding_faults():
+            if fault.kind == "bad-value":
+                yield Finding(fault.line, fault.message, fault.hint)
 
 
-@rule("T107", ERROR)
-def conflict_marker(cfg: Cfg) -> Findings:
-    """The cfg holds an unresolved merge conflict.
+@rule("K008", ERROR)
+def missing_key(cfg: Cfg) -> Findings:
+    """A required key is absent: the input's size, a route's `layers` or a shortcut's `from`."""
+    yield from cfg.faults("no-input-size", "missing-key")
 
-    Darknet skips the markers and reads both sides, which gives a network that neither side meant.
-    """
-    yield from lines.conflict_marker(cfg)
+
+@rule("K010", NOTE)
+def default_activation(cfg: Cfg) -> Findings:
+    """A layer with weights names no activation, and so gets logistic, not linear."""
+    for options in cfg.sections:
+        option = options.declared.get("activation")
+        if option and option.default == "logistic" and not options.entry("activation"):
+            message = f"{header_of(options)} has no activation=, so it uses logistic"
+            yield Finding(options.line, message, "for none at all, write activation=linear")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from darkcli.common.wording import numbered, plural
 from darkcli.darknet.dialects import AB, HK, Fork
-from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings
+from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings, rule
 from darkcli.darknet.network import Network
 from darkcli.darknet.weights_file import (
     PUBLISHED,
@@ -18,13 +18,7 @@ from darkcli.darknet.weights_file import (
     Spread,
     has_odd_version,
 )
-from darkcli.errors import DarkcliError
-from darkcli.tools.check.registry import rule
-
-
-class NotWeights(NamedTuple):
-    error: DarkcliError
-    prefixes: tuple[str, ...] = ("W0",)
+from darkcli.tools.check.registry import Unreadable
 
 
 class WeightsFile(NamedTuple):
@@ -60,7 +54,7 @@ def _layers(spreads: Sequence[Spread]) -> str:
 
 
 @rule("W001", ERROR)
-def not_weights(subject: NotWeights) -> Findings:
+def not_weights(subject: Unreadable) -> Findings:
     """The file is not Darknet weights.
 
     It is empty, or is an HTML page, a Git LFS pointer, an archive or a PyTorch checkpoint under
