@@ -7,6 +7,7 @@ a `Const` is a recipe that `darkcli.runtime.weights.constants` evaluates.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -278,3 +279,12 @@ class Fragment(NamedTuple):
 def constants_of(owner: Op | Const) -> list[Const]:
     """The constants that an op or a recipe uses directly."""
     return [field for field in vars(owner).values() if isinstance(field, Const)]
+
+
+def first_jump(nodes: Iterable[Node]) -> Node | None:
+    """The first node in which a rounding error can become a whole step."""
+    for node in nodes:
+        activation = getattr(node.op, "activation", LINEAR)
+        if isinstance(node.op, IsMax) or activation.name in DISCONTINUOUS:
+            return node
+    return None

@@ -142,7 +142,7 @@ def test_values_that_rounding_flips_before_an_xnor_layer_are_no_difference(darkc
     args = "export", write_model("x", XNOR), "--tol", "5e-3", "-o", "m.onnx", "--json"
 
     assert json.loads(darkcli(*args).stdout)["verified"]["fed_from"] == 1
-    monkeypatch.setattr("darkcli.tools.export.onnx_file.DISCONTINUOUS", ())
+    monkeypatch.setattr("darkcli.darknet.ops.DISCONTINUOUS", ())
     assert json.loads(darkcli(*args, status=1).stdout)["difference"]["layer"] == 1
 
 

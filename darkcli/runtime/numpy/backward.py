@@ -5,7 +5,7 @@ A rule goes from the delta at an op's output to one for each of its inputs.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import count
@@ -31,12 +31,15 @@ from darkcli.runtime.weights.constants import Constants
 from darkcli.tensor import Array
 
 
-def unfused(program: ops.Program) -> ops.Program:
-    """The same program, with a value for each activation's argument that a gradient needs."""
+def unfused(program: ops.Program, keep: Collection[str] = READ_OFF_RESULT) -> ops.Program:
+    """The same program, with a node of its own for each activation but those to `keep` fused.
+
+    By default they are those whose gradient does not need their argument.
+    """
     nodes, ids = [], count(-1, -1)  # the builder counts upwards
     for node in program.nodes:
         op = node.op
-        if isinstance(op, ops.Conv) and op.activation.name not in READ_OFF_RESULT:
+        if isinstance(op, ops.Conv) and op.activation.name not in keep:
             sums = ops.Value(next(ids), node.output.shape)
             nodes.append(node._replace(op=replace(op, activation=ops.LINEAR), output=sums))
             node = node._replace(op=ops.Activate(op.activation), inputs=(sums,))

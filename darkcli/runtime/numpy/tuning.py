@@ -40,10 +40,7 @@ def tune(program: ops.Program, settings: Settings) -> Tuning:
         1 < op.groups == shape.c and not isinstance(op.weights, ops.Literal)
         for op, shape in convolutions
     )
-    jumps = ops.DISCONTINUOUS & {
-        getattr(n.op, "activation", ops.LINEAR).name for n in program.nodes
-    }
-    winograd = not jumps and (settings.reuse or not depthwise)
+    winograd = not ops.first_jump(program.nodes) and (settings.reuse or not depthwise)
     from_area = 0 if settings.reuse or depthwise else _PAYS_AT_ONCE
     return Tuning(settings.threads or default_threads(), True, winograd, from_area)
 

@@ -43,6 +43,7 @@ class Graph:
         self._nodes: dict[str, _Node] = {}  # by their output
         self._arrays: dict[str, Array] = {}
         self._stored: dict[ops.Const, str] = {}
+        self._indices: dict[object, str] = {}
         self._inputs: dict[str, Sequence[int]] = {}
         self._names: dict[str, str] = {}
 
@@ -65,7 +66,10 @@ class Graph:
             return self._stored[operand]
         array, name = np.asarray(operand), f"{self.scope}_const_{len(self._arrays)}"
         indices = isinstance(operand, np.ndarray) and array.dtype.kind == "i"
-        self._arrays[name] = array.astype(np.int64 if indices else np.float32, copy=False)
+        array = array.astype(np.int64 if indices else np.float32, copy=False)
+        if indices:  # most are the same few axes and steps
+            name = self._indices.setdefault((array.shape, array.tobytes()), name)
+        self._arrays[name] = array
         return name
 
     def named(self, tensor: str, name: str) -> str:

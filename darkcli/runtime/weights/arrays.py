@@ -1,7 +1,11 @@
-"""A network's parameters in memory, as arrays that can be edited and saved."""
+"""A network's parameters in memory, as arrays that can be edited and saved.
+
+In an .npz they are named `layer_000.biases`, `layer_000.weights` and so on.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
@@ -9,19 +13,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from darkcli.common.arguments import check_path, check_whole, wrong
-from darkcli.common.files import PathLike
+from darkcli.common.files import PathLike, reading
 from darkcli.common.outputs import Outputs
-from darkcli.common.wording import listed, ranges
+from darkcli.common.wording import command, listed, ranges, short
 from darkcli.darknet.about import AboutModel
+from darkcli.darknet.dialects import Dialect
 from darkcli.darknet.network import Network, Slot
 from darkcli.darknet.shape import dims
-from darkcli.darknet.weights_file import Header
+from darkcli.darknet.weights_file import Header, header_size
 from darkcli.errors import DarkcliError
 from darkcli.project.kinds import is_archive
-from darkcli.runtime.weights.archive import Arrays, write_archive
+from darkcli.runtime.npz import Archive, dumping, layer_key
 from darkcli.tensor import Array
 
 FLOAT = np.dtype("<f4")
+Arrays = Mapping[tuple[int, str], Array]  # by layer and name
+
+_MEMBER = re.compile(r"layer_([0-9]{1,9})\.(.+)")
+_VERSION = re.compile(r"(-?[0-9]{1,10})\.(-?[0-9]{1,10})\.(-?[0-9]{1,10})")
 
 
 class LayerArrays(Mapping[str, Array]):
@@ -135,20 +144,10 @@ def shaped(flat: Array, slot: Slot, header: Header) -> Array:
     return flat.reshape(param.shape)
 
 
-def from_arrays(
-    network: Network, header: Header, arrays: Mapping[tuple[int, str], Array], last: int
-) -> Weights:
-    """A copy of the arrays of layers 0 to `last`, which must all be there."""
-    weights = Weights(network, header, np.empty(network.floats_through(last), FLOAT))
-    for key, view in weights.arrays().items():
-        view[...] = arrays[key]
-    return weights
-
-
 def fitted_weights(
     network: Network, header: Header, arrays: Arrays, last: int | None, name: object
 ) -> Weights:
-    """Named arrays as a network's weights. They must be exactly those that it has."""
+    """A copy of named arrays as a network's weights. They must be exactly those that it has."""
 
     def misfit(why: str) -> DarkcliError:
         return DarkcliError(f"these weights do not fit {network.file}: {why}", file=name)
@@ -165,4 +164,40 @@ def fitted_weights(
     for layer, key in shapes:
         if layer <= last and (layer, key) not in arrays:
             raise misfit(f"they lack the {key} of layer {layer}")
-    return from_arrays(network, header, arrays, last)
+    weights = Weights(network, header, np.empty(network.floats_through(last), FLOAT))
+    for place, view in weights.arrays().items():
+        view[...] = arrays[place]
+    return weights
+
+
+def write_archive(
+    file: BinaryIO, arrays: Arrays, header: Header, about: Mapping[str, object]
+) -> None:
+    with dumping(file, {**about, "version": header.version, "seen": header.seen}) as archive:
+        for (layer, name), array in arrays.items():
+            archive.add(f"{layer_key(layer)}.{name}", array)
+
+
+def read_archive(path: PathLike, dialect: Dialect, max_memory: int | None) -> tuple[Header, Arrays]:
+    """One that `numpy.savez` wrote may lack `meta`, and then gets a new header."""
+    with reading(path) as file:
+        archive, arrays = Archive(file, path, max_memory), {}
+        for key in archive.keys:
+            if not (found := _MEMBER.fullmatch(key)):
+                message = f"it holds {short(key)}, which is not named like layer_000.weights"
+                hint = f"weights as an .npz are those that {command('export')} writes"
+                raise DarkcliError(message, hint=hint, file=path)
+            arrays[int(found[1]), found[2]] = archive.array(key)
+    return _header(archive.meta or {}, dialect, path), arrays
+
+
+def _header(meta: Mapping[str, object], dialect: Dialect, path: PathLike) -> Header:
+    version = _VERSION.fullmatch(str(meta.get("version", Header().version)))
+    seen = meta.get("seen", 0)
+    if version and isinstance(seen, int):
+        major, minor, revision = map(int, version.groups())
+        header = Header(major, minor, revision, seen, header_size(major, minor, dialect))
+        if 0 <= seen <= header.most_seen and all(-(2**31) <= n < 2**31 for n in header[:3]):
+            return header
+    message = "the version or the count of images in its meta cannot be that of a weights file"
+    raise DarkcliError(message, hint="fix meta, or leave it out", file=path)

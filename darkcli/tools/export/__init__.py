@@ -25,7 +25,7 @@ from darkcli.model.base import Model
 from darkcli.model.darknet import DarknetModel
 from darkcli.project.kinds import file_type, is_archive
 from darkcli.runtime.onnx import require_extra
-from darkcli.runtime.weights.archive import write_archive
+from darkcli.runtime.weights.arrays import write_archive
 from darkcli.tools.agreement import SampleSource
 from darkcli.tools.export.precision import PRECISIONS, Precision, no_verify
 from darkcli.tools.export.records import ArraysExport, Export, WeightsExport

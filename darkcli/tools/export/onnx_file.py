@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import islice
 from time import perf_counter
@@ -20,14 +20,12 @@ from darkcli.darknet.decoding import lower_decoding
 from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.network.purpose import require_detector
-from darkcli.darknet.ops import DISCONTINUOUS
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
 from darkcli.model.darknet import DarknetModel
 from darkcli.predict.decoding import decoded, output_error
 from darkcli.runtime.npz import layer_key
-from darkcli.runtime.numpy.forward import Memory
 from darkcli.runtime.onnx.graph import INPUT, OPSET
 from darkcli.runtime.onnx.metadata import describe
 from darkcli.runtime.onnx.rules import (
@@ -39,6 +37,7 @@ from darkcli.runtime.onnx.rules import (
     translate,
 )
 from darkcli.runtime.onnx.session import Session
+from darkcli.runtime.predictor import State
 from darkcli.runtime.relative_error import TOLERANCE
 from darkcli.runtime.runner import Runner, open_runner
 from darkcli.tensor import Array
@@ -150,7 +149,7 @@ def _verified(
 ) -> tuple[Verification, Check | None]:
     """With the first check that is over the tolerance."""
     checks = verify(runner, model, form, [x for x, _ in islice(feed or (), 2)])
-    jump = _first_jump(runner.program.nodes)
+    jump = ops.first_jump(runner.program.nodes)
     verified = Verification(
         input=feed.file if feed else None,
         tol=tol,
@@ -175,7 +174,7 @@ def verify(runner: Runner, model: bytes, form: Form, given: Sequence[Array] = ()
     every = range(len(program.layers))
     owners = {layer_key(index): index for index in every}
     owners |= {state_key(state, STATE_OUT): state.layer for state in program.states}
-    jump = _first_jump(program.nodes)
+    jump = ops.first_jump(program.nodes)
 
     def run_copy(layers: Sequence[int], fed_from: int | None, optimized: bool) -> Tensors:
         graph = translate(program, runner.constants, batch and count, fed_from)
@@ -189,7 +188,7 @@ def verify(runner: Runner, model: bytes, form: Form, given: Sequence[Array] = ()
     layers.sort(key=lambda check: check.layer or 0)
     # The file cannot be fed. Where a value may flip, it has to equal a copy that rounds as it does.
     decoding = lower_decoding(runner.network, program.trees).nodes if form.boxes else ()
-    steady = not (jump or _first_jump(decoding))
+    steady = not (jump or ops.first_jump(decoding))
     expected = reference | ({} if steady else run_copy(runner.outputs, None, False))
     if form.boxes:
         heads = {index: expected[layer_key(index)] for index in runner.outputs}
@@ -207,11 +206,11 @@ def _reference(runner: Runner, samples: Sequence[Array]) -> Tensors:
     """Inputs, layers and states. A recurrent network takes a step first, so that it has a past."""
     program, results = runner.program, []
 
-    def states(memory: Memory, suffix: str) -> Mapping[str, Array]:
+    def states(memory: State, suffix: str) -> Mapping[str, Array]:
         return {state_key(state, suffix): memory[state.old.id].copy() for state in program.states}
 
     for x in samples:
-        memory: Memory = {}
+        memory: State = {}
         if program.states:
             list(runner.run_layers(x, (), memory))
         result = {INPUT: x, **states(memory, STATE_IN)}
@@ -227,15 +226,6 @@ def _not_finite(network: Network, index: int) -> DarkcliError:
     message = f"layer {index} gives NaN or infinity, so the export cannot be verified"
     hint = f"{command('weights')} finds damaged weights; {no_verify()} exports them as they are"
     return network.document.error(network.layers[index].line, message, hint)
-
-
-def _first_jump(nodes: Iterable[ops.Node]) -> ops.Node | None:
-    """The first node in which a rounding error can become a whole step."""
-    for node in nodes:
-        activation = getattr(node.op, "activation", ops.LINEAR)
-        if isinstance(node.op, ops.IsMax) or activation.name in DISCONTINUOUS:
-            return node
-    return None
 
 
 def _measure_speed(float_model: bytes, model: bytes, settings: Settings) -> Speed:

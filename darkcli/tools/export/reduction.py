@@ -16,7 +16,6 @@ from darkcli.common.machine import require_memory
 from darkcli.common.wording import option, plural
 from darkcli.darknet import ops
 from darkcli.darknet.memory import planned_bytes
-from darkcli.darknet.ops import DISCONTINUOUS, Activate
 from darkcli.darknet.shape import Shape
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
@@ -147,10 +146,9 @@ def _require_int8(steps: Steps, keep_float: Collection[int] | None) -> None:
     for state in steps.program.states:
         why = "is recurrent, and single pictures do not show what range its state needs in int8"
         raise refusal(state.layer, why, half)
-    for node in steps.nodes:
-        if isinstance(node.op, Activate) and node.op.activation.name in DISCONTINUOUS:
-            why = "jumps between values (xnor or stair), and int8's rounding would flip them"
-            raise refusal(node.layer, why, f"leave out {option('precision')}")
+    if jump := ops.first_jump(steps.nodes):
+        why = "jumps between values (xnor or stair), and int8's rounding would flip them"
+        raise refusal(jump.layer, why, f"leave out {option('precision')}")
     if not steps.weighted:
         message = "it has no convolution or connected layer, so there is nothing to quantise"
         raise network.document.error(None, message, half)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from darkcli.darknet import ops
 from darkcli.darknet.layers import INPUT
 from darkcli.darknet.layers.head import AnchorHead
 from darkcli.darknet.shape import Shape
-from darkcli.runtime.numpy.backward import Tape
+from darkcli.runtime.numpy.backward import Tape, unfused
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 
@@ -37,8 +36,7 @@ class Steps:
 
     def __init__(self, runner: Runner) -> None:
         self.runner, self.network, self.constants = runner, runner.network, dict(runner.constants)
-        self._ids = count(_last_id(runner.program) + 1)
-        nodes = tuple(step for node in runner.program.nodes for step in self._split(node))
+        nodes = tuple(map(self._with_own_weights, unfused(runner.program, ["linear"]).nodes))
         self.program = runner.program._replace(nodes=nodes)
         self.outputs = [self.program.layers[index] for index in runner.outputs]
         needed = {value.id for value in self.outputs}
@@ -52,24 +50,13 @@ class Steps:
                     self.readers.setdefault(value.id, []).append(node)
         self.weighted = [(node, node.op) for node in self.nodes if isinstance(node.op, Weighted)]
 
-    def _split(self, node: ops.Node) -> Iterator[ops.Node]:
-        op = node.op
-        if isinstance(op, Weighted):
-            weights, biases = Own(node.output.id, "weights"), Own(node.output.id, "biases")
-            self.constants[weights] = self.constants[op.weights]
-            self.constants[biases] = self.constants[op.biases]
-            op = replace(op, weights=weights, biases=biases)
-        if isinstance(op, ops.Conv) and op.activation != ops.LINEAR:
-            sums = ops.Value(next(self._ids), node.output.shape)
-            yield node._replace(op=replace(op, activation=ops.LINEAR), output=sums)
-            yield node._replace(op=ops.Activate(op.activation), inputs=(sums,))
-        else:
-            yield node._replace(op=op)
-
-
-def _last_id(program: ops.Program) -> int:
-    values = [program.input, *(s.old for s in program.states), *(n.output for n in program.nodes)]
-    return max(value.id for value in values)
+    def _with_own_weights(self, node: ops.Node) -> ops.Node:
+        if not isinstance(op := node.op, Weighted):
+            return node
+        weights, biases = Own(node.output.id, "weights"), Own(node.output.id, "biases")
+        self.constants[weights] = self.constants[op.weights]
+        self.constants[biases] = self.constants[op.biases]
+        return node._replace(op=replace(op, weights=weights, biases=biases))
 
 
 class Trace:
@@ -78,7 +65,8 @@ class Trace:
     def __init__(self, steps: Steps, x: Array) -> None:
         # A tape gives the value and gradient of each layer, so each node becomes a layer. It has
         # one end, so the outputs are joined.
-        last = _last_id(steps.program)
+        values = [*(s.old for s in steps.program.states), *(n.output for n in steps.program.nodes)]
+        last = max((value.id for value in values), default=steps.program.input.id)
         flat = [
             ops.Node(ops.Rearrange(), (y,), ops.Value(number, Shape(y.shape.size, 1, 1)), 0)
             for number, y in enumerate(steps.outputs, start=last + 2)
