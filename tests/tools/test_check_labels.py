@@ -190,6 +190,18 @@ def test_a_classifier_has_names_in_its_paths_and_no_label_files(files):
     assert '"cat" and "dog"' in only.message
 
 
+def test_a_picture_is_trained_as_every_class_of_the_name_in_its_path(files):
+    as_classifier()
+    write("m.names", "cat\ncat\n")
+    for number in range(3):
+        rename(f"train/{number}.png", f"cat/{number}.png")
+    edit("m.data", "valid=valid.txt\n", "")
+
+    (only,) = [diagnostic for diagnostic in found(*files) if diagnostic.code == "P207"]
+
+    assert '2 class names, "cat" and "cat"' in only.message
+
+
 def test_paths_count_from_where_darknet_is_started(files, here, monkeypatch):
     write("train/1.txt", "7 .5 .5 .1 .1")
     os.mkdir("elsewhere")
