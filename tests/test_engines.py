@@ -66,7 +66,7 @@ def test_its_files_are_a_projects_checkpoints(darkcli, toy):
     write_cfg("colours.cfg", TINY_DETECTOR)
     project = find_project(".", toy)
     assert (project.source, project.checkpoints) == ("colours.data", (toy,))
-    scores = json.loads(darkcli("eval", toy, project.source, "--json").stdout)
+    scores = json.loads(darkcli("eval", toy, ".", "--json").stdout)
     assert scores["map"] == pytest.approx(1 / 3, abs=1e-4) and scores["weights"] == toy
 
 

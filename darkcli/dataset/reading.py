@@ -84,7 +84,9 @@ def dataset_project(
 ) -> Project:
     """The project that the arguments of a public call stand for."""
     if isinstance(source, Dataset):
-        _refuse_more(labels, names)
+        if labels is not None or names is not None:
+            hint = "give them to read_dataset"
+            raise DarkcliError("a Dataset has its labels and names", hint=hint)
         return source.project
     if isinstance(source, Project):
         return source
@@ -96,10 +98,9 @@ def dataset_project(
 
 
 def dataset_for(
-    files: ModelClasses | None,
-    source: DatasetSource | Project | Dataset,
-    labels: PathLike | None = None,
-    names: PathLike | None = None,
+    model: ModelClasses | None,
+    source: Project | Dataset,
+    *,
     split: str | None = None,
     prefer: str | None = None,
 ) -> Dataset:
@@ -108,21 +109,14 @@ def dataset_for(
     With `prefer` and no `split`, only that split is read; or the first, if there is no such one.
     """
     if isinstance(source, Dataset):
-        _refuse_more(labels, names)
         return replace(source, splits=chosen_splits(source, split, prefer))
-    project = source if isinstance(source, Project) else project_of(source, labels, names)
-    if files is None:
-        return _read(project, split, prefer)
-    project = replace(project, names=_names_for(files, project.names))
-    dataset = _read(project, split, prefer, classifier=not files.network.finds_boxes)
+    if model is None:
+        return _read(source, split, prefer)
+    project = replace(source, names=_names_for(model, source.names))
+    dataset = _read(project, split, prefer, classifier=not model.network.finds_boxes)
     if not any(dataset.names):
-        files.names  # noqa: B018 - which points out a names file that lies at hand
+        model.names  # noqa: B018 - which points out a names file that lies at hand
     return dataset
-
-
-def _refuse_more(labels: object, names: object) -> None:
-    if labels is not None or names is not None:
-        raise DarkcliError("a Dataset has its labels and names", hint="give them to read_dataset")
 
 
 def _names_for(model: ModelClasses, known: ClassNames) -> ClassNames:

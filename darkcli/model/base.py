@@ -223,13 +223,7 @@ class Model(ABC):
         """One input for this network, refused before it is decoded if memory would not hold it."""
         limit = self.settings.max_memory
         return read_feed(
-            source,
-            self.network,  # type: ignore[arg-type]
-            fit,
-            layout,
-            bgr,
-            parameter=parameter,
-            max_memory=limit,
+            source, self.network, fit, layout, bgr, parameter=parameter, max_memory=limit
         )
 
     def search_for(

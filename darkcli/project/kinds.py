@@ -91,10 +91,6 @@ def file_type(path: object) -> FileType:
     return "weights" if found == "unknown" and _BACKBONE.search(name) else found
 
 
-def kind_of(name: object) -> str:
-    return file_type(name)
-
-
 def is_archive(path: object) -> bool:
     return file_type(path) == "archive"
 

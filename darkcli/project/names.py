@@ -75,10 +75,6 @@ def names_of_data(data: DataFile) -> ClassNames:
     return ClassNames((None,) * (data.classes or 0))
 
 
-def given_names(source: NamesSource) -> Names:
-    return read_class_names(source).names
-
-
 def data_names(data: DataFile) -> Names:
     return names_of_data(data).names
 
