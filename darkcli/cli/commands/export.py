@@ -31,10 +31,10 @@ from darkcli.cli.render.tracking import progress_bars
 from darkcli.errors import DarkcliError
 
 
-def _batch(ctx: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
-    if text is not None and not re.fullmatch(r"dynamic|[1-9][0-9]{0,5}", text):
+def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
+    if not re.fullmatch(r"dynamic|[1-9][0-9]{0,5}", text):
         raise click.BadParameter(f"{text!r} is not dynamic or a number from 1 to 999999")
-    return text if text is None or text == "dynamic" else int(text)
+    return text if text == "dynamic" else int(text)
 
 
 @click.command(
@@ -61,7 +61,9 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str | None) -> int 
     type=click.Choice(["boxes", "raw"]),
     help="boxes and confs (a detector's default), or the last layers as they are.",
 )
-@click.option("--batch", metavar="N|dynamic", callback=_batch, help="Samples a run. Default: 1.")
+@click.option(
+    "--batch", metavar="N|dynamic", default="1", callback=_batch, help="Samples a run. Default: 1."
+)
 @click.option("--input-name", metavar="NAME", help="Of the ONNX file's input. Default: input.")
 @click.option(
     "--precision",
@@ -96,7 +98,6 @@ def command(
     calibrate: Sequence[str],
     labelled: Labelled,
     no_verify: bool,
-    tol: float,
     form: str,
     **options: Any,
 ) -> None:
@@ -116,14 +117,15 @@ def command(
         raise DarkcliError("only --calibrate takes several pictures", hint=hint)
     model = given.load()
     pictures = [*calibrate, *filter(None, [labelled.listing])]
-    tol_source = click.get_current_context().get_parameter_source("tol")
+    for name in ("batch", "tol"):  # the library refuses them for other files than ONNX
+        if click.get_current_context().get_parameter_source(name) is ParameterSource.DEFAULT:
+            del options[name]
     with remarks_last():
         with progress_bars():
             result = darkcli.export(
                 model,
                 picture=single_input(given, "export") if given.inputs else None,
                 verify=not no_verify,
-                tol=tol if tol_source is ParameterSource.COMMANDLINE else None,
                 calibrate=pictures or None,
                 labels=labelled.labels,
                 split=labelled.split,
