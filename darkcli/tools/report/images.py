@@ -21,7 +21,7 @@ _SHARP = 200  # pixels. So small a picture is shown enlarged, where JPEG's blur 
 _CHANNELS = 6
 _SIDES = (320, 224, 160, 128, 96, 64, 48, 32, 16)
 _LEAST_BYTES = 3000  # that one layer's maps need
-_SHARP = 64  # cells along a side, up to which a map is kept without loss if there is room
+_SHARP_CELLS = 64  # along a side, up to which a map is kept without loss if there is room
 
 
 def address(image: Image.Image, kind: str) -> str:
@@ -65,7 +65,10 @@ def _maps(output: Array, room: int) -> Facts:
 
 def _strip(planes: Sequence[Array], room: int) -> str:
     cells = max(planes[0].shape[:2])
-    if cells <= _SHARP and len(text := address(Image.fromarray(np.hstack(planes)), "png")) <= room:
+    if (
+        cells <= _SHARP_CELLS
+        and len(text := address(Image.fromarray(np.hstack(planes)), "png")) <= room
+    ):
         return text
     for side in _SIDES:
         if side <= max(cells, 128):

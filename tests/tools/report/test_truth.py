@@ -75,7 +75,7 @@ def test_the_verdict_has_the_colour_of_the_gravest_finding(report, visit, yolov4
 def test_a_fault_in_any_array_marks_its_layer(report, detector, name, value, severity, says):
     weights = library.read_weights(detector)
     weights[1][name][:] = value
-    weights.save("tiny.weights")
+    weights.save("tiny.weights", overwrite=True)
     page = report(address="#layer-1")
     assert page.locator(f"#weights .mark.{severity}").count() == 1
     assert page.locator(f"#weights .legend .{severity}").count() == 1
@@ -86,7 +86,7 @@ def test_a_fault_in_any_array_marks_its_layer(report, detector, name, value, sev
 def test_cyan_has_a_key_where_it_is(report, detector):
     weights = library.read_weights(detector)
     weights[1]["biases"][7] = np.nan
-    weights.save("tiny.weights")
+    weights.save("tiny.weights", overwrite=True)
     page = report("picture.png", status=2)
     assert "starts in the weights of layer 1" in page.inner_text("body > .notice.error")
     assert "NaN or infinite" not in page.inner_text("#details")
