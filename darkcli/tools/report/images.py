@@ -65,11 +65,10 @@ def _maps(output: Array, room: int) -> Facts:
 
 def _strip(planes: Sequence[Array], room: int) -> str:
     cells = max(planes[0].shape[:2])
-    if (
-        cells <= _SHARP_CELLS
-        and len(text := address(Image.fromarray(np.hstack(planes)), "png")) <= room
-    ):
-        return text
+    if cells <= _SHARP_CELLS:
+        text = address(Image.fromarray(np.hstack(planes)), "png")
+        if len(text) <= room:
+            return text
     for side in _SIDES:
         if side <= max(cells, 128):
             strip = np.hstack([np.asarray(tile(plane, side)) for plane in planes])
