@@ -26,7 +26,7 @@ from darkcli.media.fitting import fit_pixels
 from darkcli.model import as_darknet
 from darkcli.predict.decoding import decode
 from darkcli.predict.nms import suppress
-from darkcli.tools.explain.trace import plan, trace
+from darkcli.tools.explain.backward import plan, trace
 
 TARGETS = {"yolov3": 0.9, "yolov4": 0.85, "yolov4-tiny": 1.1, "yolo-fastest": 1.6}
 ONNXRUNTIME_TARGETS = dict.fromkeys(("yolov3", "yolov4-tiny", "yolo-fastest"), 0.85)

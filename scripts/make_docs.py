@@ -11,6 +11,7 @@ from textwrap import fill
 import click
 
 from darkcli.cli.app import SECTIONS, main
+from darkcli.cli.help import grouped
 from darkcli.darknet.cfg.net import POLICIES, Net
 from darkcli.darknet.cfg.options import FLT_MAX, Choice, Option, Options
 from darkcli.darknet.dialects import EVERY_FORK, FORK_NAMES, Fork
@@ -48,7 +49,8 @@ def command(item: click.Command, path: str) -> Iterator[str]:
         yield "\n".join(["```sh", *examples, "```"])
     options = [param for param in item.params if isinstance(param, click.Option)]
     if options:
-        yield table(("Option", "Meaning"), *((spelling(o), o.help or "") for o in options))
+        ordered = [option for _, members in grouped(options) for option in members]
+        yield table(("Option", "Meaning"), *((spelling(o), o.help or "") for o in ordered))
     for name, inner in getattr(item, "commands", {}).items():
         yield from command(inner, f"{path} {name}")
 

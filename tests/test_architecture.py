@@ -1,6 +1,7 @@
 """Imports point one way, commands only wrap the library, and only the command line prints."""
 
 import ast
+import re
 from graphlib import CycleError, TopologicalSorter
 
 import pytest
@@ -113,3 +114,23 @@ def test_the_stub_gives_the_public_names():
     assert {"load", "Model", "__version__"} <= set(dir(darkcli))
     assert [getattr(darkcli, name).__name__ for name in darkcli.__all__] == darkcli.__all__
     assert not hasattr(darkcli, "lode")
+
+
+def test_the_guide_has_every_entry_in_its_order():
+    guide = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    table = guide.partition("| Entry | Job |")[2].partition("\n\n")[0]
+
+    assert re.findall(r"^\| `(\w+)", table, re.M) == [e for e in ORDER if not e.startswith("__")]
+
+
+def test_every_path_in_the_guide_exists():
+    guide = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    named = set(re.findall(r"`((?:[a-z_]+/)+(?:[a-z_]+\.pyi?)?)`", guide))
+    there = [
+        f"/{p.relative_to(ROOT).as_posix()}{'/' if p.is_dir() else ''}"
+        for top in ("darkcli", "tests", "docs")
+        for p in (ROOT / top, *(ROOT / top).rglob("*"))
+    ]
+
+    assert len(named) > 30
+    assert {name for name in named if not any(p.endswith(f"/{name}") for p in there)} == set()

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from darkcli.batch import Values, Workers, run_batch
+from darkcli.batch.inputs import inputs_in
 from darkcli.common.arguments import check_number, check_whole, is_stream, wrong
 from darkcli.common.files import PathLike
 from darkcli.common.machine import require_memory
@@ -31,11 +32,11 @@ from darkcli.media.feed import Feed, read_feed
 from darkcli.media.sources import Source
 from darkcli.predict.classes import Classes, find_classes
 from darkcli.predict.classify import best_classes
-from darkcli.predict.objects import Search, objects_in
+from darkcli.predict.detect import Search
+from darkcli.predict.objects import objects_in
 from darkcli.predict.outputs import run_feed
 from darkcli.predict.records import NMS, THRESH, Detection, Prediction
 from darkcli.predict.tiles import check_tile
-from darkcli.project.pictures import pictures_in
 from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array, Tensor
 
@@ -264,9 +265,7 @@ def _detect(
 def _many_sources(sources: Iterable[Source] | PathLike) -> Iterable[Source]:
     """A folder stands for its pictures."""
     if isinstance(sources, str | os.PathLike) and os.path.isdir(sources):
-        if not (paths := pictures_in(sources, arrays=True)):
-            raise DarkcliError("this folder holds no pictures or arrays", file=sources)
-        return paths
+        return inputs_in(sources)
     single = isinstance(sources, str | bytes) or is_stream(sources)
     if single or getattr(sources, "ndim", 4) < 4 or not isinstance(sources, Iterable):
         hint = "put a single one in a list"

@@ -25,8 +25,7 @@ from darkcli.project.kinds import is_archive
 from darkcli.project.locate import ModelFiles
 from darkcli.runtime.kernels.threads import default_threads
 from darkcli.runtime.runner import Runner, open_runner
-from darkcli.runtime.weights.archive import read_archive
-from darkcli.runtime.weights.arrays import Weights, fitted_weights
+from darkcli.runtime.weights.arrays import Weights, fitted_weights, read_archive
 from darkcli.runtime.weights.constants import Constants, evaluate
 from darkcli.runtime.weights.file import read_file
 from darkcli.runtime.weights.initial import random_notice, random_weights

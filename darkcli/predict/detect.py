@@ -96,20 +96,6 @@ def as_detections(
     ]
 
 
-def detections_in(
-    predictor: Predictor,
-    outputs: Outputs,
-    placed: Placement,
-    names: Names,
-    thresh: float,
-    nms: float,
-    classes: Sequence[int] | None = None,
-) -> list[Detection]:
-    """One detection for each box and class, best first."""
-    found = found_in_outputs(predictor, outputs, placed, Search(thresh, nms, classes))
-    return as_detections(predictor, found, placed.original, names)
-
-
 def require_room(
     predictor: Predictor, outputs: Outputs, needed: int, what: str, cure: str = ""
 ) -> None:

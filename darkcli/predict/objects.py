@@ -7,8 +7,7 @@ from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import DarkcliError
 from darkcli.media.feed import Feed
 from darkcli.predict.boxes import Found
-from darkcli.predict.detect import Search as Search  # MOVED  # noqa
-from darkcli.predict.detect import as_detections, found_in_outputs
+from darkcli.predict.detect import Search, as_detections, found_in_outputs
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import Detection
 from darkcli.predict.tiles import find_in_tiles

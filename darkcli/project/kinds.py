@@ -11,12 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from darkcli.common.files import HEAD, identify, path_of, reading
+from darkcli.common.files import HEAD, PathLike, identify, path_of, reading
 from darkcli.common.wording import either
 from darkcli.darknet.bundled import is_bundled
 from darkcli.darknet.cfg.yaml_files import YAML_SUFFIXES
 from darkcli.engines import engine_for
-from darkcli.engines import is_exported as is_exported  # MOVED  # noqa
 from darkcli.errors import DarkcliError
 
 FileType = Literal[
@@ -56,7 +55,7 @@ _SUFFIXES: dict[FileType, tuple[str, ...]] = {
 DARKNET_TYPES = ("cfg", "weights", "names", "data")
 
 _TYPES = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes}
-_BACKBONE = re.compile(r"\.conv\.\d+$", re.IGNORECASE)
+_BACKBONE = re.compile(r"\.conv\.([0-9]{1,9})$", re.IGNORECASE)
 _CHECKPOINT = re.compile(r"_(last|best|final|\d+)$")
 
 _VIDEO = re.compile(
@@ -101,6 +100,12 @@ def is_weights(path: str) -> bool:
         return file_type(path) in ("weights", "archive")
     with reading(path) as file:
         return b"[net" not in file.read(4096).lower()
+
+
+def backbone_layers(path: PathLike) -> int | None:
+    """How many layers a name such as yolov4.conv.137 says that the file holds."""
+    found = _BACKBONE.search(os.fspath(path))
+    return int(found[1]) if found else None
 
 
 def model_stems(path: Path) -> tuple[str, str]:

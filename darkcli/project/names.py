@@ -75,10 +75,6 @@ def names_of_data(data: DataFile) -> ClassNames:
     return ClassNames((None,) * (data.classes or 0))
 
 
-def data_names(data: DataFile) -> Names:
-    return names_of_data(data).names
-
-
 def check_class_count(count: int, file: object = None) -> None:
     if count > MOST_CLASSES:
         message = f"{count:,} classes are over the limit of {MOST_CLASSES:,}"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from support import needs_onnx
 
 import darkcli as library
+from darkcli.cli.app import SECTIONS, main
 
 DARKCLI = [sys.executable, "-m", "darkcli"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -27,6 +29,19 @@ def test_version_and_grouped_help(darkcli):
     text = darkcli("--help").stdout
     places = [text.index(word) for word in ("faults:", "  parse", "Run it", "  detect", "Ship it")]
     assert places == sorted(places)
+
+
+@pytest.mark.parametrize("name", [n for names in SECTIONS.values() for n in names if n != "tensor"])
+def test_help_has_each_option_once_and_the_commands_own_first(darkcli, name):
+    text = darkcli(name, "--help").stdout
+    flags = [
+        param.opts[0] for param in main.get_command(None, name).params if param.opts[0][0] == "-"
+    ]
+
+    assert [len(re.findall(rf"^  (-\w, )?{flag}[ ,]", text, re.M)) for flag in flags] == [1] * len(
+        flags
+    )
+    assert text.index("Options:") < text.index("The model:") < text.index("  --dialect")
 
 
 @pytest.mark.parametrize(

@@ -3,17 +3,19 @@ from __future__ import annotations
 import click
 
 import darkcli
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.model import Labelled, ModelArguments, labelled_options, model_options
 from darkcli.cli.options.shared import examples, format_option
 from darkcli.cli.options.streams import text_source
 from darkcli.cli.render.anchors import echo_anchors
 from darkcli.cli.render.output import echo_json
+from darkcli.cli.render.progress import progress_bars
 from darkcli.cli.render.remarks import remarks_last
-from darkcli.cli.render.tracking import progress_bars
 
 
 @click.command(
     "anchors",
+    cls=GroupedCommand,
     epilog=examples(
         "anchors .",
         "anchors obj.data my.cfg",

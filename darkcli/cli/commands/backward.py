@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 import darkcli
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.batch import single_input
-from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.running import run_options
+from darkcli.cli.options.model import ModelArguments, model_options, run_options
 from darkcli.cli.options.shared import (
     FILE,
     NPY,
@@ -27,6 +27,7 @@ from darkcli.cli.render.remarks import remarks_last
 
 @click.command(
     "backward",
+    cls=GroupedCommand,
     epilog=examples(
         "backward yolov4-tiny.weights dog.jpg --class dog --heatmap dog-heat.png",
         "backward my.cfg image.npy --layer 12 --channel 3 -o gradient.npy",

@@ -6,6 +6,7 @@ import click
 
 import darkcli
 from darkcli.cli.app import FAILED, FOUND
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.shared import (
     PATH,
     dialect_option,
@@ -23,8 +24,8 @@ from darkcli.cli.render.check import (
     totals,
 )
 from darkcli.cli.render.output import echo_json, say
+from darkcli.cli.render.progress import progress_bars
 from darkcli.cli.render.remarks import show_error
-from darkcli.cli.render.tracking import progress_bars
 from darkcli.errors import DarkcliError, note
 from darkcli.tools.check import FORKS
 from darkcli.tools.check.registry import codes_of, rules
@@ -32,6 +33,7 @@ from darkcli.tools.check.registry import codes_of, rules
 
 @click.command(
     "check",
+    cls=GroupedCommand,
     epilog=examples(
         "check my.cfg my.weights obj.data",
         "check models/ --strict --target hank-ai",

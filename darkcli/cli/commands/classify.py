@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import darkcli
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.batch import (
     frames_option,
     list_option,
@@ -14,8 +15,7 @@ from darkcli.cli.options.batch import (
     recursive_option,
     worker_options,
 )
-from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.running import run_options
+from darkcli.cli.options.model import ModelArguments, model_options, run_options
 from darkcli.cli.options.shared import (
     examples,
     fit_option,
@@ -28,6 +28,7 @@ from darkcli.darknet.network.purpose import require_classifier
 
 @click.command(
     "classify",
+    cls=GroupedCommand,
     epilog=examples(
         "classify darknet19.weights dog.jpg --names imagenet.shortnames.list",
         "classify my.cfg pictures/ --top 1 --format csv",

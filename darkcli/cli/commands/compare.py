@@ -8,17 +8,22 @@ from click.core import ParameterSource
 
 import darkcli
 from darkcli.cli.app import FAILED, FOUND
-from darkcli.cli.options.drop import max_drop_option
-from darkcli.cli.options.inputs import Inputs
-from darkcli.cli.options.labelled import Labelled, labelled_options
-from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.running import run_options
+from darkcli.cli.help import GroupedCommand
+from darkcli.cli.options.batch import named_inputs
+from darkcli.cli.options.model import (
+    Labelled,
+    ModelArguments,
+    labelled_options,
+    model_options,
+    run_options,
+)
 from darkcli.cli.options.shared import (
     PATH,
     examples,
     fit_option,
     format_option,
     layout_option,
+    max_drop_option,
     tol_option,
     until_option,
 )
@@ -26,8 +31,8 @@ from darkcli.cli.options.streams import input_source, read_once
 from darkcli.cli.render.agreement import echo_agreement, echo_worst_pictures
 from darkcli.cli.render.compare import echo_comparison
 from darkcli.cli.render.output import echo_json, say
+from darkcli.cli.render.progress import progress_bars
 from darkcli.cli.render.remarks import remarks_last
-from darkcli.cli.render.tracking import progress_bars
 from darkcli.common.files import File
 from darkcli.errors import DarkcliError
 
@@ -37,6 +42,7 @@ _FOR_BOXES = ("--max-drop", "--list", "--labels", "--split", "--names", "--engin
 
 @click.command(
     "compare",
+    cls=GroupedCommand,
     epilog=examples(
         "compare yolov3.weights dog.jpg --against port.onnx",
         "compare my.cfg my.weights image.npy --against dumps/ --tol 1e-2",
@@ -116,7 +122,7 @@ def _single_picture(given: ModelArguments) -> File:
         raise DarkcliError("a comparison of layers has no use for this", hint=hint, file=unused)
     if not given.inputs:
         raise DarkcliError("no input was given", hint=hint)
-    first, *others = Inputs(given).known
+    first, *others = named_inputs(given).known
     if others:
         raise DarkcliError("compare takes a single input", hint=hint)
     return input_source(first)

@@ -3,6 +3,7 @@ from __future__ import annotations
 import click
 
 import darkcli
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.model import Labelled, ModelArguments, labelled_options, model_options
 from darkcli.cli.options.shared import (
     FOLDER,
@@ -14,12 +15,13 @@ from darkcli.cli.options.shared import (
 from darkcli.cli.options.streams import text_source
 from darkcli.cli.render.dataset import echo_dataset
 from darkcli.cli.render.output import echo_json
+from darkcli.cli.render.progress import progress_bars
 from darkcli.cli.render.remarks import remarks_last
-from darkcli.cli.render.tracking import progress_bars
 
 
 @click.command(
     "dataset",
+    cls=GroupedCommand,
     epilog=examples(
         "dataset .",
         "dataset obj.data my.cfg",

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.batch import (
     frames_option,
     list_option,
@@ -13,8 +14,7 @@ from darkcli.cli.options.batch import (
     recursive_option,
     worker_options,
 )
-from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.running import run_options
+from darkcli.cli.options.model import ModelArguments, model_options, run_options
 from darkcli.cli.options.shared import (
     FILE,
     FOLDER,
@@ -37,6 +37,7 @@ from darkcli.predict.records import NMS, THRESH
 
 @click.command(
     "detect",
+    cls=GroupedCommand,
     epilog=examples(
         "detect yolov4-tiny.weights dog.jpg --draw out.png",
         "detect yolov4-tiny.weights street.jpg --class person,car --draw out.png --no-labels",

@@ -6,6 +6,7 @@ import click
 
 import darkcli
 from darkcli.cli.app import FOUND
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.shared import (
     PATH,
     dialect_option,
@@ -24,6 +25,7 @@ from darkcli.tools.diff import CfgDiff, pair_needed
 
 @click.command(
     "diff",
+    cls=GroupedCommand,
     epilog=examples(
         "diff yolov3-tiny.cfg my-tiny.cfg",
         "diff my.cfg backup/my_1000.weights backup/my_last.weights",

@@ -7,6 +7,8 @@ from click.core import ParameterSource
 
 import darkcli
 from darkcli.cli.app import FAILED, FOUND
+from darkcli.cli.help import GroupedCommand
+from darkcli.cli.options.batch import worker_options
 from darkcli.cli.options.model import (
     Labelled,
     ModelArguments,
@@ -30,9 +32,8 @@ from darkcli.cli.options.shared import (
     overwrite_option,
     tile_option,
 )
-from darkcli.cli.options.workers import worker_options
+from darkcli.cli.render.progress import progress_bars
 from darkcli.cli.render.remarks import remarks_last, show_error
-from darkcli.cli.render.tracking import progress_bars
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
 from darkcli.project.kinds import file_type
@@ -45,6 +46,7 @@ _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provi
 
 @click.command(
     "eval",
+    cls=GroupedCommand,
     epilog=examples(
         "eval .",
         "eval obj.data my.cfg my_best.weights",

@@ -10,24 +10,29 @@ from click.core import ParameterSource
 
 import darkcli
 from darkcli.cli.app import FOUND
-from darkcli.cli.options.drop import max_drop_option
-from darkcli.cli.options.inputs import single_input
-from darkcli.cli.options.labelled import Labelled, labelled_options
-from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.running import run_options
+from darkcli.cli.help import GroupedCommand
+from darkcli.cli.options.batch import single_input
+from darkcli.cli.options.model import (
+    Labelled,
+    ModelArguments,
+    labelled_options,
+    model_options,
+    run_options,
+)
 from darkcli.cli.options.shared import (
     PATH,
     examples,
     fit_option,
     format_option,
     layout_option,
+    max_drop_option,
     overwrite_option,
     tol_option,
     until_option,
 )
 from darkcli.cli.render.output import echo_json
+from darkcli.cli.render.progress import progress_bars
 from darkcli.cli.render.remarks import remarks_last
-from darkcli.cli.render.tracking import progress_bars
 from darkcli.errors import DarkcliError
 
 
@@ -39,6 +44,7 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
 
 @click.command(
     "export",
+    cls=GroupedCommand,
     epilog=examples(
         "export yolov4-tiny.weights -o model.onnx",
         "export my.cfg my.weights dog.jpg --size 608x352 --batch dynamic -o model.onnx",

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import darkcli
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.batch import (
     list_option,
     named_inputs,
@@ -14,8 +15,7 @@ from darkcli.cli.options.batch import (
     require_single,
     worker_options,
 )
-from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.running import run_options
+from darkcli.cli.options.model import ModelArguments, model_options, run_options
 from darkcli.cli.options.shared import (
     FOLDER,
     NPY,
@@ -38,6 +38,7 @@ from darkcli.darknet.selection import layer_index
 
 @click.command(
     "forward",
+    cls=GroupedCommand,
     epilog=examples(
         "forward image.npy",
         "forward yolov3.weights dog.jpg --layers 80-82 --dump layers.npz",

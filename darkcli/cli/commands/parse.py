@@ -4,6 +4,7 @@ import click
 
 import darkcli
 from darkcli.cli.app import FAILED
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.shared import examples, format_option
 from darkcli.cli.render.output import echo_json
@@ -13,6 +14,7 @@ from darkcli.cli.render.remarks import show_error
 
 @click.command(
     "parse",
+    cls=GroupedCommand,
     epilog=examples(
         "parse yolov3.cfg", "parse yolov3.cfg --layers net,yolo --all", "parse my.cfg --json"
     ),

@@ -2,14 +2,15 @@ from __future__ import annotations
 
 import click
 
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.batch import single_input
 from darkcli.cli.options.model import ModelArguments, model_options
-from darkcli.cli.options.running import max_memory_option
 from darkcli.cli.options.shared import (
     NPY,
     examples,
     fit_option,
     layout_option,
+    max_memory_option,
     overwrite_option,
 )
 from darkcli.cli.options.streams import destination
@@ -20,6 +21,7 @@ from darkcli.errors import note
 
 @click.command(
     "preprocess",
+    cls=GroupedCommand,
     epilog=examples(
         "preprocess yolov3.cfg dog.jpg -o image.npy",
         "preprocess my.cfg dog.jpg --fit letterbox -o - | darkcli tensor show -",

@@ -8,7 +8,8 @@ import click
 
 import darkcli
 from darkcli.cli.app import FAILED
-from darkcli.cli.options.inputs import single_input
+from darkcli.cli.help import GroupedCommand
+from darkcli.cli.options.batch import single_input, worker_options
 from darkcli.cli.options.model import (
     Labelled,
     ModelArguments,
@@ -30,14 +31,14 @@ from darkcli.cli.options.shared import (
     tile_option,
 )
 from darkcli.cli.options.streams import destination
-from darkcli.cli.options.workers import worker_options
-from darkcli.cli.render.tracking import progress_bars
+from darkcli.cli.render.progress import progress_bars
 from darkcli.errors import DarkcliError, note
 from darkcli.project.kinds import file_type
 
 
 @click.command(
     "report",
+    cls=GroupedCommand,
     epilog=examples(
         "report . -o report.html",
         "report yolov4.cfg -o report.html",

@@ -6,6 +6,7 @@ from dataclasses import replace
 import click
 
 import darkcli
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.shared import (
     FILE,
@@ -22,6 +23,7 @@ from darkcli.project.names import MOST_CLASSES
 
 @click.command(
     "retarget",
+    cls=GroupedCommand,
     epilog=examples(
         "retarget yolov4-tiny.weights --keep bicycle,car,dog -o street",
         "retarget yolov4-tiny.weights --to pets.names --name pets -o training",

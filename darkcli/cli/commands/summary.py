@@ -3,6 +3,7 @@ from __future__ import annotations
 import click
 
 import darkcli
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.shared import examples, format_option, layers_option
 from darkcli.cli.render.output import echo, echo_json
@@ -13,6 +14,7 @@ from darkcli.tools.summary import SORTS
 
 @click.command(
     "summary",
+    cls=GroupedCommand,
     epilog=examples(
         "summary yolov4-tiny.cfg",
         "summary yolov3.cfg --size 608 --sort flops --top 10",

@@ -7,6 +7,7 @@ import click
 
 import darkcli
 from darkcli.cli.app import FAILED
+from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.model import ModelArguments, model_options
 from darkcli.cli.options.shared import (
     FILE,
@@ -25,6 +26,7 @@ from darkcli.project.locate import ModelFiles
 
 @click.command(
     "weights",
+    cls=GroupedCommand,
     epilog=examples(
         "weights backup/my_last.weights",
         "weights my.cfg my.weights --layers 0-10",

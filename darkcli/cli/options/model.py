@@ -31,8 +31,7 @@ from darkcli.engines import ENGINES, is_exported
 from darkcli.errors import DarkcliError, note
 from darkcli.project.kinds import file_type
 from darkcli.project.locate import cfgs_at_hand
-from darkcli.project.record import NOUNS, Project, find_project, only_one
-from darkcli.project.record import sort_files as sort_files  # MOVED  # noqa
+from darkcli.project.record import NOUNS, Project, find_project, only_one, sort_files
 
 if TYPE_CHECKING:
     from darkcli.model.base import Model

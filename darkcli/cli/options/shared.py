@@ -173,6 +173,12 @@ def format_option(*others: str) -> Decorator:
     return decorate
 
 
+max_drop_option = click.option(
+    "--max-drop",
+    type=Probability(),
+    metavar="X",
+    help="The fraction of the model's mAP or top-1 that may be lost, as estimated. Default: 0.1.",
+)
 tile_option = click.option(
     "--tile",
     type=int,

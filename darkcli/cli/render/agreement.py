@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from darkcli.cli.render.numbers import percent
 from darkcli.cli.render.output import echo, say
-from darkcli.cli.render.table import echo_table, folding, right
+from darkcli.cli.render.table import echo_table, folding, percent, right
 from darkcli.common.wording import plural
 
 if TYPE_CHECKING:

@@ -6,9 +6,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from darkcli.cli.render.numbers import percent
 from darkcli.cli.render.output import Styled, echo, say
-from darkcli.cli.render.table import Bar, bars, echo_table, right
+from darkcli.cli.render.table import Bar, bars, echo_table, percent, right
 from darkcli.common.text import printable
 from darkcli.common.wording import plural
 

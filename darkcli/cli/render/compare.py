@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from math import isfinite
 from typing import TYPE_CHECKING
 
-from darkcli.cli.render.numbers import error_text, short_type
 from darkcli.cli.render.output import Styled, echo, say
-from darkcli.cli.render.table import echo_table, folding, left, right
+from darkcli.cli.render.table import echo_table, error_text, folding, left, right, short_type
 from darkcli.common.wording import layer_ranges, layer_title, listed, plural
 from darkcli.darknet.shape import dims
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from darkcli.cli.render.numbers import percent
 from darkcli.cli.render.output import Styled, echo, say
-from darkcli.cli.render.table import Bar, bars, echo_table, folding, right
+from darkcli.cli.render.table import Bar, bars, echo_table, folding, percent, right
 from darkcli.common.wording import listed
 
 if TYPE_CHECKING:

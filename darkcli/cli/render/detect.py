@@ -197,7 +197,7 @@ def _verdict(box: Candidate) -> Styled:
 def _answer(why: Why, reason: str, place: int) -> str:
     """What became of the object at the point, as the box at `place` shows it."""
     box, thresh = why.candidates[place], f"--thresh {why.thresh:g}"
-    score, rival = _score(box.confidence), box.best_class
+    score, best = _score(box.confidence), box.best_class
     if reason == "found":
         corners = ",".join(f"{n:.0f}" for n in box.xyxy)
         return f"Found: #{place}, the box {corners}, is kept with a score of {score}."
@@ -207,9 +207,9 @@ def _answer(why: Why, reason: str, place: int) -> str:
             f"overlaps it by {box.overlap:.3f}, which is over --nms {why.nms:g}"
         )
     elif reason == "other_class":
-        winner, asked = class_label(rival.class_id, rival.name), class_label(why.class_id, why.name)
+        winner, asked = class_label(best.class_id, best.name), class_label(why.class_id, why.name)
         text = (
-            f"Missed, as another class won: #{place} gives {winner} {_score(rival.confidence)}, "
+            f"Missed, as another class won: #{place} gives {winner} {_score(best.confidence)}, "
             f"and {asked} only {score}"
         )
     elif reason == "objectness":
@@ -227,15 +227,15 @@ def _answer(why: Why, reason: str, place: int) -> str:
 
 def _diagnosis(place: int, box: Candidate, why: Why) -> str:
     """Of the best box that the threshold removed."""
-    text, rival = f"Threshold: #{place} comes closest", box.best_class
+    text, best = f"Threshold: #{place} comes closest", box.best_class
     sure_of_both = min(box.objectness, box.class_score) > max(why.thresh, 0.5)
-    if sure_of_both and rival.class_id == why.class_id:
+    if sure_of_both and best.class_id == why.class_id:
         return f"{text}, but {_score(box.confidence)} is not over --thresh {why.thresh:g}."
     if box.objectness < box.class_score:
         text += "; the network doubts that there is any object"
     else:
         text += "; the network doubts the class"
-    if rival.class_id != why.class_id and rival.confidence > box.confidence:
-        label = class_label(rival.class_id, rival.name)
-        text += f", and prefers {label} at {_score(rival.confidence)}"
+    if best.class_id != why.class_id and best.confidence > box.confidence:
+        label = class_label(best.class_id, best.name)
+        text += f", and prefers {label} at {_score(best.confidence)}"
     return f"{text}."

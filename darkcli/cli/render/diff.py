@@ -7,9 +7,18 @@ from itertools import groupby
 from math import isfinite
 from typing import TYPE_CHECKING
 
-from darkcli.cli.render.numbers import count_of_bad, number, percent, short_type
 from darkcli.cli.render.output import Styled, echo, say
-from darkcli.cli.render.table import Bar, bars, echo_table, left, right
+from darkcli.cli.render.table import (
+    Bar,
+    bars,
+    count_of_bad,
+    echo_table,
+    left,
+    number,
+    percent,
+    right,
+    short_type,
+)
 from darkcli.common.wording import layer_span, plural
 from darkcli.darknet.layers.base import REFERENCES
 from darkcli.tools.diff import CfgDiff, Change, LayerDiff, LayerSide, WeightsFit

@@ -6,9 +6,17 @@ import os
 from collections.abc import Iterator, Sequence
 
 from darkcli.cli.render.mistakes import echo_mistakes
-from darkcli.cli.render.numbers import percent
 from darkcli.cli.render.output import Styled, echo, echo_csv, echo_json, say
-from darkcli.cli.render.table import Bar, bars, echo_facts, echo_table, folding, left, right
+from darkcli.cli.render.table import (
+    Bar,
+    bars,
+    echo_facts,
+    echo_table,
+    folding,
+    left,
+    percent,
+    right,
+)
 from darkcli.common.wording import plural
 from darkcli.darknet.shape import Shape
 from darkcli.tools.evaluate.ranking import FEW_OBJECTS

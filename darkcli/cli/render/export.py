@@ -5,9 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from darkcli.cli.render.agreement import echo_agreement
-from darkcli.cli.render.numbers import error_text, percent, short_type
 from darkcli.cli.render.output import echo, say
-from darkcli.cli.render.table import Bar, bars, echo_table, left, right
+from darkcli.cli.render.table import (
+    Bar,
+    bars,
+    echo_table,
+    error_text,
+    left,
+    percent,
+    right,
+    short_type,
+)
 from darkcli.common.wording import bytes_text, listed, plural, ranges
 from darkcli.darknet.network import Network
 from darkcli.tools.export.records import (

@@ -6,8 +6,8 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from darkcli.cli.render.numbers import percent
 from darkcli.cli.render.output import Styled, rich_text, say, terminal
+from darkcli.cli.render.table import percent
 from darkcli.predict.records import THRESH
 from darkcli.tools.evaluate.records import LabelFault, MissedObject, Mistakes, SizeRecall
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from darkcli.cli.render.numbers import percent, short_type
 from darkcli.cli.render.output import Styled, echo, echo_csv, say
 from darkcli.cli.render.table import (
     Bar,
@@ -14,7 +13,9 @@ from darkcli.cli.render.table import (
     echo_totals,
     folding,
     left,
+    percent,
     right,
+    short_type,
 )
 from darkcli.common.wording import bytes_text, plural
 from darkcli.darknet.shape import dims

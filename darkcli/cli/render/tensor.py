@@ -7,9 +7,8 @@ from math import isfinite, prod
 
 import numpy as np
 
-from darkcli.cli.render.numbers import number, percent
 from darkcli.cli.render.output import Styled, echo, say, terminal
-from darkcli.cli.render.table import echo_table, right
+from darkcli.cli.render.table import echo_table, number, percent, right
 from darkcli.common.wording import plural
 from darkcli.darknet.shape import dims
 from darkcli.tensor import Array

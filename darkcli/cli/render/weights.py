@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from darkcli.cli.render.numbers import number, short_type
 from darkcli.cli.render.output import Styled, echo, echo_csv, say
-from darkcli.cli.render.table import echo_facts, echo_table, left, right
+from darkcli.cli.render.table import echo_facts, echo_table, left, number, right, short_type
 from darkcli.common.wording import bytes_text, plural
 
 if TYPE_CHECKING:

@@ -39,11 +39,10 @@ from darkcli.tools.agreement.readings import PortReading, Run, choose_reading, u
 from darkcli.tools.agreement.records import Agreement, LabelledScores, PictureAgreement
 from darkcli.tools.agreement.samples import Sample, Samples, SampleSource
 from darkcli.tools.evaluate.bootstrap import lead, lead_of_hits
-from darkcli.tools.evaluate.boxes import Truth
-from darkcli.tools.evaluate.classifiers import true_classes
-from darkcli.tools.evaluate.detectors import score_detections
+from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.pictures import Pictures
 from darkcli.tools.evaluate.records import FailedPicture
+from darkcli.tools.evaluate.scores import score_detections, true_classes
 from darkcli.tools.evaluate.scoring import Scoring
 
 __all__ = ["MAX_DROP", "Agreement", "SampleSource", "measure_agreement"]

@@ -18,8 +18,7 @@ from darkcli.predict.detect import find_candidates, survivors
 from darkcli.runtime.predictor import Outputs, Predictor
 from darkcli.tensor import Array
 from darkcli.tools.agreement.records import Change, Tally
-from darkcli.tools.evaluate.boxes import Truth
-from darkcli.tools.evaluate.matching import match
+from darkcli.tools.evaluate.matching import Truth, match
 from darkcli.tools.evaluate.scoring import PROTOCOLS
 
 OTHER_BOX, SAME_BOX = 0.5, 0.75  # IoUs; between them, a box counts in part

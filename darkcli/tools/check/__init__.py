@@ -16,9 +16,10 @@ from darkcli.darknet.bundled import is_bundled, open_cfg
 from darkcli.darknet.cfg.document import Document, read_document
 from darkcli.darknet.dialects import FORK_NAMES
 from darkcli.darknet.network.purpose import needs_cfg
+from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note
 from darkcli.project.discovery import Bundle, bundles_of, is_foreign
-from darkcli.project.kinds import DARKNET_TYPES, file_type, is_exported, model_stems
+from darkcli.project.kinds import DARKNET_TYPES, file_type, model_stems
 from darkcli.project.locate import cfg_named_like
 from darkcli.tools.check.labelled.survey import Surveyor
 from darkcli.tools.check.model import ModelCheck

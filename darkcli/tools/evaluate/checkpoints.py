@@ -21,7 +21,7 @@ from darkcli.model import as_darknet, load
 from darkcli.model.base import Model
 from darkcli.model.darknet import DarknetModel
 from darkcli.model.exported import ExportedModel
-from darkcli.project.kinds import file_type, is_weights, model_stems
+from darkcli.project.kinds import backbone_layers, file_type, is_weights
 from darkcli.project.locate import ModelFiles, cfg_named_like
 from darkcli.project.pictures import files_in
 from darkcli.project.record import Project
@@ -32,13 +32,8 @@ NAME_EACH = "exported .onnx files are named one by one"
 def only_checkpoints(paths: Iterable[str]) -> list[str]:
     """The .weights and .backup files among these, with _2000 before _10000."""
     weights = (path for path in paths if file_type(path) == "weights" and is_weights(path))
-    found = [path for path in weights if not _is_backbone(Path(path))]
+    found = [path for path in weights if backbone_layers(path) is None]
     return sorted(found, key=lambda path: re.sub(r"[0-9]+", lambda n: n[0].zfill(20), path))
-
-
-def _is_backbone(path: Path) -> bool:
-    """Only that has an ending of two parts, as in yolov4.conv.137."""
-    return model_stems(path)[0] != path.stem
 
 
 def checkpoints_in(folder: str) -> list[str]:

@@ -15,9 +15,8 @@ from PIL import Image, ImageDraw
 
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.records import Split
-from darkcli.draw.boxes import draw_marks
+from darkcli.draw.boxes import Mark, draw_marks, with_key
 from darkcli.draw.folders import DrawingFolder, draw_each
-from darkcli.draw.labels import Mark, with_key
 from darkcli.predict.boxes import Found, covered, in_pixels, to_corners
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.matching import (

@@ -35,10 +35,9 @@ from darkcli.model.base import Model
 from darkcli.model.darknet import DarknetModel
 from darkcli.predict.boxes import in_pixels, on_picture
 from darkcli.predict.classes import class_label, find_class
-from darkcli.predict.classify import class_scores
+from darkcli.predict.classify import class_gradient, class_scores
 from darkcli.predict.decoding import decode, decoding_bytes, score_gradient
 from darkcli.predict.outputs import require_finite
-from darkcli.predict.trees import class_gradient
 from darkcli.project.names import name_of
 from darkcli.runtime.kernels.statistics import Figures, Statistics
 from darkcli.runtime.npz import dumping

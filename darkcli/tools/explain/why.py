@@ -272,12 +272,12 @@ def decide(
     if not low:
         return "no_box", None
     reason = _reason(found, low[0], class_id, thresh)
-    rivals = centred & (found.scores.max(axis=1) > max(thresh, _NOTHING))
-    rivals &= found.scores[:, class_id] <= thresh
+    others = centred & (found.scores.max(axis=1) > max(thresh, _NOTHING))
+    others &= found.scores[:, class_id] <= thresh
     if is_seen:  # then a box of another class has to be of the same object
-        rivals &= overlap(found.boxes[low[0]][:, None], found.boxes.T, None) > _SAME
-    if reason == "objectness" and rivals.any():
-        return "other_class", int(np.where(rivals, found.scores.max(axis=1), 0).argmax())
+        others &= overlap(found.boxes[low[0]][:, None], found.boxes.T, None) > _SAME
+    if reason == "objectness" and others.any():
+        return "other_class", int(np.where(others, found.scores.max(axis=1), 0).argmax())
     return reason, low[0]
 
 

@@ -7,7 +7,6 @@ choose the layers that stay in float, for any writer.
 from __future__ import annotations
 
 import os
-import re
 from typing import Literal
 
 from darkcli.common.arguments import check_choice, check_number, check_path, check_whole, wrong
@@ -23,14 +22,12 @@ from darkcli.media.sources import Source, file_of
 from darkcli.model import as_darknet
 from darkcli.model.base import Model
 from darkcli.model.darknet import DarknetModel
-from darkcli.project.kinds import file_type, is_archive
+from darkcli.project.kinds import backbone_layers, file_type, is_archive
 from darkcli.runtime.onnx import require_extra
 from darkcli.runtime.weights.arrays import write_archive
-from darkcli.tools.agreement import SampleSource
+from darkcli.tools.agreement.samples import SampleSource
 from darkcli.tools.export.precision import PRECISIONS, Precision, no_verify
 from darkcli.tools.export.records import ArraysExport, Export, WeightsExport
-
-_BACKBONE = re.compile(r"\.conv\.(\d+)$", re.IGNORECASE)
 
 
 def export(
@@ -146,8 +143,8 @@ def _layers_to_keep(network: Network, layers: Layers | None, last: int) -> list[
 def _last_layer(network: Network, until: int | None, path: str) -> int:
     """A name that ends in .conv.N says how many layers there are."""
     last = layer_index(network, -1 if until is None else until, "until")
-    found = _BACKBONE.search(path)
-    if not found or (count := int(found[1])) == last + 1:
+    count = backbone_layers(path)
+    if count is None or count == last + 1:
         return last
     possible = 0 < count <= len(network.layers)
     if possible and until is None:
@@ -175,7 +172,7 @@ def _write_parameters(
         weights.seen = 0
     with outputs.open(path) as file:
         weights.write(file)
-    if weights.seen and _BACKBONE.search(path):
+    if weights.seen and backbone_layers(path):
         warn(
             f"{path} keeps the count of {plural(weights.seen, 'image')} seen, so training from it "
             f"starts part way through the schedule, or ends at once; {option('clear_seen', True)} "

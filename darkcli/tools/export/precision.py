@@ -12,7 +12,7 @@ from darkcli.common.wording import either, option, plural
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.model.darknet import DarknetModel
-from darkcli.project.names import data_names
+from darkcli.project.names import names_of_data
 from darkcli.tensor import Array
 from darkcli.tools.agreement.samples import Samples, SampleSource, open_samples
 from darkcli.tools.evaluate.pictures import data_file
@@ -65,7 +65,11 @@ class Precision:
             return own
         sources = self.pictures if isinstance(self.pictures, list | tuple) else [self.pictures]
         data = data_file(*sources)
-        if data and any(names := data_names(data)) and len(names) == self.model.network.classes:
+        if (
+            data
+            and any(names := names_of_data(data).names)
+            and len(names) == self.model.network.classes
+        ):
             note(f"taking the class names from {data.path}")
             return names
         return self.model.names

@@ -8,7 +8,7 @@ from typing import Any
 from darkcli.common.records import ONLY_IF_SET, Record
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.network import Network
-from darkcli.tools.agreement import Agreement
+from darkcli.tools.agreement.records import Agreement
 
 
 @dataclass(kw_only=True)

@@ -16,7 +16,7 @@ from darkcli.errors import DarkcliError
 from darkcli.model.darknet import DarknetModel
 from darkcli.project.record import Project
 from darkcli.tools.anchors import fit_anchors
-from darkcli.tools.dataset.counts import count_split
+from darkcli.tools.dataset import count_split
 from darkcli.tools.report.page import Facts, class_text, first_within
 
 MOST_CLASSES = 1000

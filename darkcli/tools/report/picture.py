@@ -21,9 +21,8 @@ from darkcli.predict.outputs import require_finite
 from darkcli.predict.records import NMS
 from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.tensor import Array
+from darkcli.tools.explain.backward import layer_target, plan, prediction_target, trace
 from darkcli.tools.explain.saliency import Heatmap
-from darkcli.tools.explain.targets import layer_target, prediction_target
-from darkcli.tools.explain.trace import plan, trace
 from darkcli.tools.report.images import address_within, feature_maps, shrunk
 from darkcli.tools.report.page import Facts, class_text, file_text
 

@@ -21,7 +21,7 @@ from darkcli.darknet.misreadings.view import fork_titles
 from darkcli.errors import DarkcliError
 from darkcli.media.picture_ends import is_cut_short
 from darkcli.project.kinds import file_type
-from darkcli.project.moved import ListPaths
+from darkcli.project.lists import ListPaths
 from darkcli.tools.check.rules.data import DataSubject
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ from darkcli.dataset.classes import Classes
 from darkcli.errors import DarkcliError
 from darkcli.project.data_file import PATH_KEYS, as_meant, working_directory
 from darkcli.project.label_paths import label_path
-from darkcli.project.moved import ListPaths
+from darkcli.project.lists import ListPaths
 from darkcli.tools.check.labelled.label_file import LabelFile
 from darkcli.tools.check.labelled.list_file import (
     Duplicates,

@@ -22,9 +22,8 @@ from darkcli.dataset.geometry import finest_cell, network_sizes
 from darkcli.dataset.reading import dataset_for, dataset_project
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.dataset.writing import hold_out, write_project
-from darkcli.draw.boxes import class_colour, draw_marks
+from darkcli.draw.boxes import Mark, class_colour, draw_marks
 from darkcli.draw.folders import DrawingFolder, draw_each, mirroring
-from darkcli.draw.labels import Mark
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.predict.boxes import in_pixels
 from darkcli.project.locate import ModelFiles

@@ -1,1 +1,0 @@
-from darkcli.predict.classify import class_gradient as class_gradient  # MOVED  # noqa

@@ -1,1 +1,0 @@
-from darkcli.project.lists import ListPaths as ListPaths  # MOVED  # noqa

@@ -1,1 +1,0 @@
-from darkcli.tools.dataset import count_split as count_split  # MOVED  # noqa

@@ -1,1 +1,0 @@
-from darkcli.tools.evaluate.scores import true_classes as true_classes  # MOVED  # noqa

@@ -1,1 +1,0 @@
-from darkcli.tools.tensor import activate as activate  # MOVED  # noqa
