@@ -33,15 +33,12 @@ def test_version_and_grouped_help(darkcli):
 
 @pytest.mark.parametrize("name", [n for names in SECTIONS.values() for n in names if n != "tensor"])
 def test_help_has_each_option_once_and_the_commands_own_first(darkcli, name):
-    text = darkcli(name, "--help").stdout
-    flags = [
-        param.opts[0] for param in main.get_command(None, name).params if param.opts[0][0] == "-"
-    ]
+    text = darkcli(name, "--help").stdout.partition("\nOptions:")[2]
+    params = main.get_command(None, name).params
 
-    assert [len(re.findall(rf"^  (-\w, )?{flag}[ ,]", text, re.M)) for flag in flags] == [1] * len(
-        flags
-    )
-    assert text.index("Options:") < text.index("The model:") < text.index("  --dialect")
+    for flag in (param.opts[0] for param in params if param.param_type_name == "option"):
+        assert len(re.findall(rf"^  (-\w, )?{flag}[ ,]", text, re.M)) == 1
+    assert text.index("  -h, --help") < text.index("The model:") < text.index("  --dialect")
 
 
 @pytest.mark.parametrize(
