@@ -43,6 +43,7 @@ class Scoring(NamedTuple):
     iou: float = 0.5
     points: int = 0
     thresh: float = THRESH
+    thresh_given: bool = False  # whether the caller chose it
     top: int = 1
     tile: int | None = None
     workers: Workers = _BY_ITSELF
@@ -87,6 +88,7 @@ def scoring_for(
         iou=0.5 if iou is None else iou,
         points=0 if points is None else points,
         thresh=THRESH if thresh is None else thresh,
+        thresh_given=thresh is not None,
         tile=None if tile is None else int(tile),
         workers=workers,
     )
