@@ -41,7 +41,7 @@ from darkcli.project.names import (
     read_class_names,
 )
 from darkcli.project.record import DatasetSource, Project, find_project, project_of
-from darkcli.project.splits import SPLITS, list_of
+from darkcli.project.splits import SPLITS, Splits, list_of
 
 
 class ModelClasses(Protocol):
@@ -167,6 +167,13 @@ def _read(
     remaining = iter(labelled)
     found = [Split(name, list(islice(remaining, len(own)))) for name, own in chosen.items()]
     return Dataset(names, found, has_boxes=not classifier, project=project)
+
+
+def splits_of(project: Project) -> Splits:
+    """Its pictures, for a caller that has no use for their labels."""
+    if project.path and file_type(project.path) == "json":
+        return splits_of_coco(CocoFile(project.path, Classes(())))
+    return project.splits()
 
 
 def _coco_file(project: Project) -> CocoFile | None:

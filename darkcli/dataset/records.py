@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ from darkcli.common.files import is_missing, reading
 from darkcli.common.paths import inner_paths
 from darkcli.common.progress import tracked
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.errors import InputError, note
+from darkcli.errors import DarkcliError, InputError, note
 from darkcli.media.headers import PictureHeader, read_header
 from darkcli.predict.boxes import to_coco, to_corners
 from darkcli.predict.formats import ImageIds, category_id, is_coco
@@ -129,6 +131,13 @@ class Dataset:
 def header_of(path: str) -> PictureHeader:
     with reading(path) as file:
         return read_header(file, path)
+
+
+def digest_of(path: str) -> bytes:
+    """Of a picture's bytes. Empty if it cannot be read, which is reported when it is used."""
+    with suppress(DarkcliError), reading(path) as file:
+        return sha256(file.read()).digest()
+    return b""
 
 
 def upright_size(header: PictureHeader) -> tuple[int, int]:

@@ -7,9 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +19,7 @@ from darkcli.common.progress import tracked
 from darkcli.common.wording import option, plural
 from darkcli.darknet.cfg.sidecars import names_bytes
 from darkcli.dataset.classes import one_line
-from darkcli.dataset.records import Dataset, LabelledPicture, Split
+from darkcli.dataset.records import Dataset, LabelledPicture, Split, digest_of
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.headers import read_header
 from darkcli.media.picture_ends import is_cut_short
@@ -196,7 +194,7 @@ def hold_out(dataset: Dataset, fraction: float) -> Dataset:
         message = f"{option('valid')} makes a valid split, and there is one already"
         raise DarkcliError(message, hint=f"{option('split', first.name)} would divide that alone")
     pictures = first.pictures
-    digests = [_digest(picture.path) for picture in tracked(pictures, "dividing")]
+    digests = [digest_of(picture.path) for picture in tracked(pictures, "dividing")]
     distinct = sorted(set(digests) - {b""})
     held = set(distinct[: max(round(fraction * len(distinct)), 1)])
     if len(held) >= len(distinct):
@@ -204,10 +202,3 @@ def hold_out(dataset: Dataset, fraction: float) -> Dataset:
     train = [picture for picture, digest in zip(pictures, digests) if digest not in held]
     valid = [picture for picture, digest in zip(pictures, digests) if digest in held]
     return replace(dataset, splits=[Split("train", train), Split("valid", valid), *rest])
-
-
-def _digest(path: str) -> bytes:
-    """Empty for a file that cannot be read, which is reported when it is written."""
-    with suppress(OSError):
-        return sha256(Path(path).read_bytes()).digest()
-    return b""

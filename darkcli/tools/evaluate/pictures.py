@@ -6,8 +6,11 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
+
+import numpy as np
 
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike, path_of
@@ -16,6 +19,7 @@ from darkcli.common.wording import option, plural
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.reading import dataset_for
 from darkcli.dataset.records import Dataset, Split
+from darkcli.dataset.training import Training
 from darkcli.draw.folders import DrawingFolder, mirroring
 from darkcli.errors import DarkcliError, InputError, note, warn
 from darkcli.model.base import Model
@@ -26,6 +30,7 @@ from darkcli.project.names import read_class_names
 from darkcli.project.pictures import pictures_in
 from darkcli.project.record import Project
 from darkcli.project.splits import list_of
+from darkcli.tensor import Array
 from darkcli.tools.evaluate.records import FailedPicture
 
 _NAMED = 5  # pictures that failed, each of which gets a warning of its own
@@ -49,6 +54,24 @@ class Pictures:
     failed: list[FailedPicture] = field(default_factory=list)
     trained: int = 0  # of them, that the model was trained on
     drawings: DrawingFolder | None = None
+    training: Training | None = None
+
+    @cached_property
+    def leaked(self) -> Array:
+        """For each picture of the split, whether it is a training picture too, by its content."""
+        paths = [picture.path for picture in self.split.pictures]
+        if self.training and self.split.name != "train":
+            return np.array(self.training.holds(paths), bool)
+        return np.full(len(paths), self.split.name == "train")
+
+    @cached_property
+    def training_counts(self) -> list[int] | None:
+        """The training objects of each class; None if those labels are not at hand."""
+        split = self.split if self.split.name == "train" else self.training and self.training.split
+        if not split:
+            return None
+        count = len(self.names)
+        return list(map(int, np.bincount(split.objects()[1], minlength=count)[:count]))
 
     @property
     def objects(self) -> int:
@@ -82,6 +105,7 @@ class Pictures:
             first = next(iter(errors.values()))
             message = f"{count} failed, which leaves nothing to score: {first.headline}"
             raise DarkcliError(message, hint=first.hint)
+        self.leaked = np.delete(self.leaked, list(errors))
         self.split = Split(self.split.name, kept)
         self.failed += [
             FailedPicture(input=pictures[place].path, error=error.message)
@@ -130,6 +154,7 @@ def open_pictures(
         pictures.split = Split(own.name, [p for p in own.pictures if p.label_file])
     elif unlabelled:
         note("as in Darknet, every box in a picture without labels counts as a false alarm")
+    pictures.training = Training(model, source, data)
     pictures.trained = _count_trained(pictures.split, data)
     # `difficult=` goes line for line with `valid=`, so it cannot serve other pictures.
     if data and "difficult" in data.entries and dataset.has_boxes and not dataset.project.data:
