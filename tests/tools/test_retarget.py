@@ -79,19 +79,30 @@ def test_keep_in_a_detection_head(darkcli, x, version):
 
 
 @pytest.mark.parametrize(
-    ("tail", "start"),
+    "tail",
     [
-        ("[conv] filters=4 activation=leaky [avgpool] [softmax] [cost]", 0),
-        ("[connected] output=4 batch_normalize=1 [dropout] [softmax]", 0),
-        (f"[conv] filters=9 {LINEAR} [region] classes=4 anchors=1,1 softmax=1", 5),
+        "[conv] filters=4 activation=leaky [avgpool] [softmax] [cost]",
+        "[connected] output=4 batch_normalize=1 [dropout] [softmax]",
     ],
 )
-def test_a_softmax_is_shared_out_anew_and_that_is_said(darkcli, x, tail, start):
+def test_a_softmax_is_shared_out_anew_and_that_is_said(darkcli, x, tail):
     write_model("m", TRUNK + tail)
     result = darkcli("retarget", "m.cfg", "--keep", "3,1", "-o", "out")
-    old = output_of("m.cfg", x)[[start + 3, start + 1]]
-    np.testing.assert_allclose(output_of("out/m.cfg", x)[start:], old / old.sum(0), atol=1e-6)
+    old = output_of("m.cfg", x)[[3, 1]]
+    np.testing.assert_allclose(output_of("out/m.cfg", x), old / old.sum(0), atol=1e-6)
     assert "warning: the softmax" in result.stderr
+
+
+def test_a_detector_with_a_softmax_keeps_all_classes_or_is_trained(darkcli, x):
+    head = f"[conv] filters=9 {LINEAR} [region] classes=4 anchors=1,1 softmax=1"
+    write_model("m", TRUNK + head)
+
+    said = darkcli("retarget", "m.cfg", "--keep", "3,1", "-o", "out", status=2).stderr
+    assert "detect --class" in said and "--to" in said and not Path("out").exists()
+
+    assert "softmax" not in darkcli("retarget", "m.cfg", "--keep", "3,2,1,0", "-o", "out").stderr
+    old, new = output_of("m.cfg", x)[5:], output_of("out/m.cfg", x)[5:]
+    np.testing.assert_allclose(new, old[::-1], atol=1e-6)
 
 
 def test_keep_follows_a_narrower_mask(darkcli, x):
@@ -198,7 +209,42 @@ def test_reshaped_layers_start_anew_only_for_training(darkcli, detector):
     old, new = weights_of("tiny").arrays(), weights_of("out/tiny").arrays()
     assert all(np.array_equal(new[key], old[key]) == (key[0] != 0) for key in old)
     assert new[0, "variance"].tolist() == [1] * 8
-    assert "tiny.weights was there before" in darkcli(*line, "--no-weights", "--overwrite").stderr
+
+
+def test_weights_are_not_left_beside_the_names_of_other_classes(darkcli, detector):
+    darkcli("retarget", "tiny.cfg", "--keep", "dog", "-o", "out")
+    line = ["retarget", "tiny.cfg", "--no-weights", "--overwrite", "-o", "out"]
+
+    assert "tiny.weights: it would be loaded" in darkcli(*line, "--keep", "cat", status=2).stderr
+    assert Path("out/tiny.names").read_text() == "dog\n"
+    darkcli(*line, "--keep", "dog")  # which changes nothing
+
+
+def test_names_are_not_left_beside_a_model_without_any(darkcli, detector):
+    darkcli("retarget", "tiny.cfg", "--keep", "dog,cat", "-o", "out")
+    Path("tiny.names").unlink()
+    line = ["retarget", "tiny.cfg", "--set", "net.batch=2", "--overwrite", "-o", "out"]
+    assert "tiny.names: it would be loaded" in darkcli(*line, status=2).stderr
+
+
+def test_the_same_weights_may_stay_beside_an_edited_cfg(darkcli, detector):
+    darkcli("retarget", "tiny.cfg", "--set", "net.batch=2", "-o", "out")
+    darkcli("retarget", "tiny.cfg", "--set=net.batch=4", "--no-weights", "--overwrite", "-o", "out")
+    assert "batch=4" in Path("out/tiny.cfg").read_text()
+
+
+@pytest.mark.parametrize("names", ["dog\n", "background\ncat\ndog\n"])
+@pytest.mark.parametrize("edit", ["--keep=0", "--set=net.batch=2"])
+def test_names_of_the_wrong_length_are_not_made_to_fit(darkcli, detector, names, edit):
+    Path("tiny.names").write_text(names)
+    assert "for 2 classes" in darkcli("retarget", "tiny.cfg", edit, "-o", "out", status=2).stderr
+
+
+def test_no_class_is_carried_over_by_the_names_of_another_model(darkcli, detector):
+    Path("pets.names").write_text("fox\nhen\nowl\n")
+    Path("pets.data").write_text("classes=3\nnames=pets.names\n")
+    line = "retarget tiny.cfg pets.data --to pets.names -o out --json"
+    assert [c["from"] for c in json.loads(darkcli(*line.split()).stdout)["classes"]] == [None] * 3
 
 
 def test_a_backbone_stays_a_backbone(darkcli, detector):

@@ -123,7 +123,7 @@ def project(here):
     Path("old/train.txt").touch()
     text = "# pets\r\nclasses = 2\r\ntrain=train.txt\r\nnames = obj.names\r\nbackup = backup/\r\n"
     Path("old/obj.data").write_bytes(text.encode("utf-8-sig"))
-    return ["retarget", "old/m.cfg", "old/obj.data", "--to", "dog,fox,hen", "--json"]
+    return ["retarget", "old/m.cfg", "old/obj.data", "--to", "cat,dog,hen", "--json"]
 
 
 @pytest.mark.parametrize("stem, backup", [("m", "new/backup"), ("other", "old/backup")])
@@ -136,6 +136,24 @@ def test_a_data_file_is_written_anew(darkcli, project, stem, backup):
     assert Path(result["written"]["data"]) == Path(f"new/{stem}.data")
     assert Path(f"new/{stem}.data").read_bytes() == f"# pets\n{expected}".encode()
     assert Path(backup).is_dir() and Path("old/obj.data").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("classes", "train"),
+    [
+        ("--to CAT,dog,hen", "old/train.txt"),
+        ("--keep cat,dog", "old/train.txt"),
+        ("--classes 3", "old/train.txt"),
+        ("--keep dog,cat", "new/m_train.txt"),
+        ("--keep cat", "new/m_train.txt"),
+        ("--to cat,fox,dog", "new/m_train.txt"),
+        ("--to cat,fox", "new/m_train.txt"),
+        ("--classes 1", "new/m_train.txt"),
+    ],
+)
+def test_lists_stay_only_if_their_labels_mean_the_same(darkcli, project, classes, train):
+    darkcli(*project[:3], *classes.split(), "-o", "new")
+    assert f"train={train}" in Path("new/m.data").read_text().splitlines()
 
 
 def test_a_data_file_is_never_rewritten_in_place(darkcli, project):

@@ -13,17 +13,16 @@ from darkcli.common.files import PathLike, path_of, read_small
 from darkcli.common.machine import require_memory
 from darkcli.common.outputs import Outputs, note_written
 from darkcli.common.records import ONLY_IF_SET, Record
-from darkcli.common.wording import layer_span, listed, numbered, option, plural, short
+from darkcli.common.wording import either, layer_span, listed, numbered, option, plural
 from darkcli.darknet.about import AboutModel
-from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import find_beside, names_bytes
 from darkcli.darknet.network import Network, network_of
 from darkcli.darknet.network.build import Size, as_size
-from darkcli.errors import DarkcliError, note, warn
+from darkcli.errors import ConflictError, DarkcliError, note, warn
 from darkcli.model import as_darknet
 from darkcli.model.base import Model
 from darkcli.model.darknet import DarknetModel
-from darkcli.project.data_file import NAMES_KEYS, PATH_KEYS, DataFile, read_data
+from darkcli.project.data_file import read_data
 from darkcli.project.kinds import file_type
 from darkcli.project.names import MOST_CLASSES
 from darkcli.runtime.weights.arrays import Weights
@@ -37,6 +36,7 @@ from darkcli.tools.retarget.classes import (
     named,
     normalizes_classes,
 )
+from darkcli.tools.retarget.data_file import data_values
 from darkcli.tools.retarget.weights import Carried, carry
 
 
@@ -102,6 +102,7 @@ def retarget(
 
     wanted = None
     if keep is not None:
+        _require_fitting_names(model)
         wanted = kept(keep, model.names, old)
     elif to is not None:
         wanted = named(to, model.names, old.classes or 0)
@@ -111,21 +112,19 @@ def retarget(
     carried = _carried(model, new, wanted, complete) if weights and model.has_weights else None
     names = wanted.names if wanted else ()
     if not wanted and model.names and new.classes == old.classes:
+        _require_fitting_names(model)
         names = tuple(class_name(model.names, i) for i in range(new.classes or 0))
 
     stem = name or (old.document.path.stem if old.document.path else "model")
     new_weights = carried.weights if carried else None
-    new_names = wanted.file if wanted else None
     written = _write_model(
-        model, Path(output), stem, new, new_weights, names, data, new_names, overwrite
+        model, Path(output), stem, new, new_weights, names, data, wanted, overwrite
     )
     diff = "".join(f"{line}\n" for line in changed_lines(old, new, written.cfg))
     if not diff and not complete:
         note("the cfg needed no change")
     if classes is not None:
         note(f"the classes are called class_0 and so on; {option('to')} takes their real names")
-    if data is not None and wanted and wanted.origins != tuple(range(old.classes or 0)):
-        note(f"{written.data} has the old lists of pictures, whose labels must use the new classes")
     _explain(new, wanted, carried, complete)
     origins = wanted.origins if wanted else range(len(names))
     return Retargeted(
@@ -168,15 +167,44 @@ def _check_request(
         raise DarkcliError(f"{option('name')} is a file name without a folder or an ending")
 
 
+def _require_fitting_names(model: DarknetModel) -> None:
+    """The new files would agree with each other, and so hide that their names had slipped."""
+    count, classes = len(model.names), model.network.classes
+    if count and classes and count != classes:
+        message = f"it has {plural(count, 'name')} for {plural(classes, 'class', 'classes')}"
+        hint = f"give it one line for each class, or name the right file with {option('names')}"
+        raise DarkcliError(
+            f"{message}, so which is which is not known", hint=hint, file=model.names_path
+        )
+
+
 def _carried(model: DarknetModel, new: Network, classes: Classes | None, complete: bool) -> Carried:
     old, limit = model.network, model.settings.max_memory
     needed = old.weights_bytes + 2 * new.weights_bytes
     require_memory(needed, limit, "carrying the weights over", old.document.file)
+    if classes and not classes.training and len(classes.names) < (old.classes or 0):
+        _check_softmax(new)
     try:
         return carry(model.read(None), new, classes, complete)
     except DarkcliError as error:
         error.file = error.file or path_of(model.path)
         raise
+
+
+def _check_softmax(new: Network) -> None:
+    """A softmax gives all of the probability to the classes that are kept."""
+    if not (soft := sorted(i for i in class_layers(new) if normalizes_classes(new.layers[i]))):
+        return
+    softmax = f"the softmax of {numbered('layer', soft)}"
+    if new.heads:
+        message = f"{softmax} would report every object of a dropped class as a kept one"
+        only = either(shell="detect --class", python="detect(classes=)")
+        hint = (
+            f"{only} finds only some classes with the whole model; "
+            f"{option('to')} writes these classes' filters, to be trained"
+        )
+        raise DarkcliError(message, hint=hint, file=new.document.file)
+    warn(f"{softmax} now chooses among the kept classes, so every picture is one of them")
 
 
 def _explain(
@@ -204,12 +232,6 @@ def _explain(
         message = f"{plural(classes.origins.count(None), 'class', 'classes')} to learn anew"
         old = [name for name, origin in zip(classes.names, classes.origins) if origin is not None]
         note(f"{message}; carried over by name: {listed(old)}" if old else message)
-    elif classes and (soft := [i for i in class_layers(new) if normalizes_classes(new.layers[i])]):
-        warn(
-            f"the softmax of {numbered('layer', sorted(soft))} now spreads the probability over "
-            "the kept classes only, so scores are higher than the original's, "
-            "and what belonged to another class is given to one of these"
-        )
 
 
 def _write_model(
@@ -220,15 +242,13 @@ def _write_model(
     weights: Weights | None,
     names: Sequence[str],
     data: PathLike | None,
-    new_names: PathLike | None,
+    classes: Classes | None,
     overwrite: bool,
 ) -> Written:
-    """Write the cfg, weights, names, .data file and trees of `network`, over no input.
-
-    `new_names` is the file that `names` are from, unless that is the model's own.
-    """
-    usual = [folder / f"{stem}.{kind}" for kind in ("cfg", "weights", "names")]
-    cfg_path, weights_path, names_path = usual
+    """Write the cfg, weights, names, .data file and trees of `network`, over no input."""
+    new_names = classes.file if classes else None
+    cfg_path, names_path = folder / f"{stem}.cfg", folder / f"{stem}.names"
+    weights_path = usual_weights = folder / f"{stem}.weights"
     files: dict[Path, bytes | Callable[[BinaryIO], None]] = {cfg_path: bytes(network.document)}
     if weights is not None:
         cut = re.search(r"\.conv\.\d+$", str(source.path))
@@ -240,6 +260,7 @@ def _write_model(
     for tree in _trees_beside(network):
         if (folder / tree.name).resolve() != tree.resolve():
             files[folder / tree.name] = read_small(tree)
+    _refuse_strays(files, cfg_path, usual_weights, names_path, classes is not None)
     data_path, backup = folder / f"{stem}.data", None
     if data is not None:
         old, old_cfg = read_data(data), source.network.document.path
@@ -247,7 +268,9 @@ def _write_model(
         renamed = old_cfg is not None and old_cfg.stem != stem
         if "backup" in old.entries and not (renamed and old.locate(old.entries["backup"])):
             backup = folder / "backup"
-        values = _data_values(old, network.classes, names_path if names else None, backup)
+        values = data_values(
+            old, data_path, network, classes, names_path if names else None, backup
+        )
         files[data_path] = old.with_values(values)
     outputs = Outputs([*source.paths(), data, new_names], overwrite)
     with outputs.together():
@@ -256,8 +279,6 @@ def _write_model(
             with outputs.open(path) as file:
                 file.write(content) if isinstance(content, bytes) else content(file)
     note_written(*files)
-    if stale := [path for path in usual if path not in files and path.exists()]:
-        warn(f"{listed(stale)} was there before, and may not agree with the new cfg")
     return Written(
         str(cfg_path),
         None if weights is None else str(weights_path),
@@ -266,35 +287,24 @@ def _write_model(
     )
 
 
+def _refuse_strays(
+    files: Mapping[Path, object], cfg: Path, weights: Path, names: Path, new_classes: bool
+) -> None:
+    """Weights and names that are named like the cfg are loaded with it, though none are written."""
+
+    def changes(path: Path) -> bool:
+        return path in files and not (path.is_file() and read_small(path) == files[path])
+
+    other_classes = changes(names) and (new_classes or names.exists())
+    for path, is_stale in (weights, other_classes), (names, changes(cfg)):
+        if is_stale and path not in files and path.exists():
+            message = "it would be loaded with the new cfg, but may be for other classes"
+            hint = f"move it away, or choose another folder or {option('name')}"
+            raise ConflictError(message, hint=hint, file=path)
+
+
 def _trees_beside(network: Network) -> Iterator[Path]:
     """Tree files that are found by way of the cfg's folder, and so must travel with it."""
     for name in dict.fromkeys(layer.values().get("tree") for layer in network.layers):
         if name and not find_beside(name, None):
             yield from filter(None, [find_beside(name, network.document.path)])
-
-
-def _data_values(
-    old: DataFile, classes: int | None, names: Path | None, backup: Path | None
-) -> dict[str, str]:
-    """For the new .data file. Its paths lead from the working directory, as Darknet opens them."""
-    entries = [old.entries[key] for key in (*PATH_KEYS, "results") if key in old.entries]
-    values = {}
-    for entry in entries:
-        if found := old.locate(entry):
-            text = entry.text or ""
-            values[entry.key] = text if found == Path(text) else found.as_posix()
-    if classes is not None:
-        values["classes"] = str(classes)
-        if "top" in old.entries and atoi(old.entries["top"].text or "") > classes:
-            values["top"] = str(classes)
-    if names:
-        keys = [key for key in NAMES_KEYS if key in old.entries] or ["names"]
-        values |= dict.fromkeys(keys, names.as_posix())
-    if backup:
-        values["backup"] = backup.as_posix()
-    if lost := [entry.key for entry in entries if entry.key not in values]:
-        where = listed(lost)
-        warn(f"in {old.path}, nothing is found at {where}, so the new .data file needs fixing")
-    if spaced := next((text for text in values.values() if len(text.split()) > 1), None):
-        warn(f'Darknet deletes the blanks in a .data file, and so will not find "{short(spaced)}"')
-    return values

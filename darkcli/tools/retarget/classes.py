@@ -100,7 +100,10 @@ def named(to: PathLike | Iterable[str], names: Names, count: int) -> Classes:
     check_class_count(len(wanted), path_of(to))
     if not names:
         warn("the model has no names file, so no class can be carried over by its name")
-    exact = {name: i for i, name in reversed(list(enumerate(names[:count]))) if name}
+    elif len(names) != count:  # as where the .data file of the new classes was given
+        note("those names are not the model's, so no class is carried over by its name")
+        names = ()
+    exact = {name: i for i, name in reversed(list(enumerate(names))) if name}
     folded = {name.casefold(): i for name, i in exact.items()}
     origins = tuple(exact.get(name, folded.get(name.casefold())) for name in wanted)
     path = None if isinstance(to, str) and _lists_names(to) else path_of(to)
