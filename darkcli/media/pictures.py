@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 from PIL import Image
@@ -177,6 +177,8 @@ def _pixels(image: Image.Image, channels: int, name: object) -> Array:
     """Converted a band of rows at a time, since Pillow makes several copies of what it converts."""
     if image.mode == "F":
         raise DarkcliError("the picture holds floats", hint="save it as .npy instead", file=name)
+    if image.mode == "I" and image.format not in ("PNG", "PPM"):  # which have at most 16 bits
+        _require_16_bits(image, name)
     (width, height), planes = image.size, _planes(image, channels)
     if width * height <= 4 * _BAND:
         return with_planes(_bytes_of(image), planes, name)
@@ -190,6 +192,14 @@ def _pixels(image: Image.Image, channels: int, name: object) -> Array:
         )
         pixels[top:bottom] = with_planes(_bytes_of(band), planes, name)
     return pixels
+
+
+def _require_16_bits(image: Image.Image, name: object) -> None:
+    """Signed and 32-bit values do not say which of them is white."""
+    low, high = cast("tuple[int, int]", image.getextrema() or (0, 0))
+    if low < 0 or high > 65535 or 0 < high <= 255:
+        message = f"the picture holds integers from {low} to {high}, of which any could be white"
+        raise DarkcliError(message, hint="convert it to 8 or 16 unsigned bits", file=name)
 
 
 def _bytes_of(image: Image.Image) -> Array:

@@ -179,6 +179,16 @@ def test_a_large_picture_is_converted_in_bands_to_the_same_pixels(mode, channels
     np.testing.assert_array_equal(read_image(image, "p", channels), whole)
 
 
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (2**23, 0), (257, -32768)])
+def test_integers_of_an_unknown_range_are_refused(scale, offset):
+    image, file = Image.fromarray(PIXELS[..., 0].astype(np.int32) * scale + offset), io.BytesIO()
+    image.save(file, "TIFF")
+    with pytest.raises(DarkcliError, match="could be white"):
+        read(file.getvalue())
+    with pytest.raises(DarkcliError, match="could be white"):
+        read_image(image, "p")
+
+
 def test_memory_is_judged_by_the_header():
     header = chunk(b"IHDR" + struct.pack(">IIBBBBB", 10000, 10000, 8, 2, 0, 0, 0))
     with pytest.raises(DarkcliError, match="10000x10000 pixels needs about 700"):
