@@ -277,6 +277,29 @@ def test_the_drawing_of_a_late_frame_that_conflicts_leaves_no_earlier_one(darkcl
     assert snapshot() == before
 
 
+@pytest.mark.parametrize(("folder", "drawn"), [("valid", "valid/drawn"), (".", "drawn")])
+def test_drawing_into_the_searched_folder_can_be_repeated(darkcli, project, folder, drawn):
+    Path("x.npy").unlink()
+    line = ["detect", WEIGHTS, folder, "--recursive", "--draw", drawn]
+    first, before = darkcli(*line), snapshot()
+
+    assert (darkcli(*line).stdout, snapshot()) == (first.stdout, before)
+    assert "0004.png" in darkcli("detect", WEIGHTS, drawn, "--recursive").stdout
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"detect {MODEL} valid/0004.png --draw out.png --format yolo -o shapes.cfg/labels",
+        "dataset shapes.data -o new --draw shapes.cfg/drawn",
+    ],
+)
+def test_a_folder_that_cannot_be_made_leaves_no_other_output(darkcli, project, line):
+    before = snapshot()
+    assert "shapes.cfg: it is a file" in darkcli(*line.split(), status=2).stderr
+    assert snapshot() == before
+
+
 def test_an_empty_file_may_be_replaced_unless_it_is_a_label(darkcli, project):
     plant("empty.png", b"")
     plant("out/0004.txt", b"")

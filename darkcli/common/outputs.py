@@ -9,13 +9,14 @@ from __future__ import annotations
 import errno
 import filecmp
 import os
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from darkcli.common.files import File, PathLike, failure, path_of, reading
-from darkcli.common.wording import listed, option
+from darkcli.common.wording import listed, option, plural
 from darkcli.errors import ConflictError, DarkcliError, note
 
 # Every drawing has this in its metadata, which lies within 4 KiB of the file's start or end.
@@ -50,6 +51,14 @@ class Outputs:
         for path in paths:
             self._refuse_input(path)
             self._refuse_original(path)
+
+    def claim_folder(self, folder: PathLike) -> None:
+        """Refuse now a folder that could not be made, so that no other output comes before that."""
+        nearest = next(filter(os.path.exists, (Path(folder), *Path(folder).parents)), Path())
+        if not nearest.is_dir():
+            raise DarkcliError("it is a file, and a folder is needed", file=nearest)
+        if nearest != Path(folder) and not os.access(nearest, os.W_OK):
+            raise failure(_denied(), "create", folder)
 
     def make_folder(self, folder: PathLike) -> None:
         """Inside `together`, it is removed again if nothing is written."""
@@ -141,7 +150,7 @@ class Outputs:
             hint = f"choose another name, or replace it with {option('overwrite', True)}"
             raise ConflictError("it is there already, and would be lost", hint=hint, file=path)
         if not os.access(path, os.W_OK):  # renaming alone would not heed it
-            raise failure(PermissionError(errno.EACCES, os.strerror(errno.EACCES)), "write", path)
+            raise failure(_denied(), "write", path)
 
 
 def note_written(*outputs: File | None) -> None:
@@ -149,13 +158,42 @@ def note_written(*outputs: File | None) -> None:
         note(f"wrote {listed(paths)}")
 
 
-def _is_original(path: PathLike) -> bool:
-    """Whether a file may hold what darkcli cannot make again."""
-    suffix = Path(path).suffix.lower()
+def drawings_below(folder: PathLike, paths: Sequence[str]) -> set[str]:
+    """Those of the `paths` that an earlier run drew into a subfolder, and that are no inputs.
+
+    Only a subfolder that starts with a drawing is looked through. If `folder` holds nothing but
+    drawings, they are what was meant.
+    """
+    by_folder: dict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        by_folder[os.path.dirname(path)].append(path)
+    drawn: set[str] = set()
+    for inner, own in by_folder.items():
+        if Path(inner) != Path(folder) and _is_drawing(own[0]):
+            drawn.update(filter(_is_drawing, own))
+    if not drawn or drawn == set(paths):
+        return set()
+    note(f"passed over {plural(len(drawn), 'drawing')} that darkcli made, such as {min(drawn)}")
+    return drawn
+
+
+def _is_drawing(path: PathLike) -> bool:
+    with suppress(DarkcliError):  # which whoever reads the file will report
+        return os.path.isfile(path) and any(DRAWING_MARK.encode() in end for end in _ends(path))
+    return False
+
+
+def _ends(path: PathLike) -> tuple[bytes, bytes]:
     with reading(path) as file:
         head = file.read(_MARK_WITHIN)
         file.seek(max(0, os.path.getsize(path) - _MARK_WITHIN))
-        tail = file.read()
+        return head, file.read()
+
+
+def _is_original(path: PathLike) -> bool:
+    """Whether a file may hold what darkcli cannot make again."""
+    suffix = Path(path).suffix.lower()
+    head, _ = _ends(path)
     if not head:  # as mktemp leaves it; but an empty label file says that its picture is empty
         return suffix == ".txt"
     if suffix in _REMADE:
@@ -163,7 +201,11 @@ def _is_original(path: PathLike) -> bool:
     is_npz = head.startswith(b"PK") and b".npy" in head
     if not suffix and (is_npz or head.lower().startswith((b"\x93numpy", b"<!doctype html"))):
         return False
-    return DRAWING_MARK.encode() not in head + tail
+    return not _is_drawing(path)
+
+
+def _denied() -> PermissionError:
+    return PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
 
 def _identity(path: PathLike) -> tuple[int, int] | None:

@@ -27,8 +27,7 @@ class OutputFolder:
     ) -> None:
         self.folder, self.outputs, self._subfolder_of = Path(folder), outputs, subfolder_of
         self._owners: dict[Path, str] = {}
-        if os.path.isfile(folder):
-            raise DarkcliError("it is a file, and a folder is needed", file=folder)
+        outputs.claim_folder(folder)
 
     def place(self, name: str, file_name: str) -> Path:
         path = self.folder / self._subfolder_of(name) / file_name
