@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from darkcli.common.wording import bytes_text, command
+from darkcli.common.wording import bytes_text, command, option
 from darkcli.errors import DarkcliError
 
 PathLike = str | os.PathLike[str]
@@ -16,6 +17,10 @@ File = PathLike | BinaryIO  # a path, or a stream that is open already
 MAX_TEXT_BYTES = 16 * 2**20
 HEAD = 1024  # bytes at the start of a file that show its kind
 
+# What may come before the first element: declarations and comments, of which the last may be cut.
+_PROLOGUE = re.compile(rb"(?:\s|<\?.*?\?>|<!--.*?(?:-->|\Z))*", re.DOTALL)
+_HTML = re.compile(rb"<(?:!doctype\s+html|html|head|body|meta|title|script|div)(?:[\s/>]|\Z)")
+_XML = re.compile(rb"<\?xml\s|<!doctype\s|<annotations[\s>]|<svg\s")
 _SIGNATURES = (
     (b"version https://git-lfs", "a Git LFS pointer", "run `git lfs pull` to get the real file"),
     (b"PK\x03\x04", "a zip archive", "unpack it first"),
@@ -37,9 +42,17 @@ def identify(head: bytes) -> tuple[str, str] | None:
         return "a PyTorch checkpoint", "darkcli reads Darknet's own files only"
     if head.startswith(b"PK\x03\x04") and b".npy" in head:
         return "an .npz archive", f"{command('export')} turns an archive of parameters into weights"
-    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()[:16].lower()
-    if start.startswith((b"<!doctype", b"<html", b"<head", b"<body", b"<?xml", b"<!--", b"<meta")):
+    start = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    element = _PROLOGUE.sub(b"", start, count=1)
+    if _HTML.match(element) or (start.startswith(b"<!--") and not element):
         return "an HTML page", "download the raw file, not the page that shows it"
+    if element.startswith((b"<annotation>", b"<annotation ")):
+        hint = f"to use Pascal VOC's labels, give their folder with {option('labels')}"
+        return "an XML file of labels", hint
+    if element.startswith(b"<error>"):  # as S3 and Google Cloud Storage answer
+        return "a server's error message in XML", "the download failed, so check its address"
+    if _XML.match(start) or _XML.match(element):
+        return "an XML file", "check the file's name"
     return next(((what, cure) for sign, what, cure in _SIGNATURES if head.startswith(sign)), None)
 
 
