@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,7 @@ from darkcli.tools.evaluate.matching import Truth, match
 
 _MOST_PICTURES = 1000
 _MOST_BOXES = 600
-_LEAST_GAIN = 8  # in hits; fewer come about by chance when a hundred corrections are tried
-_LEAST_GAIN_BY_ROTATION = 3  # since the pictures' tags leave only a few to try
+_LEAST_GAIN_BY_ROTATION = 3  # in hits, over all orientations
 
 
 @dataclass
@@ -32,6 +32,13 @@ class Cause(Record):
     kind: str  # rotation, unit, box_form, letterbox, size or classes
     message: str  # what is wrong, and the evidence
     hint: str  # what is likelier to be at fault, and what to do
+
+
+class _Trial(NamedTuple):
+    correction: Correction
+    boxes: int
+    before: int  # hits among those boxes
+    after: int
 
 
 def find_cause(
@@ -46,7 +53,7 @@ def find_cause(
 ) -> Cause | None:
     """`canvas` is the height and width of the network's input, or None for stored results.
 
-    A rotation is also given as a warning, since the score then says nothing of the model.
+    A cause is also given as a warning, since the score then says little of the model.
     """
     places = np.unique(truth.picture[truth.counted])
     if not len(places) or not len(found.score):
@@ -59,16 +66,16 @@ def find_cause(
     def sample_of(places: Array) -> Sample:
         return Sample(*_best_boxes(truth, found, places), sizes, orientations, stored)
 
-    # Above 0.5, even the corrected boxes of a sound model may be too loose to show anything.
-    for level in dict.fromkeys([iou, min(iou, 0.5)]):
-        if cause := _rotation(
-            [sample_of(places[orientations[places] == tag]) for tag in range(2, 9)], level
-        ):
-            warn(f"{cause.message}; {cause.hint}")
-            return cause
+    # A gross fault shows best at 0.5, which sound boxes pass; a slight one only at a higher IoU.
+    for level in dict.fromkeys([min(iou, 0.5), iou]):
+        turned = [sample_of(places[orientations[places] == tag]) for tag in range(2, 9)]
         sample = sample_of(places)
-        if best := _best(sample, corrections(sample, names, canvas, level), level, _LEAST_GAIN):
-            return _cause(*best, len(sample.found.score))
+        offered = corrections(sample, names, canvas, level)
+        if best := _best_rotation(turned, level) or _best(sample, offered, level):
+            correction, boxes, before, after = best
+            warn(f"the score is too low, since {correction.fault}")
+            evidence = f"{before:,} of {boxes:,} confident boxes match, and {after:,} if corrected"
+            return Cause(correction.kind, f"{correction.fault} ({evidence})", correction.hint)
     return None
 
 
@@ -95,42 +102,33 @@ def _best_boxes(truth: Truth, found: Found, places: Array) -> tuple[Truth, Found
     return Truth(*(column[np.isin(truth.picture, best.picture)] for column in truth)), best
 
 
-def _rotation(samples: list[Sample], iou: float) -> Cause | None:
+def _best_rotation(samples: list[Sample], iou: float) -> _Trial | None:
     """Each sample has the pictures with one tag, since some tags may have been heeded."""
-    judged = [(own, _best(own, rotations(own), iou, 1)) for own in samples if len(own.found.score)]
-    rows = [(*best, len(sample.found.score)) for sample, best in judged if best]
-    if not rows:
+    tried = [_best(sample, rotations(sample), iou) for sample in samples if len(sample.found.score)]
+    if not (trials := [trial for trial in tried if trial]):
         return None
-    before, after, boxes = np.sum([row[1:] for row in rows], axis=0).tolist()
-    if after - before < max(_LEAST_GAIN_BY_ROTATION, before):
+    boxes, before, after = np.sum([trial[1:] for trial in trials], axis=0).tolist()
+    if after - before < max(_LEAST_GAIN_BY_ROTATION, before / 2):
         return None
-    correction = max(rows, key=lambda row: row[2] - row[1])[0]
-    return _cause(correction, before, after, boxes)
+    return _Trial(max(trials, key=lambda trial: trial.after).correction, boxes, before, after)
 
 
-def _best(
-    sample: Sample, offered: Iterable[Correction], iou: float, least_gain: int
-) -> tuple[Correction, int, int] | None:
-    """The correction that explains the misses, with the hits before and after it.
+def _best(sample: Sample, offered: Iterable[Correction], iou: float) -> _Trial | None:
+    """The correction that explains the misses; of those that do about equally well, the first.
 
-    It must win a third of them, as a weak model has misses of its own, and a tenth of all boxes.
-    Of those that do about equally well, the first is taken.
+    It must win a tenth of all boxes, and a fifth of the misses, as a weak model has its own too.
     """
     boxes, before = len(sample.found.score), _hits(sample, iou)
-    needed = before + max(least_gain, (boxes - before) / 3, boxes / 10)
+    needed = before + max(1, (boxes - before) / 5, boxes / 10)
     if needed > boxes:
         return None
     with np.errstate(all="ignore"):
-        tried = [(correction, _hits(correction.sample, iou)) for correction in offered]
-    enough = max(needed, 0.97 * max((hits for _, hits in tried), default=0))
-    return next(((own, before, hits) for own, hits in tried if hits >= enough), None)
+        trials = [_Trial(own, boxes, before, _hits(own.sample, iou)) for own in offered]
+    trials = [own for own in trials if own.after >= max(needed, before + own.correction.least_gain)]
+    most = max((trial.after for trial in trials), default=0)
+    return next((trial for trial in trials if trial.after >= 0.97 * most), None)
 
 
 def _hits(sample: Sample, iou: float) -> int:
     matches = match(sample.truth, sample.found, iou)
     return int((matches.hit | matches.ignored).sum())
-
-
-def _cause(correction: Correction, before: int, after: int, boxes: int) -> Cause:
-    evidence = f"of {boxes:,} confident boxes, {before:,} match a label, and {after:,} would"
-    return Cause(correction.kind, f"{correction.fault} ({evidence} if corrected)", correction.hint)

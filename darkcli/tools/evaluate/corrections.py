@@ -45,6 +45,7 @@ class Correction(NamedTuple):
     sample: Sample  # as corrected
     fault: str
     hint: str
+    least_gain: int = 8  # in hits; fewer come about by chance when so many corrections are tried
 
 
 def corrections(
@@ -65,18 +66,18 @@ def rotations(sample: Sample) -> Iterator[Correction]:
     tag = int(sample.orientations[found.picture[0]])
     fault = "the labels fit the pictures that have an EXIF rotation only without it"
     hint = (
-        "they were drawn in a tool that ignores the tag, so the score is too low; "
-        "remove it from those pictures, as `exiftool -Orientation= FOLDER` does"
+        "they were drawn in a tool that ignores the tag, "
+        "so remove it from those pictures, as `exiftool -Orientation= FOLDER` does"
     )
     if sample.stored and tag not in (6, 8):  # the other turns are their own inverse
         hint += ", unless it is the program that stored the boxes that ignores it"
     for boxes in _upright(truth.box, sample.sizes[truth.picture], tag):
-        yield Correction("rotation", sample.with_labels(boxes), fault, hint)
+        yield Correction("rotation", sample.with_labels(boxes), fault, hint, least_gain=1)
     if sample.stored:
         fault = "the stored boxes fit the labels only after the pictures' EXIF rotation"
         hint = f"{_PROGRAM}: have it turn each picture upright first"
         for boxes in _upright(found.box, sample.sizes[found.picture], tag):
-            yield Correction("rotation", sample.with_boxes(boxes), fault, hint)
+            yield Correction("rotation", sample.with_boxes(boxes), fault, hint, least_gain=1)
 
 
 def _upright(boxes: Array, sizes: Array, tag: int) -> Iterator[Array]:
@@ -158,10 +159,8 @@ def _units(sample: Sample) -> Iterator[Correction]:
         hint = f"{_PROGRAM}: have it {cure}scale them to {wanted}"
         return Correction("unit", sample.with_boxes(meant), fault, hint)
 
-    if wants_fractions:
-        yield correction(written / units, "pixels")
-    else:
-        yield correction(written, "fractions")
+    meant, unit = (written / units, "pixels") if wants_fractions else (written, "fractions")
+    yield correction(meant, unit)._replace(least_gain=1)  # no box is so far off by chance
     # Whatever the unit, a box is as many of its own widths and heights from the picture's corner.
     ratios = _ratios(sample.with_boxes(written), lambda own: np.log(own[:, :2] / own[:, 2:]))
     width, height = ratios[:2]
