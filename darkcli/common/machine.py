@@ -26,8 +26,9 @@ _CGROUP_MEMORY = (
 
 # For each extra of pyproject.toml: the modules that it brings, and what pip calls them.
 _EXTRAS = {
+    "coco": (["hotcoco"], "hotcoco"),
     "dask": (["distributed"], '"dask[distributed]"'),
-    "onnx": (["onnx", "onnxruntime"], "onnx onnxruntime"),
+    "onnx": (["onnx", "onnxruntime"], "onnx onnxruntime sympy"),
     "video": (["av"], "av"),
 }
 
