@@ -23,7 +23,9 @@ from typing import Any
 
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as own; own.answer_calls()"
 # A worker runs BLAS on one thread, so BLAS need not start one for each core.
-_ENVIRONMENT = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+_ENVIRONMENT = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
 
 
 class Processes(ThreadPoolExecutor):

@@ -8,6 +8,7 @@ pytest.importorskip("onnxruntime")
 import json
 import os
 import pickle
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -69,8 +70,31 @@ def test_a_provider_that_is_not_there_is_an_error(darkcli, detector):
 def test_a_provider_that_does_not_start_is_not_replaced_by_the_cpu(detector, monkeypatch):
     listed = ["AbacusExecutionProvider", "CPUExecutionProvider"]
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: listed)
-    with pytest.raises(DarkcliError, match="could not start Abacus"):
+    with pytest.raises(DarkcliError, match="check the drivers and libraries of Abacus"):
         load(detector, engine="onnxruntime", provider="Abacus")
+
+
+def test_the_callers_stdout_stays_its_own_while_a_model_loads(detector, monkeypatch):
+    seen, create = [], onnxruntime.InferenceSession._create_inference_session
+
+    def watched(*args):
+        seen.append(sys.stdout)
+        create(*args)
+
+    monkeypatch.setattr(onnxruntime.InferenceSession, "_create_inference_session", watched)
+    load(detector, engine="onnxruntime").detect("picture.png")
+    assert seen and all(stream is sys.stdout for stream in seen)
+
+
+def test_a_providers_own_error_is_raised_and_not_printed(detector, monkeypatch, capsys):
+    def fail(*args):
+        raise RuntimeError("no beads")
+
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["AbacusExecutionProvider"])
+    monkeypatch.setattr(onnxruntime.InferenceSession, "_create_inference_session", fail)
+    with pytest.raises(DarkcliError, match="no beads") as caught:
+        load(detector, engine="onnxruntime", provider="Abacus")
+    assert "drivers" in caught.value.hint and capsys.readouterr().out == ""
 
 
 def test_the_provider_for_web_services_is_refused_and_not_offered(darkcli, detector, monkeypatch):

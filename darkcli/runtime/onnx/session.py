@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from darkcli.common.machine import usable_cores
@@ -62,15 +61,17 @@ class Session:
         if provider != _CPU:
             options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         ort.disable_telemetry_events()  # for the builds that ignore `require_extra`'s variable
-        # When it gives up on a provider, it prints why on stdout and carries on with the CPU.
-        with self._explained("load"), redirect_stdout(io.StringIO()):
-            self._session = ort.InferenceSession(model, options, providers=[provider])
+        hint = f"check the drivers and libraries of {provider}, or leave out {option('provider')}"
+        # Its fallback would print a provider's error on stdout, and carry on with the CPU.
+        with self._explained("load", "" if provider == _CPU else hint):
+            self._session = ort.InferenceSession(
+                model, options, providers=[provider], enable_fallback=False
+            )
         if provider not in self._session.get_providers():
-            hint = f"check its drivers and libraries, or leave out {option('provider')}"
             raise DarkcliError(f"onnxruntime could not start {provider}", hint=hint)
         if provider != _CPU:
             _check_assignment(self._session, provider)
-        self._session.disable_fallback()
+        self._session.disable_fallback()  # old versions ignore `enable_fallback`
         self.inputs = self._session.get_inputs()
         self._outputs = [output.name for output in self._session.get_outputs()]
 
@@ -81,7 +82,7 @@ class Session:
             return dict(zip(self._outputs, self._session.run(None, feed)))
 
     @contextmanager
-    def _explained(self, verb: str) -> Iterator[None]:
+    def _explained(self, verb: str, hint: str = "") -> Iterator[None]:
         try:
             yield
         except MemoryError:
@@ -89,7 +90,7 @@ class Session:
         except Exception as error:  # its exceptions have no base class of their own
             reason = " ".join(str(error).split())[:500]
             message = f"onnxruntime cannot {verb} the model: {reason}"
-            raise DarkcliError(message, file=self._file) from None
+            raise DarkcliError(message, hint=hint, file=self._file) from None
 
 
 def _provider(name: str, every: list[str]) -> str:
