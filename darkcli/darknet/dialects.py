@@ -38,6 +38,9 @@ class Dialect(NamedTuple):
     gru_order: tuple[str, ...]
     lstm_order: tuple[str, ...]
     always_letterbox: bool
+    map_stretches_bytes: bool  # `detector map` ignores letter_box, and resizes as OpenCV does
+    valid_thresh: float  # `detector valid` keeps the scores above it
+    valid_nms: float
     walks_tree_down: bool  # when it picks a [region] box's class
     classifies_leaves_only: bool
     old_header_if_transposed: bool
@@ -57,6 +60,9 @@ ALEXEYAB = Dialect(
     gru_order=("uz", "ur", "uh", "wz", "wr", "wh"),
     lstm_order=("wf", "wi", "wg", "wo", "uf", "ui", "ug", "uo"),
     always_letterbox=False,
+    map_stretches_bytes=False,
+    valid_thresh=0.001,
+    valid_nms=0.6,
     walks_tree_down=False,
     classifies_leaves_only=False,
     old_header_if_transposed=False,
@@ -75,13 +81,16 @@ PJREDDIE = Dialect(
     gru_order=("wz", "wr", "wh", "uz", "ur", "uh"),
     lstm_order=("wi", "wf", "wo", "wg", "ui", "uf", "uo", "ug"),
     always_letterbox=True,
+    map_stretches_bytes=False,
+    valid_thresh=0.005,
+    valid_nms=0.45,
     walks_tree_down=True,
     classifies_leaves_only=True,
     old_header_if_transposed=True,
 )
-HANK_AI = ALEXEYAB._replace(name="hank-ai", fork=HK, trims_lines=True)
+HANK_AI = ALEXEYAB._replace(name="hank-ai", fork=HK, trims_lines=True, map_stretches_bytes=True)
 DIALECT_OF = {dialect.fork: dialect for dialect in (ALEXEYAB, PJREDDIE, HANK_AI)}
-# One for each way to compute and to store weights. hank-ai's differs only in how it reads text.
+# One for each way to compute and to store weights. hank-ai's does both as AlexeyAB's does.
 DIALECTS = {dialect.name: dialect for dialect in (ALEXEYAB, PJREDDIE)}
 
 # Keys that show a cfg to be written for pjreddie's fork. It has other keys of its own, such as

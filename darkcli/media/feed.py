@@ -14,7 +14,7 @@ from darkcli.common.wording import either, option
 from darkcli.darknet.network.purpose import Signature
 from darkcli.darknet.shape import Shape, dims
 from darkcli.errors import DarkcliError, InputError, blaming_the_input, note, warn
-from darkcli.media.fitting import FITS, Placement, fit_pixels
+from darkcli.media.fitting import FITS, Placement, fit_pixels, stretch_bytes
 from darkcli.media.frames import Frame
 from darkcli.media.sources import Decoded, Source, decode_source, file_of, from_bgr
 from darkcli.tensor import Array
@@ -55,6 +55,7 @@ class Feed:
     shape: Shape  # of the network's input
     fit: str
     leading: bool = False  # it had an axis for the samples
+    stretches_bytes: bool = False  # if the fit is stretch, it is that of `stretch_bytes`
 
     def __len__(self) -> int:
         return len(self.originals)
@@ -66,6 +67,8 @@ class Feed:
                 with np.errstate(over="ignore"):
                     x = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32)
                 yield x, Placement(area, area, area)
+            elif self.stretches_bytes and self.fit == "stretch" and pixels.dtype == np.uint8:
+                yield stretch_bytes(pixels, area)
             else:
                 with np.errstate(all="ignore"):
                     fitted = fit_pixels(pixels, area, self.fit)

@@ -56,13 +56,25 @@ def fit_pixels(pixels: Array, canvas: Pair, fit: str) -> tuple[Array, Placement]
     return x, placement
 
 
+def stretch_bytes(pixels: Array, canvas: Pair) -> tuple[Array, Placement]:
+    """`fit_pixels` as in hank-ai's `detector map`: between pixel centres, and rounded to bytes."""
+    placement = place((pixels.shape[0], pixels.shape[1]), canvas, "stretch")
+    x = _bilinear(pixels, *map(_between_centres, placement.original, canvas))
+    return np.floor(x + np.float32(0.5)) / np.float32(255), placement
+
+
 def resize(pixels: Array, size: Pair, rows: Array, cols: Array) -> Array:
     """Some rows and columns of the picture at `size`: bilinear, corners aligned, no antialiasing.
 
     Darknet drops one term in the last row, which rounding sometimes turns black; this does not.
     """
-    above, below, down = _neighbours(pixels.shape[0], size[0], rows)
-    before, after, across = _neighbours(pixels.shape[1], size[1], cols)
+    return _bilinear(pixels, *map(_between_corners, pixels.shape, size, (rows, cols)))
+
+
+def _bilinear(pixels: Array, rows: Array, cols: Array) -> Array:
+    """The picture at these fractional rows and columns, as C x H x W."""
+    above, below, down = _neighbours(pixels.shape[0], rows)
+    before, after, across = _neighbours(pixels.shape[1], cols)
     planes = pixels.shape[2]
     result = np.empty((planes, len(rows), len(cols)), np.float32)
     # Places in a row of pixels, plane by plane, so that picking them also sorts the colours.
@@ -85,9 +97,17 @@ def _blend(first: Array, second: Array, fraction: Array) -> Array:
     return second
 
 
-def _neighbours(old: int, new: int, wanted: Array) -> tuple[Array, Array, Array]:
-    """For each wanted cell, the two source cells about it and the second's fraction, in float32."""
+def _between_corners(old: int, new: int, wanted: Array) -> Array:
     position = wanted.astype(np.float32) * (np.float32(old - 1) / np.float32(max(new - 1, 1)))
     position[wanted == new - 1] = old - 1
+    return position
+
+
+def _between_centres(old: int, new: int) -> Array:
+    return np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1).astype(np.float32)
+
+
+def _neighbours(old: int, position: Array) -> tuple[Array, Array, Array]:
+    """For each position, the two source cells about it and the second's fraction, in float32."""
     first = np.minimum(position.astype(np.intp), old - 1)
     return first, np.minimum(first + 1, old - 1), position - first.astype(np.float32)

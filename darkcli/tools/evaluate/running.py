@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -24,7 +25,7 @@ from darkcli.predict.objects import find_objects
 from darkcli.predict.outputs import run_feed
 from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.scoring import PROTOCOLS, Protocol, Scoring
+from darkcli.tools.evaluate.scoring import Scoring, protocol_of
 
 T = TypeVar("T")
 Errors = dict[int, InputError]  # by place in the split
@@ -43,12 +44,14 @@ def detect_all(
         for collector, found in zip(collectors, each):
             collector.add(found)
 
-    answer = partial(_detect, PROTOCOLS[scoring.metric], scoring.tile)
+    answer = partial(_detect, scoring.metric, scoring.tile)
     errors = run_all(models, split, scoring, answer, keep)
     return [collector.found() for collector in collectors], errors
 
 
-def _detect(protocol: Protocol, tile: int | None, predictor: Predictor, feed: Feed) -> Found:
+def _detect(metric: str, tile: int | None, predictor: Predictor, feed: Feed) -> Found:
+    protocol = protocol_of(metric, predictor.network.dialect)
+    feed = replace(feed, stretches_bytes=protocol.stretches_bytes)
     search = Search(protocol.floor, protocol.nms, tile=tile)
     found = find_objects(predictor, feed, search, nms_in_pixels=protocol.in_pixels)
     return found._replace(box=clipped(found.box)) if protocol.in_pixels else found

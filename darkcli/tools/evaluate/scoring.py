@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from darkcli.batch import Workers
 from darkcli.common.arguments import check_choice, check_number, check_whole, wrong
+from darkcli.common.machine import require_packages
 from darkcli.common.wording import option
 from darkcli.darknet.cfg.options import atoi
+from darkcli.darknet.dialects import ALEXEYAB, Dialect
 from darkcli.darknet.network.purpose import (
     Signature,
     require_classifier,
@@ -29,12 +31,17 @@ class Protocol(NamedTuple):
     floor: float  # only scores above it
     nms: float
     in_pixels: bool  # NMS sees boxes in pixels, which are then clipped to the picture
+    stretches_bytes: bool = False  # as for `Feed`
 
 
-PROTOCOLS = {
-    "darknet": Protocol(0.005, 0.45, in_pixels=False),  # detector map
-    "coco": Protocol(0.001, 0.6, in_pixels=True),  # detector valid
-}
+def protocol_of(metric: str, dialect: Dialect) -> Protocol:
+    """That fork's `detector valid` for COCO's metric, or else its `detector map`."""
+    if metric == "coco":
+        return Protocol(dialect.valid_thresh, dialect.valid_nms, in_pixels=True)
+    return Protocol(0.005, 0.45, in_pixels=False, stretches_bytes=dialect.map_stretches_bytes)
+
+
+PROTOCOLS = {metric: protocol_of(metric, ALEXEYAB) for metric in ("darknet", "coco")}
 
 
 class Scoring(NamedTuple):
@@ -77,14 +84,16 @@ def scoring_for(
     refuse("is for a classifier", top=top)
     if metric == "coco":
         refuse(f"is fixed by {option('metric', 'coco')}", iou=iou, points=points)
+        require_packages("coco", option("metric", "coco"))
     if network:
         require_detector(network)
     else:
         why = "is for running a model, and stored results need none"
         refuse(why, fit=fit, tile=tile, jobs=workers.jobs, executor=workers.executor)
+    metric = metric or "darknet"
     scoring = Scoring(
-        metric or "darknet",
-        (fit or usual_fit(network)) if network else None,
+        metric,
+        (fit or usual_fit(network, metric)) if network else None,
         iou=0.5 if iou is None else iou,
         points=0 if points is None else points,
         thresh=THRESH if thresh is None else thresh,
@@ -99,7 +108,7 @@ def scoring_for(
         raise wrong("iou", "under 1, since a hit overlaps by more than it", iou)
     if scoring.points == 1 or scoring.points > MOST_POINTS:
         raise wrong("points", f"0 for the whole curve, or from 2 to {MOST_POINTS:,}", points)
-    if network and scoring.thresh < (floor := PROTOCOLS[scoring.metric].floor):
+    if network and scoring.thresh < (floor := protocol_of(metric, network.dialect).floor):
         note(f"as in Darknet, only scores above {floor} are kept, however low the threshold is")
     # NumPy's numbers would not go into JSON.
     return scoring._replace(
@@ -107,11 +116,14 @@ def scoring_for(
     )
 
 
-def usual_fit(network: Signature) -> str:
-    """`classifier valid` crops in every fork, though pjreddie's `predict` letterboxes.
+def usual_fit(network: Signature, metric: str = "darknet") -> str:
+    """That of the fork's command for scoring, which may not be that of its command for predicting.
 
-    So does an exported classifier, unless it was exported with another fit than Darknet's.
+    hank-ai's `detector map` always stretches. `classifier valid` crops in every fork, and so does
+    an exported classifier, unless it was exported with another fit than Darknet's.
     """
+    if network.finds_boxes and protocol_of(metric, network.dialect).stretches_bytes:
+        return "stretch"
     own = network.default_fit
     only_to_predict = own == "letterbox" and network.dialect.always_letterbox
     return "crop" if only_to_predict and not network.finds_boxes else own
