@@ -14,7 +14,7 @@ import onnx
 import onnxruntime
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
-from support import RECORDED, write_model
+from support import RECORDED, SHAPES, write_model
 
 import darkcli as dk
 from darkcli.model import as_darknet
@@ -114,6 +114,26 @@ def test_onnxruntime_fuses_the_int8_layers_and_leaves_the_float_ones(cfg, inputs
     assert kinds.count("QLinearConv") >= 6 - 3 * len(kept)
 
 
+@pytest.mark.parametrize("outputs", ["boxes", "raw"])
+def test_with_no_float_layer_even_the_heads_multiply_in_integers(here, outputs):
+    model = dk.load(SHAPES / "backup/shapes_final.weights")
+    options = {"calibrate": sorted(SHAPES.glob("valid/*.png"))[:36], "outputs": outputs}
+
+    result = dk.export(model, "m.onnx", precision="int8", keep_float="none", **options)
+    session_of("m.onnx", "ORT_ENABLE_EXTENDED", saved_as="fused.onnx")
+
+    kinds = [node.op_type for node in onnx.load("fused.onnx").graph.node]
+    convolutions = (SHAPES / "shapes.cfg").read_text().count("[convolutional]")
+    assert [kind for kind in kinds if "Conv" in kind] == ["QLinearConv"] * convolutions
+    assert result.agreement.passed
+
+
+def test_no_float_layer_is_refused_where_a_layer_has_no_int8(here, inputs):
+    cfg = write_model("normed", MOBILE.replace("[maxpool]", "[batchnorm]\n[maxpool]"))
+    with pytest.raises(dk.DarkcliError, match="has weights that stay in float"):
+        to_int8(dk.load(cfg), inputs)
+
+
 def test_a_float_max_pool_has_no_quantiser_up_its_first_inputs(cfg, inputs):
     """OpenCV 5.1 would take it for an int8 pool."""
     to_int8(dk.load(cfg), inputs, keep_float=[7])
@@ -189,7 +209,7 @@ def test_weights_make_up_for_each_others_errors(here, rng):
     step = np.abs(exact).max(axis=1)[:, None] / 64
     plain = (np.rint(exact / step) * step - exact).sum(axis=1)
 
-    to_int8(model, inputs)
+    to_int8(model, inputs, keep_float=None)  # so the sums are not rounded
 
     expected = np.stack([np.asarray(model.forward(x)[0]) for x in inputs])
     errors = (outputs_of("m.onnx", inputs) - expected)[..., 0, 0]

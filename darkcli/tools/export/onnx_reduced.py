@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import onnx
 
+from darkcli.common.machine import require_packages
 from darkcli.runtime.onnx.graph import Graph
 from darkcli.runtime.onnx.metadata import GAINS, SCALED, encode_gains
 from darkcli.tensor import Array
@@ -26,6 +27,7 @@ from darkcli.tools.export.steps import Steps, rounded_values
 
 _path = list(sys.path)
 try:
+    require_packages("onnx", "fp16 or int8", only="onnxruntime.quantization")
     from onnxruntime.quantization import QDQQuantizer, QuantType
     from onnxruntime.quantization.calibrate import CalibrationMethod, TensorsData
     from onnxruntime.quantization.onnx_model import ONNXModel
@@ -80,7 +82,7 @@ def build_int8(
     in_float = {
         node.name: list(node.input)
         for node in model.graph.node
-        if layer_of(node) not in int8_layers
+        if layer_of(node) not in int8_layers and not steps.all_in_integers
     }
     model = _quantised(model, ranges, *_weighted(model, g, steps, calibration, ranges, in_float))
     # Float layers read what was not rounded. Between two roundings, onnxruntime would take a float

@@ -73,7 +73,8 @@ def reduce(
     needed += COPIES * runner.weights_bytes
     what = f"converting it to {precision.name}"
     require_memory(needed, runner.settings.max_memory, what, runner.network.file)
-    steps, kept, seen, unseen = Steps(runner), precision.keep_float, None, None
+    kept, seen, unseen = precision.keep_float, None, None
+    steps = Steps(runner, all_in_integers=kept == [])
     if precision.name == "int8":
         _require_int8(steps, kept)
         seen, unseen = precision.divide(verify)
@@ -152,6 +153,11 @@ def _require_int8(steps: Steps, keep_float: Collection[int] | None) -> None:
     if not steps.weighted:
         message = "it has no convolution or connected layer, so there is nothing to quantise"
         raise network.document.error(None, message, half)
+    for node in steps.nodes if steps.all_in_integers else ():
+        layer = network.layers[node.layer]
+        if layer.param_count and all(own.layer != node.layer for own, _ in steps.weighted):
+            why = "has weights that stay in float: only convolutions and [connected] have int8"
+            raise refusal(node.layer, why, f"leave out {option('keep_float')}")
     if all(node.layer in (keep_float or ()) for node, _ in steps.weighted):
         message = f"{option('keep_float')} leaves no layer to quantise"
         raise DarkcliError(message, hint=f"name fewer layers, or leave out {option('precision')}")

@@ -31,10 +31,12 @@ class Own(ops.Const):
 class Steps:
     """A program in which each activation function is a node of its own, as it is in ONNX.
 
-    Values are known by their `id`, and a node by that of its output.
+    Values are known by their `id`, and a node by that of its output. With `all_in_integers`, int8
+    also rounds the sums that only a head or an output reads.
     """
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: Runner, all_in_integers: bool = False) -> None:
+        self.all_in_integers = all_in_integers
         self.runner, self.network, self.constants = runner, runner.network, dict(runner.constants)
         nodes = tuple(map(self._with_own_weights, unfused(runner.program, ["linear"]).nodes))
         self.program = runner.program._replace(nodes=nodes)
@@ -120,7 +122,8 @@ def rounded_values(steps: Steps, float_layers: Collection[int]) -> set[int]:
     """What an int8 layer reads, and all that lies between that and the int8 layers before it.
 
     So a runtime can stay in integers from one such layer to the next. What leads only to an
-    output or to a float layer is not rounded, such as the sums that a head decodes.
+    output or to a float layer is not rounded, such as the sums that a head decodes, unless the
+    steps are `all_in_integers`.
     """
     nodes = [node for node in steps.nodes if node.layer not in float_layers]
     read: set[int] = set()
@@ -134,7 +137,12 @@ def rounded_values(steps: Steps, float_layers: Collection[int]) -> set[int]:
     for node in nodes:
         if isinstance(node.op, Weighted) or any(value.id in after for value in node.inputs):
             after.add(node.output.id)
-    return read | {value for value in before & after if not _only_relu_reads(steps, value)}
+    rounded = read | {value for value in before & after if not _only_relu_reads(steps, value)}
+    if steps.all_in_integers:
+        for sums in (node.output.id for node in nodes if isinstance(node.op, Weighted)):
+            folded = sums in steps.readers and _only_relu_reads(steps, sums)
+            rounded |= {relu.output.id for relu in steps.readers[sums]} if folded else {sums}
+    return rounded
 
 
 def _only_relu_reads(steps: Steps, value: int) -> bool:
