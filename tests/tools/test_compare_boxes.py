@@ -75,6 +75,23 @@ def test_a_lost_class_is_counted_and_its_worst_picture_named(darkcli, judge, sha
     assert judge("bare", "--max-drop=0.9", against="port.onnx")[0]["passed"]
 
 
+def test_a_lost_rare_class_fails_and_is_named_last(darkcli, judge, shapes_onnx):
+    model = library.load(WEIGHTS)
+    every = [*VALID, *sorted(SHAPES.glob("train/*.png"))]
+    discs = {path: sum(d.name == "disc" for d in model.detect(path)) for path in every}
+    pictures = [p for p in every if not discs[p]] + [p for p in every if discs[p] == 1][:5]
+
+    record, _ = judge(*pictures, "--max-drop=0.1", against=without_discs(shapes_onnx), status=1)
+    text = darkcli("compare", WEIGHTS, *pictures, "--against=port.onnx", "--boxes", status=1).stdout
+
+    disc, *others = record["classes"]
+    assert record["drop"] < record["max_drop"]
+    assert (disc["name"], disc["predictions"], disc["drop"]) == ("disc", 5, 1)
+    assert [own["passed"] for own in record["classes"]] == [False, True, True]
+    assert [own["drop"] for own in others] == [0, 0]
+    assert "1.000 for disc" in text.splitlines()[-1]
+
+
 def test_labels_can_prove_a_loss_that_the_scores_hide(judge, shapes_onnx):
     """The model is unsure of one class, so that weighs little; but it is a third of the mAP."""
     weights = library.read_weights(SHAPES / "shapes.cfg", WEIGHTS)

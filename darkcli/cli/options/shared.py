@@ -177,7 +177,7 @@ max_drop_option = click.option(
     "--max-drop",
     type=Probability(),
     metavar="X",
-    help="The fraction of the model's mAP or top-1 that may be lost, as estimated. Default: 0.1.",
+    help="The fraction of the mAP or top-1 that may be lost, also in one class. Default: 0.05.",
 )
 tile_option = click.option(
     "--tile",

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from darkcli.cli.render.output import echo, say
 from darkcli.cli.render.table import echo_table, folding, percent, right
-from darkcli.common.wording import plural
+from darkcli.common.wording import listed, plural
 
 if TYPE_CHECKING:
-    from darkcli.tools.agreement.records import Agreement, Change
+    from darkcli.tools.agreement.records import Agreement, Change, ClassAgreement
 
 _METRICS = {"map": "mAP", "top1": "top-1"}
+_NAMED = 5  # classes
 
 
 def echo_agreement(result: Agreement, port: str = "the port") -> None:
@@ -28,8 +29,20 @@ def echo_agreement(result: Agreement, port: str = "the port") -> None:
     verdict = f"the drop{basis} is {result.drop:.{digits}f}"
     if result.passed:
         say(f"{port} passes: {verdict}, within {result.max_drop:g}", style="bold green")
-    else:
-        say(f"{port} fails: {verdict}, over --max-drop {result.max_drop:g}", style="bold red")
+        return
+    if failing := _failing(result):
+        drops = listed([f"{own.drop:.3f} for {_name(own)}" for own in failing], limit=_NAMED)
+        verdict += f" in all, {'and' if result.drop > result.max_drop else 'but'} {drops}"
+    say(f"{port} fails: {verdict}, over --max-drop {result.max_drop:g}", style="bold red")
+
+
+def _failing(result: Agreement) -> list[ClassAgreement]:
+    return [own for own in result.classes if not own.passed]
+
+
+def advice(result: Agreement, cures: str) -> str:
+    names = listed([_name(own) for own in _failing(result)], limit=_NAMED)
+    return f"to keep {names}, try {cures}" if names else f"try {cures}"
 
 
 def echo_worst_pictures(result: Agreement) -> None:
@@ -59,7 +72,10 @@ def _counts(result: Agreement) -> str:
     return line
 
 
+def _name(own: Change | ClassAgreement) -> str:
+    return own.name or f"class {own.class_id}"
+
+
 def _change(change: Change) -> str:
-    name = change.name or f"class {change.class_id}"
     digits = 2 if abs(change.model - change.port) >= 0.01 else 4
-    return f"{name} goes from {change.model:.{digits}f} to {change.port:.{digits}f}"
+    return f"{_name(change)} goes from {change.model:.{digits}f} to {change.port:.{digits}f}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from darkcli.cli.render.agreement import echo_agreement
+from darkcli.cli.render.agreement import advice, echo_agreement
 from darkcli.cli.render.output import echo, say
 from darkcli.cli.render.table import (
     Bar,
@@ -29,6 +29,10 @@ from darkcli.tools.export.records import (
 
 _SHOWN = 5  # layers
 _ALIKE = 1.1  # times within this ratio are called the same
+_CURES = {
+    "int8": "more pictures, like those that it will meet; --keep-float; or --precision fp16",
+    "fp16": "--keep-float, or --precision fp32",
+}
 _GOOD_FOR = {
     "int8": "int8 still pays where space is short, and on NPUs and CPUs that are built for it",
     "fp16": "fp16 still pays where space is short, and on GPUs, which compute in it",
@@ -136,8 +140,8 @@ def echo_outcome(result: OnnxExport, reduction: Reduction) -> None:
     say(f"size: {ratio:.2f} of the float file's {bytes_text(reduction.float_bytes)}")
     if reduction.speed:
         _echo_speed(reduction.speed, result.precision)
-    if result.agreement and not result.agreement.passed and result.precision == "int8":
-        say("try more pictures, like those that it will meet; --keep-float; or --precision fp16")
+    if result.agreement and not result.agreement.passed:
+        say(advice(result.agreement, _CURES[result.precision]))
 
 
 def _echo_speed(speed: Speed, precision: str) -> None:

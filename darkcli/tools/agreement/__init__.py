@@ -6,7 +6,7 @@ The two go through the batch loop as two predictors, and each picture gives a `D
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
 
@@ -28,7 +28,9 @@ from darkcli.runtime.npz import layer_key
 from darkcli.runtime.onnx import require_extra
 from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array
+from darkcli.tools.agreement.classes import judge_classes
 from darkcli.tools.agreement.differences import (
+    ClassLoss,
     Difference,
     answer_difference,
     box_difference,
@@ -47,7 +49,7 @@ from darkcli.tools.evaluate.scoring import Scoring
 
 __all__ = ["MAX_DROP", "Agreement", "SampleSource", "measure_agreement"]
 
-MAX_DROP = 0.1  # a good int8 file has 0.01 to 0.05, and one that keeps 0.8 of the mAP about 0.2
+MAX_DROP = 0.05  # a good int8 file has up to 0.03, and one that keeps 0.8 of the mAP about 0.2
 FEW = 10  # boxes or answers; with fewer, the loss of one is a tenth or more
 _WORST = 5  # pictures that are named
 _NAMED = 5  # pictures that failed, each of which gets a warning of its own
@@ -93,7 +95,9 @@ def _judge(port: Predictor, file: str | None, samples: Samples, max_drop: float)
         sure = min(sums.sure_loss() / scores.model, 1.0)
         drop, drop_from = (sure, "labels") if sure > drop else (drop, drop_from)
     drop = round(drop, 6)  # so that float32's rounding passes a limit of 0
-    if drop <= max_drop:
+    classes = judge_classes(sums.by_class, sums.names, max_drop)
+    passed = drop <= max_drop and all(own.passed for own in classes)
+    if passed:
         _require_evidence(sums.tally["kept"] + sums.tally["lost"], sums.pictures, finds_boxes)
     if sums.with_nan:
         count = plural(len(sums.with_nan), "picture")
@@ -113,12 +117,15 @@ def _judge(port: Predictor, file: str | None, samples: Samples, max_drop: float)
         worst=[picture for _, picture in sums.worst],
         drop=drop,
         drop_from=drop_from,
+        classes=classes,
         max_drop=float(max_drop),
-        passed=drop <= max_drop,
+        passed=passed,
     )
 
 
 def _run_both(feed: Feed, model: DarknetModel, port: Predictor) -> Run:
+    if model.network.finds_boxes:  # so that the model's mAP is that of `eval`
+        feed = replace(feed, stretches_bytes=model.network.dialect.map_stretches_bytes)
     x, placed = feed.single()
     fitted = replace(feed, originals=x.transpose(1, 2, 0)[None])  # it is resized only once
     try:
@@ -159,24 +166,28 @@ class _Sums:
         self._samples, self._network = samples, samples.model.network
         names = samples.names if any(samples.names) else samples.model.names
         # Another model's .data file may have given the pictures, and with them its names.
-        self._names = names if len(names) == self._network.classes else ()
+        self.names = names if len(names) == self._network.classes else ()
         self.tally: Counter[str] = Counter()
         self.pictures, self.loss, self.weight = 0, 0.0, 0.0
+        self.by_class: defaultdict[int, list[ClassLoss]] = defaultdict(list)
         self.worst: list[tuple[float, PictureAgreement]] = []
         self.with_nan: list[str] = []
         self._split = Split(samples.split, [])
         self._found, self._answers = (Collector(), Collector()), list[tuple[int, int]]()
 
     def add(self, sample: Sample, difference: Difference, has_nan: bool) -> None:
-        tally, loss, weight, largest, ours, theirs = difference
+        tally, by_class, largest, ours, theirs = difference
+        loss = difference.loss
         self.pictures += 1
         self.loss += loss
-        self.weight += weight
+        self.weight += difference.weight
+        for class_id, own in by_class.items():
+            self.by_class[class_id].append(own)
         self.tally.update(vars(tally))
         if has_nan:
             self.with_nan.append(sample.name)
         if largest and loss > _ROUNDING:
-            largest.name = name_of(self._names, largest.class_id)
+            largest.name = name_of(self.names, largest.class_id)
             picture = PictureAgreement(**vars(tally), input=sample.name, change=largest)
             self.worst = sorted([*self.worst, (loss, picture)], key=lambda own: -own[0])[:_WORST]
         if sample.labels:

@@ -36,18 +36,33 @@ class Boxes(NamedTuple):
     picture: Pair  # its height and width
 
 
-class Difference(NamedTuple):
-    tally: Tally
+class ClassLoss(NamedTuple):
+    """One class's part of a `Difference`."""
+
+    predictions: int  # as in `ClassAgreement`
     loss: float
     weight: float
+
+
+class Difference(NamedTuple):
+    tally: Tally
+    by_class: dict[int, ClassLoss]
     largest: Change | None
     model: Any  # for scoring by labels: its detections, or a classifier's first answer
     port: Any
 
+    @property
+    def loss(self) -> float:
+        return sum(own.loss for own in self.by_class.values())
+
+    @property
+    def weight(self) -> float:
+        return sum(own.weight for own in self.by_class.values())
+
 
 def boxes_in(predictor: Predictor, outputs: Outputs, placed: Placement) -> Boxes:
     """Those that `eval` keeps. A score that is NaN or infinite is no detection."""
-    floor, nms, _ = PROTOCOLS["darknet"]
+    floor, nms = PROTOCOLS["darknet"].floor, PROTOCOLS["darknet"].nms
     candidates = find_candidates(predictor, outputs, placed, floor)
     np.nan_to_num(candidates.scores, copy=False, posinf=0, neginf=0)
     found = candidates.chosen(*survivors(predictor, outputs, candidates, floor, nms))
@@ -75,16 +90,26 @@ def box_difference(model: Boxes, port: Boxes, thresh: float) -> Difference:
     ours, theirs = _above(model.found, _FAINT), _above(port.found, _FAINT)
     in_port, in_model = _support(ours, port.candidates), _support(theirs, model.candidates)
     fallen, risen = np.maximum(ours.score - in_port, 0), np.maximum(theirs.score - in_model, 0)
-    lost, new, whole = (float(np.square(x, dtype=float).sum()) for x in (fallen, risen, ours.score))
+    by_class = {}
+    for class_id in np.union1d(ours.class_id, theirs.class_id).tolist():
+        in_ours, in_theirs = ours.class_id == class_id, theirs.class_id == class_id
+        scores = ours.score[in_ours], theirs.score[in_theirs]
+        count = max(int(np.count_nonzero(own > np.float32(thresh))) for own in scores)
+        lost, new, whole = map(_squares, (fallen[in_ours], risen[in_theirs], scores[0]))
+        by_class[class_id] = ClassLoss(count, lost + new, whole + new)
     largest = None
-    if lost and fallen.max() >= risen.max(initial=0):
+    if fallen.any() and fallen.max() >= risen.max(initial=0):
         i = fallen.argmax()
         largest = _change(ours, i, ours.score[i], in_port[i], model.picture)
-    elif new:
+    elif risen.any():
         i = risen.argmax()
         largest = _change(theirs, i, in_model[i], theirs.score[i], model.picture)
     tally = _count(_above(ours, thresh), _above(theirs, thresh), fallen, risen)
-    return Difference(tally, lost + new, whole + new, largest, model.found, port.found)
+    return Difference(tally, by_class, largest, model.found, port.found)
+
+
+def _squares(values: Array) -> float:
+    return float(np.square(values, dtype=float).sum())
 
 
 def _change(found: Found, row: int, model: float, port: float, picture: Pair) -> Change:
@@ -134,10 +159,11 @@ def answer_difference(model: Array, port: Array) -> Difference:
     So a swap of 0.41 and 0.40 costs 0.01. Both arguments are probabilities by class.
     """
     ours, theirs = int(model.argmax()), int(port.argmax())
+    weight = float(model[ours])
     if ours == theirs and port[theirs] > port.min():
-        return Difference(Tally(kept=1), 0.0, float(model[ours]), None, ours, theirs)
+        return Difference(Tally(kept=1), {ours: ClassLoss(1, 0.0, weight)}, None, ours, theirs)
     # A port that scores all classes alike has no answer, though the first of them may be right.
     loss = float(model[ours] - (model[theirs] if port[theirs] > port.min() else model.min()))
     tally = Tally(lost=1, borderline=int(loss < BORDERLINE))
     largest = Change(class_id=ours, model=float(model[ours]), port=float(port[ours]))
-    return Difference(tally, loss, float(model[ours]), largest, ours, theirs)
+    return Difference(tally, {ours: ClassLoss(1, loss, weight)}, largest, ours, theirs)

@@ -37,6 +37,16 @@ class PictureAgreement(Tally):
 
 
 @dataclass(kw_only=True)
+class ClassAgreement(Record):
+    class_id: int
+    name: str | None
+    predictions: int  # boxes above the threshold, on the side with more; or the model's answers
+    drop: float
+    least_drop: float  # allowing for chance; this is held against the limit
+    passed: bool
+
+
+@dataclass(kw_only=True)
 class LabelledScores(Record):
     metric: str  # map or top1
     objects: int
@@ -58,5 +68,6 @@ class Agreement(Tally, AboutModel):
     worst: list[PictureAgreement]  # the worst first; only pictures that differ
     drop: float  # an estimate of the fraction of the mAP, or of top-1, that the port loses
     drop_from: str  # predictions, or labels if they prove a larger loss
+    classes: list[ClassAgreement]  # those with enough to be judged, the largest least_drop first
     max_drop: float
-    passed: bool
+    passed: bool  # as a whole, and in each of those classes
