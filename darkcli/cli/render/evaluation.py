@@ -19,7 +19,6 @@ from darkcli.cli.render.table import (
 )
 from darkcli.common.wording import plural
 from darkcli.darknet.shape import Shape
-from darkcli.tools.evaluate.ranking import FEW_OBJECTS
 from darkcli.tools.evaluate.records import (
     BestThreshold,
     ClassScores,
@@ -30,6 +29,7 @@ from darkcli.tools.evaluate.records import (
     Lead,
     Ranking,
 )
+from darkcli.tools.evaluate.scores import FEW_OBJECTS, judged
 
 _CONFUSIONS = 3
 _FEW_CLASSES = 10  # more would push a ranking above them off the screen
@@ -62,6 +62,8 @@ def echo_evaluations(ranking: Ranking, form: str, model: Sequence[str]) -> None:
 def _echo_details(scores: Evaluation, model: Sequence[str]) -> None:
     tiles = f" in tiles of {scores.tile}" if scores.tile else ""
     say(Styled(model_title(scores), "bold"), f"{tiles} on {scores.split}: ", *_counted(scores))
+    if scores.leaked:
+        say(_leak_text(scores), style="bold yellow")
     if scores.metric == "top":
         _echo_classifier(scores)
     else:
@@ -81,6 +83,21 @@ def _counted(scores: Evaluation) -> Iterator[object]:
         yield Styled(f"; {len(scores.failed):,} more failed", "red")
 
 
+def _leak_text(scores: Evaluation) -> str:
+    if scores.leaked == scores.pictures:
+        return "All are training pictures, so the scores are better than on new ones."
+    are = "is a training picture" if scores.leaked == 1 else "are training pictures"
+    start = f"{scores.leaked:,} of them {are}"
+    if scores.without_leaked is None:
+        return f"{start} and the rest have no objects, so the scores are better than on new ones."
+    name = "top-1" if scores.metric == "top" else "mAP"
+    return f"{start}. On the other {_others(scores)}, the {name} is {scores.without_leaked:.2%}."
+
+
+def _others(scores: Evaluation) -> str:
+    return plural(scores.pictures - scores.leaked, "picture")
+
+
 def _echo_detector(scores: Evaluation) -> None:
     headings = ["objects", "AP", "precision", "recall", "F1", "best F1", "at"]
 
@@ -94,10 +111,19 @@ def _echo_detector(scores: Evaluation) -> None:
     _echo_classes(headings, [(row, cells(row), row.ap) for row in shown])
     echo("")
     facts = _coco_means(scores.coco) if scores.coco else _means(scores)
+    with_objects, enough = sum(row.objects > 0 for row in scores.classes), judged(scores.classes)
+    if 0 < len(enough) < with_objects:
+        classes = f"{len(enough):,} of {with_objects:,} classes with {FEW_OBJECTS} objects or more"
+        facts["Judged"] = (
+            f"{scores.map_judged:.2%} over the {classes}"
+        )
     if scores.at_thresh:
         facts[f"At {scores.thresh:g}"] = _counts_text(scores.at_thresh)
     if scores.best:
-        facts[f"Best at {scores.best.thresh:g}"] = _counts_text(scores.best)
+        where = "" if scores.without_leaked is None else f" on the other {_others(scores)}"
+        facts[f"Best at {scores.best.thresh:g}"] = _counts_text(scores.best) + where
+        if scores.best.expected_f1 is not None:
+            facts["Expect there"] = f"F1 {percent(scores.best.expected_f1)} on new pictures"
     echo_facts(facts)
     if scores.coco:
         say("Precision, recall, F1 and the errors are counted at IoU 0.5.", style="dim")
@@ -115,7 +141,9 @@ def _coco_means(coco: CocoScores) -> dict[str, str]:
 
 def _means(scores: Evaluation) -> dict[str, str]:
     how = f"at {scores.points} points of recall" if scores.points else "as Darknet computes it"
-    facts = {f"mAP@{scores.iou:g}": f"{scores.score:.2%}, {how}"}
+    facts = {f"mAP@{scores.iou:g}": f"{scores.map:.2%}, {how}"}
+    if scores.without_leaked is not None:
+        facts["Without leaked"] = f"{scores.without_leaked:.2%} on the other {_others(scores)}"
     if empty := sum(not row.objects for row in scores.classes):
         classes = plural(empty, "class", "classes")
         why = f"Darknet counts {classes} with no objects here as 0"
@@ -206,6 +234,8 @@ def _echo_ranking(evaluations: Sequence[Evaluation], failed: Sequence[FailedChec
         rows.append([*(Styled(cell, "red") for cell in cells), Bar(0)])
     numbers = map(right, ["size", "iterations", "BFLOPs", *headings])
     echo_table([right("#"), folding("weights"), *numbers, bars()], rows)
+    if best.without_leaked is not None:
+        say(f"Ranked on {_others(best)}, without the {best.leaked:,} in the training set")
     if best.lead:
         _echo_lead(best.lead)
 
@@ -226,11 +256,25 @@ def _echo_csv(evaluations: Sequence[Evaluation]) -> None:
     """For each model and size, a row for all classes together, then one for each."""
     classifier = evaluations[0].metric == "top"
     scores = ["top1", "topk"] if classifier else ["ap", "best_thresh", "best_f1"]
-    echo_csv([[*_MODEL, *_CLASS, *scores, *_COUNTS]])
+    echo_csv([[*_MODEL, *_CLASS, *scores, *_COUNTS, *_overall(evaluations[0])]])
     for own in evaluations:
         model = [own.results or own.weights, size_text(own.input_shape), own.iterations, own.bflops]
-        rows = _classifier_rows(own) if classifier else _detector_rows(own)
-        echo_csv([*model, *row] for row in rows)
+        whole, *rows = _classifier_rows(own) if classifier else _detector_rows(own)
+        overall = _overall(own)
+        echo_csv([[*model, *whole, *overall.values()]])
+        echo_csv([*model, *row, *[None] * len(overall)] for row in rows)
+
+
+def _overall(own: Evaluation) -> dict[str, object]:
+    """The last columns, which only the row for all classes fills."""
+    if own.metric == "top":
+        return {"leaked": own.leaked, "top1_without_leaked": own.top1_without_leaked}
+    return {
+        "leaked": own.leaked,
+        "map_without_leaked": own.map_without_leaked,
+        "map_judged": own.map_judged,
+        "expected_f1": own.best and own.best.expected_f1,
+    }
 
 
 def _detector_rows(own: Evaluation) -> Iterator[list[object]]:

@@ -19,6 +19,11 @@ def echo_mistakes(mistakes: Mistakes, model: Sequence[str] = ()) -> None:
     """`model` is the arguments that name the model. With them, a `detect --why` is suggested."""
     costs = [f"{error.kind.replace('_', ' ')} {percent(error.cost)}" for error in mistakes.kinds]
     _fact("mAP lost to", costs)
+    by_count = sorted(mistakes.kinds, key=lambda error: -error.count)
+    counts = [
+        f"{error.kind.replace('_', ' ')} {error.count:,}" for error in by_count if error.count
+    ]
+    _fact(f"at {mistakes.thresh:g}", counts or ["no errors"])
     pairs = mistakes.confusions[:_SHOWN]
     _fact("confusions", [f"{pair.labelled} as {pair.detected} {pair.count:,}" for pair in pairs])
     _fact("recall", list(map(_band, mistakes.sizes or [])))
@@ -35,7 +40,7 @@ def echo_mistakes(mistakes: Mistakes, model: Sequence[str] = ()) -> None:
 
 def _fact(label: str, items: Sequence[str]) -> None:
     if items:
-        say(Styled(label.ljust(_LABEL_WIDTH), "bold"), ", ".join(items), indent=_LABEL_WIDTH)
+        say(Styled(f"{label} ".ljust(_LABEL_WIDTH), "bold"), ", ".join(items), indent=_LABEL_WIDTH)
 
 
 def _echo_command(label: str, command: str) -> None:

@@ -1,7 +1,9 @@
-"""The one sentence that says what to fix first, and the tile size that it may suggest."""
+"""The advice on what to fix first, and the tile size that it may suggest."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,13 @@ from darkcli.predict.tiles.layout import MOST_TILES, SMALLEST, tile_for
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.matching import Truth, rows_by_class
 from darkcli.tools.evaluate.records import ClassName, Mistakes, SizeRecall
-from darkcli.tools.evaluate.scores import FEWEST_OBJECTS, LEAST_RECALL, average_precision, works
+from darkcli.tools.evaluate.scores import (
+    FEW_OBJECTS,
+    FEWEST_OBJECTS,
+    LEAST_RECALL,
+    average_precision,
+    works,
+)
 from darkcli.tools.evaluate.verdicts import Kind, Verdicts
 
 _SLIGHT = 0.005  # a cost that is not worth any work
@@ -57,19 +65,49 @@ def class_states(
 
 
 def broken_classes(states: dict[int, ClassState]) -> list[int]:
-    """Those that do not work, the one with the most objects first; none if it has too few."""
+    """Those that do not work, the one with the most objects first."""
     broken = {
         class_id: state.objects
         for class_id, state in states.items()
         if not works(state.objects, state.found, state.ap)
     }
-    if max(broken.values(), default=0) < FEWEST_OBJECTS:
-        return []
     return sorted(broken, key=lambda class_id: -broken[class_id])
 
 
-def advise_on_classes(
-    mistakes: Mistakes, names: Names, broken: list[int], first: ClassState
+def advise(
+    mistakes: Mistakes,
+    names: Names,
+    judged: dict[int, ClassState],
+    training_counts: list[int] | None,
+) -> str:
+    """It rests on the `judged` classes, which the costs and sizes of `mistakes` must be of."""
+    mistakes = replace(
+        mistakes,
+        confusions=[pair for pair in mistakes.confusions if pair.labelled.class_id in judged],
+        label_faults=[own for own in mistakes.label_faults if own.detected.class_id in judged],
+    )
+    if not judged:
+        advice = f"No class has {FEW_OBJECTS} objects to judge it by: score more labelled pictures."
+    elif broken := broken_classes(judged):
+        untrained = training_counts is not None and not training_counts[broken[0]]
+        advice = _on_classes(mistakes, names, broken, judged[broken[0]], untrained)
+    else:
+        advice = _on_kinds(mistakes)
+    return " ".join([_with_tiles(advice, mistakes), *_on_untrained(mistakes)])
+
+
+def _on_untrained(mistakes: Mistakes) -> Iterator[str]:
+    if untrained := mistakes.untrained:
+        has, gets, it = ("have", "get", "them") if len(untrained) > 1 else ("has", "gets", "it")
+        boxes = plural(sum(own.boxes for own in untrained), "confident box", "confident boxes")
+        yield (
+            f"{listed(untrained, limit=3)} {has} no training examples, yet {gets} {boxes}: "
+            f"ignore those, or add examples of {it} and train again."
+        )
+
+
+def _on_classes(
+    mistakes: Mistakes, names: Names, broken: list[int], first: ClassState, untrained: bool
 ) -> str:
     """Names the classes that do not work, and says what to do about the first of them."""
     name = ClassName.of(names, broken[0])
@@ -80,6 +118,8 @@ def advise_on_classes(
     if first.ap >= 0.5:
         facts += f", though its AP is {first.ap:.1%}"
         remedy = "its scores are just low, so lower the threshold for it"
+    elif untrained:
+        remedy = "the training set has none of them, so add some and train again"
     elif 2 * first.loose >= first.objects:
         facts += f", {first.loose:,} more with a box too loose for {option('iou', mistakes.iou)}"
         remedy = _TIGHTEN
@@ -98,7 +138,7 @@ def advise_on_classes(
     return f"{subject} {verb} not work at {option('thresh', mistakes.thresh)} ({facts}): {remedy}."
 
 
-def advise_on_kinds(mistakes: Mistakes) -> str:
+def _on_kinds(mistakes: Mistakes) -> str:
     """Names the costliest kind of error, and says what to do about it."""
     worst = mistakes.kinds[0]
     if worst.cost >= _SLIGHT:
@@ -160,7 +200,7 @@ def _enlarge(mistakes: Mistakes) -> str:
     return f"try a larger {option('size')}"
 
 
-def with_tiles(advice: str, mistakes: Mistakes) -> str:
+def _with_tiles(advice: str, mistakes: Mistakes) -> str:
     """Tiles need no training, so they are named even where something else costs more."""
     if not mistakes.suggested_tile or _enlarge(mistakes) in advice:
         return advice

@@ -1,6 +1,6 @@
-"""Whether one model's lead over another is more than chance.
+"""What is owed to chance: of one model's lead over another, and of the F1 at the best threshold.
 
-The pictures are drawn again and again with replacement, and both models are scored on each draw.
+The pictures are drawn again and again with replacement, and each draw is scored.
 A draw is a weight for each picture: how many times it was drawn.
 """
 
@@ -17,6 +17,9 @@ RESAMPLES = 1000
 _SEED = 0
 _COCO_IOUS = np.linspace(0.5, 0.95, 10).tolist()
 _ROWS = 2048  # of weights that are summed at once; so few that the sum fits 16 bits
+_FEWEST_PICTURES = 6  # from which the draws tell anything
+_GROUPS = 500  # more pictures are drawn in so many groups, for the F1 to expect
+_STEPS = 100  # thresholds that each draw tries, evenly spaced; and as many again among the hits
 
 
 def lead(
@@ -62,6 +65,41 @@ def lead_of_hits(best: Array, second: Array) -> Lead:
     won = _total(weights, np.flatnonzero(np.greater(best, second)))
     lost = _total(weights, np.flatnonzero(np.less(best, second)))
     return _interval((won - lost) / len(best), len(best))
+
+
+def expected_f1(truth: Truth, found: Found, pictures: int, iou: float) -> float | None:
+    """The F1 that the best threshold will have on new pictures. None if these are too few to tell.
+
+    Each draw chooses its own best threshold, which is counted on the pictures that it left out.
+    """
+    matches, owners = match(truth, found, iou), truth.picture[truth.counted]
+    if len(np.unique(owners)) < _FEWEST_PICTURES or not matches.hit.any():
+        return None
+    steps, groups = np.linspace(0, 1, _STEPS + 1), min(pictures, _GROUPS)
+    thresholds = np.union1d(steps, np.quantile(found.score[matches.hit], steps))
+    hits = _above(thresholds, found.take(matches.hit), groups)
+    # F1 is twice the hits, over the kept boxes and the objects together.
+    totals = _above(thresholds, found.take(~matches.ignored), groups)
+    totals += np.bincount(owners % groups, minlength=groups)[:, None]
+
+    draws = draw_weights(groups)[:, 1:].T.astype(float)
+    f1 = 2 * (draws @ hits) / np.maximum(draws @ totals, 1)
+    chosen, left_out = [_middle_of_best(thresholds, own) for own in f1], draws.T == 0
+    return float(2 * hits[:, chosen][left_out].sum() / totals[:, chosen][left_out].sum())
+
+
+def _above(thresholds: Array, found: Found, groups: int) -> Array:
+    """For each group of pictures and each of the rising thresholds, how many scores exceed it."""
+    counts = np.zeros((groups, len(thresholds) + 1))
+    np.add.at(counts, (found.picture % groups, np.searchsorted(thresholds, found.score)), 1)
+    return np.asarray(counts.sum(axis=1, keepdims=True) - counts.cumsum(axis=1)[:, :-1])
+
+
+def _middle_of_best(thresholds: Array, f1: Array) -> int:
+    """Of equally good thresholds, the place of the one halfway, which is what is recommended."""
+    best = np.flatnonzero(f1 == f1.max())
+    middle = thresholds[best[[0, -1]]].mean()
+    return int(best[np.abs(thresholds[best] - middle).argmin()])
 
 
 def draw_weights(pictures: int) -> Array:
@@ -133,7 +171,7 @@ def _total(weights: Array, pictures: Array) -> Array:
 def _interval(leads: Array, pictures: int) -> Lead:
     """Under six pictures prove nothing: equal models would let one win all five 1 time in 16."""
     low, high = np.percentile(leads[1:], [2.5, 97.5]).round(12).tolist()
-    significant = low > 0 and pictures >= 6
+    significant = low > 0 and pictures >= _FEWEST_PICTURES
     return Lead(
         lead=float(leads[0]), low=low, high=high, significant=significant, resamples=RESAMPLES
     )

@@ -6,6 +6,7 @@ What each kind of error costs, the errors by class, size and picture, and labels
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,17 +16,16 @@ from darkcli.dataset.records import LabelledPicture, Split
 from darkcli.errors import DarkcliError
 from darkcli.predict.boxes import Found
 from darkcli.predict.nms import suppress
+from darkcli.predict.records import THRESH
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.advice import (
     SMALL,
     SmallMisses,
-    advise_on_classes,
-    advise_on_kinds,
+    advise,
     broken_classes,
     class_states,
     longer_sides,
     suggest_tile,
-    with_tiles,
 )
 from darkcli.tools.evaluate.matching import (
     Truth,
@@ -44,8 +44,9 @@ from darkcli.tools.evaluate.records import (
     PictureErrors,
     Place,
     SizeRecall,
+    UntrainedClass,
 )
-from darkcli.tools.evaluate.scores import average_precision, confusion_matrix
+from darkcli.tools.evaluate.scores import FEW_OBJECTS, average_precision, confusion_matrix
 from darkcli.tools.evaluate.verdicts import (
     SAME,
     TOUCHING,
@@ -79,11 +80,13 @@ def analyse(
     canvas: Pair | None,
     fit: str | None,
     tile: int | None = None,
+    training_counts: list[int] | None = None,
 ) -> Mistakes:
     """`truth` is that of `split`, and `names` has an entry for each class.
 
     `canvas` is the height and width of the network's input; without it, sizes are left out.
     `tile` is the size of the tiles in which the boxes were found, if any.
+    `training_counts` is the training objects of each class, if they are known.
     """
     near = find_neighbours(truth, found, iou)
     every = judge(truth, found, near, iou)
@@ -94,13 +97,14 @@ def analyse(
     longer = longer_sides(split, canvas, fit or "stretch", tile) if canvas else None
     faults, fault_count = label_faults(split, names, truth, found, near)
     states = class_states(truth, found, every, thresh, longer)
-    broken = broken_classes(states)
-    telling = missed & (truth.class_id == broken[0]) if broken else missed.copy()
+    judged = {class_id: own for class_id, own in states.items() if own.objects >= FEW_OBJECTS}
+    in_question = list(judged or states)
+    telling = missed & np.isin(truth.class_id, broken_classes(judged)[:1] or in_question)
     telling[verdicts.target[verdicts.kind == Kind.LOOSE_BOX]] = False  # `why` would say "found"
     mistakes = Mistakes(
         iou=iou,
         thresh=thresh,
-        kinds=error_costs(truth, found, every),
+        kinds=error_costs(truth, found, every, in_question, _count_kinds(truth, verdicts)),
         confusions=_confusions(pairs, names),
         confusion_matrix=confusion_matrix(pairs, len(names), len(names) + 1),
         sizes=None if longer is None else _recall_by_size(longer, missed[truth.counted]),
@@ -108,23 +112,43 @@ def analyse(
         label_faults=faults,
         label_fault_count=fault_count,
         example_miss=largest_miss(split, names, truth, telling),
+        untrained=_untrained(names, found, training_counts or []),
         advice="",
     )
-    small = SmallMisses.of(mistakes.sizes or [])
-    can_tile = tile is None and fit != "crop"
-    if canvas and longer is not None and can_tile and (small.stand_out or small.are_all):
-        misses = missed[truth.counted] & (longer < SMALL)
-        mistakes.suggested_tile = suggest_tile(split, canvas, misses)
-    if broken:
-        advice = advise_on_classes(mistakes, names, broken, states[broken[0]])
-    else:
-        advice = advise_on_kinds(mistakes)
-    mistakes.advice = with_tiles(advice, mistakes)
+    sizes = []  # of the judged classes alone
+    if canvas and longer is not None:
+        own, lost = np.isin(truth.class_id[truth.counted], list(judged)), missed[truth.counted]
+        sizes = _recall_by_size(longer[own], lost[own])
+        small = SmallMisses.of(sizes)
+        if tile is None and fit != "crop" and (small.stand_out or small.are_all):
+            mistakes.suggested_tile = suggest_tile(split, canvas, own & lost & (longer < SMALL))
+    mistakes.advice = advise(replace(mistakes, sizes=sizes), names, judged, training_counts)
     return mistakes
 
 
-def error_costs(truth: Truth, found: Found, verdicts: Verdicts) -> list[ErrorCost]:
-    """What each of TIDE's six kinds of error costs: the AP that fixing it alone would gain.
+def _untrained(names: Names, found: Found, training_counts: list[int]) -> list[UntrainedClass]:
+    """Confident boxes are those that `detect` shows unless it is told otherwise."""
+    boxes = Counter(found.class_id[found.score > THRESH].tolist())
+    without_examples = {class_id for class_id, count in enumerate(training_counts) if not count}
+    return [
+        UntrainedClass(**vars(ClassName.of(names, class_id)), boxes=count)
+        for class_id, count in boxes.most_common()
+        if class_id in without_examples
+    ]
+
+
+def _count_kinds(truth: Truth, verdicts: Verdicts) -> dict[str, int]:
+    """Of all classes. An object under a loose box or a wrong class is not `missed` as well."""
+    missed = verdicts.missed(truth)
+    missed[verdicts.target[np.isin(verdicts.kind, _FIXABLE)]] = False
+    counts = np.bincount(verdicts.kind, minlength=len(Kind)).tolist()
+    return {kind.name.lower(): counts[kind] for kind in Kind} | {"missed": int(missed.sum())}
+
+
+def error_costs(
+    truth: Truth, found: Found, verdicts: Verdicts, class_ids: list[int], counts: dict[str, int]
+) -> list[ErrorCost]:
+    """What each of TIDE's six kinds of error costs these classes: the AP that fixing it would gain.
 
     The costliest first. An object is `missed` only if no detection can be fixed to find it.
     The tests hold this against hotcoco's `tide_errors`, which cannot serve here: it takes some 450
@@ -142,7 +166,7 @@ def error_costs(truth: Truth, found: Found, verdicts: Verdicts) -> list[ErrorCos
     missed_gain = 0.0
     rankings = verdicts.rankings(found, len(objects))
     fixable_by_class = rows_by_class(truth.class_id[target[fixable]], len(objects))
-    for class_id in np.flatnonzero(objects).tolist():
+    for class_id in class_ids:
         rows = rankings[class_id]
         scores, kinds, count = found.score[rows], kind[rows], int(objects[class_id])
         hit = kinds == Kind.HIT
@@ -154,12 +178,9 @@ def error_costs(truth: Truth, found: Found, verdicts: Verdicts) -> list[ErrorCos
             gains[name] += _ap(np.insert(hit[stays], places, True), count) - base
         missed_gain += _ap(hit, count - int(lost[class_id])) - base
 
-    classes, counts = max(int(np.count_nonzero(objects)), 1), np.bincount(kind, minlength=len(Kind))
-    costs = [
-        ErrorCost(name.name.lower(), int(counts[name]), gain / classes)
-        for name, gain in gains.items()
-    ]
-    costs.append(ErrorCost("missed", int(lost.sum()), missed_gain / classes))
+    named = {name.name.lower(): gain for name, gain in gains.items()} | {"missed": missed_gain}
+    classes = max(len(class_ids), 1)
+    costs = [ErrorCost(name, counts[name], gain / classes) for name, gain in named.items()]
     return sorted(costs, key=lambda error: -error.cost)
 
 

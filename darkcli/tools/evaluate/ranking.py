@@ -21,7 +21,7 @@ from darkcli.model.base import Model
 from darkcli.predict.boxes import Found
 from darkcli.project.record import DatasetSource
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.bootstrap import lead, lead_of_hits
+from darkcli.tools.evaluate.bootstrap import expected_f1, lead, lead_of_hits
 from darkcli.tools.evaluate.checkpoints import (
     fingerprint,
     iterations_of,
@@ -35,15 +35,23 @@ from darkcli.tools.evaluate.records import (
     Evaluation,
     FailedCheckpoint,
     Lead,
+    Mistakes,
     Ranking,
 )
 from darkcli.tools.evaluate.results import read_results
 from darkcli.tools.evaluate.running import classify_all, detect_all
-from darkcli.tools.evaluate.scores import score_answers, score_detections, true_classes
+from darkcli.tools.evaluate.scores import (
+    FEW_OBJECTS,
+    classes_in_map,
+    judged,
+    not_leaked,
+    score_answers,
+    score_detections,
+    true_classes,
+    without_leaked,
+)
 from darkcli.tools.evaluate.scoring import scoring_for, usual_fit
 from darkcli.tools.evaluate.verdicts import draw_verdicts
-
-FEW_OBJECTS = 10  # with fewer, one object moves a class's score by over a tenth
 
 
 class ModelRun(NamedTuple):
@@ -166,35 +174,59 @@ class Evaluator:
         return ModelRun(evaluation, answers)
 
     def _lead(self, best: ModelRun, second: ModelRun) -> Lead:
-        ours, theirs, split = best.answers, second.answers, self.pictures.split
+        ours, theirs, pictures = best.answers, second.answers, self.pictures
         if isinstance(ours, Found) and isinstance(theirs, Found):
+            split, ours = without_leaked(pictures, ours)
+            _, theirs = without_leaked(pictures, theirs)
             difference = best.evaluation.score - second.evaluation.score
             return lead(
                 Truth.of(split.pictures),
                 ours,
                 theirs,
-                len(self.pictures.names),
+                classes_in_map(pictures, split),
                 len(split.pictures),
                 iou=self.scoring.iou,
                 points=self.scoring.points,
                 coco_lead=difference if self.scoring.metric == "coco" else None,
             )
-        truth = true_classes(split)
-        return lead_of_hits(np.asarray(ours)[:, 0] == truth, np.asarray(theirs)[:, 0] == truth)
+        truth, kept = true_classes(pictures.split), not_leaked(pictures)
+        return lead_of_hits(*(np.asarray(own)[kept, 0] == truth[kept] for own in (ours, theirs)))
 
     def _examine(self, run: ModelRun) -> None:
         """Add where it errs to its evaluation, and warn of its classes."""
-        (evaluation, found), pictures, scoring = run, self.pictures, self.scoring
+        evaluation, found = run
         if isinstance(found, Found):
-            boxes = pictures.split, pictures.names, Truth.of(pictures.split.pictures), found
-            iou, thresh, shape = scoring.iou, scoring.thresh, evaluation.input_shape
-            canvas = shape.area if shape else None
-            evaluation.errors = analyse(
-                *boxes, iou=iou, thresh=thresh, canvas=canvas, fit=evaluation.fit, tile=scoring.tile
-            )
-            if pictures.drawings:
-                draw_verdicts(*boxes, pictures.drawings, iou=iou, thresh=thresh)
+            self._expect_f1(evaluation, found)
+            evaluation.errors = self._find_errors(evaluation, found)
         _warn_of_classes(evaluation)
+
+    def _expect_f1(self, evaluation: Evaluation, found: Found) -> None:
+        """Training pictures alone say nothing about new ones."""
+        best, pictures = evaluation.best, self.pictures
+        if not best or (evaluation.leaked and evaluation.without_leaked is None):
+            return
+        split, found = without_leaked(pictures, found)
+        f1 = expected_f1(Truth.of(split.pictures), found, len(split.pictures), self.scoring.iou)
+        best.expected_f1 = f1 and min(f1, best.f1 or 0.0)
+
+    def _find_errors(self, evaluation: Evaluation, found: Found) -> Mistakes:
+        """And draw them: at the recommended threshold, unless the caller chose one."""
+        pictures, scoring, best = self.pictures, self.scoring, evaluation.best
+        boxes = pictures.split, pictures.names, Truth.of(pictures.split.pictures), found
+        thresh = best.thresh if best and not scoring.thresh_given else scoring.thresh
+        canvas = evaluation.input_shape.area if evaluation.input_shape else None
+        errors = analyse(
+            *boxes,
+            iou=scoring.iou,
+            thresh=thresh,
+            canvas=canvas,
+            fit=evaluation.fit,
+            tile=scoring.tile,
+            training_counts=pictures.training_counts,
+        )
+        if pictures.drawings:
+            draw_verdicts(*boxes, pictures.drawings, iou=scoring.iou, thresh=thresh)
+        return errors
 
 
 def _merit(evaluation: Evaluation) -> tuple[float, bool, float]:
@@ -208,7 +240,7 @@ def _warn_of_classes(evaluation: Evaluation) -> None:
     rows = sorted(evaluation.classes, key=lambda row: -row.objects)
     if few := [names[row.class_id] for row in rows if 0 < row.objects < FEW_OBJECTS]:
         warn(f"too few {noun}s to judge, under {FEW_OBJECTS} each: {listed(few)}")
-    if dead := [row for row in rows if row.works is False]:
+    if dead := [row for row in judged(rows) if row.works is False]:
         found = [f"{names[row.class_id]} ({row.hits:,} of {row.objects:,} found)" for row in dead]
         count = plural(len(dead), "class does", "classes do")
         where = "" if evaluation.thresh is None else f" at a threshold of {evaluation.thresh:g}"

@@ -39,6 +39,7 @@ class Counts(Record):
 @dataclass(kw_only=True)
 class BestThreshold(Counts):
     thresh: float  # the scores above it give the best F1
+    expected_f1: float | None = field(default=None, metadata=ONLY_IF_SET)  # on new pictures
 
 
 @dataclass(kw_only=True)
@@ -79,11 +80,9 @@ class CocoScores(Record):
 
 @dataclass
 class ErrorCost(Record):
-    """Over all detections, whatever the threshold."""
-
     kind: str  # wrong_class, loose_box, both, duplicate, background or missed
-    count: int
-    cost: float  # what the mean AP of the classes with objects would gain without this kind
+    count: int  # at the threshold
+    cost: float  # what the mean AP of the judged classes would gain without this kind
 
 
 @dataclass
@@ -106,6 +105,13 @@ class Confusion(Record):
     labelled: ClassName
     detected: ClassName
     count: int
+
+
+@dataclass
+class UntrainedClass(ClassName):
+    """It has no training examples, and yet the model gives it confident boxes."""
+
+    boxes: int
 
 
 @dataclass
@@ -153,7 +159,7 @@ class MissedObject(Place):
 @dataclass(kw_only=True)
 class Mistakes(Record):
     iou: float
-    thresh: float  # at which everything but `kinds` and `label_faults` is counted
+    thresh: float  # at which everything but the costs and `label_faults` is counted
     kinds: list[ErrorCost]  # the costliest first
     confusions: list[Confusion]  # the commonest first
     # A row for each labelled class and a column for each detected one, and last of each, "nothing".
@@ -164,6 +170,7 @@ class Mistakes(Record):
     label_faults: list[LabelFault]  # the likeliest first
     label_fault_count: int  # of which only the first are listed
     example_miss: MissedObject | None  # one to ask `why` about
+    untrained: list[UntrainedClass]  # the one with the most boxes first
     advice: str
     suggested_tile: int | None = field(default=None, metadata=ONLY_IF_SET)  # for small misses
 
@@ -205,6 +212,7 @@ class Evaluation(Record):
     metric: str  # darknet or coco; top for a classifier
     split: str
     pictures: int  # that were scored
+    leaked: int  # of those, that are training pictures too
     unlabelled: int
     failed: list[FailedPicture]
     objects: int
@@ -214,15 +222,18 @@ class Evaluation(Record):
     thresh: float | None = field(default=None, metadata=ONLY_IF_SET)
     map: float | None = None
     map_without_empty: float | None = field(default=None, metadata=ONLY_IF_SET)
+    map_judged: float | None = None  # over the classes with ten objects or more
+    map_without_leaked: float | None = field(default=None, metadata=ONLY_IF_SET)
     coco: CocoScores | None = field(default=None, metadata=ONLY_IF_SET)
     detections: int | None = field(default=None, metadata=ONLY_IF_SET)
     at_thresh: Counts | None = field(default=None, metadata=ONLY_IF_SET)
     average_iou: float | None = field(default=None, metadata=ONLY_IF_SET)
-    best: BestThreshold | None = field(default=None, metadata=ONLY_IF_SET)
+    best: BestThreshold | None = field(default=None, metadata=ONLY_IF_SET)  # without the leaked
 
     top: int | None = field(default=None, metadata=ONLY_IF_SET)
     top1: float | None = field(default=None, metadata=ONLY_IF_SET)
     topk: float | None = field(default=None, metadata=ONLY_IF_SET)
+    top1_without_leaked: float | None = field(default=None, metadata=ONLY_IF_SET)
     confusions: list[Confusion] | None = field(default=None, metadata=ONLY_IF_SET)
     confusion_matrix: list[list[int]] | None = field(default=None, metadata=ONLY_IF_SET)
 
@@ -234,8 +245,15 @@ class Evaluation(Record):
     lead: Lead | None = field(default=None, metadata=ONLY_IF_SET)  # of rank 1 over rank 2
 
     @property
+    def without_leaked(self) -> float | None:
+        """The mAP or top-1 on the other pictures, if some are leaked and the rest have objects."""
+        return self.top1_without_leaked if self.metric == "top" else self.map_without_leaked
+
+    @property
     def score(self) -> float:
-        """What models are ranked by: a detector's mAP, or a classifier's top-1."""
+        """What models are ranked by: the mAP or the top-1, without the leaked pictures."""
+        if self.without_leaked is not None:
+            return self.without_leaked
         return self.map or self.top1 or 0.0
 
 

@@ -6,6 +6,7 @@ Where a function takes `hit` and `score`, those are of detections in order of fa
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from darkcli.tools.evaluate.scoring import PROTOCOLS, Scoring
 
 _CURVE_STEPS = 100
 
+FEW_OBJECTS = 10  # with fewer, one object moves a class's score by over a tenth
 FEWEST_OBJECTS = 5  # by which the recall of a class or a size can be judged
 LEAST_AP, LEAST_RECALL = 0.05, 0.1  # of a class that works
 
@@ -36,7 +38,50 @@ _LARGEST_MATRIX = 1000  # classes
 
 
 def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Evaluation:
-    truth, count = Truth.of(pictures.split.pictures), len(pictures.names)
+    """The figures are Darknet's, of all pictures; but thresholds are chosen without the leaked."""
+    evaluation = _score(pictures, pictures.split, found, scoring)
+    split, own = without_leaked(pictures, found)
+    if split is not pictures.split:
+        clean = _score(pictures, split, own, scoring)
+        aps = [row.ap for row in clean.classes if row.ap is not None]
+        classes = len(aps) if clean.coco else classes_in_map(pictures, split)
+        evaluation.map_without_leaked, evaluation.best = sum(aps) / classes, clean.best
+        for row, other in zip(evaluation.classes, clean.classes, strict=True):
+            row.best = other.best
+    return evaluation
+
+
+def not_leaked(pictures: Pictures) -> Array:
+    """A mask of the pictures that choices rest on. It has all, if the others have no object."""
+    others = ~pictures.leaked
+    if any(own.counted.any() for own, other in zip(pictures.split.pictures, others) if other):
+        return others
+    return np.ones_like(others)
+
+
+def without_leaked(pictures: Pictures, found: Found) -> tuple[Split, Found]:
+    """The `not_leaked` pictures and their detections. If those are all, it is the split itself."""
+    split, kept = pictures.split, not_leaked(pictures)
+    if kept.all():
+        return split, found
+    found = found.take(kept[found.picture])
+    places = np.cumsum(kept, dtype=np.int32) - 1
+    others = [own for own, stays in zip(split.pictures, kept) if stays]
+    return Split(split.name, others), found._replace(picture=places[found.picture])
+
+
+def classes_in_map(pictures: Pictures, part: Split) -> int:
+    """How many the mAP of a part is a mean of. One whose objects are all elsewhere is no 0."""
+    elsewhere = np.setdiff1d(pictures.split.objects()[1], part.objects()[1])
+    return len(pictures.names) - len(elsewhere)
+
+
+def judged(classes: Sequence[ClassScores]) -> list[ClassScores]:
+    return [row for row in classes if row.objects >= FEW_OBJECTS]
+
+
+def _score(pictures: Pictures, split: Split, found: Found, scoring: Scoring) -> Evaluation:
+    truth, count = Truth.of(split.pictures), len(pictures.names)
     objects = np.bincount(truth.class_id[truth.counted], minlength=count).tolist()
     floor = PROTOCOLS[scoring.metric].floor if scoring.fit else 0.0
     matches = match(truth, found, scoring.iou)
@@ -64,6 +109,7 @@ def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Eval
     evaluation = Evaluation(
         metric=scoring.metric,
         **pictures.about(),
+        leaked=int(pictures.leaked.sum()),
         iou=scoring.iou,
         points=scoring.points,
         thresh=scoring.thresh,
@@ -76,11 +122,13 @@ def score_detections(pictures: Pictures, found: Found, scoring: Scoring) -> Eval
         classes=classes,
     )
     if scoring.metric == "coco":  # the counts, curves and thresholds stay Darknet's, at IoU 0.5
-        evaluation.coco, coco_aps = coco_scores(pictures.split, pictures.names, found)
+        evaluation.coco, coco_aps = coco_scores(split, pictures.names, found)
         evaluation.map = evaluation.map_without_empty = evaluation.coco.ap
         evaluation.points = None
         for row, ap in zip(classes, coco_aps, strict=True):
             row.ap = ap
+    if aps := [row.ap or 0.0 for row in judged(classes)]:
+        evaluation.map_judged = sum(aps) / len(aps)
     return evaluation
 
 
@@ -181,12 +229,15 @@ def score_answers(pictures: Pictures, answers: Array) -> Evaluation:
         classes.append(row)
     pairs = Counter(zip(truth[truth >= 0].tolist(), answers[truth >= 0, 0].tolist()))
     named = [ClassName(c, name) for c, name in enumerate(pictures.names)]
+    kept = not_leaked(pictures)
     return Evaluation(
         metric="top",
         **pictures.about(),
+        leaked=int(pictures.leaked.sum()),
         top=answers.shape[1],
         top1=float(first.mean()),
         topk=float(among.mean()),
+        top1_without_leaked=None if kept.all() else float(first[kept].mean()),
         confusions=[
             Confusion(named[labelled], named[predicted], times)
             for (labelled, predicted), times in pairs.most_common()

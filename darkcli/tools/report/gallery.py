@@ -49,10 +49,11 @@ def _most_errors(
     best: ModelRun, found: Found, pictures: Pictures, scoring: Scoring
 ) -> Iterator[tuple[str, Facts]]:
     """In `eval`'s order, with the verdicts and colours of `eval --draw`."""
-    assert best.evaluation.errors
+    errors = best.evaluation.errors
+    assert errors
     places = {picture.path: place for place, picture in enumerate(pictures.split.pictures)}
-    groups = by_verdict(Truth.of(pictures.split.pictures), found, scoring.iou, scoring.thresh)
-    for worst in best.evaluation.errors.worst_pictures[:_DETECTOR_PICTURES]:
+    groups = by_verdict(Truth.of(pictures.split.pictures), found, scoring.iou, errors.thresh)
+    for worst in errors.worst_pictures[:_DETECTOR_PICTURES]:
         verdicts = []
         for verdict, (boxes, rows) in groups.items():
             own = rows[boxes.picture[rows] == places[worst.picture]].tolist()

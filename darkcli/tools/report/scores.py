@@ -15,7 +15,7 @@ from darkcli.predict.boxes import Found
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.matching import Truth, match, rows_by_class
 from darkcli.tools.evaluate.pictures import Pictures
-from darkcli.tools.evaluate.ranking import FEW_OBJECTS, ModelRun
+from darkcli.tools.evaluate.ranking import ModelRun
 from darkcli.tools.evaluate.records import (
     BestThreshold,
     ClassScores,
@@ -25,7 +25,7 @@ from darkcli.tools.evaluate.records import (
     Mistakes,
     Ranking,
 )
-from darkcli.tools.evaluate.scores import counts_above, ranked
+from darkcli.tools.evaluate.scores import FEW_OBJECTS, counts_above, judged, ranked, without_leaked
 from darkcli.tools.evaluate.scoring import Scoring
 from darkcli.tools.report.labels import MOST_CLASSES, split_text
 from darkcli.tools.report.page import Facts, FileTitles, class_text, first_within, line_text
@@ -34,11 +34,10 @@ _CLASSES_BYTES = 1_200_000
 _CURVE_POINTS = 20_000  # of all classes together
 _LISTED, _MOST_CHECKPOINTS = 10, 500
 _FIGURES = (
-    "metric pictures unlabelled objects fit iou points thresh map map_without_empty coco "
-    "at_thresh best top top1 topk lead"
+    "metric pictures leaked unlabelled objects fit iou points thresh map map_without_empty "
+    "map_judged coco at_thresh best top top1 topk lead"
 )
 
-Sweep = list[tuple[float, int, int]]  # a threshold, and the hits and false alarms above it
 _MANY_CLASSES = 200  # beyond which each gets coarser steps
 
 _FIRST_VIEW, _LARGEST_VIEW = 12, 100  # classes
@@ -54,14 +53,17 @@ def score_facts(
     classes = [_class_facts(row, names, _CURVE_POINTS // len(shown)) for row in shown]
     facts = {key: record.get(key) for key in _FIGURES.split()}
     if isinstance(best.answers, Found):
-        facts["sweep"], own = _sweeps(pictures, best.answers, scoring, scores, shown)
-        classes = [row | {"sweep": sweep} for row, sweep in zip(classes, own, strict=True)]
+        overall, own = _sweeps(pictures, best.answers, scoring, scores, shown)
+        facts |= overall
+        classes = [row | sweep for row, sweep in zip(classes, own, strict=True)]
     confusions = errors.confusions if errors else scores.confusions or []
     matrix = errors.confusion_matrix if errors else scores.confusion_matrix
     return facts | {
         "split": split_text(pictures.split),
         "tile": scoring.tile,
-        "trained": pictures.trained,
+        "without_leaked": scores.without_leaked,
+        "judged_classes": len(judged(scores.classes)),
+        "rare_classes": sum(0 < row.objects < FEW_OBJECTS for row in scores.classes),
         "failed": [title(own.input) for own in scores.failed[:_LISTED]],
         "failed_count": len(scores.failed),
         "few": FEW_OBJECTS,
@@ -96,6 +98,7 @@ def _confusion(pair: Confusion, names: Names) -> Facts:
 
 def _error_facts(errors: Mistakes, names: Names, title: FileTitles) -> Facts:
     return {
+        "thresh": errors.thresh,
         "kinds": [kind.to_dict() for kind in errors.kinds],
         "sizes": [band.to_dict() for band in errors.sizes or []],
         "label_faults": [
@@ -135,24 +138,31 @@ def _sweeps(
     scoring: Scoring,
     scores: Evaluation,
     classes: Sequence[ClassScores],
-) -> tuple[Sweep, list[Sweep]]:
-    """Of all detections, and of each of `classes`."""
-    matches = match(Truth.of(pictures.split.pictures), found, scoring.iou)
+) -> tuple[Facts, list[Facts]]:
+    """Of all detections, and of each of `classes`, on the pictures that chose the thresholds."""
+    split, found = without_leaked(pictures, found)
+    objects = np.bincount(split.objects()[1], minlength=len(pictures.names))
+    matches = match(Truth.of(split.pictures), found, scoring.iou)
     order = ranked(found, matches)
     hit, score = matches.hit[order], found.score[order]
     rows = list(rows_by_class(found.class_id[order], len(pictures.names)))
     steps = 100 if len(classes) <= _MANY_CLASSES else 20
-    return _sweep(hit, score, 100, scores.best), [
-        _sweep(hit[rows[own.class_id]], score[rows[own.class_id]], steps, own.best)
-        for own in classes
-    ]
+    by_class = []
+    for row in classes:
+        own = rows[row.class_id]
+        by_class.append(_sweep(hit[own], score[own], objects[row.class_id], steps, row.best))
+    return _sweep(hit, score, objects.sum(), 100, scores.best), by_class
 
 
-def _sweep(hit: Array, score: Array, steps: int, best: BestThreshold | None) -> Sweep:
-    """The best threshold is among them, so that the curve of F1 reaches its peak."""
+def _sweep(hit: Array, score: Array, objects: int, steps: int, best: BestThreshold | None) -> Facts:
+    """Thresholds, each with the hits and false alarms above it.
+
+    The best threshold is among them, so that the curve of F1 reaches its peak.
+    """
     thresholds = {step / steps for step in range(steps + 1)} | ({best.thresh} if best else set())
     counted = ((thresh, counts_above(thresh, hit, score, 0)) for thresh in sorted(thresholds))
-    return [(thresh, counts.hits, counts.false_alarms) for thresh, counts in counted]
+    sweep = [(thresh, counts.hits, counts.false_alarms) for thresh, counts in counted]
+    return {"sweep": sweep, "swept_objects": int(objects)}
 
 
 def _matrix_views(matrix: list[list[int]], names: Names) -> list[Facts]:

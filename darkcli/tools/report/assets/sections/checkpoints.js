@@ -106,6 +106,7 @@ function checkpointsSection() {
       html("b", {}, checkpoints[0].name ?? "the model"),
       ` at ${inputText(checkpoints[0])}`,
       ", and the rest of this page is about it.",
+      leftOutLeaked && ` They are ranked ${onOthers()}.`,
       lead && leadText(lead),
     ),
     unranked.length > 0 &&

@@ -11,7 +11,7 @@ const ERROR_KINDS = {
 
 function errorCosts() {
   const { kinds } = scores.errors;
-  const rows = kinds.map(({ kind, cost }) => {
+  const rows = kinds.map(({ kind, count, cost }) => {
     const [name, meaning] = ERROR_KINDS[kind];
     const named = html(
       "span",
@@ -19,12 +19,15 @@ function errorCosts() {
       name,
       html("span", { class: "faint" }, `: ${meaning}`),
     );
-    return { cells: [named, percent(cost), meter(cost / kinds[0].cost)] };
+    return { cells: [named, whole(count), percent(cost), meter(cost / kinds[0].cost)] };
   });
   return block(
     "What each kind of error costs",
-    faint("The mAP that fixing it alone would gain."),
-    table(["kind", ">cost", ""], rows),
+    faint(
+      "The mAP that fixing it alone would gain",
+      someUnjudged ? `, over the classes with ${scores.few} objects or more.` : ".",
+    ),
+    table(["kind", ">count", ">cost", ""], rows),
   );
 }
 
@@ -91,7 +94,7 @@ function errorsSection() {
     "errors",
     "Errors",
     errors && [
-      faint(`All but the costs are counted at a threshold of ${scores.thresh}.`),
+      faint(`All but the costs are counted at a threshold of ${errors.thresh}.`),
       columns(errorCosts(), recallBySize()),
     ],
     html("div", { class: "columns confusion" }, confusionMatrix(), commonConfusions()),

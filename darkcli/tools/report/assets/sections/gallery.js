@@ -68,7 +68,7 @@ function gallerySection() {
     faint(
       isClassifier
         ? "Examples of the commonest confusions."
-        : `Those with the most errors at a threshold of ${scores.thresh}. Misses are dashed.`,
+        : `Those with the most errors at a threshold of ${scores.errors.thresh}. Misses are dashed.`,
       onScreen(" Click one to enlarge it."),
     ),
     roving(

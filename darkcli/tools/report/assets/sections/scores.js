@@ -3,6 +3,19 @@
 const { scores } = facts;
 const isClassifier = scores?.metric === "top";
 const scoreName = isClassifier ? "top-1" : scores?.coco ? "COCO mAP" : `mAP@${scores?.iou}`;
+const someUnjudged = scores?.judged_classes > 0 && scores.rare_classes > 0;
+const leftOutLeaked = given(scores?.without_leaked);
+const onOthers = () =>
+  `on the ${plural(scores.pictures - scores.leaked, "picture")} that it was not trained on`;
+
+// The score without the leaked pictures comes first, if there is one.
+function leadingTiles(name, score, remark) {
+  if (!leftOutLeaked) return [[name, percent(score, 2), remark, "lead"]];
+  return [
+    [name, percent(scores.without_leaked, 2), onOthers(), "lead"],
+    ["With training pictures", percent(score, 2), remark],
+  ];
+}
 
 function detectorTiles() {
   const { best, coco, map, points, empty_classes: empty } = scores;
@@ -12,7 +25,12 @@ function detectorTiles() {
       ? `at ${points} points of recall`
       : "as Darknet computes it";
   return [
-    [scoreName, percent(map, 2), how, "lead"],
+    ...leadingTiles(scoreName, map, how),
+    someUnjudged && [
+      "Judged classes",
+      percent(scores.map_judged, 2),
+      `the ${whole(scores.judged_classes)} with ${scores.few} objects or more`,
+    ],
     !coco &&
       empty > 0 && [
         "Without empty classes",
@@ -25,13 +43,14 @@ function detectorTiles() {
       best ? `the best F1, ${percent(best.f1)}` : "nothing is found",
       "lead",
     ],
+    given(best?.expected_f1) && ["F1 to expect", percent(best.expected_f1), "on new pictures"],
     best && ["Precision there", percent(best.precision), plural(best.false_alarms, "false alarm")],
     best && ["Recall there", percent(best.recall), `${whole(best.misses)} missed`],
   ];
 }
 
 const classifierTiles = () => [
-  ["Top-1", percent(scores.top1, 2), "the first answer is right", "lead"],
+  ...leadingTiles("Top-1", scores.top1, "the first answer is right"),
   scores.top > 1 && [
     `Top-${scores.top}`,
     percent(scores.topk, 2),
@@ -52,18 +71,21 @@ function scoredOn() {
 
 // Whatever makes the scores mean less than they seem to.
 function caveats() {
-  const { trained, pictures, unlabelled, failed, failed_count: failedCount, classes, few } = scores;
+  const { leaked, pictures, unlabelled, failed, failed_count: failedCount, classes, few } = scores;
   const rare = classes.filter((row) => row.objects && row.objects < few).map((row) => row.name);
   const named = (names, count = names.length) =>
     names.slice(0, 5).join(", ") + (count > 5 ? ` and ${whole(count - 5)} more` : "");
   const noun = isClassifier ? "pictures" : "objects";
   return [
     !facts.weights && notice("warning", "The weights are random, so these scores mean nothing."),
-    trained > 0 &&
+    leaked > 0 &&
       notice(
         "warning",
-        `It was trained on ${trained >= pictures ? "all" : whole(trained)} of these pictures, ` +
-          "so the scores are better than on new ones.",
+        `It was trained on ${leaked >= pictures ? "all" : whole(leaked)} of these pictures, `,
+        leftOutLeaked
+          ? `so the first score${isClassifier ? " leaves" : " and the thresholds leave"} those out. ` +
+              "The other figures have them, and are better than on new pictures."
+          : "so the scores are better than on new ones.",
       ),
     failedCount > 0 &&
       notice(

@@ -91,7 +91,7 @@ const measuresText = (m) =>
 
 // `owner` is a class's row, or the scores of all. A slider reads the counts off the curves.
 function thresholdCurves(owner) {
-  const steps = owner.sweep.map((step) => measures(step, owner.objects));
+  const steps = owner.sweep.map((step) => measures(step, owner.swept_objects));
   const start = Math.max(
     0,
     steps.findIndex((step) => step.thresh === owner.best?.thresh),
