@@ -47,7 +47,18 @@ def echo_evaluations(ranking: Ranking, form: str, model: Sequence[str]) -> None:
             echo_json(record)
     elif form == "csv":
         _echo_csv(evaluations)
-    elif len(evaluations) + len(failed) == 1:
+    else:
+        _echo_text(evaluations, failed, model)
+
+
+def _echo_text(
+    evaluations: Sequence[Evaluation], failed: Sequence[FailedCheckpoint], model: Sequence[str]
+) -> None:
+    errors = evaluations[0].errors
+    if errors and errors.cause:
+        say(errors.advice, style="bold red")
+        echo("")
+    if len(evaluations) + len(failed) == 1:
         _echo_details(evaluations[0], model)
     elif len(evaluations[0].classes) <= _FEW_CLASSES:
         _echo_ranking(evaluations, failed)
@@ -114,9 +125,7 @@ def _echo_detector(scores: Evaluation) -> None:
     with_objects, enough = sum(row.objects > 0 for row in scores.classes), judged(scores.classes)
     if 0 < len(enough) < with_objects:
         classes = f"{len(enough):,} of {with_objects:,} classes with {FEW_OBJECTS} objects or more"
-        facts["Judged"] = (
-            f"{scores.map_judged:.2%} over the {classes}"
-        )
+        facts["Judged"] = f"{scores.map_judged:.2%} over the {classes}"
     if scores.at_thresh:
         facts[f"At {scores.thresh:g}"] = _counts_text(scores.at_thresh)
     if scores.best:
@@ -274,6 +283,7 @@ def _overall(own: Evaluation) -> dict[str, object]:
         "map_without_leaked": own.map_without_leaked,
         "map_judged": own.map_judged,
         "expected_f1": own.best and own.best.expected_f1,
+        "cause": own.errors and own.errors.cause and own.errors.cause.kind,
     }
 
 

@@ -23,7 +23,7 @@ def echo_mistakes(mistakes: Mistakes, model: Sequence[str] = ()) -> None:
     counts = [
         f"{error.kind.replace('_', ' ')} {error.count:,}" for error in by_count if error.count
     ]
-    _fact(f"at {mistakes.thresh:g}", counts or ["no errors"])
+    _fact("errors", [f"at {mistakes.thresh:g}: {', '.join(counts) or 'none'}"])
     pairs = mistakes.confusions[:_SHOWN]
     _fact("confusions", [f"{pair.labelled} as {pair.detected} {pair.count:,}" for pair in pairs])
     _fact("recall", list(map(_band, mistakes.sizes or [])))
@@ -35,12 +35,13 @@ def echo_mistakes(mistakes: Mistakes, model: Sequence[str] = ()) -> None:
         _fact(label, [_fault(fault)])
     if model and mistakes.example_miss and mistakes.example_miss.at:
         _echo_command("why missed?", _why_command(mistakes.example_miss, model, mistakes.thresh))
-    say(mistakes.advice, style="bold")
+    if not mistakes.cause:  # which came first
+        say(mistakes.advice, style="bold")
 
 
 def _fact(label: str, items: Sequence[str]) -> None:
     if items:
-        say(Styled(f"{label} ".ljust(_LABEL_WIDTH), "bold"), ", ".join(items), indent=_LABEL_WIDTH)
+        say(Styled(label.ljust(_LABEL_WIDTH), "bold"), ", ".join(items), indent=_LABEL_WIDTH)
 
 
 def _echo_command(label: str, command: str) -> None:

@@ -27,6 +27,7 @@ from darkcli.tools.evaluate.advice import (
     longer_sides,
     suggest_tile,
 )
+from darkcli.tools.evaluate.causes import Cause
 from darkcli.tools.evaluate.matching import (
     Truth,
     best_for_each,
@@ -124,6 +125,20 @@ def analyse(
             mistakes.suggested_tile = suggest_tile(split, canvas, own & lost & (longer < SMALL))
     mistakes.advice = advise(replace(mistakes, sizes=sizes), names, judged, training_counts)
     return mistakes
+
+
+def explained_by(cause: Cause, mistakes: Mistakes) -> Mistakes:
+    """The counts stay. All that points at single labels or at the training gives way."""
+    return replace(
+        mistakes,
+        cause=cause,
+        label_faults=[],
+        label_fault_count=0,
+        example_miss=None,
+        untrained=[],
+        advice=f"One cause explains most errors: {cause.message}; {cause.hint}.",
+        suggested_tile=None,
+    )
 
 
 def _untrained(names: Names, found: Found, training_counts: list[int]) -> list[UntrainedClass]:

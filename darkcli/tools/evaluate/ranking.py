@@ -22,13 +22,14 @@ from darkcli.predict.boxes import Found
 from darkcli.project.record import DatasetSource
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.bootstrap import expected_f1, lead, lead_of_hits
+from darkcli.tools.evaluate.causes import find_cause
 from darkcli.tools.evaluate.checkpoints import (
     fingerprint,
     iterations_of,
     models_to_rank,
 )
 from darkcli.tools.evaluate.matching import Truth
-from darkcli.tools.evaluate.mistakes import analyse
+from darkcli.tools.evaluate.mistakes import analyse, explained_by
 from darkcli.tools.evaluate.pictures import data_file, open_pictures
 from darkcli.tools.evaluate.records import (
     ClassName,
@@ -196,8 +197,10 @@ class Evaluator:
         """Add where it errs to its evaluation, and warn of its classes."""
         evaluation, found = run
         if isinstance(found, Found):
-            self._expect_f1(evaluation, found)
             evaluation.errors = self._find_errors(evaluation, found)
+            if evaluation.errors.cause:  # so these scores say nothing of the model
+                return
+            self._expect_f1(evaluation, found)
         _warn_of_classes(evaluation)
 
     def _expect_f1(self, evaluation: Evaluation, found: Found) -> None:
@@ -213,8 +216,10 @@ class Evaluator:
         """And draw them: at the recommended threshold, unless the caller chose one."""
         pictures, scoring, best = self.pictures, self.scoring, evaluation.best
         boxes = pictures.split, pictures.names, Truth.of(pictures.split.pictures), found
-        thresh = best.thresh if best and not scoring.thresh_given else scoring.thresh
         canvas = evaluation.input_shape.area if evaluation.input_shape else None
+        stored = evaluation.results is not None
+        cause = find_cause(*boxes, iou=scoring.iou, stored=stored, canvas=canvas)
+        thresh = best.thresh if best and not (scoring.thresh_given or cause) else scoring.thresh
         errors = analyse(
             *boxes,
             iou=scoring.iou,
@@ -226,7 +231,7 @@ class Evaluator:
         )
         if pictures.drawings:
             draw_verdicts(*boxes, pictures.drawings, iou=scoring.iou, thresh=thresh)
-        return errors
+        return explained_by(cause, errors) if cause else errors
 
 
 def _merit(evaluation: Evaluation) -> tuple[float, bool, float]:

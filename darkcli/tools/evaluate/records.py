@@ -6,11 +6,15 @@ Scores run from 0 to 1. Boxes are centre and size as fractions of the upright pi
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from darkcli.common.records import ONLY_IF_SET, Record
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.shape import Shape
 from darkcli.project.names import name_of
+
+if TYPE_CHECKING:
+    from darkcli.tools.evaluate.causes import Cause
 
 
 @dataclass(kw_only=True)
@@ -158,6 +162,7 @@ class MissedObject(Place):
 
 @dataclass(kw_only=True)
 class Mistakes(Record):
+    cause: Cause | None = None  # of most wrong boxes; then neither labels nor training are blamed
     iou: float
     thresh: float  # at which everything but the costs and `label_faults` is counted
     kinds: list[ErrorCost]  # the costliest first

@@ -98,6 +98,7 @@ def _confusion(pair: Confusion, names: Names) -> Facts:
 
 def _error_facts(errors: Mistakes, names: Names, title: FileTitles) -> Facts:
     return {
+        "has_cause": errors.cause is not None,
         "thresh": errors.thresh,
         "kinds": [kind.to_dict() for kind in errors.kinds],
         "sizes": [band.to_dict() for band in errors.sizes or []],

@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 
 from darkcli.predict.boxes import Found
-from darkcli.tools.evaluate.bootstrap import draw_weights, lead, lead_of_hits, summed_aps
+from darkcli.tools.evaluate.bootstrap import (
+    draw_weights,
+    expected_f1,
+    lead,
+    lead_of_hits,
+    summed_aps,
+)
 from darkcli.tools.evaluate.matching import Truth, match
 
 PICTURES, CLASSES = 30, 3
@@ -93,3 +99,34 @@ def test_a_classifiers_interval_is_the_textbook_one():
 
 def test_a_few_pictures_prove_nothing():
     assert not lead_of_hits(np.ones(3, bool), np.zeros(3, bool)).significant
+
+
+def one_object_each(rng, pictures):
+    """Hits score evenly from 0.3 to 1, and a false alarm in each picture from 0 to 0.7."""
+    owners, boxes = np.arange(pictures), np.full((pictures, 4), 0.2, np.float32)
+    truth = Truth(owners, owners * 0, boxes, np.ones(pictures, bool))
+    scores = np.append(rng.uniform(0.3, 1, pictures), rng.uniform(0, 0.7, pictures))
+    both = np.tile(owners, 2)
+    return truth, Found(both, both * 0, np.vstack([boxes, boxes + 0.5]), scores)
+
+
+def test_the_f1_to_expect_is_what_the_chosen_threshold_gets_on_new_pictures(rng):
+    def f1(hits, alarms):  # for each object
+        return 2 * hits / (hits + alarms + 1)
+
+    rows = []
+    for _ in range(100):
+        truth, found = one_object_each(rng, 20)
+        hits, alarms = found.score.reshape(2, -1)
+        counted, thresh = max((f1((hits >= t).mean(), (alarms >= t).mean()), t) for t in hits)
+        thresh = (thresh + found.score[found.score < thresh].max()) / 2
+        true = f1(min((1 - thresh) / 0.7, 1), max((0.7 - thresh) / 0.7, 0))
+        rows.append((counted - true, expected_f1(truth, found, 20, 0.5) - true))
+    flattery, bias = np.mean(rows, axis=0)
+    assert flattery > 0.03 and abs(bias) < 0.015
+
+
+def test_the_f1_to_expect_needs_six_pictures_and_holds_for_thousands(rng):
+    assert expected_f1(*one_object_each(rng, 5), 5, 0.5) is None
+    best = 2 / (2 + 4 / 7)  # at 0.3: every hit, and four false alarms in seven
+    assert expected_f1(*one_object_each(rng, 5000), 5000, 0.5) == pytest.approx(best, abs=0.01)

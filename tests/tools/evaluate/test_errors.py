@@ -13,6 +13,7 @@ from darkcli.draw.folders import mirroring
 from darkcli.errors import DarkcliError
 from darkcli.predict.boxes import Found
 from darkcli.tools.evaluate import matching
+from darkcli.tools.evaluate import mistakes as mistakes_module
 from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.mistakes import analyse
 from darkcli.tools.evaluate.verdicts import COLOURS, draw_verdicts
@@ -66,8 +67,14 @@ PLANTED = {
 }
 
 
+@pytest.fixture
+def four_will_do(monkeypatch):
+    """So that these small classes are judged."""
+    monkeypatch.setattr(mistakes_module, "FEW_OBJECTS", 4)
+
+
 @pytest.mark.parametrize("kind", PLANTED)
-def test_each_kind_costs_what_it_should_and_is_named(kind, capfd):
+def test_each_kind_costs_what_it_should_and_is_named(kind, capfd, four_will_do):
     found, lost, subject = PLANTED[kind]
     mistakes = mistakes_of((ALL, found))
     assert costs_of(mistakes) == {kind: (1, lost / 2)}
@@ -99,7 +106,7 @@ def test_the_costs_are_hotcocos(seed, iou, monkeypatch):
         pictures.append((labels, [(rng.integers(2), b, rng.random()) for b in boxes]))
     split, names, truth, found = scene(*pictures)
     found = found.take(rng.permutation(len(found.score)))
-    ours = analyse(split, names, truth, found, iou=iou, thresh=0.25, canvas=None, fit=None)
+    ours = analyse(split, names, truth, found, iou=iou, thresh=0, canvas=None, fit=None)
 
     def corner(boxes):
         return np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, 2:]])
@@ -163,7 +170,7 @@ def test_sizes_are_in_pixels_of_the_networks_input(here):
 UNCOUNTED = [Label(CAT, box(50), difficult=True), Label(DOG, [0.5, 0.85, 0.9, 0.2], crowd=True)]
 
 
-def test_difficult_objects_and_crowds_are_neither_missed_nor_falsely_found():
+def test_difficult_objects_and_crowds_are_neither_missed_nor_falsely_found(four_will_do):
     on_them = [(CAT, box(50), 0.9), (DOG, box(50), 0.9), (DOG, box(84), 0.9), (DOG, box(86), 0.9)]
     for found in ([], on_them):
         mistakes = mistakes_of((UNCOUNTED + ALL, hits(ALL) + found))
@@ -230,8 +237,34 @@ def test_a_class_that_is_found_only_among_many_false_alarms_does_not_work_either
     assert "(5 of its 10 objects found, but its AP is 4.5%)" in mistakes.advice  # 1/2 * 5/55
 
 
-def test_one_missed_object_does_not_make_the_advice_about_its_class():
-    assert mistakes_of((TEN_CATS + DOGS[:1], hits(TEN_CATS))).advice.startswith("Missed objects")
+@pytest.mark.parametrize("dogs", [TEN_DOGS[:1], TEN_DOGS[:9], TINY_DOGS[:9]])
+def test_costs_and_advice_rest_on_the_classes_that_can_be_judged(dogs):
+    mistakes = mistakes_of((TEN_CATS + dogs, [*hits(TEN_CATS), (CAT, box(50), 0.9)]))
+    assert costs_of(mistakes) == {"background": (1, 1 / 11), "missed": (len(dogs), 0)}
+    assert mistakes.advice.startswith("Boxes on the background")
+    assert mistakes.example_miss is mistakes.suggested_tile is None
+
+
+def test_without_a_class_to_judge_the_advice_is_to_score_more():
+    assert mistakes_of((ALL, hits(CATS))).advice.startswith("No class has 10 objects")
+
+
+def test_kinds_are_counted_at_the_threshold_but_cost_the_same_at_any():
+    picture = CATS, [*hits(CATS[1:]), *hits(CATS[:1], 0.3), (CAT, box(50), 0.4)]
+    assert costs_of(mistakes_of(picture, thresh=0.25)) == {"background": (1, 1 / 20)}
+    strict = costs_of(mistakes_of(picture, thresh=0.5))
+    assert strict == {"background": (0, 1 / 20), "missed": (1, 0)}
+
+
+@pytest.mark.parametrize(
+    ("counts", "score", "named"),
+    [([5, 0], 0.9, True), ([5, 0], 0.1, False), ([5, 1], 0.9, False), (None, 0.9, False)],
+)
+def test_a_class_without_training_examples_that_gets_boxes_is_named(counts, score, named):
+    given = scene((TEN_CATS, hits(TEN_CATS) + hits(DOGS, score)))
+    mistakes = analyse(*given, iou=0.5, thresh=0.25, canvas=None, fit=None, training_counts=counts)
+    assert [(own.name, own.boxes) for own in mistakes.untrained] == [("dog", 4)] * named
+    assert ("dog has no training examples, yet gets 4 confident" in mistakes.advice) == named
 
 
 def test_boxes_of_a_class_that_is_labelled_nowhere_cast_least_doubt():

@@ -61,6 +61,10 @@ def test_two_classes_that_are_swapped_everywhere_are_named(darkcli, labels):
     errors = scores["errors"]
     pairs = [(p["labelled"]["name"], p["detected"]["name"]) for p in errors["confusions"][:2]]
     assert pairs == [("square", "disc"), ("disc", "square")]
-    assert "number the classes as in training" in errors["advice"]
+    assert errors["cause"]["kind"] == "classes" and errors["cause"]["hint"] in errors["advice"]
+    assert errors["label_faults"] == [] and "expected_f1" not in scores["best"]
+    shown = darkcli(*COMMAND)
+    assert shown.stdout.startswith(errors["advice"]) and "bad labels" not in shown.stdout
+    assert "not work" not in shown.stderr
     for row, counts in zip(scores["classes"], errors["confusion_matrix"]):
         assert (sum(counts), counts[row["class_id"]]) == (row["objects"], row["hits"])

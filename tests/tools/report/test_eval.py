@@ -37,6 +37,8 @@ def test_the_scores_are_evals(visit, scored, ranking):
         f"{best.best.thresh:g}",
         f"the best F1, {best.best.f1:.1%}",
     ]
+    assert tiles["F1 to expect"][0] == f"{best.best.expected_f1:.1%}"
+    assert f"most errors at a threshold of {best.best.thresh}" in page.inner_text("#worst")
     assert tiles["Scored on"] == ["60 pictures", "valid, 107 objects, stretch"]
     assert rows_of(page.locator("#class-scores"))[1:] == [
         [row.name, str(row.objects), f"{row.ap:.2%}", "", ""]
@@ -45,8 +47,12 @@ def test_the_scores_are_evals(visit, scored, ranking):
         for row in best.classes
     ]
     assert best.errors.advice in page.inner_text("#scores")
-    costs = [[row[0].split(":")[0], row[1]] for row in rows_of(page.locator("#errors table").first)]
-    assert costs == [[k.kind.replace("_", " "), f"{k.cost:.1%}"] for k in best.errors.kinds]
+    costs = [
+        [row[0].split(":")[0], *row[1:3]] for row in rows_of(page.locator("#errors table").first)
+    ]
+    assert costs == [
+        [k.kind.replace("_", " "), str(k.count), f"{k.cost:.1%}"] for k in best.errors.kinds
+    ]
     cells = [[int(n or 0) for n in row[1:]] for row in rows_of(page.locator("#matrix"))]
     assert cells == best.errors.confusion_matrix
 
@@ -182,6 +188,25 @@ def test_jobs_change_nothing(darkcli, shapes):
             "report", "--eval", "shapes.data", BEST, "-j", jobs, "--threads=1", f"-o{jobs}.html"
         )
     assert Path("1.html").read_bytes() == Path("2.html").read_bytes()
+
+
+def test_the_first_score_and_the_slider_leave_out_leaked_pictures(report, shapes):
+    Path("train.txt").write_text("\n".join(Path("valid.txt").read_text().split()[:30]))
+    page = report("--eval", "shapes.data", BEST, "-j1")
+    scores, tiles = library.evaluate(BEST, "shapes.data", jobs=1), tiles_of(page)
+    assert tiles["mAP@0.5"][0] == f"{scores.map_without_leaked:.2%}"
+    assert tiles["With training pictures"][0] == f"{scores.map:.2%}"
+    assert f"F1 {scores.best.f1:.1%}" in page.inner_text(".reading output")
+
+
+def test_one_cause_of_the_errors_comes_first(report, shapes):
+    for path in Path("valid").glob("*.txt"):
+        lines = path.read_text().splitlines()
+        path.write_text("".join(f"{(int(line[0]) + 1) % 3}{line[1:]}\n" for line in lines))
+    page = report("--eval", "shapes.data", BEST, "-j1")
+    text = page.inner_text("main")
+    assert text.index("One cause explains") < text.index("mAP@0.5")
+    assert "Labels to check" not in text and "train longer" not in text
 
 
 def test_what_was_left_out_is_said(report, shapes):

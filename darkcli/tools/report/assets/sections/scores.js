@@ -130,11 +130,13 @@ function cocoTable() {
 
 function scoresSection() {
   if (!scores) return null;
+  const { errors } = scores;
   return section(
     "scores",
     "Scores",
+    errors?.has_cause && notice("error", errors.advice),
     tiles([...(isClassifier ? classifierTiles() : detectorTiles()), scoredOn()]),
-    scores.errors && notice("note", scores.errors.advice),
+    errors && !errors.has_cause && notice("note", errors.advice),
     caveats(),
     scores.coco && cocoTable(),
     classScores(),
