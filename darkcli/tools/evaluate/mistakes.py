@@ -27,7 +27,6 @@ from darkcli.tools.evaluate.advice import (
     longer_sides,
     suggest_tile,
 )
-from darkcli.tools.evaluate.causes import Cause
 from darkcli.tools.evaluate.matching import (
     Truth,
     best_for_each,
@@ -36,6 +35,7 @@ from darkcli.tools.evaluate.matching import (
     rows_by_class,
 )
 from darkcli.tools.evaluate.records import (
+    Cause,
     ClassName,
     Confusion,
     ErrorCost,

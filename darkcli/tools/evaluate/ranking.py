@@ -32,6 +32,7 @@ from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.mistakes import analyse, explained_by
 from darkcli.tools.evaluate.pictures import data_file, open_pictures
 from darkcli.tools.evaluate.records import (
+    Cause,
     ClassName,
     Evaluation,
     FailedCheckpoint,
@@ -231,7 +232,7 @@ class Evaluator:
         )
         if pictures.drawings:
             draw_verdicts(*boxes, pictures.drawings, iou=scoring.iou, thresh=thresh)
-        return explained_by(cause, errors) if cause else errors
+        return explained_by(Cause(**vars(cause)), errors) if cause else errors
 
 
 def _merit(evaluation: Evaluation) -> tuple[float, bool, float]:

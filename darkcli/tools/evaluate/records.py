@@ -6,15 +6,11 @@ Scores run from 0 to 1. Boxes are centre and size as fractions of the upright pi
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from darkcli.common.records import ONLY_IF_SET, Record
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.shape import Shape
 from darkcli.project.names import name_of
-
-if TYPE_CHECKING:
-    from darkcli.tools.evaluate.causes import Cause
 
 
 @dataclass(kw_only=True)
@@ -158,6 +154,13 @@ class LabelFault(Place):
 @dataclass(kw_only=True)
 class MissedObject(Place):
     labelled: ClassName
+
+
+@dataclass
+class Cause(Record):
+    kind: str  # rotation, unit, box_form, letterbox, size or classes
+    message: str  # what is wrong, and the evidence
+    hint: str  # what is likelier to be at fault, and what to do
 
 
 @dataclass(kw_only=True)

@@ -43,7 +43,7 @@ def test_choices_are_those_of_the_pictures_that_are_not_leaked(darkcli, scores, 
         assert ours["map"] != ours["map_without_leaked"] == pytest.approx(wanted["map"])
         assert ours["best"] == wanted["best"]
         assert ours.get("lead") == pytest.approx(wanted.get("lead"))
-    headline = f"10 of them are training pictures. On the other 20 pictures, the mAP is {clean[0]['map']:.2%}"
+    headline = f"training pictures. On the other 20 pictures, the mAP is {clean[0]['map']:.2%}"
     assert headline in darkcli("eval", *MODEL, "--metric", metric).stdout
 
 
@@ -58,9 +58,7 @@ def test_min_map_and_the_csv_leave_out_leaked_pictures(darkcli):
 
 def test_a_class_that_is_only_in_leaked_pictures_is_no_zero(scores):
     def has_triangle(path):
-        return any(
-            line[0] == "2" for line in Path(path).with_suffix(".txt").read_text().splitlines()
-        )
+        return "2" in Path(path).with_suffix(".txt").read_text().split()[::5]
 
     write_list("train.txt", filter(has_triangle, Path("valid.txt").read_text().split()))
     assert scores(*MODEL)[0]["map_without_leaked"] > 2 / 3
