@@ -134,6 +134,21 @@ def test_no_float_layer_is_refused_where_a_layer_has_no_int8(here, inputs):
         to_int8(dk.load(cfg), inputs)
 
 
+def test_fp16_survives_a_converter_that_repeats_its_casts(here, monkeypatch):
+    """As onnxruntime 1.25's does."""
+    from darkcli.tools.export import onnx_reduced
+
+    convert = onnx_reduced.convert_float_to_float16
+
+    def repeating(*args, **options):
+        model = convert(*args, **options)
+        model.graph.node.extend([n for n in model.graph.node if "_cast_to_fp32" in n.output[0]])
+        return model
+
+    monkeypatch.setattr(onnx_reduced, "convert_float_to_float16", repeating)
+    assert dk.export(SHAPES / "backup/shapes_final.weights", "m.onnx", precision="fp16").output
+
+
 def test_a_float_max_pool_has_no_quantiser_up_its_first_inputs(cfg, inputs):
     """OpenCV 5.1 would take it for an int8 pool."""
     to_int8(dk.load(cfg), inputs, keep_float=[7])

@@ -47,9 +47,19 @@ def build_fp16(form: Form, steps: Steps, float_layers: Collection[int]) -> bytes
     nodes = [node.name for node in model.graph.node if layer_of(node) in (None, *float_layers)]
     own = {node.name for node in model.graph.node}
     model = convert_float_to_float16(model, keep_io_types=True, node_block_list=nodes)
+    _drop_repeats(model)
     _skip_round_trips(model, own)
     ONNXModel(model).topological_sort()
     return serialised(model, form.input_name)
+
+
+def _drop_repeats(model: onnx.ModelProto) -> None:
+    """The converter of onnxruntime 1.25 adds the same cast again for each reader of a tensor."""
+    nodes, made = model.graph.node, set()
+    for place in reversed(range(len(nodes))):
+        if (name := nodes[place].output[0]) in made:
+            del nodes[place]
+        made.add(name)
 
 
 def _skip_round_trips(model: onnx.ModelProto, own: Collection[str]) -> None:
