@@ -5,8 +5,13 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import SHAPES
+
+from darkcli.dataset.records import Label, LabelledPicture, Split
+from darkcli.tools.evaluate.pictures import Pictures
+from darkcli.tools.evaluate.scores import score_answers
 
 MODEL = "shapes.data", "shapes.cfg", "backup/shapes_final.weights"
 
@@ -94,3 +99,11 @@ def test_a_class_with_a_handful_of_objects_is_left_out_of_the_judged_map(darkcli
     assert "triangle" not in found["errors"]["advice"]
     shown = darkcli("eval", *MODEL)
     assert "over the 2 of 3 classes with 10" in shown.stdout and "not work" not in shown.stderr
+
+
+def test_a_classifier_is_ranked_without_leaked_pictures():
+    cats = [LabelledPicture.of(f"{i}.png", None, [Label(0, [0.5, 0.5, 1, 1])]) for i in range(4)]
+    pictures = Pictures(("cat", "dog"), Split("valid", cats), 0)
+    pictures.leaked = np.array([True, True, False, False])
+    found = score_answers(pictures, np.array([[0], [0], [0], [1]]))
+    assert (found.leaked, found.top1, found.top1_without_leaked, found.score) == (2, 0.75, 0.5, 0.5)

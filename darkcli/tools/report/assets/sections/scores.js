@@ -84,7 +84,7 @@ function caveats() {
         `It was trained on ${leaked >= pictures ? "all" : whole(leaked)} of these pictures, `,
         leftOutLeaked
           ? `so the first score${isClassifier ? " leaves" : " and the thresholds leave"} those out. ` +
-              "The other figures have them, and are better than on new pictures."
+              "The other figures have them, and may be too good."
           : "so the scores are better than on new ones.",
       ),
     failedCount > 0 &&
