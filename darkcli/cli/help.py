@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 GROUPS = {
-    "Choosing inputs": ("--list", "--recursive", "--frames", "--labels", "--split"),
+    "Choosing inputs": ("--list", "--recursive", "--frames", "--labels", "--split", "--negatives"),
     "The model": ("--cfg", "--weights", "--names", "--size", "--dialect", "--fit", "--layout"),
     "Speed and memory": (
         "--engine",

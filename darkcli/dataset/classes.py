@@ -1,14 +1,24 @@
-"""Which class a label means, by its number or its name."""
+"""Which class a label means, by its number or its name. A class is its name."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from darkcli.common.text import UNREADABLE
-from darkcli.common.wording import closest, listed, short
+from darkcli.common.wording import closest, listed, plural, short
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.errors import note, warn
+from darkcli.project.kinds import file_type
 from darkcli.project.names import MOST_CLASSES
+
+FROM_PIXELS = (
+    "write the box's centre and size, not its corners; then divide x and w by the picture's "
+    "width, and y and h by its height"
+)
+LEFT_OUT = -1  # in place of a class that the model does not have
 
 
 class LabelError(Exception):
@@ -59,6 +69,89 @@ class Classes:
         if close := closest(name, self._exact, 0.6):
             return f"did you mean {close[0]}?"
         return f"they are {listed([short(name) for name in self.names if name])}"
+
+
+class ClassMap(Classes):
+    """The `wanted` classes, for labels that are numbered by the names in another file.
+
+    Names that match stay matched. The rest pair up by their places only if both lists are as long,
+    and every match is in its place too, as with `motorbike` for `motorcycle`, or a translation.
+    With `may_leave_out`, labels may have further classes once every wanted one is matched.
+    """
+
+    def __init__(
+        self, own: Names, wanted: Names, source: object, may_leave_out: bool = False
+    ) -> None:
+        super().__init__(wanted)
+        self.own, self.source = own, source
+        self.ids = [self._match(number, name) for number, name in enumerate(own)]
+        self.in_order = all(found in (None, number) for number, found in enumerate(self.ids))
+        self.matches = sum(found is not None for found in self.ids)
+        self._paired = []
+        if self.in_order and len(own) == len(wanted):
+            self._paired = [n for n, found in enumerate(self.ids) if found is None and own[n]]
+            self.ids = list(range(len(own)))
+        elif may_leave_out and len(set(self.ids) - {None}) == len(wanted):
+            self.ids = [LEFT_OUT if found is None else found for found in self.ids]
+        self._left_out: Counter[int] = Counter()
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.ids == list(range(len(self.own)))
+
+    def _match(self, number: int, name: str | None) -> int | None:
+        if name and number < len(self.names) and self.names[number] == name:
+            return number  # of two equal names too
+        return self.find(name) if name else None
+
+    def by_number(self, number: int) -> int:
+        if not 0 <= number < len(self.own):
+            if self.changes_nothing:  # labelImg's classes.txt may be only the start of the names
+                return super().by_number(number)
+            message = f"class {number} is not one of the {len(self.own)} in {self.source}"
+            raise LabelError(message, "fix it, or add its name to that file")
+        if (class_id := self.ids[number]) is None:
+            raise self._unmatched(number)
+        if class_id == LEFT_OUT:
+            self._left_out[number] += 1
+        return class_id
+
+    def _unmatched(self, number: int) -> LabelError:
+        name = short(self.own[number] or "")
+        message = f'by {self.source} this is "{name}", and no class is called that'
+        if number < len(self.names) and self.names[number]:
+            message += f'; by its place it would be "{short(self.names[number] or "")}"'
+        cure = "spell the names alike, or remove that file if it is out of date"
+        if file_type(str(self.source)) == "json" or not os.path.isfile(str(self.source)):
+            cure = "spell the names alike, or give the names that go with these labels"
+        return LabelError(message, "; ".join(filter(None, [self._hint(name), cure])))
+
+    def tell(self) -> None:
+        """Once the labels are read, say what was done to them."""
+        if not self.in_order:
+            note(f"{self.source} numbers the classes in its own way, so they are matched by name")
+        if self._paired:
+            pairs = [f'"{short(self.own[n] or "")}" is {self.names[n] or n}' for n in self._paired]
+            note(f"{self.source} has other names, which go by order: {listed(pairs, limit=3)}")
+        if self._left_out:
+            objects = plural(self._left_out.total(), "object")
+            lacking = listed([short(self.own[number] or "") for number in sorted(self._left_out)])
+            warn(f"left out {objects} of {lacking}, which the model has no class for")
+
+
+def speaks_against(own: Names, given: Names) -> bool:
+    """Whether `given` has some of a model's `own` names, but not as its classes are numbered."""
+    classes = ClassMap(given, own, None)
+    return bool(classes.matches) and not (classes.in_order and len(own) == len(given))
+
+
+def all_names(lists: Sequence[Names]) -> Names:
+    """The longest list, and then the names that only the others have."""
+    names = max(lists, key=len)
+    for own in dict.fromkeys(lists):
+        known = Classes(names)
+        names += tuple(dict.fromkeys(name for name in own if name and known.find(name) is None))
+    return names
 
 
 def in_order_of_name(names: Iterable[str]) -> Names:

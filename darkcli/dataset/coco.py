@@ -17,13 +17,14 @@ from darkcli.common.machine import require_memory
 from darkcli.common.paths import ByEnding, Parts
 from darkcli.common.text import encoding_of, refuse_non_text, warn_of_guess
 from darkcli.common.wording import listed, plural, short
-from darkcli.dataset.classes import Classes, LabelError, one_line
+from darkcli.darknet.cfg.sidecars import Names
+from darkcli.dataset.classes import Classes, ClassMap, LabelError, one_line
 from darkcli.dataset.geometry import Canvas
-from darkcli.dataset.records import CocoImage, Label, LabelledPicture
+from darkcli.dataset.records import CocoImage, Label, LabelledPicture, digest_of, mapped
 from darkcli.errors import DarkcliError, note
-from darkcli.project.names import check_class_count
+from darkcli.project.names import ClassNames, check_class_count
 from darkcli.project.pictures import pictures_in
-from darkcli.project.splits import Splits
+from darkcli.project.splits import Splits, split_called, split_in_name, split_twins
 
 Entry = dict[str, Any]
 MOST_BYTES = 2**30
@@ -67,7 +68,7 @@ def _without_outline(entry: Entry) -> Entry:
 class CocoFile:
     """`classes` are those given, or else its own categories in the order of their ids."""
 
-    def __init__(self, path: str, classes: Classes) -> None:
+    def __init__(self, path: str, classes: Classes, may_leave_out: bool = False) -> None:
         self.path, document = path, read_json(path)
         self._images = self._by_id(document, "images")
         for key, image in self._images.items():
@@ -82,10 +83,21 @@ class CocoFile:
                         f"annotations[{place}]: there is no {key} {short(str(value))}"
                     )
             self._annotations[as_id(entry["image_id"])].append((place, entry))
-        self.classes, self._class_ids = self._numbered(categories, classes)
+        own = self._names_by_id(categories)
+        self.names: Names = tuple(own.values())
+        self._places = {key: place for place, key in enumerate(own)}
+        self.use(classes.names, may_leave_out)
         self._matched: set[Any] = set()
+        self._split = split_in_name(PurePath(path).stem)[0]
+        self._twins = cache(lambda folder: split_twins(folder, self._split))
 
-    @property
+    def use(self, names: Names, may_leave_out: bool = False) -> None:
+        """Number the labels by these names, if there are any."""
+        own = ClassNames(names).or_else(ClassNames(self.names)).names
+        self.classes = ClassMap(self.names, own, self.path, may_leave_out)
+        self._class_ids = mapped(self._places, self.classes)
+
+    @cached_property
     def file_names(self) -> dict[Any, str]:
         """By image id."""
         return {key: image["file_name"].replace("\\", "/") for key, image in self._images.items()}
@@ -109,7 +121,8 @@ class CocoFile:
         about = CocoImage(key, canvas.upright_size, self._class_ids)
         return LabelledPicture.of(picture, self.path, labels, about)
 
-    def note_unmatched(self) -> None:
+    def tell(self) -> None:
+        self.classes.tell()
         if left := len(self._images) - len(self._matched):
             note(f"{self.path} also describes {plural(left, 'picture')} besides those given")
 
@@ -123,47 +136,72 @@ class CocoFile:
             raise LabelError(f"its iscrowd is {short(json.dumps(entry['iscrowd']))}, not 0 or 1")
         x, y, w, h = numbers
         return Label(
-            self._class_ids[as_id(entry["category_id"])],
+            self.classes.by_number(self._places[as_id(entry["category_id"])]),
             canvas.box([x, y, x + w, y + h]),
             crowd=bool(crowd),
             area=_number(entry.get("area"), nan),
         )
 
+    def images_of(self, pictures: Sequence[str]) -> list[Any]:
+        """As `image_of`. Of namesakes, an image goes to the one that has most of its folders."""
+        keys = list(map(self.image_of, pictures))
+        claims: dict[Any, list[str]] = defaultdict(list)
+        for picture, key in zip(pictures, keys):
+            claims[key].append(picture)
+        for key, own in claims.items():
+            if key is None or len(own) == 1:
+                continue
+            namesakes = ByEnding((_parts(picture), picture) for picture in own)
+            _, claims[key] = namesakes.closest(PurePath(self.file_names[key]).parts)
+            if len(set(map(digest_of, claims[key]))) > 1:
+                message = f"image {short(str(key))} could be {listed(claims[key], 'or')}"
+                raise self._error(message, "give each file_name its folder")
+        return [
+            key if key is not None and picture in claims[key] else None
+            for picture, key in zip(pictures, keys)
+        ]
+
     def image_of(self, picture: str) -> Any:
         """The id of the image that has the picture's name, and most of its folders; or None."""
-        _, best = self._by_ending.closest(PurePath(os.path.abspath(picture)).parts)
+        _, best = self._by_ending.closest(_parts(picture))
+        best = [key for key in best if not self._is_elsewhere(self.file_names[key], picture)]
         if len(best) > 1:
             hint = "give each file_name its folder"
             raise self._error(f"images {listed(best)} could each be {picture}", hint)
         return best[0] if best else None
 
+    def _is_elsewhere(self, name: str, picture: str) -> bool:
+        """Whether the image is a namesake of the picture, as valid/1.jpg is of train/1.jpg."""
+        if _in_other_splits(name, picture):
+            return True
+        folder, file = os.path.split(picture)
+        places = [os.path.join(_home(self.path), name)]
+        if not os.path.dirname(name):
+            places += [os.path.join(twin, file) for twin in self._twins(folder)]
+        found = [os.path.realpath(place) for place in places if os.path.isfile(place)]
+        if not found or os.path.realpath(picture) in found:
+            return False
+        if len(name_parts := PurePath(name).parts) > 1 and _parts(picture)[-2] == name_parts[-2]:
+            return False  # the same folder, of resized pictures perhaps
+        return digest_of(picture) not in map(digest_of, found)
+
     @cached_property
     def _by_ending(self) -> ByEnding[Any]:
         return ByEnding((PurePath(name).parts, key) for key, name in self.file_names.items())
 
-    def _numbered(
-        self, categories: dict[Any, Entry], given: Classes
-    ) -> tuple[Classes, dict[Any, int]]:
+    def _names_by_id(self, categories: dict[Any, Entry]) -> dict[Any, str | None]:
+        """In order. Roboflow adds a category for the project, which is only the others' parent."""
         keys = sorted(categories, key=lambda key: (isinstance(key, str), key))
-        names = {
-            key: one_line(self._text(categories[key], "name", f"category {key}")) for key in keys
-        }
-        in_order = {key: class_id for class_id, key in enumerate(keys)}
-        same_count = len(given.names) == len(keys)
-        if not given.names or (same_count and not given.named):
-            return Classes(tuple(name or None for name in names.values())), in_order
-        found = {key: class_id for key in keys if (class_id := given.find(names[key])) is not None}
+        names = {key: self._text(categories[key], "name", f"category {key}") for key in keys}
         used = {as_id(e["category_id"]) for own in self._annotations.values() for _, e in own}
-        strangers = [f'"{short(names[key])}"' for key in keys if key in used and key not in found]
-        if not strangers:
-            return given, found
-        if same_count:
-            others = f"{self.path} has other names ({listed(strangers, limit=3)})"
-            note(f"{others}, so its categories go by the order of their ids")
-            return given, in_order
-        counts = f"{plural(len(keys), 'category', 'categories')} for {len(given.names)} classes"
-        message = f"it has {counts}, and no class is called {listed(strangers, 'or')}"
-        raise self._error(message, "give the names file that goes with these labels")
+        parents = {key: str(entry.get("supercategory")) for key, entry in categories.items()}
+        roots = {key for key in keys if parents[key] == "none"} - used
+        has_children = set(parents.values()) - {"none"}
+        return {
+            key: one_line(name) or None
+            for key, name in names.items()
+            if not (key in roots and name in has_children)
+        }
 
     def _entries(self, document: Any, key: str) -> Sequence[Entry]:
         entries = document.get(key) if isinstance(document, dict) else None
@@ -208,15 +246,30 @@ def _number(value: Any, default: float) -> float:
 
 
 def splits_of_coco(coco: CocoFile) -> Splits:
-    """One split, with a path for each image of the file, whether or not its picture is there.
-
-    The pictures lie below the file's folder; or beside that, if it is called annotations.
-    """
-    folder = os.path.dirname(coco.path) or os.curdir
-    if os.path.basename(os.path.abspath(folder)) == "annotations":
-        folder = os.path.normpath(os.path.join(folder, os.pardir))
+    """One split, with a path for each image of the file, whether or not its picture is there."""
     title = PurePath(coco.path).stem
-    return {title: lambda: _paths(list(coco.file_names.values()), folder, title)}
+    return {title: lambda: _paths(list(coco.file_names.values()), _home(coco.path), title)}
+
+
+def _home(path: str) -> str:
+    """The pictures lie below the file's folder; or beside that, if it is called annotations."""
+    folder = os.path.dirname(path) or os.curdir
+    if os.path.basename(os.path.abspath(folder)) == "annotations":
+        return os.path.normpath(os.path.join(folder, os.pardir))
+    return folder
+
+
+def _parts(picture: str) -> Parts:
+    return PurePath(os.path.abspath(picture)).parts
+
+
+def _in_other_splits(name: str, picture: str) -> bool:
+    """By the two nearest folders, as in valid/images/1.jpg and images/train/1.jpg."""
+    one, other = (
+        next(filter(None, map(split_called, reversed(parts[-3:-1]))), None)
+        for parts in (PurePath(name).parts, _parts(picture))
+    )
+    return bool(one and other and one != other)
 
 
 def coco_files(pictures: Sequence[str]) -> dict[str, str]:
@@ -266,4 +319,5 @@ def _likeliest(names: list[str], folder: str, title: str) -> list[str | None]:
         best = [own for own in namesakes if words.intersection(PurePath(own).parts)] or namesakes
         return best[0] if len(best) == 1 else None
 
-    return [choose(by_ending.closest(PurePath(name).parts)[0]) for name in names]
+    found = (choose(by_ending.closest(PurePath(name).parts)[0]) for name in names)
+    return [None if own and _in_other_splits(name, own) else own for name, own in zip(names, found)]

@@ -12,7 +12,7 @@ import numpy as np
 from darkcli.common.progress import tracked
 from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Pair
-from darkcli.dataset.classes import LabelError
+from darkcli.dataset.classes import FROM_PIXELS, LabelError
 from darkcli.dataset.records import Split, header_of, upright_size
 from darkcli.errors import DarkcliError, note
 from darkcli.media.fitting import place
@@ -31,8 +31,8 @@ def check_box(xywhn: Sequence[float]) -> None:
     if min(w, h) < 0:
         raise LabelError("the box has a negative size", "its corners may have been swapped")
     if max(x, y, w, h) > _MOST:
-        hint = "divide x and w by the picture's width, and y and h by its height"
-        raise LabelError("the box seems to be in pixels, not in fractions of the picture", hint)
+        message = "the box seems to be in pixels, not in fractions of the picture"
+        raise LabelError(message, FROM_PIXELS)
     if abs(x - 0.5) >= (1 + w) / 2 or abs(y - 0.5) >= (1 + h) / 2:
         raise LabelError("the box lies wholly outside the picture", "x and y are its centre")
 

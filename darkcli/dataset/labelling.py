@@ -11,7 +11,7 @@ from typing import TypeVar
 from darkcli.common.progress import tracked
 from darkcli.common.wording import listed, plural
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.classes import Classes, in_order_of_name
+from darkcli.dataset.classes import Classes, ClassMap, all_names, in_order_of_name
 from darkcli.dataset.coco import CocoFile
 from darkcli.dataset.records import Label, LabelledPicture
 from darkcli.dataset.text_labels import read_text_labels
@@ -29,8 +29,11 @@ def is_voc(label_file: str) -> bool:
     return file_type(label_file) == "xml"
 
 
-def from_text(pairs: Pairs, names: Names, difficult: Mapping[str, str | None]) -> Labelled:
-    """`difficult` has, for some pictures, a further file with their difficult objects.
+def from_text(
+    pairs: Pairs, names: Names, maps: Mapping[str, ClassMap], difficult: Mapping[str, str | None]
+) -> Labelled:
+    """`maps` are for folders of labels that have names of their own. `difficult` has, for some
+    pictures, a further file with their difficult objects.
 
     Some of the files may be XML, since a click in labelImg changes what it saves.
     """
@@ -42,7 +45,9 @@ def from_text(pairs: Pairs, names: Names, difficult: Mapping[str, str | None]) -
         note(f"some labels are XML, which Darknet does not read, such as {voc}")
 
     def labels_in(path: str | None) -> list[Label]:
-        labels, found = read_text_labels(path, classes) if path else ([], set())
+        if path is None:
+            return []
+        labels, found = read_text_labels(path, maps.get(os.path.dirname(path), classes))
         quirks.update(found)
         return labels
 
@@ -55,6 +60,8 @@ def from_text(pairs: Pairs, names: Names, difficult: Mapping[str, str | None]) -
         return LabelledPicture.of(picture, path, labels_in(path) + hard)
 
     pictures = _each(len(pairs), labelled)
+    for own in dict.fromkeys(maps.values()):
+        own.tell()
     if quirks:
         kinds = listed([f"{kind} in {plural(n, 'file')}" for kind, n in sorted(quirks.items())])
         note(f"the labels were read as meant, but Darknet would stumble on {kinds}")
@@ -90,29 +97,35 @@ def from_voc(pairs: Pairs, names: Names, others: Pairs) -> Labelled:
 
 def from_coco(pictures: Sequence[str], coco: CocoFile, whole: bool) -> Labelled:
     """If `whole`, the pictures are the file's own images, in its order."""
-    keys = coco.file_names if whole else map(coco.image_of, pictures)
+    keys = coco.file_names if whole else coco.images_of(pictures)
     pairs = tracked(list(zip(pictures, keys)), "reading labels")
     labelled = [coco.labelled(picture, key) for picture, key in pairs]
-    coco.note_unmatched()
+    coco.tell()
     return coco.classes.names, labelled
 
 
-def from_coco_files(pictures: Sequence[str], files: Mapping[str, str], names: Names) -> Labelled:
+def from_coco_files(
+    pictures: Sequence[str], files: Mapping[str, str], names: Names, may_leave_out: bool
+) -> Labelled:
     """`files` has a COCO file for some of the pictures' folders."""
-    cocos = {folder: CocoFile(path, Classes(names)) for folder, path in files.items()}
+    cocos = {folder: CocoFile(path, Classes(())) for folder, path in files.items()}
     first, *rest = cocos.values()
-    if other := next((coco for coco in rest if coco.classes.names != first.classes.names), None):
+    other = next((coco for coco in rest if coco.names != first.names), None)
+    if other and names and not any(names):
         message = f"it has other categories than {first.path}"
         raise DarkcliError(message, hint="give a names file with those of both", file=other.path)
+    names = names or all_names([coco.names for coco in cocos.values()])
+    for coco in cocos.values():
+        coco.use(names, may_leave_out)
     note(f"using the labels in {listed(list(files.values()))}")
     labelled = []
     for picture in tracked(pictures, "reading labels"):
-        if coco := cocos.get(os.path.dirname(picture)):
-            labelled.append(coco.labelled(picture, coco.image_of(picture)))
+        if own := cocos.get(os.path.dirname(picture)):
+            labelled.append(own.labelled(picture, own.image_of(picture)))
         else:
             labelled.append(LabelledPicture.of(picture, None, []))
     for coco in cocos.values():
-        coco.note_unmatched()
+        coco.tell()
     return first.classes.names, labelled
 
 

@@ -12,13 +12,13 @@ from typing import Protocol
 
 from darkcli.common.arguments import wrong
 from darkcli.common.files import File, PathLike, is_missing, path_of
-from darkcli.common.wording import command, listed, option, plural, short
+from darkcli.common.wording import command, listed, option, plural
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import Signature
-from darkcli.dataset.classes import Classes
+from darkcli.dataset.classes import Classes, ClassMap, LabelError, speaks_against
 from darkcli.dataset.coco import CocoFile, coco_files, splits_of_coco
 from darkcli.dataset.labelling import (
-    Labelled,
     Pairs,
     from_coco,
     from_coco_files,
@@ -27,20 +27,21 @@ from darkcli.dataset.labelling import (
     from_voc,
     is_voc,
 )
+from darkcli.dataset.numbering import class_maps, states_names
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
-from darkcli.errors import DarkcliError, note, warn
+from darkcli.dataset.rivals import refuse_rivals
+from darkcli.errors import DarkcliError, collecting_remarks, note, warn
 from darkcli.project.data_file import DataFile
 from darkcli.project.kinds import file_type
-from darkcli.project.label_paths import any_label_file, label_file, orphans
+from darkcli.project.label_paths import LABEL_ENDINGS, any_label_file, label_file, orphans
 from darkcli.project.names import (
     ClassNames,
     NamesSource,
-    agreed_names,
     check_class_count,
-    names_files_with_labels,
+    names_file,
     read_class_names,
 )
-from darkcli.project.record import DatasetSource, Project, find_project, project_of
+from darkcli.project.record import DatasetSource, Project, data_file, find_project, project_of
 from darkcli.project.splits import SPLITS, Splits, list_of
 
 
@@ -49,6 +50,8 @@ class ModelClasses(Protocol):
 
     @property
     def network(self) -> Signature: ...
+    @property
+    def given_names(self) -> PathLike | None: ...
     @property
     def names_path(self) -> Path | None: ...
     @property
@@ -64,19 +67,35 @@ def read_dataset(
     labels: PathLike | None = None,
     names: PathLike | Sequence[str | None] | None = None,
     split: str | None = None,
+    negatives: bool = False,
 ) -> Dataset:
     """Read labelled pictures from a .data, YAML or COCO JSON file, a list, a folder, or paths.
 
     A folder with a cfg and a .data file stands for that project, and any other for its pictures.
     `labels` is a folder of .txt or Pascal VOC .xml files, or a COCO JSON file; by default they lie
-    where Darknet or Ultralytics keeps them. `names` is a names, .data or YAML file, or the
-    names. `split` picks one split, such as "valid". An ambiguous or impossible label is an error.
+    where Darknet or Ultralytics keeps them, and ".txt" or ".xml" chooses between those. `names` is
+    a names, .data or YAML file, or the names. `split` picks one split, such as "valid". With
+    `negatives`, a picture without labels is empty. An ambiguous or impossible label is an error.
     """
-    return _read(dataset_project(path, None, labels, names), split)
+    return dataset_for(None, dataset_source(path, None, labels, names, negatives), split=split)
+
+
+def dataset_source(
+    source: DatasetSource | Dataset,
+    cfg: File | None,
+    labels: PathLike | None,
+    names: NamesSource,
+    negatives: bool,
+    dialect: str = "auto",
+) -> Project | Dataset:
+    """What the arguments of a public call stand for, as `dataset_for` takes it."""
+    project = dataset_project(source, cfg, labels, names, dialect)
+    project = replace(project, negatives=True) if negatives else project
+    return replace(source, project=project) if isinstance(source, Dataset) else project
 
 
 def dataset_project(
-    source: DatasetSource | Project | Dataset,
+    source: DatasetSource | Dataset,
     cfg: File | None,
     labels: PathLike | None,
     names: NamesSource,
@@ -104,46 +123,115 @@ def dataset_for(
     split: str | None = None,
     prefer: str | None = None,
 ) -> Dataset:
-    """The model's names, or else its count of classes, are those that the labels must keep to.
+    """With the model's classes, to which those of the labels are matched by name.
 
     With `prefer` and no `split`, only that split is read; or the first, if there is no such one.
     """
+    wanted = _names_of(model) if model else ClassNames()
     if isinstance(source, Dataset):
-        return replace(source, splits=chosen_splits(source, split, prefer))
-    if model is None:
-        return _read(source, split, prefer)
-    project = replace(source, names=_names_for(model, source.names))
-    dataset = _read(project, split, prefer, classifier=not model.network.finds_boxes)
-    if not any(dataset.names):
+        dataset = replace(source, splits=chosen_splits(source, split, prefer))
+    else:
+        if model and source.names.names:  # before any label is read
+            _class_map(source.names.names, source, wanted, model)
+        dataset = _read(source, model, wanted, split, prefer)
+    if model and dataset.has_boxes == model.network.finds_boxes:
+        dataset = _with_classes_of(model, wanted, dataset)
+    dataset = _with_negatives(dataset)
+    if not isinstance(source, Dataset):
+        _warn_of_gaps(dataset)
+    if model and not any(dataset.names):
         model.names  # noqa: B018 - which points out a names file that lies at hand
     return dataset
 
 
-def _names_for(model: ModelClasses, known: ClassNames) -> ClassNames:
-    count, file = model.network.classes, model.network.file
+def _names_of(model: ModelClasses) -> ClassNames:
+    """One for each class. A .data file speaks for its labels, so it cannot reorder a cfg's own."""
+    network, count = model.network, model.network.classes
     if count is None:
-        raise DarkcliError("this network has no classes, so labels do not apply", file=file)
-    if not known.named:
-        known = ClassNames(model.own_names, (*filter(None, [model.names_path]), *known.files))
-    if known.names and len(known.names) != count:
-        counts = f"{plural(len(known.names), 'name')}, but {plural(count, 'class', 'classes')}"
+        message = "this network has no classes, so labels do not apply"
+        raise DarkcliError(message, file=network.file)
+    check_class_count(count, network.file)
+    with collecting_remarks():  # a wrong number of names is an error, where it matters
+        found = ClassNames(model.own_names, tuple(filter(None, [model.names_path])))
+    if isinstance(network, Network) and file_type(model.given_names) == "data":
+        with suppress(DarkcliError):
+            own = read_class_names(names_file(network))
+            if len(own.names) == count and speaks_against(own.names, found.names):
+                return own
+    return found if found.names else ClassNames((None,) * count)
+
+
+def _class_map(own: Names, project: Project, wanted: ClassNames, model: ModelClasses) -> ClassMap:
+    """Lists of different lengths go together only by the names that they share."""
+    count, file = model.network.classes or 0, model.network.file
+    names = wanted.names if len(wanted.names) == count else (None,) * count
+    source = next(iter(project.names.files), "the data set")
+    classes = ClassMap(own, names, source, may_leave_out=True)
+    if len(own) != count and not classes.matches:
+        counts = f"{plural(len(own), 'name')}, but {plural(count, 'class', 'classes')}"
         message = f"the labels and the network do not go together: there are {counts}"
         hint = f"give the right names, or fit the cfg to these with {command('retarget')}"
         if file_type(file) == "exported":
             hint = "give the right names, or export the model that these belong to"
         raise DarkcliError(message, hint=hint, file=file)
-    check_class_count(count, file)
-    return known._replace(names=known.names or (None,) * count)
+    return classes
+
+
+def _with_classes_of(model: ModelClasses, wanted: ClassNames, dataset: Dataset) -> Dataset:
+    count = model.network.classes or 0
+    if not any(dataset.names) and len(dataset.names) <= count == len(wanted.names):
+        return replace(dataset, names=wanted.names)  # the last classes may have no label
+    classes = _class_map(dataset.names, dataset.project, wanted, model)
+    if classes.changes_nothing and len(dataset.names) == count:
+        return dataset
+
+    def renumbered(picture: LabelledPicture) -> LabelledPicture:
+        try:
+            return picture.renumbered(classes)
+        except LabelError as error:
+            raise DarkcliError(error.message, hint=error.hint, file=picture.label_file) from None
+
+    splits = [Split(own.name, list(map(renumbered, own.pictures))) for own in dataset.splits]
+    if not dataset.has_boxes:  # such a picture has no right answer
+        for own in splits:
+            own.pictures = [p for p in own.pictures if len(p.class_ids) or p.unlabelled]
+    classes.tell()
+    return replace(dataset, names=classes.names, splits=splits)
+
+
+def _with_negatives(dataset: Dataset) -> Dataset:
+    """Ultralytics needs no file for an empty picture; but with none at all, they were not found."""
+    pictures = [picture for own in dataset.splits for picture in own.pictures]
+    in_yaml = file_type(dataset.project.path) == "yaml" and not any(p.coco for p in pictures)
+    said = dataset.project.negatives or (in_yaml and any(p.label_file for p in pictures))
+    if not (said and dataset.has_boxes):
+        return dataset
+
+    def marked(own: LabelledPicture) -> LabelledPicture:
+        return replace(own, negative=True) if own.unlabelled and not is_missing(own.path) else own
+
+    splits = [Split(own.name, list(map(marked, own.pictures))) for own in dataset.splits]
+    return replace(dataset, splits=splits)
 
 
 def _read(
-    project: Project, split: str | None, prefer: str | None = None, classifier: bool = False
+    project: Project,
+    model: ModelClasses | None,
+    of_model: ClassNames,
+    split: str | None,
+    prefer: str | None,
 ) -> Dataset:
-    path, data, names = project.path, project.data, project.names.names
-    classifier = classifier or bool(
-        data and "labels" in data.entries and "names" not in data.entries
-    )
-    coco = _coco_file(project)
+    """With the project's own names, or else the model's."""
+    path, data, known = project.path, project.data, project.names
+    if model:
+        classifier = not model.network.finds_boxes
+    else:
+        classifier = bool(data and "labels" in data.entries and "names" not in data.entries)
+    if model and not known.named:
+        known = ClassNames(of_model.names, of_model.files + known.files)
+        _class_map(known.names, project, of_model, model)
+    may_leave_out = model is not None and not states_names(project)
+    coco = _coco_file(project, known.names, may_leave_out)
     splits = splits_of_coco(coco) if coco and coco.path == path else project.splits()
     chosen = {name: splits[name]() for name in _chosen(list(splits), split, prefer)}
     pictures = [picture for own in chosen.values() for picture in own]
@@ -152,21 +240,29 @@ def _read(
         raise DarkcliError("it has no pictures", hint=hint, file=path)
 
     if classifier:
-        names, labelled = from_paths(pictures, names, path)
+        keys = _names_in_paths(project, model) or known.names
+        _, labelled = from_paths(pictures, keys, path)
+        names = known.names if known.named and len(known.names) == len(keys) else keys
     elif coco:
         names, labelled = from_coco(pictures, coco, whole=coco.path == path)
     else:
         difficult = _difficult_files(data, chosen) if data else {}
-        pairs = _with_label_files(pictures, project.labels)
-        project = replace(project, names=_with_names_of_labels(project, pairs))
         others = (picture for name in splits if name not in chosen for picture in splits[name]())
-        names, labelled = _from_files(project, pairs, others, difficult)
+        known, labelled = _from_files(project, known, pictures, others, difficult, may_leave_out)
+        names = known.names
         if path and os.path.isdir(path) and not project.labels and len(chosen) == len(splits):
             _warn_of_orphans(labelled)
-    _warn_of_gaps(labelled)
     remaining = iter(labelled)
     found = [Split(name, list(islice(remaining, len(own)))) for name, own in chosen.items()]
-    return Dataset(names, found, has_boxes=not classifier, project=project)
+    return Dataset(names, found, has_boxes=not classifier, project=replace(project, names=known))
+
+
+def _names_in_paths(project: Project, model: ModelClasses | None) -> Names:
+    """A classifier's .data file may have `labels` for the paths, and other `names` for people."""
+    data = project.data or data_file(project.names_source, model and model.given_names)
+    if data and "labels" in data.entries:
+        return read_class_names(data.locate(data.entries["labels"])).names
+    return ()
 
 
 def splits_of(project: Project) -> Splits:
@@ -176,9 +272,9 @@ def splits_of(project: Project) -> Splits:
     return project.splits()
 
 
-def _coco_file(project: Project) -> CocoFile | None:
+def _coco_file(project: Project, names: Names, may_leave_out: bool) -> CocoFile | None:
     """The source, or the one file of labels."""
-    labels, classes = project.labels, Classes(project.names.names)
+    labels = None if project.labels in LABEL_ENDINGS else project.labels
     if labels and is_missing(labels):
         raise DarkcliError("there is no such file or folder", file=labels)
     if labels and os.path.isfile(labels) and file_type(labels) in ("xml", "text"):
@@ -186,8 +282,10 @@ def _coco_file(project: Project) -> CocoFile | None:
         message = "one file of labels for all pictures has to be COCO JSON"
         raise DarkcliError(message, hint=hint, file=labels)
     if project.path and file_type(project.path) == "json":
-        return CocoFile(project.path, classes)
-    return CocoFile(labels, classes) if labels and not os.path.isdir(labels) else None
+        labels = project.path
+    if labels is None or os.path.isdir(labels):
+        return None
+    return CocoFile(labels, Classes(names), may_leave_out)
 
 
 def chosen_splits(dataset: Dataset, split: str | None, prefer: str | None) -> list[Split]:
@@ -223,54 +321,41 @@ def _with_label_files(pictures: Iterable[str], folder: str | None) -> Pairs:
     return [(picture, any_label_file(picture, folder)) for picture in pictures]
 
 
-def _with_names_of_labels(project: Project, pairs: Pairs) -> ClassNames:
-    """The names that lie with the label files serve if the project has none."""
-    known, path, files = project.names, project.path, [file for _, file in pairs if file]
-    if known.named and (file_type(path) in ("data", "yaml") or all(map(is_voc, files))):
-        return known
-    folders = list(dict.fromkeys(map(os.path.dirname, files)))
-    top = path if path and os.path.isdir(path) else None
-    if not (near := names_files_with_labels(folders, top) if folders else []):
-        return known
-    if known.named:
-        _warn_of_other_names(near, known.names)
-        return known._replace(files=(*known.files, *near))
-    found = agreed_names(near)
-    names = known.or_else(found)
-    if names.names != known.names:
-        note(f"using the names in {found.files[0]}")
-    return names
-
-
-def _warn_of_other_names(paths: Sequence[Path], given: Names) -> None:
-    """Text labels have only numbers, so with a stock model's names every cat becomes a person."""
-    classes = Classes(given)
-    with suppress(DarkcliError):  # a damaged file is no matter when its names are not needed
-        for path in paths:
-            for number, name in enumerate(read_class_names(path).names[: len(given)]):
-                if name and given[number] != name and classes.find(name) != number:
-                    taken = short(given[number] or str(number))
-                    warn(f'class {number} is taken as "{taken}", but {path} has "{short(name)}"')
-                    return
-
-
 def _from_files(
-    project: Project, pairs: Pairs, others: Iterable[str], difficult: dict[str, str | None]
-) -> Labelled:
+    project: Project,
+    known: ClassNames,
+    pictures: Sequence[str],
+    others: Iterable[str],
+    difficult: dict[str, str | None],
+    may_leave_out: bool,
+) -> tuple[ClassNames, list[LabelledPicture]]:
     """From each picture's own .txt or .xml file, or else from COCO files that lie with them.
 
     `others` are the pictures of the splits that were not asked for.
     """
-    pictures, files = [picture for picture, _ in pairs], [file for _, file in pairs if file]
-    names = project.names.names
-    if not files and not project.labels and (cocos := coco_files(pictures)):
-        return from_coco_files(pictures, cocos, names)
+    pairs = _with_label_files(pictures, project.labels)
+    files = [file for _, file in pairs if file]
+    cocos = {} if project.labels else coco_files(pictures)
+    if cocos and not files:
+        names, labelled = from_coco_files(pictures, cocos, known.names, may_leave_out)
+        return known._replace(names=names), labelled
     _refuse_shared(pairs)
+    numbered = [file for file in files if not (known.named and is_voc(file))]
+    folders = list(dict.fromkeys(map(os.path.dirname, numbered)))
+    known, maps = class_maps(project, known, folders, may_leave_out)
     if files and all(map(is_voc, files)):
         # Without names, a class that only another split has still takes its place in the order.
-        rest = [] if any(names) else _with_label_files(others, project.labels)
-        return from_voc(pairs, names, rest)
-    return from_text(pairs, names, difficult)
+        rest = [] if known.named else _with_label_files(others, project.labels)
+        names, labelled = from_voc(pairs, known.names, rest)
+    else:
+        names, labelled = from_text(pairs, known.names, maps, difficult)
+    if not project.data:  # for which Darknet's reading holds
+        if project.labels not in LABEL_ENDINGS:
+            refuse_rivals(labelled, names, project.labels, cocos)
+        if cocos and any(names) and (bare := [own.path for own in labelled if own.unlabelled]):
+            listed_too = iter(from_coco_files(bare, cocos, names, may_leave_out)[1])
+            labelled = [next(listed_too) if own.unlabelled else own for own in labelled]
+    return known._replace(names=names), labelled
 
 
 def _refuse_shared(pairs: Pairs) -> None:
@@ -288,17 +373,19 @@ def _warn_of_orphans(pictures: Sequence[LabelledPicture]) -> None:
         warn(f"no picture was read for {plural(len(lost), 'label file')}, such as {lost[0]}")
 
 
-def _warn_of_gaps(pictures: Sequence[LabelledPicture]) -> None:
+def _warn_of_gaps(dataset: Dataset) -> None:
     """Of what is kept as it is, though it is seldom meant."""
-    bare = [picture.path for picture in pictures if picture.label_file is None]
+    pictures = [picture for own in dataset.splits for picture in own.pictures]
+    bare = [picture.path for picture in pictures if picture.unlabelled]
     if lost := [path for path in bare if is_missing(path)]:
         count = f"{len(lost):,} of {plural(len(pictures), 'picture')}"
         warn(f"neither the file nor labels are there for {count}, such as {lost[0]}")
     if unlabelled := [path for path in bare if not is_missing(path)]:
         count = f"{len(unlabelled):,} of {plural(len(pictures), 'picture')}"
-        hint = (
-            f"; {option('labels')} says where they lie" if len(unlabelled) == len(pictures) else ""
-        )
+        hint = f"{option('negatives', True)} says that they are empty"
+        if len(unlabelled) == len(pictures):
+            hint = f"{option('labels')} says where they lie"
+        hint = f"; {hint}" if dataset.has_boxes else ""
         warn(f"there are no labels for {count}, such as {unlabelled[0]}{hint}")
     if flat := [picture for picture in pictures if not picture.boxes[:, 2:].all()]:
         warn(f"a box has no size in {plural(len(flat), 'picture')}, such as {flat[0].path}")

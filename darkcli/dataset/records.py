@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from darkcli.common.files import is_missing, reading
 from darkcli.common.paths import inner_paths
 from darkcli.common.progress import tracked
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.dataset.classes import LEFT_OUT, ClassMap
 from darkcli.errors import DarkcliError, InputError, note
 from darkcli.media.headers import PictureHeader, read_header
 from darkcli.predict.boxes import to_coco, to_corners
@@ -57,6 +58,7 @@ class LabelledPicture:
     crowd: Array  # COCO's mark for a region of many objects
     areas: Array  # COCO's, in square pixels; NaN where the labels give none
     coco: CocoImage | None = None
+    negative: bool = False  # it has no label file, but its source says that it holds no object
 
     @classmethod
     def of(
@@ -66,6 +68,7 @@ class LabelledPicture:
         labels: Sequence[Label],
         coco: CocoImage | None = None,
     ) -> LabelledPicture:
+        labels = [label for label in labels if label.class_id != LEFT_OUT]
         class_ids, boxes, difficult, crowd, areas = zip(*labels) if labels else [()] * 5
         return cls(
             path,
@@ -77,6 +80,18 @@ class LabelledPicture:
             np.array(areas, float),
             coco,
         )
+
+    def renumbered(self, classes: ClassMap) -> LabelledPicture:
+        class_ids = map(classes.by_number, self.class_ids.tolist())
+        labels = list(map(Label, class_ids, self.boxes, self.difficult, self.crowd, self.areas))
+        coco = self.coco and self.coco._replace(categories=mapped(self.coco.categories, classes))
+        picture = LabelledPicture.of(self.path, self.label_file, labels, coco)
+        return replace(picture, negative=self.negative)
+
+    @property
+    def unlabelled(self) -> bool:
+        """Whether nothing is known of what it shows."""
+        return self.label_file is None and not self.negative
 
     @property
     def counted(self) -> Array:
@@ -119,13 +134,30 @@ class Dataset:
     project: Project = field(default_factory=Project)  # the files that it was read from
 
     def to_coco(self) -> dict[str, Any]:
-        """All splits as one COCO document, ready for `json.dump`."""
-        pictures = [picture for split in self.splits for picture in split.pictures]
+        """All splits as one COCO document, ready for `json.dump`.
+
+        It has no unlabelled pictures, since COCO would take them for negatives.
+        """
+        pictures = [own for split in self.splits for own in split.pictures if not own.unlabelled]
         return _coco_document(pictures, self.names)
+
+    def scored(self, picture: LabelledPicture) -> bool:
+        """Darknet scores every picture of a list, but a COCO file lists its own negatives."""
+        return not picture.unlabelled or (self.project.is_listed and not self._from_coco)
+
+    @cached_property
+    def _from_coco(self) -> bool:
+        return any(picture.coco for split in self.splits for picture in split.pictures)
 
     def __repr__(self) -> str:
         splits = ", ".join(f"{split.name} {len(split.pictures):,}" for split in self.splits)
         return f"<Dataset of {len(self.names)} classes; pictures: {splits}>"
+
+
+def mapped(categories: Mapping[Any, int], classes: ClassMap) -> dict[Any, int]:
+    """Those of COCO's categories that are among the classes."""
+    found = {key: classes.ids[number] for key, number in categories.items()}
+    return {key: own for key, own in found.items() if own is not None and own != LEFT_OUT}
 
 
 def header_of(path: str) -> PictureHeader:

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from darkcli.dataset.reading import ModelClasses, dataset_for, splits_of
 from darkcli.dataset.records import Dataset, Split, digest_of
 from darkcli.errors import DarkcliError, collecting_remarks
 from darkcli.project.data_file import DataFile
 from darkcli.project.record import Project
-from darkcli.project.splits import split_called
+from darkcli.project.splits import split_twins
 
 
 @dataclass
@@ -32,7 +30,8 @@ class Training:
         for source, name, _ in self._found():
             with suppress(DarkcliError), collecting_remarks():
                 (split,) = dataset_for(self.model, source, split=name).splits
-                return split if any(own.counted.any() for own in split.pictures) else None
+                has_objects = any(own.counted.any() for own in split.pictures)
+                return Split("train", split.pictures) if has_objects else None
         return None
 
     def holds(self, pictures: Sequence[str]) -> list[bool]:
@@ -58,7 +57,7 @@ class Training:
         if self.data and not project.data:
             given = replace(project, source=str(self.data.path), data=self.data, labels=None)
             projects.insert(0, given)
-        twins = _training_twins(project.path) if project.path and not self.data else []
+        twins = split_twins(project.path, "train") if project.path and not self.data else []
         for own in [*projects, *(replace(project, source=twin, labels=None) for twin in twins)]:
             found = None
             with suppress(DarkcliError), collecting_remarks():
@@ -67,25 +66,6 @@ class Training:
                 found = (own, name, splits[name]()) if name in splits else None
             if found:
                 yield found
-
-
-def _training_twins(path: str) -> list[str]:
-    """train.txt for valid.txt, train/images for val/images, and likewise for COCO's files."""
-    whole = Path(os.path.abspath(path))
-    for own in (whole, whole.parent):
-        kind, rest = _split_in(own.name)
-        if kind in ("valid", "test"):
-            with suppress(OSError):
-                twins = (p for p in own.parent.iterdir() if _split_in(p.name) == ("train", rest))
-                return [str(twin / whole.relative_to(own)) for twin in sorted(twins)]
-    return []
-
-
-def _split_in(name: str) -> tuple[str | None, list[str]]:
-    """The split that a word of a file's name stands for, and the other words."""
-    words = re.split(r"[_.-]", name)
-    kind = next(filter(None, map(split_called, words)), None)
-    return kind, [word for word in words if not split_called(word)]
 
 
 def _size(path: str) -> int:

@@ -85,6 +85,9 @@ def _object(element: _Element, canvas: Canvas) -> NamedBox:
         )
     # VOC counts pixels from 1. Like Darknet's own script, this moves both corners back by one.
     corners = [_number(element, "bndbox", key) - 1 for key in ("xmin", "ymin", "xmax", "ymax")]
+    for start, end in ((0, 2), (1, 3)):
+        if -1 <= corners[start] <= corners[end] <= 0:  # its tool counted from 0, at the very edge
+            corners[start], corners[end] = corners[start] + 1, corners[end] + 1
     return NamedBox(name, canvas.box(corners), _MARKS[mark], element.line)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from darkcli.common.files import PathLike, reading
+from darkcli.common.files import PathLike, is_missing, reading
 from darkcli.common.outputs import Outputs
 from darkcli.common.progress import tracked
 from darkcli.common.wording import option, plural
@@ -92,14 +92,16 @@ class _Writer:
                 self._changes["repeated lines of a list were written once"] += 1
                 continue
             originals.add(original)
+            if picture.unlabelled and not is_missing(picture.path):
+                self._changes["pictures without labels were left out"] += 1
+                continue
             stem = f"{role}/{_free_stem(picture.path, stems)}"
             if path := self._write_picture(picture.path, stem):
                 written[path] = picture
-                if picture.label_file is None:
-                    self._changes["pictures without labels were written as negatives"] += 1
                 self._write_labels(f"{stem}.txt", picture, picture.counted)
         if not written:
-            raise self._left_out[-1] if split.pictures else DarkcliError(f"{split.name} is empty")
+            empty = DarkcliError(f"{split.name} has no labelled picture")
+            raise self._left_out[-1] if self._left_out else empty
         self.write_lines(f"{role}.txt", written)
         return {role: f"{role}.txt", **self._write_ignored(written, role)}
 
@@ -194,7 +196,9 @@ def hold_out(dataset: Dataset, fraction: float) -> Dataset:
         message = f"{option('valid')} makes a valid split, and there is one already"
         raise DarkcliError(message, hint=f"{option('split', first.name)} would divide that alone")
     pictures = first.pictures
-    digests = [digest_of(picture.path) for picture in tracked(pictures, "dividing")]
+    digests = [
+        b"" if own.unlabelled else digest_of(own.path) for own in tracked(pictures, "dividing")
+    ]
     distinct = sorted(set(digests) - {b""})
     held = set(distinct[: max(round(fraction * len(distinct)), 1)])
     if len(held) >= len(distinct):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,11 +15,12 @@ from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.dialects import dialect_named
 from darkcli.darknet.network.build import Size, as_size
 from darkcli.darknet.network.purpose import Description
+from darkcli.dataset.classes import speaks_against
 from darkcli.engines import ENGINES, Settings, engine_for
-from darkcli.errors import DarkcliError, note, warn
+from darkcli.errors import DarkcliError, note
 from darkcli.model.base import Model
 from darkcli.project.kinds import beside
-from darkcli.project.names import class_names, given_names_file
+from darkcli.project.names import class_names, given_names_file, read_class_names
 from darkcli.runtime.predictor import FilePredictor
 from darkcli.runtime.weights.initial import random_notice
 
@@ -64,19 +64,17 @@ class ExportedModel(Model):
     def names(self) -> Names:
         if self.names_path is None:
             return self.network.names
-        names = class_names(self.network, self.names_path)
-        self.check_names(names)
-        return names
+        if speaks_against(self.network.names, read_class_names(self.names_path).names):
+            file = self.network.file
+            note(f"{file} keeps its own class names, which {self.names_path} numbers otherwise")
+            return self.network.names
+        return class_names(self.network, self.names_path)
 
     def check_names(self, names: Names) -> None:
-        """Other names may be a translation. The same names in another order are a mistake."""
-        own = self.network.names
-        if own != names and Counter(own) == Counter(names):
-            first = next(i for i, pair in enumerate(zip(own, names)) if pair[0] != pair[1])
-            warn(
-                f"{self.network.file} has the same class names in another order: "
-                f"its class {first} is {own[first]}, and is taken for {names[first]}"
-            )
+        """Other names may be a translation, but the same in another order are another model's."""
+        if speaks_against(self.names, names):
+            message = "it has its classes in another order than the other models"
+            raise DarkcliError(message, hint="score it by itself", file=self.network.file)
 
     def paths(self) -> list[PathLike | None]:
         return [self.path, self.given_names, self.names_path]

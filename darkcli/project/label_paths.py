@@ -24,6 +24,7 @@ PJREDDIE_WORDS = ("images", "JPEGImages", "raw")  # anywhere in a path, they bec
 PJREDDIE_ENDINGS = (".jpg", ".png", ".JPG", ".JPEG")  # likewise ".txt"
 
 PICTURE_FOLDERS = ("images", "jpegimages")  # in any capitals
+LABEL_ENDINGS = (".txt", ".xml")
 _LABEL_FOLDERS = {
     ".txt": ["labels", "Labels"],
     ".xml": ["Annotations", "annotations", "labels", "Labels"],
@@ -55,8 +56,17 @@ def label_file(picture: str, suffix: str, folder: str | None = None) -> str | No
     return next(filter(os.path.isfile, places), None)
 
 
-def any_label_file(picture: str, folder: str | None = None) -> str | None:
-    return label_file(picture, ".txt", folder) or label_file(picture, ".xml", folder)
+def label_files(picture: str, labels: str | None = None) -> Iterator[str]:
+    """Its .txt files and then its .xml files. `labels` is their folder, or one of the endings."""
+    if labels and labels not in LABEL_ENDINGS:
+        yield from filter(None, (label_file(picture, suffix, labels) for suffix in LABEL_ENDINGS))
+        return
+    for suffix in [labels] if labels else LABEL_ENDINGS:
+        yield from filter(os.path.isfile, _usual_places(picture, suffix))
+
+
+def any_label_file(picture: str, labels: str | None = None) -> str | None:
+    return next(label_files(picture, labels), None)
 
 
 def _usual_places(picture: str, suffix: str) -> Iterator[str]:

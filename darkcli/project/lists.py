@@ -9,7 +9,7 @@ import codecs
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from io import BufferedIOBase
 from itertools import chain
@@ -20,7 +20,7 @@ from darkcli.common.files import HEAD, PathLike, identify, reading
 from darkcli.common.text import Encoding, encoding_of, warn_of_guess
 from darkcli.errors import DarkcliError, note
 from darkcli.project.data_file import path_that_works
-from darkcli.project.kinds import is_video, unwanted_video
+from darkcli.project.kinds import file_type, is_video, unwanted_video
 from darkcli.project.label_paths import stray_label_places
 
 MAX_LIST_BYTES = 256 * 2**20
@@ -197,19 +197,22 @@ class _Finder:
         """Where each picture is; as it is written, if it is missing."""
         paths = [_with_slashes(path) for path in written]
         if paths and self._base is None:
-            self._settle(paths)
+            self._settle(paths, os.path.lexists)
+        if paths and self._base is None:  # as CVAT exports labels without their pictures
+            self._settle(paths, _has_labels)
         places = map(self._place, paths)
         return [
-            new if new == old or os.path.lexists(new) else old for old, new in zip(written, places)
+            new if new == old or os.path.lexists(new) or _has_labels(new) else old
+            for old, new in zip(written, places)
         ]
 
-    def _settle(self, paths: list[str]) -> None:
+    def _settle(self, paths: list[str], is_there: Callable[[str], bool]) -> None:
         for base in dict.fromkeys((self._start, "", self._home)):
-            if any(os.path.lexists(os.path.join(base, path)) for path in paths):
+            if any(is_there(os.path.join(base, path)) for path in paths):
                 self._base = base
                 self._note_namesakes(base, paths)
                 return
-        if move := self._best_move(paths):
+        if move := self._best_move(paths, is_there):
             self._base, self._move = "", move
             note(
                 f"{self._name}: {move.old} does not exist here, "
@@ -235,7 +238,7 @@ class _Finder:
             return self._move.apply(path) if self._move else os.path.join(self._home, path)
         return path
 
-    def _best_move(self, paths: list[str]) -> _Move | None:
+    def _best_move(self, paths: list[str], is_there: Callable[[str], bool]) -> _Move | None:
         """Of those that find most pictures, the one that keeps most folders of their paths."""
         sample = paths[:: len(paths) // _SAMPLE + 1]
         folders = Counter(path[: path.rfind("/") + 1] for path in sample)
@@ -244,7 +247,7 @@ class _Finder:
             return None
         scores = {}
         for move in _moves(folder, self._home):
-            found = sum(os.path.isfile(move.apply(path)) for path in sample)
+            found = sum(is_there(move.apply(path)) for path in sample)
             # Names alone are weaker evidence than names in a folder that is called the same.
             if 2 * found > len(sample) or (2 * found == len(sample) and move.kept):
                 scores[move] = move.kept, found
@@ -255,6 +258,10 @@ class _Finder:
             hint = "write the right folder into the list"
             raise DarkcliError(message, hint=hint, file=self._name)
         return next(iter(winners.values()), None)
+
+
+def _has_labels(picture: str) -> bool:
+    return file_type(picture) == "picture" and os.path.isfile(f"{os.path.splitext(picture)[0]}.txt")
 
 
 def _moves(folder: str, home: str) -> Iterator[_Move]:

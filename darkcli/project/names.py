@@ -110,19 +110,22 @@ def class_names(network: Signature, path: Path | None) -> Names:
     return tuple(name or None for name in names)
 
 
-def names_files_with_labels(label_folders: Sequence[str], top: str | None) -> list[Path]:
-    """Those that labelling tools keep among the labels; or else the nearest that a project has.
+def names_file_of_labels(folder: str, top: str | None = None) -> Path | None:
+    """The one that a labelling tool keeps among the labels in `folder`; or else the nearest.
 
     `top` is the folder that was given, if one was.
     """
-    if among := list(filter(None, map(_names_in, label_folders))):
-        return among
-    parent = os.path.normpath(os.path.join(label_folders[0], os.pardir))
-    grandparent = os.path.normpath(os.path.join(parent, os.pardir))
-    for folder in filter(None, [top, parent]):
-        if path := _names_in(folder) or _first_file(folder, _YAML_FILES):
-            return [path]
-    return list(filter(None, [_first_file(grandparent, _YAML_FILES)]))  # as above labels/train
+    parent = os.path.normpath(os.path.join(folder, os.pardir))
+    for own in [folder, parent, *filter(None, [top])]:
+        if path := _names_in(own) or _first_file(own, _YAML_FILES):
+            return path
+    above = os.path.normpath(os.path.join(parent, os.pardir))
+    return _first_file(above, _YAML_FILES)  # as above labels/train
+
+
+def is_labelling_tools(path: Path) -> bool:
+    """Any other names file near the labels may as well be some model's."""
+    return path.name in (*NAMES_FILES, *_YAML_FILES)
 
 
 def _names_in(folder: str) -> Path | None:
@@ -137,7 +140,7 @@ def _first_file(folder: str, names: Sequence[str]) -> Path | None:
 
 
 def agreed_names(paths: Sequence[Path]) -> ClassNames:
-    """labelImg keeps a classes.txt in each folder, and these have to agree as far as they go.
+    """Where nothing else says how the classes are numbered, these must agree as far as they go.
 
     The first of the result's files is the one with all the names.
     """
@@ -146,7 +149,7 @@ def agreed_names(paths: Sequence[Path]) -> ClassNames:
     for path in others:
         if found[path] != found[longest][: len(found[path])]:
             message = f"it numbers the classes differently from {longest}"
-            hint = "renumber the labels of one folder; or give the names, if they hold for both"
+            hint = f"say which order is meant with {option('names')}"
             raise DarkcliError(message, hint=hint, file=path)
     return ClassNames(found[longest], (longest, *others))
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TypeAlias
 
 from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import PathLike, path_of
@@ -31,7 +32,7 @@ from darkcli.project.splits import (
     yaml_places,
 )
 
-DatasetSource = PathLike | Iterable[PathLike]
+DatasetSource: TypeAlias = "PathLike | Iterable[PathLike] | Project"
 NOUNS = {"cfg": "cfg", "weights": "weights file", "names": "names file", "data": ".data file"}
 _ROLES = {role: role for role in NOUNS} | {"archive": "weights", "exported": "weights"}
 
@@ -45,7 +46,8 @@ class Project:
     # A .data, YAML or COCO file, a list or a folder; or several paths, which make one split.
     source: str | tuple[str, ...] | None = None
     data: DataFile | None = None  # the source, if that is a .data file
-    labels: str | None = None  # a folder or a COCO file, if they are not in a usual place
+    labels: str | None = None  # their folder or COCO file, or the ending of their files
+    negatives: bool = False  # whether the caller says that pictures without labels are empty
     names: ClassNames = field(default_factory=ClassNames)
     names_source: str | None = None  # the names, .data or YAML file that was given for them
     folder: str | None = None  # in which files were looked for
@@ -61,6 +63,14 @@ class Project:
     def path(self) -> str | None:
         """The source, if it is one path."""
         return path_of(self.source)
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether the pictures are those of a .data file or of lists, as Darknet takes them."""
+        paths = self.source if isinstance(self.source, tuple) else filter(None, [self.source])
+        others = ("picture", "yaml", "json")
+        kinds = [os.path.isdir(path) or file_type(path) in others for path in paths]
+        return bool(kinds) and not any(kinds)
 
     def splits(self) -> Splits:
         """Of any source but a COCO file, whose pictures are known once its labels are read."""
@@ -121,7 +131,7 @@ def find_project(
 
 
 def project_of(
-    source: DatasetSource | None, labels: PathLike | None, names: NamesSource
+    source: PathLike | Iterable[PathLike] | None, labels: PathLike | None, names: NamesSource
 ) -> Project:
     """Of labelled pictures alone, with no search of a folder."""
     check_path("labels", labels, optional=True)
@@ -143,6 +153,12 @@ def project_of(
     return Project(
         source=own, data=data, labels=path_of(labels), names=known, names_source=path_of(names)
     )
+
+
+def data_file(*sources: object) -> DataFile | None:
+    """The first of these that is the path of a .data file."""
+    paths = (path for path in map(path_of, sources) if path and file_type(path) == "data")
+    return next(map(read_data, paths), None)
 
 
 def sort_files(paths: Iterable[PathLike]) -> dict[str, list[str]]:

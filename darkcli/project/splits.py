@@ -10,6 +10,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -34,13 +35,31 @@ _SPLIT_NAME = re.compile(
     r"(?:[0-9]{4}|[_-]?(?:data|set|images))?",
     re.IGNORECASE,
 )
-_YAML_KEYS = {"train": "train", "valid": "val", "test": "test"}
 
 
 def split_called(name: str) -> str | None:
     """The split that a folder's or a list's name stands for, such as valid for `Val2017`."""
     found = _SPLIT_NAME.fullmatch(name)
     return found.lastgroup if found else None
+
+
+def split_in_name(name: str) -> tuple[str | None, list[str]]:
+    """The split that a word of a name such as instances_val.json stands for, and the others."""
+    words = re.split(r"[_.-]", name)
+    split = next(filter(None, map(split_called, words)), None)
+    return split, [word for word in words if not split_called(word)]
+
+
+def split_twins(path: str, split: str | None) -> list[str]:
+    """The same for another split: train.txt for valid.txt, or train/images for val/images."""
+    whole = Path(os.path.abspath(path))
+    for own in (whole, whole.parent):
+        kind, rest = split_in_name(own.name)
+        if kind and split:
+            with suppress(OSError):
+                found = (p for p in own.parent.iterdir() if split_in_name(p.name) == (split, rest))
+                return [str(twin / whole.relative_to(own)) for twin in sorted(found) if twin != own]
+    return []
 
 
 def splits_of_path(path: str) -> Splits:
@@ -100,15 +119,17 @@ def yaml_places(path: str) -> dict[str, list[str]]:
     """For each split, its folders and lists. One that is not here is left out, if it is `test`."""
     document, found = read_yaml(path), {}
     root = document.get("path", "")
-    for split, key in _YAML_KEYS.items():
-        value = document.get(key) or []
+    keys = {split_called(key): key for key in sorted(document, key=len)[::-1] if document[key]}
+    for split in filter(keys.__contains__, SPLITS):
+        key = keys[split]
+        value = document[key]
         written = [value] if isinstance(value, str) else value
         if not are_texts([root]) or not are_texts(written):
             raise DarkcliError(f"path or {key} is not a path", file=path)
         if any(len(root) + len(own) > LONGEST_PATH for own in written):
             message = f"path with {key} is over the limit of {LONGEST_PATH:,} letters"
             raise DarkcliError(message, file=path)
-        places = {own: _yaml_place(root, own, os.path.dirname(path)) for own in written}
+        places = {own: _yaml_place(root, own, path) for own in written}
         lost = next((own for own, place in places.items() if not place), None)
         if lost is not None and split != "test":
             message = f"{key}: {short(lost)} is not here"
@@ -122,8 +143,9 @@ def yaml_places(path: str) -> dict[str, list[str]]:
     return found
 
 
-def _yaml_place(root: str, written: str, home: str) -> str | None:
+def _yaml_place(root: str, written: str, file: str) -> str | None:
     """As much of the path's end as lies beside the file; for Roboflow's ../train, that is train."""
+    home = os.path.dirname(file)
     whole = os.path.join(root, written).replace("\\", "/")
     parts = [part for part in whole.split("/") if part not in ("", ".", "..")]
     beside = [os.path.join(home, *ending) for ending in endings(parts)]
@@ -131,7 +153,11 @@ def _yaml_place(root: str, written: str, home: str) -> str | None:
         beside.pop()  # that word alone does not say which split's they are
     stated = os.path.normpath(os.path.join(home, whole))
     places = [*beside[:1], stated, *beside[1:]]
-    return next(filter(os.path.exists, places), None)
+    found = next(filter(os.path.exists, places), None)
+    if found and os.path.realpath(found) != os.path.realpath(stated):
+        message = f"{file}: {found} is read in place of {short(whole, 200)}"
+        note(message, topic=message)
+    return found
 
 
 def splits_of_folder(folder: str) -> Splits:

@@ -22,12 +22,12 @@ from darkcli.darknet.network.build import Size, as_size
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.darknet.shape import Shape
 from darkcli.dataset.geometry import network_sizes
-from darkcli.dataset.reading import dataset_for, dataset_project
+from darkcli.dataset.reading import dataset_for, dataset_source
 from darkcli.dataset.records import Dataset, Split
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.predict.boxes import size_overlap
 from darkcli.project.locate import ModelFiles
-from darkcli.project.record import DatasetSource, Project
+from darkcli.project.record import DatasetSource
 from darkcli.tensor import Array
 
 MOST_ANCHORS = 64
@@ -61,7 +61,7 @@ class FittedAnchors(AnchorSet):
 
 
 def fit_anchors(
-    dataset: DatasetSource | Project | Dataset,
+    dataset: DatasetSource | Dataset,
     cfg: File | None = None,
     *,
     count: int | None = None,
@@ -69,18 +69,21 @@ def fit_anchors(
     labels: PathLike | None = None,
     names: PathLike | None = None,
     split: str | None = None,
+    negatives: bool = False,
     dialect: str = "auto",
 ) -> FittedAnchors:
     """Fit anchors to the training split. The same boxes always give the same anchors.
 
-    `dataset`, `labels`, `names` and `split` are as for `read_dataset`. The cfg is that of the
+    `dataset`, and `labels` to `negatives`, are as for `read_dataset`. The cfg is that of the
     project in a folder, or is found as for `load`, unless `count` and `size` are both given,
     which make do without one.
     """
     check_whole("count", count, 1, optional=True)
     if count and count > MOST_ANCHORS:
         raise wrong("count", f"at most {MOST_ANCHORS}", count)
-    project = dataset_project(dataset, cfg, labels, names, dialect)
+    source = dataset_source(dataset, cfg, labels, names, negatives, dialect)
+    project = source.project if isinstance(source, Dataset) else source
+    given = project.names_source if source is project else None
     if cfg is None and count and size is not None:
         files, heads, unit = None, [], np.ones(2)
         (width, height), fit, masks = as_size(size), "stretch", [list(range(count))]
@@ -89,11 +92,10 @@ def fit_anchors(
     else:
         if cfg is None and not isinstance(dataset, Dataset) and (cfg := project.cfg()):
             note(f"using {cfg}, the project's cfg")
-        files = ModelFiles(cfg, dialect=dialect, size=size)
+        files = ModelFiles(cfg, names=given, dialect=dialect, size=size)
         heads, shape = anchor_heads(files.network), files.network.input_shape
         unit, fit = pixels_per_unit(files.network, heads[0]), files.network.default_fit
         masks = masks_for(heads, count)
-    source = dataset if isinstance(dataset, Dataset) else project
     (own,) = dataset_for(files, source, split=split, prefer="train").splits
     wanted = sum(map(len, masks))
     sizes = _box_sizes(own, shape, fit, wanted)

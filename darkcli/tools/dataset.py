@@ -19,7 +19,7 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.shape import Shape
 from darkcli.dataset.geometry import finest_cell, network_sizes
-from darkcli.dataset.reading import dataset_for, dataset_project
+from darkcli.dataset.reading import dataset_for, dataset_source
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.dataset.writing import hold_out, write_project
 from darkcli.draw.boxes import Mark, class_colour, draw_marks
@@ -71,7 +71,7 @@ def count_split(split: Split, names: Names, network: Network | None) -> SplitCou
     objects = np.bincount(class_ids, minlength=len(names))
     pairs = np.unique(owners * len(names) + class_ids)  # each picture once for each of its classes
     holders = np.bincount(pairs % max(len(names), 1), minlength=len(names))
-    labelled = [picture for picture in pictures if picture.label_file is not None]
+    labelled = [picture for picture in pictures if not picture.unlabelled]
     counts = SplitCounts(
         name=split.name,
         pictures=len(pictures),
@@ -124,12 +124,13 @@ class DatasetInfo(Record):
 
 
 def inspect_dataset(
-    dataset: DatasetSource | Project | Dataset,
+    dataset: DatasetSource | Dataset,
     cfg: File | None = None,
     *,
     labels: PathLike | None = None,
     names: PathLike | None = None,
     split: str | None = None,
+    negatives: bool = False,
     dialect: str = "auto",
     size: Size = None,
     draw: PathLike | None = None,
@@ -139,7 +140,7 @@ def inspect_dataset(
 ) -> DatasetInfo:
     """Count the pictures and objects of each split and class. With a `cfg`, measure them too.
 
-    `dataset`, `labels`, `names` and `split` are as for `read_dataset`. `draw` is a folder for the
+    `dataset`, and `labels` to `negatives`, are as for `read_dataset`. `draw` is a folder for the
     pictures with their labels, and `output` a new folder for a Darknet project. `valid` is the
     fraction of the training pictures to set aside for validation.
     """
@@ -150,9 +151,10 @@ def inspect_dataset(
     if draw and output and _holds_pictures_of(draw, output):
         message = "the drawings would take the place of the project's pictures"
         raise DarkcliError(message, hint=f"give {option('draw')} a folder of its own", file=draw)
-    project = dataset_project(dataset, cfg, labels, names, dialect)
-    source = dataset if isinstance(dataset, Dataset) else project
-    files = None if cfg is None else ModelFiles(cfg, dialect=dialect, size=size)
+    source = dataset_source(dataset, cfg, labels, names, negatives, dialect)
+    project = source.project if isinstance(source, Dataset) else source
+    given = project.names_source if source is project else None
+    files = None if cfg is None else ModelFiles(cfg, names=given, dialect=dialect, size=size)
     if cfg is None and source is project:
         files = _model_of(project, dialect, size)
     if size is not None and files is None:

@@ -218,5 +218,6 @@ _TABLE = [
     ("C103", _put("train/1.txt", _crowd(50)), "m.data:3", "2 of class 1 (dog), against 52"),
     ("C103", _relabel(GOOD, "valid"), "m.data:4", "validation has no example of class 1"),
     ("C104", _relabel("", "train"), "m.data:3", "learns to find nothing"),
+    ("C105", _put("train/classes.txt", "dog\ncat\n"), "m.data:3", 'takes it for "cat"'),
 ]
 LABEL_EXAMPLES = [LabelExample(*row) for row in _TABLE]

@@ -43,6 +43,7 @@ def command(given: ModelArguments, labelled: Labelled, count: int | None, form: 
                 count=count,
                 size=given.size,
                 split=labelled.split,
+                negatives=labelled.negatives,
                 dialect=given.dialect,
             )
         if form == "json":

@@ -37,7 +37,16 @@ from darkcli.common.files import File
 from darkcli.errors import DarkcliError
 
 _FOR_LAYERS = ("--all", "--tol", "--until")
-_FOR_BOXES = ("--max-drop", "--list", "--labels", "--split", "--names", "--engine", "--provider")
+_FOR_BOXES = (
+    "--max-drop",
+    "--list",
+    "--labels",
+    "--split",
+    "--negatives",
+    "--names",
+    "--engine",
+    "--provider",
+)
 
 
 @click.command(
@@ -93,7 +102,7 @@ def command(
     """
     if boxes:
         _refuse(_FOR_LAYERS, "is for layers, not for --boxes", "leave out one of the two")
-        reading.update(labels=labelled.labels, split=labelled.split, max_drop=max_drop)
+        reading.update(labelled.options(), max_drop=max_drop)
         _by_predictions(given, labelled, against, form, reading)
         return
     _refuse(_FOR_BOXES, "goes with --boxes", "add --boxes, or leave it out")

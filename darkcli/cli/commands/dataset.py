@@ -64,6 +64,7 @@ def command(
                 labelled.project(given),
                 text_source(given.cfg) if given.cfg else None,
                 split=labelled.split,
+                negatives=labelled.negatives,
                 dialect=given.dialect,
                 size=given.size,
                 draw=draw,

@@ -106,7 +106,7 @@ def command(
         with progress_bars():
             files = scored_files(given, checkpoints, sizes, labelled)
             source, names = files.source(labelled), files.given.names or files.given.data
-            options.update(labels=labelled.labels, names=names, split=labelled.split)
+            options.update(labelled.options(), names=names)
             if results:
                 _refuse_a_model(given.cfg, *(checkpoints if files.project else files.checkpoints))
             model = None if results else files.first_model()

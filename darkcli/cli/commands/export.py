@@ -133,8 +133,7 @@ def command(
                 picture=single_input(given, "export") if given.inputs else None,
                 verify=not no_verify,
                 calibrate=pictures or None,
-                labels=labelled.labels,
-                split=labelled.split,
+                **labelled.options(),
                 **options,
             )
         if form == "json":

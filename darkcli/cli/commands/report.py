@@ -82,7 +82,7 @@ def command(
     """
     from darkcli.tools.evaluate.pictures import has_labels
 
-    options.update(labels=labelled.labels, split=labelled.split)
+    options.update(labelled.options())
     # One picture beside a .data file, a list or a folder is to be shown, and not to be scored.
     single = list(filter(_is_one_input, given.inputs))
     shown = single if len(single) == 1 else []

@@ -200,6 +200,11 @@ class Labelled(NamedTuple):
     listing: str | None
     labels: str | None
     split: str | None
+    negatives: bool
+
+    def options(self) -> dict[str, Any]:
+        """As the public calls take them."""
+        return {"labels": self.labels, "split": self.split, "negatives": self.negatives}
 
     def source(self, given: ModelArguments) -> str | Sequence[str]:
         """Beside other pictures, a .data file gives only the names."""
@@ -219,11 +224,13 @@ class Labelled(NamedTuple):
 
 
 def labelled_options(function: Command) -> Command:
-    """--list, --labels and --split, passed as `labelled`."""
+    """--list, --labels, --split and --negatives, passed as `labelled`."""
 
     @wraps(function)
-    def command(listing: str | None, labels: str | None, split: str | None, **rest: Any) -> Any:
-        return function(labelled=Labelled(listing, labels, split), **rest)
+    def command(
+        listing: str | None, labels: str | None, split: str | None, negatives: bool, **rest: Any
+    ) -> Any:
+        return function(labelled=Labelled(listing, labels, split, negatives), **rest)
 
     return stacked(
         command,
@@ -235,8 +242,10 @@ def labelled_options(function: Command) -> Command:
                 "--labels",
                 type=FILE,
                 metavar="PATH",
-                help="A folder of .txt or Pascal VOC .xml files, or a COCO JSON file.",
+                help="A folder of .txt or Pascal VOC .xml files, or a COCO JSON file. "
+                "Just .txt or .xml chooses between the two.",
             ),
             click.option("--split", metavar="NAME", help="Only this one: train, valid or test."),
+            click.option("--negatives", is_flag=True, help="Pictures without labels are empty."),
         ],
     )

@@ -37,6 +37,7 @@ def are_texts(values: Any) -> bool:
 
 
 def read_yaml(path: PathLike) -> dict[str, Any]:
+    """With its keys in small letters."""
     import yaml  # which most commands never need
 
     data = read_small(path)
@@ -59,7 +60,7 @@ def read_yaml(path: PathLike) -> dict[str, Any]:
     if not _fits_written_out(document):
         message = "with its aliases written out, it is over the limit of 1 MiB for a YAML file"
         raise DarkcliError(message, file=path)
-    return _merged(document)
+    return {key.lower(): value for key, value in reversed(_merged(document).items())}
 
 
 def _fits_written_out(document: object) -> bool:

@@ -17,21 +17,18 @@ from darkcli.common.files import PathLike, path_of
 from darkcli.common.progress import tracked
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network.purpose import require_classifier, require_detector
-from darkcli.dataset.classes import Classes
-from darkcli.dataset.coco import CocoFile, coco_files, splits_of_coco
-from darkcli.dataset.reading import chosen_splits, dataset_for, dataset_project
+from darkcli.dataset.coco import coco_files
+from darkcli.dataset.reading import chosen_splits, dataset_for, dataset_source, splits_of
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
-from darkcli.errors import DarkcliError, InputError, note, warn
+from darkcli.errors import DarkcliError, InputError, collecting_remarks, note, warn
 from darkcli.media.feed import Feed
 from darkcli.media.fitting import FITS
 from darkcli.media.frames import Frame
 from darkcli.media.reading_frames import count_frames, read_frames
 from darkcli.media.sources import Source, file_of
 from darkcli.model.darknet import DarknetModel
-from darkcli.project.data_file import read_data
 from darkcli.project.kinds import file_type, is_video_file
 from darkcli.project.label_paths import any_label_file
-from darkcli.project.names import read_class_names
 from darkcli.project.pictures import pictures_in
 from darkcli.project.record import DatasetSource, Project
 from darkcli.project.splits import pictures_of
@@ -126,6 +123,7 @@ def open_samples(
     *,
     labels: PathLike | None = None,
     split: str | None = None,
+    negatives: bool = False,
     prefer: str = "valid",
     fit: str | None = None,
     layout: str | None = None,
@@ -146,7 +144,8 @@ def open_samples(
         raise DarkcliError("no pictures were given")
     if isinstance(source, Dataset) or all(map(_may_be_data_set, parts)):
         whole = parts[0] if len(parts) == 1 else parts
-        return _of_data_set(samples, whole, labels, split, prefer)
+        found = dataset_source(whole, None, labels, None, negatives)
+        return _of_data_set(samples, found, split, prefer)
     refuse("is for picture files, not for arrays, videos or streams", labels=labels, split=split)
     pictures: list[Sample] = []
     for place, one in enumerate(one for part in parts for one in _inputs_in(part)):
@@ -167,59 +166,54 @@ def _may_be_data_set(part: Source) -> bool:
 
 
 def _of_data_set(
-    samples: Samples,
-    source: DatasetSource | Dataset,
-    labels: PathLike | None,
-    split: str | None,
-    prefer: str,
+    samples: Samples, source: Project | Dataset, split: str | None, prefer: str
 ) -> Samples:
     model = samples.model
-    project = _with_classifier_labels(model, dataset_project(source, None, labels, None))
-    if isinstance(source, Dataset) or labels is not None:
-        given = source if isinstance(source, Dataset) else project
-        return _labelled(samples, dataset_for(model, given, split=split, prefer=prefer))
-    is_coco = file_type(project.path) == "json"
-    splits = (
-        splits_of_coco(CocoFile(str(project.path), Classes(()))) if is_coco else project.splits()
-    )
-    (chosen,) = chosen_splits(Dataset((), [Split(name, []) for name in splits]), split, prefer)
-    if not (paths := splits[chosen.name]()):
-        raise DarkcliError("it has no pictures", file=project.path)
-    # Labels are looked for first, since reading a data set without any warns of that.
-    if model.network.finds_boxes:
-        has_labels = is_coco or any(map(any_label_file, paths)) or bool(coco_files(paths))
-    else:  # a classifier's label is a name in the path
-        names = list(filter(None, project.names.names if project.names.named else model.names))
-        has_labels = 2 * sum(any(name in path for name in names) for path in paths) > len(paths)
-    if has_labels:
-        try:
-            return _labelled(samples, dataset_for(model, project, split=chosen.name))
-        except DarkcliError as error:  # they may be another model's, with other classes
+    if isinstance(source, Project) and source.labels:
+        return _labelled(samples, dataset_for(model, source, split=split, prefer=prefer))
+    if isinstance(source, Dataset):
+        (chosen,) = chosen_splits(source, split, prefer)
+        paths = [picture.path for picture in chosen.pictures]
+    else:
+        splits = splits_of(source)
+        (chosen,) = chosen_splits(Dataset((), [Split(name, []) for name in splits]), split, prefer)
+        if not (paths := splits[chosen.name]()):
+            raise DarkcliError("it has no pictures", file=source.path)
+    dataset = _labels_at_hand(model, source, chosen.name, paths)
+    unlabelled = replace(samples, split=chosen.name, pictures=[Sample(own, own) for own in paths])
+    return _labelled(samples, dataset) if dataset else unlabelled
+
+
+def _labels_at_hand(
+    model: DarknetModel, source: Project | Dataset, split: str, paths: list[str]
+) -> Dataset | None:
+    """Pictures need no labels here, so nothing is said if they have none."""
+    try:
+        with collecting_remarks() as remarks:
+            dataset = dataset_for(model, source, split=split)
+    except DarkcliError as error:  # they may be another model's, with other classes
+        named = isinstance(source, Dataset) or file_type(source.path) == "json"
+        if named or any(map(any_label_file, paths)) or coco_files(paths):
             note(f"the pictures are used without their labels: {error.headline}")
-    return replace(samples, split=chosen.name, pictures=[Sample(path, path) for path in paths])
-
-
-def _with_classifier_labels(model: DarknetModel, project: Project) -> Project:
-    """A classifier's .data file may have `labels` for the paths, and other `names` for people."""
-    data = project.data
-    if not data and model.given_names and file_type(model.given_names) == "data":
-        data = read_data(model.given_names)
-    if model.network.finds_boxes or not (data and "labels" in data.entries):
-        return project
-    return replace(project, names=read_class_names(data.locate(data.entries["labels"])))
+        return None
+    labelled = sum(picture.label_file is not None for picture in dataset.splits[0].pictures)
+    # A class's name can occur in a few paths by chance.
+    if labelled <= (0 if dataset.has_boxes else len(paths) / 2):
+        return None
+    for remark in remarks:
+        remark()
+    return dataset
 
 
 def _labelled(samples: Samples, dataset: Dataset) -> Samples:
-    (split,), network, names = dataset.splits, samples.model.network, dataset.names
+    (split,), names = dataset.splits, dataset.names
     if not any(picture.counted.any() for picture in split.pictures):
         names = ()
-    elif dataset.has_boxes != network.finds_boxes or len(names) != network.classes:
+    elif dataset.has_boxes != samples.model.network.finds_boxes:
         note("the pictures are used without their labels, which are for another kind of model")
         names = ()
-    # A COCO file lists its negatives too, so `evaluate` leaves out the pictures that it lacks.
-    in_coco = any(own.coco and own.label_file for own in split.pictures)
     pictures = [
-        Sample(own.path, own.path, own if names and (own.label_file or not in_coco) else None)
+        Sample(own.path, own.path, own if names and dataset.scored(own) else None)
         for own in split.pictures
     ]
     return replace(samples, split=split.name, pictures=pictures, names=names)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 
 from darkcli.common.arguments import as_list, check_choice, check_path
@@ -19,8 +20,9 @@ from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note
 from darkcli.project.discovery import Bundle, bundles_of, is_foreign
-from darkcli.project.kinds import DARKNET_TYPES, file_type, model_stems
+from darkcli.project.kinds import model_stems
 from darkcli.project.locate import cfg_named_like
+from darkcli.project.record import sort_files
 from darkcli.tools.check.labelled.survey import Surveyor
 from darkcli.tools.check.model import ModelCheck
 from darkcli.tools.check.records import CheckResult, Diagnostic
@@ -103,21 +105,17 @@ def _sort_paths(
     paths: Sequence[str], named: Mapping[str, str | None]
 ) -> tuple[dict[str, list[str]], list[str]]:
     """The files by kind, among them those that are `named` as one, and the folders."""
-    files = {kind: [*filter(None, [named.get(kind)])] for kind in DARKNET_TYPES}
-    folders = []
     for given in filter(is_exported, [*paths, *named.values()]):
         raise needs_cfg(given, command("check"))
-    for path in paths:
-        if is_missing(path):
-            raise DarkcliError("there is no such file", file=path)
-        if os.path.isdir(path):
-            folders.append(path)
-        elif file_type(path) in files:
-            files[file_type(path)].append(path)
-        else:
-            ways = listed([option("cfg", path), option("weights"), option("names")], "or")
-            hint = f"say what it is with {ways}"
-            raise DarkcliError("its name does not say what it is", hint=hint, file=path)
+    for path in filter(is_missing, paths):
+        raise DarkcliError("there is no such file", file=path)
+    files = sort_files(paths)
+    folders = files.pop("input")
+    for path in filterfalse(os.path.isdir, folders):
+        ways = listed([option("cfg", path), option("weights"), option("names")], "or")
+        hint = f"say what it is with {ways}"
+        raise DarkcliError("its name does not say what it is", hint=hint, file=path)
+    files = {kind: [*filter(None, [named.get(kind)]), *own] for kind, own in files.items()}
     if not folders and not any(files.values()):
         raise DarkcliError("there is nothing to check", hint="name a cfg, other files or a folder")
     return files, folders

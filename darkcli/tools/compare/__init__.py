@@ -49,6 +49,7 @@ def compare(
     max_drop: float | None = ...,
     labels: PathLike | None = ...,
     split: str | None = ...,
+    negatives: bool = ...,
 ) -> Agreement: ...
 
 
@@ -66,6 +67,7 @@ def compare(
     max_drop: float | None = None,
     labels: PathLike | None = None,
     split: str | None = None,
+    negatives: bool = False,
 ) -> Comparison | Agreement:
     """Hold a port against the model, layer by layer, and try to name the cause of a divergence.
 
@@ -74,7 +76,7 @@ def compare(
 
     With `boxes`, an .onnx file is judged by its predictions instead, and passes if it loses no more
     than `max_drop` (0.1) of them. `picture` may then be a list of inputs, or a data set as for
-    `evaluate`, with its `labels` and `split`. Labels are not needed.
+    `evaluate`, with its `labels`, `split` and `negatives`. Labels are not needed.
     """
     check_path("against", against)
     check_number("tol", tol)
@@ -83,6 +85,7 @@ def compare(
         raise DarkcliError("there is no such file or folder", file=path)
     if not boxes:
         refuse(f"goes with {flag}", max_drop=max_drop, labels=labels, split=split)
+        refuse(f"goes with {flag}", negatives=negatives or None)
         if (data := path_of(picture)) and (file_type(data) == "data" or os.path.isdir(data)):
             hint = f"give one picture, or add {flag} to judge the port by its predictions on many"
             raise DarkcliError("a comparison of layers takes one input", hint=hint, file=data)
@@ -97,6 +100,13 @@ def compare(
     model = as_darknet(model, reuse=True)
     model.require_weights()
     samples = open_samples(
-        model, picture, labels=labels, split=split, fit=fit, layout=layout, bgr=bgr
+        model,
+        picture,
+        labels=labels,
+        split=split,
+        negatives=negatives,
+        fit=fit,
+        layout=layout,
+        bgr=bgr,
     )
     return measure_agreement(path, samples, max_drop)

@@ -15,7 +15,9 @@ from darkcli.batch import Workers
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
 from darkcli.common.wording import option
+from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
+from darkcli.dataset.reading import dataset_source
 from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError
 from darkcli.model import as_model
@@ -34,6 +36,7 @@ def evaluate(
     labels: PathLike | None = None,
     names: PathLike | None = None,
     split: str | None = None,
+    negatives: bool = False,
     metric: str | None = None,
     iou: float | None = None,
     points: int | None = None,
@@ -48,7 +51,7 @@ def evaluate(
 ) -> Evaluation:
     """Score a detector as `darknet detector map` does, or a classifier as `classifier valid`.
 
-    `dataset`, `labels`, `names` and `split` are as for `read_dataset`; the valid split is used.
+    `dataset` to `negatives` are as for `read_dataset`; by default the valid split is used.
     A hit overlaps by more than `iou` (0.5). `points` samples the curve at so many recalls (0 takes
     its area). Precision, recall and F1 are at `thresh` (0.25). `metric="coco"` follows `detector
     valid` and pycocotools instead. `top` is a classifier's k. `draw` is a folder for the pictures.
@@ -62,7 +65,7 @@ def evaluate(
     if (model is None) == (results is None):
         raise DarkcliError(f"give either a model, or None and {option('results')}")
     evaluator = Evaluator(
-        *_what_to_score(model, dataset, None, labels, names),
+        *_what_to_score(model, dataset, None, labels, names, negatives),
         labels=labels,
         names=names,
         split=split,
@@ -92,6 +95,7 @@ def rank_checkpoints(
     labels: PathLike | None = None,
     names: PathLike | None = None,
     split: str | None = None,
+    negatives: bool = False,
     metric: str | None = None,
     iou: float | None = None,
     points: int | None = None,
@@ -113,7 +117,7 @@ def rank_checkpoints(
     Only the best gets `errors`, `lead` and drawings. One that fails does not stop the others.
     """
     evaluator = Evaluator(
-        *_what_to_score(model, dataset, checkpoints, labels, names),
+        *_what_to_score(model, dataset, checkpoints, labels, names, negatives),
         sizes,
         labels=labels,
         names=names,
@@ -138,6 +142,7 @@ def _what_to_score(
     checkpoints: PathLike | Iterable[PathLike] | None,
     labels: PathLike | None,
     names: PathLike | None,
+    negatives: bool,
 ) -> tuple[Model | None, DatasetSource | Dataset, list[str] | None]:
     """A project's folder as the model stands for whatever else is not given."""
     paths = None if checkpoints is None else find_checkpoints(checkpoints)
@@ -148,4 +153,7 @@ def _what_to_score(
     if dataset is None:
         hint = "give a dataset, or a project's folder as the model"
         raise DarkcliError("no labelled pictures were given", hint=hint)
-    return None if model is None else as_model(model, reuse=True), dataset, paths
+    loaded = None if model is None else as_model(model, reuse=True)
+    network = loaded.network if loaded else None
+    cfg = network.document.path if isinstance(network, Network) else None
+    return loaded, dataset_source(dataset, cfg, labels, names, negatives), paths

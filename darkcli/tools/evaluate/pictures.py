@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 
 from darkcli.common.arguments import check_path
-from darkcli.common.files import PathLike, path_of
+from darkcli.common.files import PathLike
 from darkcli.common.outputs import Outputs
 from darkcli.common.wording import option, plural
 from darkcli.darknet.cfg.sidecars import Names
@@ -23,12 +22,11 @@ from darkcli.dataset.training import Training
 from darkcli.draw.folders import DrawingFolder, mirroring
 from darkcli.errors import DarkcliError, InputError, note, warn
 from darkcli.model.base import Model
-from darkcli.project.data_file import DataFile, read_data
-from darkcli.project.kinds import file_type
+from darkcli.project.data_file import DataFile
 from darkcli.project.label_paths import any_label_file
-from darkcli.project.names import read_class_names
 from darkcli.project.pictures import pictures_in
 from darkcli.project.record import Project
+from darkcli.project.record import data_file as data_file
 from darkcli.project.splits import list_of
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.records import FailedPicture
@@ -117,12 +115,6 @@ class Pictures:
         warn(f"{count} failed; the scores leave out those, and {lost} that Darknet would miss")
 
 
-def data_file(*sources: object) -> DataFile | None:
-    """The first of these that is the path of a .data file."""
-    paths = (path for path in map(path_of, sources) if path and file_type(path) == "data")
-    return next(map(read_data, paths), None)
-
-
 def has_labels(project: Project) -> bool:
     """Whether the project of a folder has any labelled pictures."""
     if project.data or project.labels or not project.folder:
@@ -134,26 +126,22 @@ def open_pictures(
     model: Model | None, source: Project | Dataset, split: str | None, data: DataFile | None
 ) -> Pictures:
     """`data` is the source's .data file, or one that was given only for its names."""
-    shown: Names = ()
-    if isinstance(source, Project) and data and (keys := _names_in_paths(model, data)):
-        shown = source.names.names or read_class_names(data.path).names
-        source = replace(source, names=read_class_names(keys))
     dataset = dataset_for(model, source, split=split, prefer="valid")
-    _require_fitting(dataset, model)
+    if dataset.has_boxes != (model is None or model.network.finds_boxes):  # as a Dataset may be
+        kinds = ("boxes", "a classifier") if dataset.has_boxes else ("no boxes", "a detector")
+        raise DarkcliError("the labels have {}, so they cannot score {}".format(*kinds))
     (own,) = dataset.splits
-    unlabelled = sum(picture.label_file is None for picture in own.pictures)
-    pictures = Pictures(
-        shown if len(shown) == len(dataset.names) else dataset.names, own, unlabelled
-    )
+    unlabelled = sum(picture.unlabelled for picture in own.pictures)
+    scored = Split(own.name, list(filter(dataset.scored, own.pictures)))
+    pictures = Pictures(dataset.names, scored, unlabelled)
     if not pictures.objects:
         raise _no_objects(own, dataset.has_boxes, unlabelled)
-    if unlabelled and not dataset.has_boxes:
-        note("as in Darknet, a picture with no class in its path counts as a wrong answer")
-    elif unlabelled and _from_coco_file(own):
-        note("the pictures that the COCO file does not list are left out")
-        pictures.split = Split(own.name, [p for p in own.pictures if p.label_file])
-    elif unlabelled:
+    if len(scored.pictures) < len(own.pictures):
+        note("the pictures without labels are left out of the scores")
+    elif unlabelled and dataset.has_boxes:
         note("as in Darknet, every box in a picture without labels counts as a false alarm")
+    elif unlabelled:
+        note("as in Darknet, a picture with no class in its path counts as a wrong answer")
     pictures.training = Training(model, source, data)
     pictures.trained = _count_trained(pictures.split, data)
     # `difficult=` goes line for line with `valid=`, so it cannot serve other pictures.
@@ -165,25 +153,6 @@ def open_pictures(
     return pictures
 
 
-def _names_in_paths(model: Model | None, data: DataFile | None) -> Path | None:
-    """A classifier's .data file may have `labels` for the paths, and other `names` for people."""
-    classifier = model and not model.network.finds_boxes
-    if classifier and data and {"labels", "names"} <= data.entries.keys():
-        return data.locate(data.entries["labels"])
-    return None
-
-
-def _require_fitting(dataset: Dataset, model: Model | None) -> None:
-    """A Dataset may have been read with no thought of this model."""
-    if dataset.has_boxes != (model is None or model.network.finds_boxes):
-        kinds = ("boxes", "a classifier") if dataset.has_boxes else ("no boxes", "a detector")
-        raise DarkcliError("the labels have {}, so they cannot score {}".format(*kinds))
-    if model and len(dataset.names) != model.network.classes:
-        has = plural(len(dataset.names), "class", "classes")
-        message = f"the labels have {has}, but the network has {model.network.classes}"
-        raise DarkcliError(message, hint="give read_dataset the model's names")
-
-
 def _no_objects(split: Split, has_boxes: bool, unlabelled: int) -> DarkcliError:
     pictures = f"the {plural(len(split.pictures), 'picture')} of {split.name}"
     if not has_boxes:
@@ -193,11 +162,6 @@ def _no_objects(split: Split, has_boxes: bool, unlabelled: int) -> DarkcliError:
     else:
         return DarkcliError(f"the labels of {pictures} hold no object, so nothing can be scored")
     return DarkcliError(f"there are no labels for {pictures}, so nothing can be scored", hint=hint)
-
-
-def _from_coco_file(split: Split) -> bool:
-    """Such a file lists its negatives too, so a picture that it lacks is none."""
-    return any(file_type(picture.label_file) == "json" for picture in split.pictures)
 
 
 def _count_trained(split: Split, data: DataFile | None) -> int:

@@ -49,6 +49,7 @@ def export(
     calibrate: SampleSource | None = None,
     labels: PathLike | None = None,
     split: str | None = None,
+    negatives: bool = False,
     keep_float: Layers | None = None,
     max_drop: float | None = None,
     overwrite: bool = False,
@@ -86,6 +87,7 @@ def export(
     for_onnx = {"outputs": outputs, "batch": batch, "tol": tol, "fit": fit, "layout": layout}
     for_onnx |= {"input_name": input_name, "precision": precision, "max_drop": max_drop}
     for_onnx |= {"calibrate": calibrate, "labels": labels, "split": split, "keep_float": keep_float}
+    for_onnx["negatives"] = negatives or None
     given = [option(name) for name, value in for_onnx.items() if value is not None]
     if not verify:
         given.append(no_verify())
@@ -107,6 +109,7 @@ def export(
         pictures=calibrate,
         labels=labels,
         split=split,
+        negatives=negatives,
         keep_float=_layers_to_keep(model.network, keep_float, last),
         max_drop=max_drop,
         fit=fit or model.network.default_fit,

@@ -13,9 +13,9 @@ from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.model.darknet import DarknetModel
 from darkcli.project.names import names_of_data
+from darkcli.project.record import data_file
 from darkcli.tensor import Array
 from darkcli.tools.agreement.samples import Samples, SampleSource, open_samples
-from darkcli.tools.evaluate.pictures import data_file
 from darkcli.tools.evaluate.scoring import refuse
 
 PRECISIONS = ("fp32", "fp16", "int8")
@@ -31,6 +31,7 @@ class Precision:
     pictures: SampleSource | None
     labels: PathLike | None
     split: str | None
+    negatives: bool
     keep_float: list[int] | None  # None leaves the choice to `export`
     max_drop: float | None
     fit: str
@@ -40,6 +41,7 @@ class Precision:
     def check(self, whole: bool, verify: bool) -> None:
         """Unless it is `whole`, the network is cut short."""
         judging = {"labels": self.labels, "max_drop": self.max_drop}
+        judging["negatives"] = self.negatives or None
         if self.name == "fp32":
             why = f"is for {option('precision', 'fp16')} or {option('precision', 'int8')}"
             refuse(why, calibrate=self.pictures, keep_float=self.keep_float)
@@ -101,6 +103,7 @@ class Precision:
             self.pictures,
             labels=self.labels if prefer == "valid" else None,
             split=self.split,
+            negatives=self.negatives,
             prefer=prefer,
             fit=self.fit,
             layout=self.layout,

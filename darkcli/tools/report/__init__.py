@@ -20,6 +20,7 @@ from darkcli.darknet.about import AboutModel
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.network.purpose import needs_cfg, require_detector
+from darkcli.dataset.reading import dataset_source
 from darkcli.dataset.records import Dataset
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note, warn
@@ -37,7 +38,7 @@ from darkcli.tools.evaluate.ranking import Evaluator, ModelRun
 from darkcli.tools.evaluate.scoring import refuse
 from darkcli.tools.report.findings import FolderHider, cfg_facts, diagnose, paths_of
 from darkcli.tools.report.gallery import gallery
-from darkcli.tools.report.labels import label_facts, training_split
+from darkcli.tools.report.labels import label_facts
 from darkcli.tools.report.network import network_facts
 from darkcli.tools.report.page import Facts, FileTitles, render
 from darkcli.tools.report.picture import PictureRun
@@ -71,6 +72,7 @@ def report(
     sizes: Iterable[Size] | None = None,
     labels: PathLike | None = None,
     split: str | None = None,
+    negatives: bool = False,
     metric: str | None = None,
     iou: float | None = None,
     points: int | None = None,
@@ -109,6 +111,7 @@ def report(
     if dataset is None:
         why = f"is for scoring, which needs {option('dataset', flag='--eval')}"
         refuse(why, checkpoints=checkpoints, sizes=sizes, **options, jobs=jobs, executor=executor)
+        refuse(why, negatives=negatives or None)
         contents = Contents(model.or_random(), data)
     else:
         paths = None if checkpoints is None else find_checkpoints(checkpoints)
@@ -117,7 +120,7 @@ def report(
         sizes = None if sizes is None else as_list("sizes", sizes, "a list, such as [320, 416]")
         contents = Contents(model, data)
         workers = Workers(jobs, executor)
-        contents.add_scores(dataset, paths, sizes, fit=fit, workers=workers, **options)
+        contents.add_scores(dataset, paths, sizes, negatives, fit=fit, workers=workers, **options)
 
     outputs = Outputs([*model.paths(), picture, *contents.files], overwrite)
     outputs.claim(output)
@@ -152,6 +155,7 @@ class Contents:
         dataset: DatasetSource | Dataset,
         checkpoints: list[str] | None,
         sizes: list[Size] | None,
+        negatives: bool,
         **options: Any,
     ) -> None:
         """Reads the labels. The `options` are `Evaluator`'s."""
@@ -165,8 +169,10 @@ class Contents:
         if self.failures:
             return
         names = None if isinstance(dataset, Dataset) else base.given_names
+        cfg = base.network.document.path
+        source = dataset_source(dataset, cfg, options["labels"], names, negatives)
         self._evaluator = Evaluator(
-            base, dataset, checkpoints, sizes, names=names, data=self._data, **options
+            base, source, checkpoints, sizes, names=names, data=self._data, **options
         )
         pictures = self._evaluator.pictures.split.pictures
         self.files += [file for picture in pictures for file in (picture.path, picture.label_file)]
@@ -229,8 +235,8 @@ class Contents:
         self.failures += [DarkcliError(checkpoint.error) for checkpoint in ranking.failed]
         self.failures += [DarkcliError(own.error, file=own.input) for own in pictures.failed]
         splits = [pictures.split]
-        if self._counts_training and pictures.split.name != "train":
-            splits[:0] = training_split(self.model, evaluator.source)
+        if self._counts_training and pictures.split.name != "train" and pictures.training:
+            splits[:0] = filter(None, [pictures.training.split])
         facts = {
             "scores": score_facts(ranking, best, pictures, evaluator.scoring, self._title),
             "labels": label_facts(self.model, pictures.names, splits),

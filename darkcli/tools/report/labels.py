@@ -10,11 +10,9 @@ import numpy as np
 from darkcli.common.files import File
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.geometry import finest_cell, network_sizes
-from darkcli.dataset.reading import dataset_for
 from darkcli.dataset.records import Dataset, Split
 from darkcli.errors import DarkcliError
 from darkcli.model.darknet import DarknetModel
-from darkcli.project.record import Project
 from darkcli.tools.anchors import fit_anchors
 from darkcli.tools.dataset import count_split
 from darkcli.tools.report.page import Facts, class_text, first_within
@@ -27,15 +25,6 @@ _CLASSES_BYTES = 200_000
 def split_text(split: Split) -> str | None:
     """Any other name is that of a folder or a list."""
     return split.name if split.name in ("train", "valid", "test") else None
-
-
-def training_split(model: DarknetModel, source: Project | Dataset) -> list[Split]:
-    """The one that anchors are fitted to; or none, since a model often comes without it."""
-    with suppress(DarkcliError):
-        (split,) = dataset_for(model, source, split="train").splits
-        if any(picture.counted.any() for picture in split.pictures):
-            return [split]
-    return []
 
 
 def label_facts(model: DarknetModel, names: Names, splits: list[Split]) -> Facts:

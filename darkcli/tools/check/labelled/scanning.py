@@ -152,7 +152,7 @@ def _further_fault(text: bytes, classes: Classes) -> LineFault | None:
     elif classes.find(name.decode(errors="replace")) is None:
         return LineFault("the names file has no such class", "see that the names file has it")
     if sum(float(word) >= 2 for word in box) >= 2:
-        cure = "give the centre and size as fractions of the picture"
+        cure = "give the centre and size, not corners, as fractions of the picture"
         return LineFault("the box seems to be in pixels", cure)
     return None
 

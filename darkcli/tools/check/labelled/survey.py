@@ -45,6 +45,7 @@ class ListCounts:
     pictures: int = 0
     spoilt: int = 0  # pictures whose labels are wholly or partly out of its reach
     examples: Counter[int] = field(default_factory=Counter)  # of each class
+    folders: dict[str, set[int]] = field(default_factory=dict)  # of labels, and their classes
 
 
 class DataSet(NamedTuple):
@@ -157,6 +158,8 @@ class _Survey:
             counts.spoilt += 1
         if labels:
             counts.examples.update(box.class_id for box in labels.boxes)
+            folder = os.path.dirname(os.path.normpath(listed.where.opened(listed.label or "")))
+            counts.folders.setdefault(folder, set()).update(box.class_id for box in labels.boxes)
             self._judge(labels, listed)
 
     def _examine_moved(self, stale: Listed) -> None:

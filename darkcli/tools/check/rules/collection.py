@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from darkcli.common.wording import listed, short
 from darkcli.darknet.dialects import HK
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings, rule
-from darkcli.project.names import MOST_CLASSES
+from darkcli.dataset.classes import ClassMap
+from darkcli.dataset.numbering import names_by_folder
+from darkcli.errors import DarkcliError
+from darkcli.project.names import MOST_CLASSES, ClassNames, name_of
+from darkcli.project.record import Project
 from darkcli.tools.check.labelled.list_file import Listed, PictureFile
 from darkcli.tools.check.labelled.survey import DataSet, ListCounts
 
@@ -112,6 +118,41 @@ def nothing_to_learn(data: DataSet) -> Findings:
         message = "every label file for training is empty, so the model learns to find nothing"
         hint = "label the objects; if that was done, export the labels again"
         yield Finding(_line(data, "train"), message, hint)
+
+
+@rule("C105", WARNING)
+def other_numbering(data: DataSet) -> Findings:
+    """A folder of labels has its own names file, which numbers the classes in another way.
+
+    Labelling tools keep a `classes.txt` or the like with each folder. Darknet reads only the
+    numbers, so it mixes up the classes of that folder.
+    """
+    expected, said = data.expected, set()
+    file = data.subject.names_path()
+    known = ClassNames(expected.names, (file,) if file else ())
+    project = Project(source=str(data.subject.data.path), names=known)
+    for key, counts in data.counts_by_list.items():
+        by_folder = {}
+        with suppress(DarkcliError):  # Darknet does not read those files
+            by_folder = names_by_folder(project, counts.folders)
+        for folder, own in by_folder.items():
+            known = known if known.named else own
+            ids = ClassMap(own.names, known.names, None).ids
+            mixed = [i for i in sorted(counts.folders[folder]) if 0 <= i < len(ids) and ids[i] != i]
+            if not mixed or own.files in said:
+                continue
+            said.add(own.files)
+            meant, taken = (name_of(names, mixed[0]) for names in (own.names, known.names))
+            message = (
+                f'class {mixed[0]} is "{short(meant or "")}" in {own.files[0]}, but Darknet takes '
+                f'it for "{short(taken or "no class")}", and so mixes up the classes'
+            )
+            cure = "renumber that folder's labels"
+            if all(ids[i] is not None for i in mixed) and project.names.named:
+                cure = expected.or_clean_copy(cure)
+            yield Finding(
+                _line(data, key), message, f"remove that file if it is out of date; else {cure}"
+            )
 
 
 def _has_no_objects(data: DataSet) -> bool:

@@ -7,6 +7,7 @@ from math import isfinite
 from darkcli.common.wording import plural
 from darkcli.darknet.dialects import AB, HK, PJ
 from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings, rule
+from darkcli.dataset.classes import FROM_PIXELS
 from darkcli.tools.check.labelled.label_file import PJREDDIE_SMALLEST, Flaw, LabelFile, is_outside
 from darkcli.tools.check.labelled.scanning import Box
 
@@ -105,10 +106,9 @@ def class_out_of_range(file: LabelFile) -> Findings:
 @rule("A102", WARNING)
 def box_in_pixels(file: LabelFile) -> Findings:
     """A box is in pixels or percent, not in fractions of the picture's width and height."""
-    hint = "give the centre and size; divide x and w by the picture's width, y and h by its height"
     for box in file.having(Flaw.PIXELS):
         message = f"the box seems to be in pixels, not in fractions from 0 to 1; {_fate(file, box)}"
-        yield Finding(box.line, message, hint)
+        yield Finding(box.line, message, FROM_PIXELS)
 
 
 @rule("A103", WARNING)

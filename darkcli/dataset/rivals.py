@@ -1,0 +1,104 @@
+"""A picture may have labels in several files, such as a model's guesses beside the true XML."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from darkcli.common.progress import tracked
+from darkcli.common.wording import option
+from darkcli.darknet.cfg.sidecars import Names
+from darkcli.dataset.classes import Classes
+from darkcli.dataset.coco import CocoFile
+from darkcli.dataset.records import Label, LabelledPicture
+from darkcli.dataset.text_labels import read_text_labels
+from darkcli.dataset.voc import read_voc
+from darkcli.errors import DarkcliError, collecting_remarks
+from darkcli.predict.boxes import to_corners
+from darkcli.project.kinds import file_type
+from darkcli.project.label_paths import label_files
+
+_UNKNOWN = -1  # the class of a name that is none of the classes
+_SLACK, _SLACK_PIXELS = 0.005, 2  # converters round, and count pixels from 0 or from 1
+
+
+def refuse_rivals(
+    pictures: Sequence[LabelledPicture],
+    names: Names,
+    folder: str | None,
+    cocos: Mapping[str, str],
+) -> None:
+    """Labels that were converted from the others agree with them, and are fine.
+
+    `folder` is that of the labels, if it was given. `cocos` has COCO files by folders of pictures.
+    """
+    classes, opened = Classes(names), {}
+    with collecting_remarks():  # of files that are not used
+        for own, path in cocos.items():
+            with suppress(DarkcliError):
+                opened[own] = CocoFile(path, Classes(()))
+        for picture in tracked(pictures, "comparing labels"):
+            coco = opened.get(os.path.dirname(picture.path))
+            for path, labels in _rivals(picture, classes, folder, coco):
+                if not _agree(picture, LabelledPicture.of(picture.path, path, labels)):
+                    raise _disagreement(picture.path, str(picture.label_file), path, folder)
+
+
+def _rivals(
+    picture: LabelledPicture, classes: Classes, folder: str | None, coco: CocoFile | None
+) -> Iterator[tuple[str, list[Label]]]:
+    """A file that cannot be read as labels is some other program's."""
+
+    def class_of(name: str | None) -> int:
+        found = classes.find(name or "")
+        return _UNKNOWN if found is None else found
+
+    if picture.label_file is None:
+        return
+    for path in label_files(picture.path, folder):
+        with suppress(DarkcliError):
+            if os.path.abspath(path) == os.path.abspath(picture.label_file):
+                continue
+            if file_type(path) == "xml":
+                boxes = read_voc(path, picture.path)
+                yield path, [Label(class_of(box.name), box.xywhn, box.difficult) for box in boxes]
+            else:  # whose folder may number the classes in its own way
+                labels, _ = read_text_labels(path, Classes(()))
+                yield path, [label._replace(class_id=_UNKNOWN) for label in labels]
+    with suppress(DarkcliError):
+        if coco and (key := coco.image_of(picture.path)) is not None:
+            other = coco.labelled(picture.path, key)
+            rows = zip(other.class_ids, other.boxes, other.crowd)
+            yield coco.path, [Label(class_of(coco.names[i]), box, crowd) for i, box, crowd in rows]
+
+
+def _agree(used: LabelledPicture, other: LabelledPicture) -> bool:
+    """A converter may leave out difficult objects, and classes that it was not asked for."""
+    slack = np.full(4, _SLACK)
+    with suppress(DarkcliError):
+        slack += _SLACK_PIXELS / np.tile(used.size, 2)
+    corners = np.clip(to_corners(other.boxes), 0, 1)
+    unknown, matched = other.class_ids == _UNKNOWN, np.zeros(len(corners), bool)
+    for class_id, box in zip(used.class_ids, np.clip(to_corners(used.boxes), 0, 1)):
+        same = (abs(corners - box) <= slack).all(axis=1) & (unknown | (other.class_ids == class_id))
+        if not same.any():
+            return False
+        matched |= same
+    by_name = file_type(other.label_file) != "text" and not unknown.all()
+    return bool((matched | ~other.counted | (unknown & by_name)).all())
+
+
+def _disagreement(picture: str, used: str, other: str, folder: str | None) -> DarkcliError:
+    def choice(path: str) -> str:
+        if file_type(path) == "json":
+            return path
+        same_kind = file_type(used) == file_type(other)
+        return (os.path.dirname(path) or ".") if same_kind else os.path.splitext(path)[1].lower()
+
+    hint = f"choose with {option('labels', choice(used))} or {option('labels', choice(other))}"
+    if folder or choice(used) == choice(other):
+        hint = "move one kind of them to another folder"
+    return DarkcliError(f"{used} and {other} give it different labels", hint=hint, file=picture)
