@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
-from darkcli.dataset.classes import ClassMap, all_names
+from darkcli.dataset.classes import ClassMap, all_names, speaks_against
 from darkcli.errors import DarkcliError, note
 from darkcli.project.kinds import file_type
 from darkcli.project.names import (
@@ -24,13 +25,25 @@ def states_names(project: Project) -> bool:
     return project.names.named and file_type(project.path) in ("data", "yaml")
 
 
-def names_by_folder(project: Project, folders: Iterable[str]) -> dict[str, ClassNames]:
+def overruled(project: Project) -> ClassNames | None:
+    """The source's own names, if others were given in their place that share some of them."""
+    if states_names(project):
+        with suppress(DarkcliError):  # which may be why others were given
+            own = read_class_names(project.path)
+            if speaks_against(project.names.names, own.names):
+                return own
+    return None
+
+
+def names_by_folder(project: Project, folders: Collection[str]) -> dict[str, ClassNames]:
     """For those folders of labels that have names of their own, besides the project's."""
     path, known = project.path, project.names
     top = path if path and os.path.isdir(path) else None
     # Beside a .data file and its names file lie those of other projects.
-    homes = [Path(own).parent.resolve() for own in (path, *known.files) if own]
-    found, read = {}, {}
+    stated = overruled(project)
+    files = (path, *known.files, *(stated.files if stated else ()))
+    homes = [Path(own).parent.resolve() for own in files if own]
+    found, read = dict.fromkeys(folders, stated) if stated else {}, {}
     for folder in folders:
         if not (file := names_file_of_labels(folder, top)):
             continue
@@ -75,10 +88,10 @@ def class_maps(
         if not wanted.named:
             return wanted, {}
         note(f"using the names in {longest}")
-    maps = {
-        file: ClassMap(own, wanted.names, file, may_leave_out and is_labelling_tools(file))
-        for file, own in lists.items()
-    }
+    maps = {}
+    for file, own in lists.items():
+        surely_theirs = project.names.named or is_labelling_tools(file)
+        maps[file] = ClassMap(own, wanted.names, file, may_leave_out and surely_theirs)
     _refuse_strangers(list(maps.values()))
     names = wanted._replace(files=(*wanted.files, *lists))
     return names, {folder: maps[own.files[0]] for folder, own in found.items()}

@@ -27,7 +27,7 @@ from darkcli.dataset.labelling import (
     from_voc,
     is_voc,
 )
-from darkcli.dataset.numbering import class_maps, states_names
+from darkcli.dataset.numbering import class_maps, overruled, states_names
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.dataset.rivals import refuse_rivals
 from darkcli.errors import DarkcliError, collecting_remarks, note, warn
@@ -131,7 +131,7 @@ def dataset_for(
     if isinstance(source, Dataset):
         dataset = replace(source, splits=chosen_splits(source, split, prefer))
     else:
-        if model and source.names.names:  # before any label is read
+        if model and source.names.named:  # before any label is read
             _class_map(source.names.names, source, wanted, model)
         dataset = _read(source, model, wanted, split, prefer)
     if model and dataset.has_boxes == model.network.finds_boxes:
@@ -151,8 +151,11 @@ def _names_of(model: ModelClasses) -> ClassNames:
         message = "this network has no classes, so labels do not apply"
         raise DarkcliError(message, file=network.file)
     check_class_count(count, network.file)
-    with collecting_remarks():  # a wrong number of names is an error, where it matters
+    with collecting_remarks() as remarks:
         found = ClassNames(model.own_names, tuple(filter(None, [model.names_path])))
+    if len(found.names) == count:  # another number is an error, where it matters
+        for remark in remarks:
+            remark()
     if isinstance(network, Network) and file_type(model.given_names) == "data":
         with suppress(DarkcliError):
             own = read_class_names(names_file(network))
@@ -230,7 +233,7 @@ def _read(
     if model and not known.named:
         known = ClassNames(of_model.names, of_model.files + known.files)
         _class_map(known.names, project, of_model, model)
-    may_leave_out = model is not None and not states_names(project)
+    may_leave_out = model is not None and (not states_names(project) or bool(overruled(project)))
     coco = _coco_file(project, known.names, may_leave_out)
     splits = splits_of_coco(coco) if coco and coco.path == path else project.splits()
     chosen = {name: splits[name]() for name in _chosen(list(splits), split, prefer)}

@@ -93,7 +93,7 @@ def test_a_messy_folder_becomes_a_project_that_every_fork_reads(darkcli, picture
     Path("p/classes.txt").write_text("cat\ndog\n")
     before = contents("p")
 
-    result = darkcli("dataset", "p", "-o", "clean")
+    result = darkcli("dataset", "p", "--negatives", "-o", "clean")
 
     assert contents("p") == before and "left out 1 picture" in result.stderr
     os.chdir("clean")

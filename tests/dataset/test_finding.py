@@ -66,8 +66,8 @@ def test_a_classes_file_among_the_labels_gives_the_names(picture):
     assert read_dataset("photos").names == (None,)
     write("photos/classes.txt", "cat\ndog\n")
     assert read_dataset("photos").names == ("cat", "dog")
-    with pytest.warns(DarkcliWarning, match='taken as "hen"'):
-        assert read_dataset("photos", names=["hen"]).names == ("hen",)
+    with pytest.raises(DarkcliError, match='this is "cat".* would be "hen"'):
+        read_dataset("photos", names=["hen"])
 
 
 def test_no_label_file_is_not_an_empty_one(picture):

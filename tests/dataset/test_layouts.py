@@ -93,6 +93,8 @@ def test_labels_without_a_picture_are_told_of(picture):
     picture("p/a.png", BOX)
     write("p/a.xml", voc("cat"))
     write("p/README.txt", "1 picture, 0.5 MB\n")
+    read_dataset("p", labels=".txt")
+    Path("p/a.xml").unlink()
     read_dataset("p")
     write("p/b.png.txt")
     with pytest.warns(DarkcliWarning, match=r"for 1 label file, such as p.b\.png\.txt"):
@@ -126,14 +128,15 @@ def test_a_folder_with_both_of_labelimgs_formats(picture):
     assert classes(read_dataset("p")) == {"p": [[0], [1]]}
 
 
-def test_the_names_of_two_folders_have_to_agree(picture):
+def test_the_names_of_two_folders_have_to_agree_for_unnamed_classes(picture):
     for split, names in (("train", "cat\n"), ("valid", "cat\ndog\n")):
         picture(f"{split}/a.png", BOX)
         write(f"{split}/classes.txt", names)
     assert read_dataset(".").names == ("cat", "dog")
     write("train/classes.txt", "dog\n")
+    assert classes(read_dataset(".")) == {"train": [[1]], "valid": [[0]]}
     with pytest.raises(DarkcliError, match="numbers the classes differently"):
-        read_dataset(".")
+        read_dataset(".", names=[None, None])
 
 
 @pytest.mark.parametrize(
@@ -151,7 +154,7 @@ def test_a_coco_file_for_each_split(picture, pictures, labels):
     assert classes(read_dataset(".")) == {"train": [[1]], "valid": [[2]]}
     write(labels.format("val"), coco(["dog"], 0))
     with pytest.raises(DarkcliError, match="other categories than"):
-        read_dataset(".")
+        read_dataset(".", names=[None] * 3)
     assert classes(read_dataset(".", names=["cat", "dog"])) == {"train": [[0]], "valid": [[1]]}
 
 
@@ -236,7 +239,7 @@ def test_a_project_says_what_would_spoil_training(darkcli, picture):
     write("p/all.txt", f"{picture('p/a.png', BOX)}\n{picture('p/b.png')}\n")
     write("x.data", "train=p/all.txt\nvalid=p/all.txt\n")
     said = darkcli("dataset", "x.data", "-o", "new").stderr
-    assert "train and valid share 2 pictures" in said and "written as negatives: 2" in said
+    assert "train and valid share 2 pictures" in said and "labels were left out: 2" in said
     assert "lies inside" not in said
     assert "lies inside p" in darkcli("dataset", "p", "--draw", "p/drawn").stderr
 
@@ -248,14 +251,6 @@ def test_valid_is_taken_from_train_and_test_stays(darkcli, picture):
     darkcli("dataset", "p", "--valid", 0.5, "-o", "new")
     assert classes(read_dataset("new/obj.data")) == {"train": [[0]], "valid": [[0]], "test": [[0]]}
     assert "there is one already" in darkcli("dataset", "new", "--valid", 0.5, status=2).stderr
-
-
-def test_given_names_that_the_labels_own_contradict(picture):
-    picture("p/a.png", BOX)
-    write("p/classes.txt", "cat\ndog\n")
-    read_dataset("p", names=["Cat", "Dog", "Hen"])
-    with pytest.warns(DarkcliWarning, match='class 0 is taken as "dog", but .* has "cat"'):
-        read_dataset("p", names=["dog", "cat"])
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png"])

@@ -124,9 +124,9 @@ def test_categories_go_by_name_or_else_by_order(picture, caplog):
         return only(read_dataset(picture("a.png"), labels=coco(), names=names)).class_ids.tolist()
 
     with caplog.at_level("INFO", "darkcli"):
-        assert class_ids("dog", "hen", "cat") == [0, 2] and not caplog.messages
-        assert class_ids("Katze", "Hund") == [1, 0] and "order of their ids" in caplog.text
-    with pytest.raises(DarkcliError, match='no class is called "cat"'):
+        assert class_ids("dog", "hen", "cat") == [0, 2] and "matched by name" in caplog.text
+        assert class_ids("Katze", "Hund") == [1, 0] and "go by order" in caplog.text
+    with pytest.raises(DarkcliError, match='"cat", and no class is called that'):
         class_ids("dog", "hen", "Katze")
 
 
@@ -135,6 +135,8 @@ def test_namesakes_are_told_apart_by_their_folders(picture):
     paths = [picture("night/a.png"), picture("day/a.png")]
     found = read_dataset(paths, labels=coco(images=images)).splits[0].pictures
     assert [len(own.boxes) for own in found] == [0, 2]
+    for path in paths:
+        Path(path).unlink()
     with pytest.raises(DarkcliError, match="5 and 6 could each be"):
         read_dataset(picture("dusk/a.png"), labels="labels.json")
 

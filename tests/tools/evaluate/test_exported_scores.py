@@ -92,8 +92,11 @@ def test_a_classifier_scores_as_its_weights_do(here, rng, dialect, fit, used, tr
     )
 
 
-def test_labels_with_its_names_in_another_order_are_warned_of(here):
+def test_it_keeps_its_own_order_of_names(here):
     Path("other.names").write_text("square\ndisc\ntriangle\n")
     library.export(library.load(WEIGHTS, names="other.names"), "m.onnx")
-    with pytest.warns(library.DarkcliWarning, match="class 0 is square, and is taken for disc"):
-        library.evaluate("m.onnx", DATA)
+    model = library.load("m.onnx", names=DATA)
+    rows = [(row.name, row.objects) for row in library.evaluate(model, DATA).classes]
+    assert rows == [("square", 34), ("disc", 50), ("triangle", 23)]
+    (failed,) = library.rank_checkpoints(WEIGHTS, DATA, [WEIGHTS, "m.onnx"]).failed
+    assert "another order" in failed.error
