@@ -55,10 +55,11 @@ def split_twins(path: str, split: str | None) -> list[str]:
     whole = Path(os.path.abspath(path))
     for own in (whole, whole.parent):
         kind, rest = split_in_name(own.name)
-        if kind and split:
+        # A folder such as train-detector is no split.
+        if kind and split and (kind != split or not rest or own.is_file()):
             with suppress(OSError):
                 found = (p for p in own.parent.iterdir() if split_in_name(p.name) == (split, rest))
-                return [str(twin / whole.relative_to(own)) for twin in sorted(found) if twin != own]
+                return [str(twin / whole.relative_to(own)) for twin in sorted(found)]
     return []
 
 

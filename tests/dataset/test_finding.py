@@ -66,7 +66,7 @@ def test_a_classes_file_among_the_labels_gives_the_names(picture):
     assert read_dataset("photos").names == (None,)
     write("photos/classes.txt", "cat\ndog\n")
     assert read_dataset("photos").names == ("cat", "dog")
-    with pytest.raises(DarkcliError, match='this is "cat".* would be "hen"'):
+    with pytest.raises(DarkcliError, match=r'this is "cat".* would be "hen"'):
         read_dataset("photos", names=["hen"])
 
 

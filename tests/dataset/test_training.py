@@ -65,6 +65,7 @@ def test_a_dataset(split):
 
 def test_the_training_split_itself():
     assert opened("set/obj.data", split="train").leaked.tolist() == [True, True]
+    assert opened("set/instances_train.json").leaked.tolist() == [True, True]
 
 
 def test_a_picture_that_fails_is_left_out():
