@@ -413,12 +413,13 @@ def test_a_classifiers_paths_hold_its_labels_and_its_names_are_shown(darkcli, cl
     assert (after["topk"], after["classes"][1]["name"]) == (before["topk"], "B")
 
 
-def test_a_classifiers_picture_without_a_class_is_a_wrong_answer(darkcli, classifier):
+def test_a_classifiers_listed_picture_without_a_class_is_a_wrong_answer(darkcli, classifier):
     shutil.copy("0_ant.png", "x.png")
     shutil.copy("0_ant.png", "fox_or_bee.png")
-    result = darkcli(
-        "eval", "m.weights", "0_ant.png", "x.png", "fox_or_bee.png", "--top=6", "--json"
-    )
+    paths = ["0_ant.png", "x.png", "fox_or_bee.png"]
+    assert lines(darkcli("eval", "m.weights", *paths, "--top=6", "--json"))[0]["topk"] == 1
+    Path("three.txt").write_text("\n".join(paths))
+    result = darkcli("eval", "m.weights", "--list=three.txt", "--top=6", "--json")
     assert lines(result)[0]["topk"] == 2 / 3
     assert "wrong answer" in result.stderr and "fox_or_bee.png is bee" in result.stderr
 
