@@ -249,7 +249,7 @@ def _read(
     elif coco:
         names, labelled = from_coco(pictures, coco, whole=coco.path == path)
     else:
-        difficult = _difficult_files(data, chosen) if data else {}
+        difficult = _difficult_files(project, model, chosen)
         others = (picture for name in splits if name not in chosen for picture in splits[name]())
         known, labelled = _from_files(project, known, pictures, others, difficult, may_leave_out)
         names = known.names
@@ -260,9 +260,14 @@ def _read(
     return Dataset(names, found, has_boxes=not classifier, project=replace(project, names=known))
 
 
+def _data_of(project: Project, model: ModelClasses | None) -> DataFile | None:
+    """The source, or a .data file that was given beside other pictures."""
+    return project.data or data_file(project.names_source, model and model.given_names)
+
+
 def _names_in_paths(project: Project, model: ModelClasses | None) -> Names:
     """A classifier's .data file may have `labels` for the paths, and other `names` for people."""
-    data = project.data or data_file(project.names_source, model and model.given_names)
+    data = _data_of(project, model)
     if data and "labels" in data.entries:
         return read_class_names(data.locate(data.entries["labels"])).names
     return ()
@@ -309,15 +314,26 @@ def _chosen(splits: list[str], split: str | None, prefer: str | None) -> list[st
     return splits[:1]
 
 
-def _difficult_files(data: DataFile, splits: dict[str, list[str]]) -> dict[str, str | None]:
+def _difficult_files(
+    project: Project, model: ModelClasses | None, splits: dict[str, list[str]]
+) -> dict[str, str | None]:
     """`difficult=` lists, line for line with `valid=`, pictures whose labels are those objects."""
-    if "difficult" not in data.entries or "valid" not in splits:
+    data = _data_of(project, model)
+    if not data or "difficult" not in data.entries or (project.data and "valid" not in splits):
         return {}
-    twins = list_of(data, "difficult")
-    if len(twins) != len(splits["valid"]):
-        message = f"difficult= lists {len(twins)} pictures, but valid= lists {len(splits['valid'])}"
+    try:
+        valid = splits["valid"] if project.data else list_of(data, "valid")
+        twins = list_of(data, "difficult")
+    except DarkcliError:
+        if project.data:
+            raise
+        return {}  # the file was given for its names, and its lists are not here
+    if len(twins) != len(valid):
+        message = f"difficult= lists {len(twins)} pictures, but valid= lists {len(valid)}"
         raise DarkcliError(message, file=data.path, line=data.entries["difficult"].line)
-    return {own: label_file(twin, ".txt") for own, twin in zip(splits["valid"], twins)}
+    twin_of = dict(zip(map(os.path.abspath, valid), twins))
+    pairs = ((own, twin_of.get(os.path.abspath(own))) for split in splits.values() for own in split)
+    return {own: label_file(twin, ".txt") for own, twin in pairs if twin}
 
 
 def _with_label_files(pictures: Iterable[str], folder: str | None) -> Pairs:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypedDict
@@ -27,7 +25,6 @@ from darkcli.project.label_paths import any_label_file
 from darkcli.project.pictures import pictures_in
 from darkcli.project.record import Project
 from darkcli.project.record import data_file as data_file
-from darkcli.project.splits import list_of
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.records import FailedPicture
 
@@ -50,7 +47,6 @@ class Pictures:
     split: Split
     unlabelled: int
     failed: list[FailedPicture] = field(default_factory=list)
-    trained: int = 0  # of them, that the model was trained on
     drawings: DrawingFolder | None = None
     training: Training | None = None
 
@@ -143,13 +139,6 @@ def open_pictures(
     elif unlabelled:
         note("as in Darknet, a picture with no class in its path counts as a wrong answer")
     pictures.training = Training(model, source, data)
-    pictures.trained = _count_trained(pictures.split, data)
-    # `difficult=` goes line for line with `valid=`, so it cannot serve other pictures.
-    if data and "difficult" in data.entries and dataset.has_boxes and not dataset.project.data:
-        warn(
-            f"difficult= in {data.path} is used only when that file gives the pictures, "
-            "so boxes on those objects count as false alarms"
-        )
     return pictures
 
 
@@ -162,19 +151,3 @@ def _no_objects(split: Split, has_boxes: bool, unlabelled: int) -> DarkcliError:
     else:
         return DarkcliError(f"the labels of {pictures} hold no object, so nothing can be scored")
     return DarkcliError(f"there are no labels for {pictures}, so nothing can be scored", hint=hint)
-
-
-def _count_trained(split: Split, data: DataFile | None) -> int:
-    """And warn of them."""
-    flatters = "so the scores are better than on new pictures"
-    if split.name == "train":
-        warn(f"these are the training pictures, {flatters}")
-        return len(split.pictures)
-    if data and "train" in data.entries:
-        with suppress(DarkcliError):  # scoring needs no training list
-            trained = set(map(os.path.abspath, list_of(data, "train")))
-            if seen := sum(os.path.abspath(p.path) in trained for p in split.pictures):
-                count = f"{seen:,} of {plural(len(split.pictures), 'picture')}"
-                warn(f"the training list also has {count}, {flatters}")
-            return seen
-    return 0

@@ -167,8 +167,8 @@ def test_it_is_an_error_if_every_picture_fails(darkcli, few):
 def test_pictures_that_were_trained_on_are_warned_of(darkcli, few):
     assert "training" not in darkcli("eval", *MODEL).stderr
     Path("train.txt").write_text("\n".join(f"./{path}" for path in few[3:6]))
-    assert "training list also has 3 of 12 pictures" in darkcli("eval", *MODEL).stderr
-    assert "are the training pictures" in darkcli("eval", *MODEL, "--split", "train").stderr
+    assert "3 of them are training pictures" in darkcli("eval", *MODEL).stdout
+    assert "All are training pictures" in darkcli("eval", *MODEL, "--split", "train").stdout
 
 
 def test_a_diverged_checkpoint_gets_no_score(darkcli, few):
@@ -235,11 +235,13 @@ def test_a_class_that_result_json_hides_is_warned_of(darkcli, few, form, warned)
     assert ("found.json has no box of dont_show square" in said) == warned
 
 
-def test_a_difficult_list_that_goes_unused_is_warned_of(darkcli, few):
+def test_a_difficult_list_serves_its_pictures_however_they_are_given(darkcli, few):
     with open("shapes.data", "a") as data:
         data.write("difficult = valid.txt\n")
-    assert "difficult=" not in darkcli("eval", *MODEL).stderr
-    assert "difficult= in shapes.data" in darkcli("eval", *MODEL, "--list=valid.txt").stderr
+    for listing in ([], ["--list=valid.txt"]):
+        words = ("dataset", "shapes.data", *(listing or ["--split=valid"]), "--json")
+        (split,) = lines(darkcli(*words))[0]["splits"]
+        assert split["ignored"] == split["objects"] > 0
 
 
 def test_without_weights_the_hint_is_to_name_checkpoints(darkcli, project):
