@@ -9,6 +9,8 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import ROUND_FLOOR, Context
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,10 +19,12 @@ from darkcli.common.files import PathLike
 from darkcli.common.progress import tracked
 from darkcli.common.wording import listed, plural, short
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.dataset.classes import LEFT_OUT
 from darkcli.dataset.records import Split
-from darkcli.errors import DarkcliError, warn
+from darkcli.errors import DarkcliError, note, warn
 from darkcli.predict.boxes import Found, to_centres, to_corners
 from darkcli.tensor import Array
+from darkcli.tools.evaluate.matching import Truth, nearest_objects
 from darkcli.tools.evaluate.results_file import ResultsFile, Table, read_table
 from darkcli.tools.evaluate.results_ids import (
     match_category_ids,
@@ -28,8 +32,12 @@ from darkcli.tools.evaluate.results_ids import (
     match_image_ids,
     match_paths,
 )
+from darkcli.tools.evaluate.results_readings import Reading, choose
+
+_BEST = 5000  # boxes, by which readings are judged
 
 Positions = Mapping[Any, list[int]]  # in the split, for each of the file's pictures that it has
+Sizes = Mapping[int, tuple[float, float]]  # width and height, by place in the split
 
 
 def read_results(path: PathLike, split: Split, names: Names, *, clip: bool = False) -> Found:
@@ -41,26 +49,75 @@ def read_results(path: PathLike, split: Split, names: Names, *, clip: bool = Fal
     """
     file = ResultsFile(os.fspath(path))
     table = read_table(file)
+    trial = _Trial(table, split)
     places: Positions
-    if table.is_coco:
-        places = match_image_ids(file, table.pictures, split.pictures)
-        _require_some(file.path, table, places, split)
-        class_ids = match_category_ids(file, table.classes, split.pictures, names)
-    else:
+    if table.has_paths:
         places = _places_of_paths(file.path, table, split)
-        _require_some(file.path, table, places, split)
-        class_ids = match_classes(file, table.classes, names)
+    else:
+        places = match_image_ids(file, table.pictures, split.pictures, trial.fit)
+    _require_some(file.path, table, places, split)
+    sizes = _sizes(file.path, split, places, trial) if table.is_coco else None
+    if table.is_coco:
+        fit = partial(trial.fit_of_categories, places, sizes)
+        class_ids = match_category_ids(file, table.classes, split.pictures, names, fit)
+    else:
+        class_ids = match_classes(file, list(table.classes.places.items()), names)
     _warn_of_unmatched(file.path, table, places, split)
     found = _placed(table, places, class_ids)
-    if table.is_coco:
-        _to_fractions(file.path, found, split)
-    _warn_of_units(file.path, found, table.is_coco)
+    if LEFT_OUT in class_ids:
+        others = [
+            name for (_, name), own in zip(table.classes.numbers, class_ids) if own == LEFT_OUT
+        ]
+        note(f"left out the boxes of classes that the labels lack: {listed(others, limit=3)}")
+        found = found.take(found.class_id != LEFT_OUT)
+    if sizes is not None:
+        if inverted := int(np.count_nonzero((found.box[:, 2:] < 0).any(axis=1))):
+            count = plural(inverted, "box", "boxes")
+            warn(f"{file.path} has {count} of negative size; such a box is a false alarm")
+        found = found._replace(box=_in_fractions(found.box, found.picture, sizes))
     _warn_of_cut(file.path, found.score)
     if not table.is_coco:
         _warn_of_hidden(file.path, found, names)
     if clip and not table.is_coco:
         return found._replace(box=to_centres(np.clip(to_corners(found.box), 0, 1)))
     return found
+
+
+class _Trial:
+    """How a COCO file's best boxes lie on the labels under one reading of it, as a `Fit`."""
+
+    def __init__(self, table: Table, split: Split) -> None:
+        self._table, self._split = table, split
+
+    @cached_property
+    def _best(self) -> Found:
+        """In the file's own terms."""
+        table = self._table
+        columns = table.picture, table.class_, np.reshape(table.box, (-1, 4)), table.score
+        rows = np.argsort(-np.asarray(table.score), kind="stable")[:_BEST]
+        return Found(*map(np.asarray, columns)).take(rows)
+
+    def fit(self, places: Positions, sizes: Sizes | None = None, ids: Array | None = None) -> Array:
+        """Without the class `ids` of the file's categories, a label of any class will do."""
+        best, pictures = self._best, self._split.pictures
+        own = [places[key][0] if key in places else -1 for key in self._table.pictures.numbers]
+        owners = np.array(own, int)[best.picture]
+        if sizes is None:
+            sizes = {}
+            for place in set(owners.tolist()) - {-1}:
+                with suppress(DarkcliError):  # it may be no picture that the file means
+                    sizes[place] = pictures[place].labelled_size
+        class_ids = best.class_id if ids is None else ids[best.class_id]
+        found = Found(owners, class_ids, _in_fractions(best.box, owners, sizes), best.score)
+        truth = Truth.of(pictures)
+        overlaps = nearest_objects(truth, found, truth.picture >= 0, any_class=ids is None)[1]
+        return np.asarray(best.score * (overlaps > 0.5) / (best.score[owners >= 0].sum() or 1))
+
+    def fit_of_categories(
+        self, places: Positions, sizes: Sizes | None, meanings: Mapping[Any, int]
+    ) -> Array:
+        ids = [meanings[key] for key, _ in self._table.classes.numbers]
+        return self.fit(places, sizes, np.array(ids, int))
 
 
 def _places_of_paths(file: str, table: Table, split: Split) -> Positions:
@@ -101,7 +158,7 @@ def _warn_of_unmatched(file: str, table: Table, places: Positions, split: Split)
 
 
 def _title(table: Table, key: Any) -> str:
-    return f"image_id {short(str(key))}" if table.is_coco else short(key, 200)
+    return short(key, 200) if table.has_paths else f"image_id {short(str(key))}"
 
 
 def _placed(table: Table, places: Positions, class_ids: list[int]) -> Found:
@@ -121,34 +178,34 @@ def _placed(table: Table, places: Positions, class_ids: list[int]) -> Found:
     )
 
 
-def _to_fractions(file: str, found: Found, split: Split) -> None:
-    """Turn COCO's boxes into `xywhn`, in place."""
-    sizes, resized = np.ones((len(split.pictures), 2)), []
-    for place in tracked(np.unique(found.picture).tolist(), "reading sizes"):
-        picture = split.pictures[place]
-        sizes[place] = picture.labelled_size
+def _sizes(file: str, split: Split, places: Positions, trial: _Trial) -> Sizes:
+    """What COCO's pixels count in, which is in doubt if pictures were resized after labelling."""
+    labelled, real = {}, {}
+    for place in tracked(sorted({p for own in places.values() for p in own}), "reading sizes"):
+        labelled[place] = real[place] = split.pictures[place].labelled_size
         with suppress(DarkcliError):  # the labels' size will do
-            if picture.size != picture.labelled_size:
-                resized.append(picture.path)
-    if resized:
-        count = f"{plural(len(resized), 'picture')}, such as {resized[0]}"
-        warn(f"the labels state another size for {count}; the pixels in {file} are taken as theirs")
-    boxes = found.box
-    if inverted := int(np.count_nonzero((boxes[:, 2:] < 0).any(axis=1))):
-        count = plural(inverted, "box", "boxes")
-        warn(f"{file} has {count} of negative size; such a box is a false alarm")
-        np.maximum(boxes[:, 2:], 0, out=boxes[:, 2:])
+            real[place] = split.pictures[place].size
+    readings = Reading("the labels' sizes", labelled), Reading("the pictures' sizes", real)
+    hint = "state the pictures' real sizes in the labels, and scale their boxes to them"
+    return choose(file, "bbox", readings, partial(trial.fit, places), hint).meanings
+
+
+def _in_fractions(boxes: Array, owners: Array, sizes: Sizes) -> Array:
+    """COCO's boxes as `xywhn`; NaN where the size of their picture is not known."""
+    places, rows = np.unique(owners, return_inverse=True)
+    known = [sizes.get(place, (np.nan, np.nan)) for place in places.tolist()]
+    sides = np.maximum(boxes[:, 2:], 0)
     with np.errstate(all="ignore"):
-        boxes[:, :2] += boxes[:, 2:] / 2
-        boxes[:, :2] /= sizes[found.picture]
-        boxes[:, 2:] /= sizes[found.picture]
+        units = np.tile(np.reshape(known, (-1, 2)), 2)[rows]
+        return np.asarray(np.hstack([boxes[:, :2] + sides / 2, sides]) / units)
 
 
 def _warn_of_cut(file: str, scores: Array) -> None:
     """Unless they were cut, some of 100 scores are under 0.01, and some of fewer under 0.05."""
     if len(scores) and (lowest := scores.min()) >= np.float32(0.01 if len(scores) >= 100 else 0.05):
+        floor = Context(prec=2, rounding=ROUND_FLOOR).create_decimal(str(lowest))
         warn(
-            f"no score in {file} is under {lowest:.2g}, so they seem cut at a threshold, "
+            f"no score in {file} is under {floor}, so they seem cut at a threshold, "
             "which makes mAP too low; store them with a threshold of 0.001"
         )
 
@@ -162,15 +219,3 @@ def _warn_of_hidden(file: str, found: Found, names: Names) -> None:
             f"{file} has no box of {listed(hidden)}: Darknet's result.json leaves out such "
             "classes, which makes mAP too low; store them with names that lack dont_show"
         )
-
-
-def _warn_of_units(file: str, found: Found, is_coco: bool) -> None:
-    """A few boxes may be anywhere, but most have their centre on the picture, and some size."""
-    if not len(found.box):
-        return
-    form = "[left, top, width, height] in pixels" if is_coco else "in fractions of the picture"
-    centres, sides = found.box[:, :2], found.box[:, 2:]
-    if ((centres < 0) | (centres > 1)).any(axis=1).mean() > 0.1:
-        warn(f"many boxes in {file} lie outside their pictures; they should be {form}")
-    elif is_coco and (np.abs(centres).max() < 0.02 and sides.max() < 0.02):
-        warn(f"all boxes in {file} are specks in the top left corner; they should be {form}")

@@ -25,8 +25,8 @@ _DARKNETS_COCO = re.compile(r'\[\s*\{"image_id":-?\d+, "category_id":\d+, "bbox"
 
 Entry = dict[str, Any]
 Box = list[float]
-ClassKey = tuple[int | None, str | None]  # a number and a name
-Row = tuple[Any, Box, float]  # a class, a box and a score
+ClassKey = tuple[Any, str | None]  # a number or COCO's category id, and a name
+Row = tuple[ClassKey, Box, float]  # a class, a box and a score
 
 _LARGEST = 1e18  # whose square still fits a float32
 _DARKNETS_BOX = ("center_x", "center_y", "width", "height")
@@ -106,9 +106,10 @@ class Keys:
 
 @dataclass
 class Table:
-    """COCO's has image ids, category ids and its own boxes; the others paths, names and `xywhn`."""
+    """COCO's has category ids and its own boxes; the others have class numbers and `xywhn`."""
 
     is_coco: bool = False
+    has_paths: bool = True  # or else its pictures are COCO's image ids
     pictures: Keys = field(default_factory=Keys)
     classes: Keys = field(default_factory=Keys)
     failed: dict[str, str] = field(default_factory=dict)  # the error, by path
@@ -127,13 +128,20 @@ class Table:
 
 
 def read_table(file: ResultsFile) -> Table:
-    table, contents = Table(), dict[str, int]()
+    table, contents, image_ids = Table(), dict[str, int](), dict[str, Any]()
     for place, entry in file.entries():
         if place.number == 1:
-            table.is_coco = "image_id" in entry
+            table.is_coco = "image_id" in entry or "bbox" in entry
+            table.has_paths = not table.is_coco or bool(entry.get("file_name"))
         try:
-            if table.is_coco:
+            if not table.has_paths:
                 table.add(place, _id(entry, "image_id"), [_coco_row(entry)])
+            elif table.is_coco:
+                path = _path(entry, "file_name")
+                if image_ids.setdefault(path, entry.get("image_id")) != entry.get("image_id"):
+                    message = f"several image_ids have the file_name {short(path, 200)}"
+                    raise LabelError(message, "give the paths their folders")
+                table.add(place, path, [_coco_row(entry)])
             elif "input" in entry and "error" in entry:
                 table.failed[_path(entry, "input")] = str(entry["error"])
             else:
@@ -173,7 +181,12 @@ def _rows(entry: Entry, key: str, read: Callable[[Entry], Row]) -> list[Row]:
 
 
 def _coco_row(entry: Entry) -> Row:
-    return _id(entry, "category_id"), _box(entry.get("bbox"), "bbox"), _score(entry, "score")
+    name = _name(entry.get("category_name", entry.get("name")))
+    return (
+        (_id(entry, "category_id"), name),
+        _box(entry.get("bbox"), "bbox"),
+        _score(entry, "score"),
+    )
 
 
 def _darknet_row(item: Entry) -> Row:
@@ -188,7 +201,8 @@ def _detect_row(item: Entry) -> Row:
 
 def _path(entry: Entry, key: str) -> str:
     if not isinstance(path := entry.get(key), str) or not path.strip() or "\0" in path:
-        raise LabelError(f'it has no path as its "{key}"', "frames of a video cannot be scored")
+        hint = "" if key == "file_name" else "frames of a video cannot be scored"
+        raise LabelError(f'it has no path as its "{key}"', hint)
     return path
 
 
@@ -203,11 +217,14 @@ def _id(entry: Entry, key: str) -> Any:
 
 def _class(item: Entry) -> ClassKey:
     number = None if item.get("class_id") is None else _id(item, "class_id")
-    name = item.get("name")
-    name = " ".join(name.split()).lstrip("\ufeff") if isinstance(name, str) else None
+    name = _name(item.get("name"))
     if isinstance(number, str) or (number is None and not name):
         raise LabelError('it has no number as its "class_id"')
-    return number, name or None
+    return number, name
+
+
+def _name(name: Any) -> str | None:
+    return (" ".join(name.split()).lstrip("\ufeff") or None) if isinstance(name, str) else None
 
 
 def _box(box: Any, key: str) -> Box:

@@ -9,7 +9,7 @@ import filecmp
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from math import inf
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -19,12 +19,13 @@ from darkcli.common.paths import LONGEST_PATH, ByEnding, Parts
 from darkcli.common.wording import listed, option, short
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.classes import Classes, LabelError
+from darkcli.dataset.classes import Classes, ClassMap, LabelError
 from darkcli.dataset.coco import as_id
 from darkcli.dataset.records import LabelledPicture
-from darkcli.errors import DarkcliError, note, warn
+from darkcli.errors import DarkcliError, note
 from darkcli.predict.formats import COCO_IDS, image_id_of, is_coco
-from darkcli.tools.evaluate.results_file import Keys, ResultsFile
+from darkcli.tools.evaluate.results_file import ClassKey, Keys, Place, ResultsFile
+from darkcli.tools.evaluate.results_readings import LEAST_FIT, Fit, Reading, choose
 
 
 class _Match(NamedTuple):
@@ -101,25 +102,17 @@ def _parts(path: str) -> Parts:
     return tuple(part for part in parts if part not in ("", "."))
 
 
-class Numbering(NamedTuple):
-    title: str
-    meanings: Mapping[Any, Any]
-
-    def known(self, keys: Keys) -> dict[Any, Any]:
-        return {key: self.meanings[key] for key in keys.numbers if key in self.meanings}
-
-
 def match_image_ids(
-    file: ResultsFile, ids: Keys, pictures: Sequence[LabelledPicture]
-) -> dict[Any, list[int]]:
+    file: ResultsFile, ids: Keys, pictures: Sequence[LabelledPicture], fit: Fit
+) -> Mapping[Any, list[int]]:
     """For each image id that has any, its places in the split; several if it is listed twice."""
 
-    def by(title: str, *rules: Callable[[LabelledPicture], Any]) -> Numbering:
+    def by(title: str, *rules: Callable[[LabelledPicture], Any]) -> Reading:
         places = defaultdict(list)
         for place, picture in enumerate(pictures):
             for key in {rule(picture) for rule in rules}:
                 places[key].append(place)
-        return Numbering(title, places)
+        return Reading(title, places)
 
     named = by(
         "the pictures' names",
@@ -133,7 +126,22 @@ def match_image_ids(
         usual = [leading, named]  # AlexeyAB's and hank-ai's rule, and pjreddie's
     if any(picture.coco for picture in pictures):
         usual.insert(0, by("the labels' ids", lambda picture: picture.coco and picture.coco.id))
-    places = _choose(file, "image_id", ids, usual, [])
+    orders = [
+        Reading(f"the pictures' order, from {n}", {n + own: [own] for own in range(len(pictures))})
+        for n in (1, 0)
+    ]
+    hint = 'give each entry the "file_name" of its picture'
+    readings = _possible(ids.numbers, usual, orders, others_may_lead=False)
+    title, places = choose(file.path, "image_id", readings, fit, hint)
+    if title == readings[0].title != usual[0].title:
+        note(f"{file.path}: image_id does not fit {usual[0].title}, so it goes by {title}")
+    # Where ids and pictures are both left over, those that agree may do so by chance.
+    strange = [key for key in ids.numbers if key not in places]
+    is_partial = strange and 0 < len(places) < len(pictures)
+    if is_partial and fit(places).sum() < LEAST_FIT:
+        message = f"image_id does not go by {title}: some, such as {short(str(strange[0]))}, are "
+        message += "of no picture, and the boxes of the rest do not lie on their labels"
+        raise DarkcliError(message, hint=hint, file=file.path)
     for key, own in places.items():
         images = {(os.path.abspath(pictures[p].path), _coco_id(pictures[p])) for p in own}
         if len(images) > 1:
@@ -148,69 +156,79 @@ def _coco_id(picture: LabelledPicture) -> int | str | None:
 
 
 def match_category_ids(
-    file: ResultsFile, ids: Keys, pictures: Sequence[LabelledPicture], names: Names
+    file: ResultsFile, keys: Keys, pictures: Sequence[LabelledPicture], names: Names, fit: Fit
 ) -> list[int]:
-    """The class of each category id. One numbering has to explain them all."""
-    classes = range(len(names))
-    cocos = Numbering("COCO's ids, which have gaps", dict(zip(COCO_IDS, classes)))
-    from_1 = Numbering("classes counted from 1", {own + 1: own for own in classes})
+    """The class of each category id: by its name, or else by a numbering that explains them all."""
+    ids, classes = {key for key, _ in keys.numbers}, range(len(names))
+    cocos = Reading("COCO's ids, which have gaps", dict(zip(COCO_IDS, classes)))
+    from_1 = Reading("classes counted from 1", {own + 1: own for own in classes})
+    from_0 = Reading("classes counted from 0", {own: own for own in classes})
     coco = file.by_detector_valid or is_coco(len(names), names if any(names) else ())
-    usual, others = ([cocos], [from_1]) if coco else ([from_1], [cocos])
-    if 0 in ids.numbers:
-        others.append(Numbering("classes counted from 0", {own: own for own in classes}))
+    usual = [cocos, from_1] if coco else [from_1, cocos]
     if labelled := next((picture.coco for picture in pictures if picture.coco), None):
-        usual.insert(0, Numbering("the labels' ids", labelled.categories))
-    class_ids = _choose(file, "category_id", ids, usual, others)
-    for key, place in ids.places.items():
-        if key not in class_ids:
+        usual.insert(0, Reading("the labels' ids", labelled.categories))
+
+    find = Classes(names).find
+    named = {key: find(name) for key, name in keys.numbers if name and find(name) is not None}
+    if named:
+        numberings = (reading.meanings for reading in [*usual, from_0])
+        numbers = next((own for own in numberings if named.items() <= own.items()), {})
+        entries = [((numbers.get(key), name), place) for (key, name), place in keys.places.items()]
+        return match_classes(file, entries, names)
+
+    readings = _possible(ids, usual, [from_0], others_may_lead=True)
+    for (key, _), place in keys.places.items():
+        if key not in readings[0].meanings:
             message = f"category_id {short(str(key))} is none of the {len(names):,} classes"
             hint = f"{option('names')} gives the classes, if the labels lack some"
             raise file.error(place, message, hint)
-    return list(class_ids.values())
+    hint = 'give each entry the "category_name" of its class'
+    title, class_ids = choose(file.path, "category_id", readings, fit, hint)
+    if title == readings[0].title != usual[0].title:
+        note(f"{file.path}: category_id does not fit {usual[0].title}, so it goes by {title}")
+    return [class_ids[key] for key, _ in keys.numbers]
 
 
-def _choose(
-    file: ResultsFile, field: str, ids: Keys, usual: list[Numbering], others: list[Numbering]
-) -> dict[Any, Any]:
-    """The meanings in the first numbering of those that explain the most ids."""
-    chosen = max(usual + others, key=lambda numbering: len(numbering.known(ids)))
-    meanings = chosen.known(ids)
-    if chosen is not usual[0]:
-        say = note if chosen in usual and len(meanings) == len(ids.numbers) else warn
-        say(f"{file.path}: {field} does not fit {usual[0].title}, so it goes by {chosen.title}")
-    for other in usual:
-        if len(theirs := other.known(ids)) == len(meanings) and theirs != meanings:
-            warn(f"{file.path}: {field} goes by {chosen.title}, but would also fit {other.title}")
-    return meanings
+def _possible(
+    ids: Collection[Any], usual: list[Reading], others: list[Reading], others_may_lead: bool
+) -> list[Reading]:
+    """Those that explain the most ids, and then the `others` that explain all."""
+
+    def of_ids(reading: Reading) -> Reading:
+        meanings = reading.meanings
+        return Reading(reading.title, {key: meanings[key] for key in ids if key in meanings})
+
+    complete = [own for own in map(of_ids, others) if len(own.meanings) == len(ids)]
+    leading = [*map(of_ids, usual), *(complete if others_may_lead else [])]
+    most = max(len(own.meanings) for own in leading)
+    return [own for own in leading if len(own.meanings) == most] + complete
 
 
-def match_classes(file: ResultsFile, keys: Keys, names: Names) -> list[int]:
-    """The class of each number and name: by its name, or else by its number.
-
-    Other names, as motorbike for motorcycle, go by number only if the rest keep their numbers.
-    """
-    classes = Classes(names)
-    by_name: dict[Any, int] = {}
-    for number, name in keys.numbers:
-        if name and (found := classes.find(name)) is not None:
-            twin = number in range(len(names)) and names[number] == names[found]
-            by_name[number, name] = number if twin else found
-    reordered = any(key[0] not in (None, class_id) for key, class_id in by_name.items())
-    class_ids, renamed = [], []
-    for (number, name), place in keys.places.items():
+def match_classes(
+    file: ResultsFile, entries: Sequence[tuple[ClassKey, Place]], names: Names
+) -> list[int]:
+    """The class of each number and name, or `LEFT_OUT` if the labels have only some of them."""
+    own: list[str | None] = [None] * len(names)  # as much of the writer's names file as shows
+    slots = []
+    for (number, name), _ in entries:
+        if number not in range(len(names)) or own[number] not in (None, name):
+            number = len(own)
+            own.append(None)
+        own[number] = name
+        slots.append(number)
+    classes = ClassMap(tuple(own), names, file.path, may_leave_out=True)
+    class_ids = []
+    for slot, ((number, name), place) in zip(slots, entries):
         try:
-            if (number, name) in by_name:
-                class_ids.append(by_name[number, name])
-            elif number is None or (reordered and name):
+            if (class_id := classes.ids[slot]) is not None and (name or classes.in_order):
+                class_ids.append(class_id)
+            elif name:
                 class_ids.append(classes.by_name(name))
+            elif classes.in_order and number is not None:
+                class_ids.append(Classes(names).by_number(number))
             else:
-                class_ids.append(classes.by_number(number))
-                if name and names[number]:
-                    renamed.append(f'"{short(name)}" as "{short(names[number])}"')
+                raise LabelError("its class has no name, and the other names are in another order")
         except LabelError as error:
             raise file.error(place, error.message, error.hint) from None
-    if reordered:
-        note(f"{file.path} numbers the classes in another order, so they go by their names")
-    if renamed:
-        warn(f"{file.path} has other names, which go by their numbers: {listed(renamed, limit=3)}")
+    classes.tell()
     return class_ids

@@ -152,10 +152,8 @@ def test_the_size_is_limited(monkeypatch):
         ("[]", "nothing for 1 of 1 picture, such as 1.png; that misses 1 object"),
         (detects("1.png") + '{"input": "2.png", "error": "gone"}', "1 input failed.*2.png: gone"),
         (cocos(1, score=0.26), "no score in r.json is under 0.26"),
-        (cocos(1, bbox=BOX), "specks in the top left corner"),
+        (cocos(1, score=0.996), "no score in r.json is under 0.99,"),
         (cocos(1, bbox=[210, 20, -10, 10]), "1 box of negative size"),
-        (detects("1.png", xywhn=PIXELS), "should be in fractions"),
-        (detects("1.png", name="pizza"), 'go by their numbers: "pizza" as'),
     ],
 )
 def test_what_is_doubtful_is_said(text, says):
@@ -211,6 +209,31 @@ def test_classes_go_by_name_before_number():
         read(text + detects("3.png", name="cow"), split_of("1.png", "2.png", "3.png"))
 
 
+def test_another_spelling_goes_by_its_number_where_the_rest_agree():
+    text = detects("1.png", name="pizza") + detects("2.png", class_id=1, name="DOG")
+    assert read(text, split_of("1.png", "2.png")).class_id.tolist() == [2, 1]
+
+
+def test_classes_that_the_labels_lack_are_left_out():
+    text = detects("1.png", class_id=0, name="hen") + detects("2.png", class_id=15, name="Cat")
+    found = read(text, split_of("1.png", "2.png"), ("cat",))
+    assert (found.picture.tolist(), found.class_id.tolist()) == ([1], [0])
+
+
+def joined(*texts):
+    return json.dumps([entry for text in texts for entry in json.loads(text)])
+
+
+def test_coco_results_go_by_the_names_that_they_carry():
+    first = cocos(1, categories=[1], file_name="old/2.png", category_name="Dog")
+    second = cocos(2, categories=[2], file_name="old/1.png", category_name="CAT")
+    found = read(joined(first, second), split := split_of("1.png", "2.png"))
+    assert (found.picture.tolist(), found.class_id.tolist()) == ([0, 1], [0, 1])
+    assert found.box == pytest.approx(np.array([BOX, BOX]))
+    with pytest.raises(DarkcliError, match="several image_ids have the file_name"):
+        read(cocos(1, 2, file_name="1.png"), split)
+
+
 @pytest.mark.parametrize(
     "classes, ids, expected, says",
     [
@@ -221,10 +244,11 @@ def test_classes_go_by_name_before_number():
         (3, [0, 2], [0, 2], "counted from 0"),
     ],
 )
-def test_one_numbering_explains_all_category_ids(recwarn, classes, ids, expected, says):
+def test_one_numbering_explains_all_category_ids(caplog, classes, ids, expected, says):
+    caplog.set_level("INFO", "darkcli")
     found = read(cocos(1, categories=ids), split_of("1.png"), (None,) * classes)
     assert found.class_id.tolist() == expected
-    assert [says in str(warning.message) for warning in recwarn] == ([True] if says else [])
+    assert [says in message for message in caplog.messages] == ([True] if says else [])
 
 
 def test_detector_valid_has_its_own_ids_for_any_model():
@@ -246,12 +270,44 @@ def test_the_labels_ids_come_first_and_detects_next():
     assert read(cocos(1, 2, categories=[2]), split).class_id.tolist() == [1, 1]
 
 
-def test_ids_that_fit_in_two_ways_are_told():
-    with pytest.warns(
-        DarkcliWarning, match="goes by the labels' ids, but would also fit"
-    ) as caught:
-        found = read(cocos(1, 2, categories=[1]), with_coco_labels([2, 1], {0: 0, 1: 1, 2: 2}))
-    assert found.class_id.tolist() == [1, 1] and len(caught) == 2
+def apart(split):
+    """Give each picture's object a place and a class of its own. Returns their boxes in pixels."""
+    for place, picture in enumerate(split.pictures):
+        picture.boxes[0, 0], picture.class_ids[0] = 0.1 + place / 4, place % 3
+    return [[50 * place, 20, 40, 10] for place in range(len(split.pictures))]
+
+
+@pytest.mark.parametrize("image_ids", [(2, 1), (1, 2)])
+@pytest.mark.parametrize("categories", [(0, 1), (1, 2)])
+def test_of_ids_that_fit_in_two_ways_the_boxes_show_the_right_one(image_ids, categories):
+    boxes = apart(split := with_coco_labels([2, 1], {0: 0, 1: 1, 2: 2}))
+    rows = (cocos(i, categories=[c], bbox=box) for i, c, box in zip(image_ids, categories, boxes))
+    found = read(joined(*rows), split)
+    assert (found.picture.tolist(), found.class_id.tolist()) == ([0, 1], [0, 1])
+    assert found.box[:, 0] == pytest.approx([0.1, 0.35])
+
+
+def test_ids_that_fit_about_as_well_in_two_ways_are_refused():
+    split = with_coco_labels([1, 2], {0: 1, 1: 0, 2: 2})
+    text = joined(cocos(1, categories=[0]), cocos(1, 2, categories=[1], score=0.003))
+    with pytest.raises(DarkcliError, match="could go by the labels' ids or by classes counted"):
+        read(text, split)
+
+
+def test_image_ids_may_count_the_pictures():
+    boxes = apart(split := split_of("2.png", "3.png", "7.png"))
+    found = read(joined(*(cocos(n + 1, bbox=box) for n, box in enumerate(boxes))), split)
+    assert found.box[:, 0] == pytest.approx([0.1, 0.35, 0.6])
+    with pytest.raises(DarkcliError, match="image_id does not go by the pictures' names"):
+        read(joined(*(cocos(n, bbox=box) for n, box in zip((3, 1, 2), boxes))), split)
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_pixels_may_be_those_of_the_labels_or_of_a_resized_picture(scale):
+    split = split_of("1.png")
+    split.pictures[0].coco = CocoImage(1, (400, 200), {3: 2})
+    found = read(cocos(1, bbox=[scale * side for side in PIXELS]), split)
+    assert found.box[0] == pytest.approx(BOX)
 
 
 def test_boxes_are_clipped_on_request():
