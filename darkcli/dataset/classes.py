@@ -124,7 +124,8 @@ class ClassMap(Classes):
         cure = "spell the names alike, or remove that file if it is out of date"
         if file_type(str(self.source)) == "json" or not os.path.isfile(str(self.source)):
             cure = "spell the names alike, or give the names that go with these labels"
-        return LabelError(message, "; ".join(filter(None, [self._hint(name), cure])))
+        guess = self._hint(name)
+        return LabelError(message, f"{guess} Then {cure}" if guess.endswith("?") else cure)
 
     def tell(self) -> None:
         """Once the labels are read, say what was done to them."""

@@ -150,9 +150,7 @@ def other_numbering(data: DataSet) -> Findings:
             cure = "renumber that folder's labels"
             if all(ids[i] is not None for i in mixed) and project.names.named:
                 cure = expected.or_clean_copy(cure)
-            yield Finding(
-                _line(data, key), message, f"remove that file if it is out of date; else {cure}"
-            )
+            yield Finding(_line(data, key), message, f"unless that file is out of date, {cure}")
 
 
 def _has_no_objects(data: DataSet) -> bool:
