@@ -34,6 +34,7 @@ from darkcli.cli.options.shared import (
 )
 from darkcli.cli.render.progress import progress_bars
 from darkcli.cli.render.remarks import remarks_last, show_error
+from darkcli.darknet.dialects import dialect_named
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
 from darkcli.project.kinds import file_type
@@ -142,8 +143,6 @@ def _refuse_a_model(*paths: str | None) -> None:
 
 def _as_for_detect(best: Evaluation, files: ScoredFiles, options: dict[str, Any]) -> list[str]:
     """The arguments with which `detect` runs the same model in the same way."""
-    from darkcli.tools.evaluate.scoring import PROTOCOLS
-
     given = files.given
     if not (best.cfg and best.weights and best.input_shape) or given.cfg == "-":
         return []
@@ -159,6 +158,6 @@ def _as_for_detect(best: Evaluation, files: ScoredFiles, options: dict[str, Any]
         "dialect": None if given.dialect == "auto" else given.dialect,
         "fit": options["fit"],
         "tile": options["tile"],
-        "nms": PROTOCOLS["coco"].nms if best.coco else None,
+        "nms": dialect_named(best.dialect).valid_nms if best.coco and best.dialect else None,
     }
     return words + [f"--{key}={value}" for key, value in settings.items() if value is not None]

@@ -11,6 +11,7 @@ import numpy as np
 
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.wording import listed, plural
+from darkcli.darknet.dialects import HK
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.build import Size
 from darkcli.dataset.reading import dataset_project
@@ -28,6 +29,7 @@ from darkcli.tools.evaluate.checkpoints import (
     iterations_of,
     models_to_rank,
 )
+from darkcli.tools.evaluate.hank_ai import as_hank_ai_reads
 from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.mistakes import analyse, explained_by
 from darkcli.tools.evaluate.pictures import data_file, open_pictures
@@ -93,6 +95,9 @@ class Evaluator:
         data_keys = project.data or data_file(names, model and model.given_names, data)
         self.scoring = scoring_for(network, data_keys, draw=draw, **rules)
         self.pictures = open_pictures(model, self.source, split, data_keys)
+        by_hank_ai = network and network.dialect.fork is HK and self.scoring.metric == "darknet"
+        if by_hank_ai and project.data and not project.labels:
+            self.pictures.split = as_hank_ai_reads(self.pictures.split, project.data)
         self.pictures.prepare_drawing(draw, overwrite)
 
     def score_stored(self, results: PathLike) -> Evaluation:
@@ -151,7 +156,7 @@ class Evaluator:
     def _run(self, model: Model, is_first: bool) -> ModelRun:
         """Only the first model may pass over a picture, so that all are scored on the same ones."""
         network, pictures = model.network, self.pictures
-        scoring = self.scoring._replace(fit=self._fit or usual_fit(network))
+        scoring = self.scoring._replace(fit=self._fit or usual_fit(network, self.scoring.metric))
         model.check_names(pictures.names)
         iterations = iterations_of(model.path, network)
         run = detect_all if network.finds_boxes else classify_all

@@ -1,6 +1,8 @@
 """Each fork's own way to score."""
 
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,6 +71,40 @@ def test_detector_valid_has_its_forks_thresholds(dialect, rules, monkeypatch):
     monkeypatch.setattr(running, "find_objects", watched)
     dk.evaluate(dk.load(WEIGHTS, dialect=dialect), DATA, metric="coco", jobs=1)
     assert used == {(*rules, False)}
+
+
+def test_hank_ais_valid_heeds_letter_box(letterboxed):
+    assert dk.evaluate(letterboxed, DATA, metric="coco").fit == "letterbox"
+
+
+def test_hank_ai_knows_no_difficult_list_and_stops_at_a_repeat(letterboxed):
+    first, *rest = sorted(SHAPES.glob("valid/*.png"))[4:8]
+    for name, labels in {"easy": "", "hard": first.with_suffix(".txt").read_text()}.items():
+        shutil.copy(first, f"{name}.png")
+        Path(f"{name}.txt").write_text(labels)
+        Path(f"{name}.list").write_text("\n".join(map(str, [f"{name}.png", *rest])))
+    Path("plain.data").write_text("classes=3\nvalid=easy.list\n")
+    Path("both.data").write_text("classes=3\nvalid=easy.list\ndifficult=hard.list\n")
+
+    def alarms(model):
+        files = "plain.data", "both.data"
+        return [dk.evaluate(model, data, thresh=0.25).at_thresh.false_alarms for data in files]
+
+    (plain, both), (before, after) = alarms(letterboxed), alarms(WEIGHTS)
+    assert plain == both and before > after
+
+    Path("easy.list").write_text(f"{first}\n{first}\n")
+    with pytest.raises(dk.DarkcliError, match="listed twice"):
+        dk.evaluate(letterboxed, "plain.data")
+
+
+def test_hank_ai_stops_at_a_link_to_other_labels(letterboxed):
+    Path("link.png").symlink_to(SHAPES / "valid/0004.png")
+    Path("link.txt").write_text("0 0.5 0.5 0.1 0.1\n")
+    Path("valid.list").write_text("link.png\n")
+    Path("link.data").write_text("classes=3\nvalid=valid.list\n")
+    with pytest.raises(dk.DarkcliError, match="follows this link"):
+        dk.evaluate(letterboxed, "link.data")
 
 
 def test_without_hotcoco_only_cocos_metric_is_refused(darkcli, monkeypatch):
