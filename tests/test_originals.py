@@ -300,6 +300,12 @@ def test_a_folder_that_cannot_be_made_leaves_no_other_output(darkcli, project, l
     assert snapshot() == before
 
 
+@pytest.mark.parametrize("command", [f"eval {MODEL}", "dataset"])
+def test_drawings_among_labelled_pictures_are_not_counted(darkcli, project, command):
+    line = [*command.split(), "valid", "--draw", "valid/drawn"]
+    assert darkcli(*line).stdout == darkcli(*line).stdout
+
+
 def test_an_empty_file_may_be_replaced_unless_it_is_a_label(darkcli, project):
     plant("empty.png", b"")
     plant("out/0004.txt", b"")

@@ -32,7 +32,7 @@ from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.dataset.rivals import refuse_rivals
 from darkcli.errors import DarkcliError, collecting_remarks, note, warn
 from darkcli.project.data_file import DataFile
-from darkcli.project.kinds import file_type
+from darkcli.project.kinds import file_type, model_stems
 from darkcli.project.label_paths import LABEL_ENDINGS, any_label_file, label_file, orphans
 from darkcli.project.names import (
     ClassNames,
@@ -157,11 +157,25 @@ def _names_of(model: ModelClasses) -> ClassNames:
         for remark in remarks:
             remark()
     if isinstance(network, Network) and file_type(model.given_names) == "data":
+        own = ClassNames()
         with suppress(DarkcliError):
             own = read_class_names(names_file(network))
-            if len(own.names) == count and speaks_against(own.names, found.names):
-                return own
+        if len(own.names) == count and speaks_against(own.names, found.names):
+            _refuse_if_trained_by(data_file(model.given_names), own.files[0])
+            return own
     return found if found.names else ClassNames((None,) * count)
+
+
+def _refuse_if_trained_by(data: DataFile | None, names: Path) -> None:
+    """If its backup folder has this cfg's checkpoints, either order may be the one they learnt."""
+    backup = data and data.opened("backup")
+    if data and backup and any(names.stem in model_stems(path) for path in backup.glob("*")):
+        message = (
+            f"it numbers the classes differently from {names}, "
+            "and the weights may have been trained with either"
+        )
+        hint = f"give the right one as {option('names')}"
+        raise DarkcliError(message, hint=hint, file=data.path)
 
 
 def _class_map(own: Names, project: Project, wanted: ClassNames, model: ModelClasses) -> ClassMap:

@@ -131,12 +131,12 @@ def _samples(
         size = either(shell=f"--size {w}x{h}", python=f"load(size=({w}, {h}))")
         hint = f"{option('fit', 'stretch')} resizes the array; {size} rebuilds the network for it"
         raise DarkcliError(message, hint=hint, file=name)
-    elif found.layout != "flat" and _looks_like_bytes(found.samples):
+    elif found.layout != "flat" and looks_like_bytes(found.samples):
         warn(f"{name}: values reach {array.max():g}; this looks like 0..255, but 0..1 is expected")
     return originals, found.leading
 
 
-def _looks_like_bytes(samples: Array) -> bool:
+def looks_like_bytes(samples: Array) -> bool:
     """A few rows settle it for an array from 0 to 1, which is then not read twice."""
     return bool(samples[:, :, ::8].max() > 16 and samples.max() <= 255 and samples.min() >= 0)
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from darkcli.darknet.layers import INPUT
 from darkcli.errors import DarkcliError, InputError, blaming_the_input
-from darkcli.media.feed import Feed
+from darkcli.media.feed import Feed, looks_like_bytes
 from darkcli.media.fitting import Placement
 from darkcli.runtime.numpy.backward import Tape
 from darkcli.runtime.predictor import Outputs, Predictor, is_finite, not_finite
@@ -32,6 +34,9 @@ def run_feed(predictor: Predictor, feed: Feed) -> tuple[Outputs, Placement]:
     with _naming(feed):
         if feed.originals.dtype.kind == "f":
             _require_finite_input(x)
+        if feed.originals.dtype != np.uint8 and x[0].size > 1 and looks_like_bytes(x[None]):
+            message = "its values may be from 0 to 255, or far outside the network's 0 to 1"
+            raise InputError(message, hint="give it as uint8, or divide it by 255")
         return predictor.run(x), placed
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Literal
 
 from darkcli.common.files import PathLike, failure
+from darkcli.common.outputs import drawings_below
 from darkcli.common.wording import either, plural
 from darkcli.errors import warn
 from darkcli.project.kinds import file_type
@@ -24,6 +25,9 @@ def pictures_in(
     """In natural order, without hidden ones. It warns of pictures and videos that it leaves out."""
     wanted = ("picture", "array") if arrays else ("picture",)
     types = {path: file_type(path) for path in files_in(folder, recursive)}
+    shown = [path for path, kind in types.items() if kind in ("picture", "video")]
+    for path in drawings_below(folder, shown):
+        del types[path]
 
     def having(*kinds: str) -> list[str]:
         return [path for path, kind in types.items() if kind in kinds]

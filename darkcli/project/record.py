@@ -191,7 +191,9 @@ def _search(folder: str, cfg: str | None, dialect: str) -> tuple[str | None, lis
         return None, same or models
     if len(found) > 1:
         message = f"it holds several projects: {listed(list(found))}"
-        raise DarkcliError(message, hint="name the .data file of one", file=folder)
+        raise DarkcliError(
+            message, hint="add the cfg of one, or give its files instead", file=folder
+        )
     (data,) = found
     note(f"using {data}, the project in {folder_title(Path(folder))}")
     return data, same if cfg else [bundle for bundle in models if data in bundle.data]

@@ -122,6 +122,7 @@ def test_a_newcomers_calls_in_python():
     with pytest.raises(dk.DarkcliError, match="names="):
         dk.load(DATA, WEIGHTS)
     model = dk.load(WEIGHTS, names=DATA)
+    Path("port.onnx").touch()
     with pytest.raises(dk.DarkcliError, match="boxes=True"):
         dk.compare(model, DATA, "port.onnx")
     drawn = dk.draw_detections(PICTURE, dk.detect(model, PICTURE))

@@ -271,6 +271,7 @@ def test_a_wrong_request_gives_no_result_and_changes_no_file(darkcli, args, mess
 )
 def test_other_commands_say_that_it_is_a_video_and_what_to_do(darkcli, command):
     name, *flags = command.split()
+    np.savez("x.npz")
     errors = darkcli(name, *MODEL, *flags, "clip.mkv", status=2).stderr
     assert "clip.mkv: this is a video" in errors and "ffmpeg -i" in errors
 

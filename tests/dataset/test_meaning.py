@@ -210,3 +210,14 @@ def test_cvats_export_without_pictures(here):
     write("export/obj.names", "cat\n")
     write("export/obj.data", "classes = 1\ntrain = data/train.txt\nnames = data/obj.names\n")
     assert named(read_dataset("export/obj.data")) == [["cat"]]
+
+
+def test_a_projects_data_file_and_stale_names_beside_its_cfg_are_not_chosen_between(darkcli):
+    shutil.copytree(SHAPES, ".", dirs_exist_ok=True)
+    shutil.move("shapes.names", "trained.names")
+    write("shapes.names", "triangle\ndisc\nsquare\n")
+    write("shapes.data", Path("shapes.data").read_text().replace("shapes.names", "trained.names"))
+    line = ["eval", "shapes.data", "backup/shapes_final.weights"]
+
+    assert "trained with either" in darkcli(*line, status=2).stderr
+    assert "95.65%" in darkcli(*line, "--names", "trained.names").stdout

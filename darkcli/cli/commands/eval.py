@@ -123,7 +123,11 @@ def command(
         echo_evaluations(ranking, form, _as_for_detect(best, files, options))
     too_low = min_map is not None and best.score < min_map
     if too_low:
-        show_error(DarkcliError(f"the mAP is {best.score:.6g}, under --min-map {min_map:g}"))
+        what = "the mAP without the leaked pictures" if best.without_leaked else "the mAP"
+        show_error(DarkcliError(f"{what} is {best.score:.6g}, under --min-map {min_map:g}"))
+    elif min_map is not None and best.leaked and not best.without_leaked and not labelled.split:
+        message = "--min-map has only training pictures to judge by"
+        raise DarkcliError(message, hint="score other pictures, or name the --split that you mean")
     if ranking.failed or best.failed:
         raise SystemExit(FAILED)
     if too_low:

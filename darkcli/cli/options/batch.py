@@ -19,7 +19,6 @@ from darkcli.cli.options.shared import PATH, Command, stacked
 from darkcli.cli.options.streams import input_source, read_once
 from darkcli.common.files import File, Peeked
 from darkcli.common.machine import require_packages
-from darkcli.common.outputs import drawings_below
 from darkcli.errors import DarkcliError
 from darkcli.media.frames import picked_frames
 
@@ -69,12 +68,7 @@ def named_inputs(
         pipe = click.get_current_context().with_resource(open(given.inputs[0], "rb"))  # noqa: SIM115
         named = [cast(BinaryIO, Peeked(pipe))]
     paths = cast(BufferedIOBase, sys.stdin.buffer) if listing == "-" else listing
-    inputs = find_inputs(named, paths, recursive, frames, takes_video)
-    for folder in filter(os.path.isdir, given.inputs if recursive else ()):
-        drawn = drawings_below(folder, [p for p in inputs.subfolders if p.startswith(folder)])
-        inputs.known = [each for each in inputs.known if each not in drawn]
-        inputs.videos = [each for each in inputs.videos if each not in drawn]
-    return inputs
+    return find_inputs(named, paths, recursive, frames, takes_video)
 
 
 def _is_named_pipe(name: str) -> bool:

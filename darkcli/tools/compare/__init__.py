@@ -75,7 +75,7 @@ def compare(
     max|a-b| / max|reference| is over `tol`.
 
     With `boxes`, an .onnx file is judged by its predictions instead, and passes if it loses no more
-    than `max_drop` (0.1) of them. `picture` may then be a list of inputs, or a data set as for
+    than `max_drop` (0.05) of them. `picture` may then be a list of inputs, or a data set as for
     `evaluate`, with its `labels`, `split` and `negatives`. Labels are not needed.
     """
     check_path("against", against)

@@ -7,12 +7,10 @@ The one that turns enough of their misses into hits names the cause.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.common.records import Record
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.shape import Pair
 from darkcli.dataset.records import LabelledPicture, Split, header_of, upright_size
@@ -21,17 +19,11 @@ from darkcli.predict.boxes import Found
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.corrections import Correction, Sample, corrections, rotations
 from darkcli.tools.evaluate.matching import Truth, match
+from darkcli.tools.evaluate.records import Cause
 
 _MOST_PICTURES = 1000
 _MOST_BOXES = 600
 _LEAST_GAIN_BY_ROTATION = 3  # in hits, over all orientations
-
-
-@dataclass
-class Cause(Record):
-    kind: str  # rotation, unit, box_form, letterbox, size or classes
-    message: str  # what is wrong, and the evidence
-    hint: str  # what is likelier to be at fault, and what to do
 
 
 class _Trial(NamedTuple):

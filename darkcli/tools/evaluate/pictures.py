@@ -24,7 +24,6 @@ from darkcli.project.data_file import DataFile
 from darkcli.project.label_paths import any_label_file
 from darkcli.project.pictures import pictures_in
 from darkcli.project.record import Project
-from darkcli.project.record import data_file as data_file
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.records import FailedPicture
 

@@ -20,7 +20,7 @@ from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, warn
 from darkcli.model.base import Model
 from darkcli.predict.boxes import Found
-from darkcli.project.record import DatasetSource
+from darkcli.project.record import DatasetSource, data_file
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.bootstrap import expected_f1, lead, lead_of_hits
 from darkcli.tools.evaluate.causes import find_cause
@@ -32,9 +32,8 @@ from darkcli.tools.evaluate.checkpoints import (
 from darkcli.tools.evaluate.hank_ai import as_hank_ai_reads
 from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.mistakes import analyse, explained_by
-from darkcli.tools.evaluate.pictures import data_file, open_pictures
+from darkcli.tools.evaluate.pictures import open_pictures
 from darkcli.tools.evaluate.records import (
-    Cause,
     ClassName,
     Evaluation,
     FailedCheckpoint,
@@ -237,7 +236,7 @@ class Evaluator:
         )
         if pictures.drawings:
             draw_verdicts(*boxes, pictures.drawings, iou=scoring.iou, thresh=thresh)
-        return explained_by(Cause(**vars(cause)), errors) if cause else errors
+        return explained_by(cause, errors) if cause else errors
 
 
 def _merit(evaluation: Evaluation) -> tuple[float, bool, float]:

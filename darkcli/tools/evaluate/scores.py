@@ -25,7 +25,7 @@ from darkcli.tools.evaluate.records import (
     Curve,
     Evaluation,
 )
-from darkcli.tools.evaluate.scoring import PROTOCOLS, Scoring
+from darkcli.tools.evaluate.scoring import Scoring
 
 _CURVE_STEPS = 100
 
@@ -83,7 +83,7 @@ def judged(classes: Sequence[ClassScores]) -> list[ClassScores]:
 def _score(pictures: Pictures, split: Split, found: Found, scoring: Scoring) -> Evaluation:
     truth, count = Truth.of(split.pictures), len(pictures.names)
     objects = np.bincount(truth.class_id[truth.counted], minlength=count).tolist()
-    floor = PROTOCOLS[scoring.metric].floor if scoring.fit else 0.0
+    floor = scoring.floor
     matches = match(truth, found, scoring.iou)
     order = ranked(found, matches)
     hit, score = matches.hit[order], found.score[order]

@@ -51,6 +51,7 @@ class Scoring(NamedTuple):
     points: int = 0
     thresh: float = THRESH
     thresh_given: bool = False  # whether the caller chose it
+    floor: float = 0.0  # the lowest score that the model gives
     top: int = 1
     tile: int | None = None
     workers: Workers = _BY_ITSELF
@@ -108,11 +109,15 @@ def scoring_for(
         raise wrong("iou", "under 1, since a hit overlaps by more than it", iou)
     if scoring.points == 1 or scoring.points > MOST_POINTS:
         raise wrong("points", f"0 for the whole curve, or from 2 to {MOST_POINTS:,}", points)
-    if network and scoring.thresh < (floor := protocol_of(metric, network.dialect).floor):
+    floor = protocol_of(metric, network.dialect).floor if network else 0.0
+    if scoring.thresh < floor:
         note(f"as in Darknet, only scores above {floor} are kept, however low the threshold is")
     # NumPy's numbers would not go into JSON.
     return scoring._replace(
-        iou=float(scoring.iou), points=int(scoring.points), thresh=float(scoring.thresh)
+        iou=float(scoring.iou),
+        points=int(scoring.points),
+        thresh=float(scoring.thresh),
+        floor=floor,
     )
 
 

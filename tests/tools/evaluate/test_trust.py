@@ -61,6 +61,13 @@ def test_min_map_and_the_csv_leave_out_leaked_pictures(darkcli):
     darkcli("eval", *MODEL, "--min-map", (whole + clean) / 2, status=1)
 
 
+def test_min_map_does_not_pass_on_training_pictures_unasked(darkcli):
+    write_list("train.txt", Path("valid.txt").read_text().split())
+
+    assert "only training" in darkcli("eval", *MODEL, "--min-map", 0.5, status=2).stderr
+    darkcli("eval", *MODEL, "--min-map", 0.5, "--split", "train")
+
+
 def test_a_class_that_is_only_in_leaked_pictures_is_no_zero(scores):
     def has_triangle(path):
         return "2" in Path(path).with_suffix(".txt").read_text().split()[::5]
