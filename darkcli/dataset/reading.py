@@ -384,7 +384,7 @@ def _from_files(
         names, labelled = from_text(pairs, known.names, maps, difficult)
     if not project.data:  # for which Darknet's reading holds
         if project.labels not in LABEL_ENDINGS:
-            refuse_rivals(labelled, names, project.labels, cocos)
+            refuse_rivals(labelled, names, project, cocos)
         if cocos and any(names) and (bare := [own.path for own in labelled if own.unlabelled]):
             listed_too = iter(from_coco_files(bare, cocos, names, may_leave_out)[1])
             labelled = [next(listed_too) if own.unlabelled else own for own in labelled]

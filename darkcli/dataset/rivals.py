@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 
 from darkcli.common.progress import tracked
 from darkcli.common.wording import option
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.classes import Classes
+from darkcli.dataset.classes import LEFT_OUT, Classes
 from darkcli.dataset.coco import CocoFile
+from darkcli.dataset.numbering import names_by_folder
 from darkcli.dataset.records import Label, LabelledPicture
 from darkcli.dataset.text_labels import read_text_labels
 from darkcli.dataset.voc import read_voc
@@ -20,35 +22,47 @@ from darkcli.errors import DarkcliError, collecting_remarks
 from darkcli.predict.boxes import to_corners
 from darkcli.project.kinds import file_type
 from darkcli.project.label_paths import label_files
+from darkcli.project.names import ClassNames
+from darkcli.project.record import Project
 
-_UNKNOWN = -1  # the class of a name that is none of the classes
+_UNKNOWN = LEFT_OUT - 1  # the class of a name that is none of the classes
 _SLACK, _SLACK_PIXELS = 0.005, 2  # converters round, and count pixels from 0 or from 1
 
 
 def refuse_rivals(
     pictures: Sequence[LabelledPicture],
     names: Names,
-    folder: str | None,
+    project: Project,
     cocos: Mapping[str, str],
 ) -> None:
     """Labels that were converted from the others agree with them, and are fine.
 
-    `folder` is that of the labels, if it was given. `cocos` has COCO files by folders of pictures.
+    `cocos` has COCO files by folders of pictures.
     """
-    classes, opened = Classes(names), {}
+    classes, folder, opened = Classes(names), project.labels, {}
+
+    @cache
+    def names_in(home: str) -> Names:
+        return names_by_folder(project, [home]).get(home, ClassNames()).names
+
     with collecting_remarks():  # of files that are not used
         for own, path in cocos.items():
             with suppress(DarkcliError):
                 opened[own] = CocoFile(path, Classes(()))
         for picture in tracked(pictures, "comparing labels"):
             coco = opened.get(os.path.dirname(picture.path))
-            for path, labels in _rivals(picture, classes, folder, coco):
-                if not _agree(picture, LabelledPicture.of(picture.path, path, labels)):
+            for path, labels in _rivals(picture, classes, folder, coco, names_in):
+                other = LabelledPicture.of(picture.path, path, labels)
+                if not _agree(picture, other, classes.named):
                     raise _disagreement(picture.path, str(picture.label_file), path, folder)
 
 
 def _rivals(
-    picture: LabelledPicture, classes: Classes, folder: str | None, coco: CocoFile | None
+    picture: LabelledPicture,
+    classes: Classes,
+    folder: str | None,
+    coco: CocoFile | None,
+    names_in: Callable[[str], Names],
 ) -> Iterator[tuple[str, list[Label]]]:
     """A file that cannot be read as labels is some other program's."""
 
@@ -65,9 +79,11 @@ def _rivals(
             if file_type(path) == "xml":
                 boxes = read_voc(path, picture.path)
                 yield path, [Label(class_of(box.name), box.xywhn, box.difficult) for box in boxes]
-            else:  # whose folder may number the classes in its own way
+            else:  # a folder without names of its own goes by those of the other
+                home, other_home = map(os.path.dirname, (path, picture.label_file))
+                ids = dict(enumerate(map(class_of, names_in(home) or names_in(other_home))))
                 labels, _ = read_text_labels(path, Classes(()))
-                yield path, [label._replace(class_id=_UNKNOWN) for label in labels]
+                yield path, [Label(ids.get(number, number), box) for number, box, *_ in labels]
     with suppress(DarkcliError):
         if coco and (key := coco.image_of(picture.path)) is not None:
             other = coco.labelled(picture.path, key)
@@ -75,7 +91,7 @@ def _rivals(
             yield coco.path, [Label(class_of(coco.names[i]), box, crowd) for i, box, crowd in rows]
 
 
-def _agree(used: LabelledPicture, other: LabelledPicture) -> bool:
+def _agree(used: LabelledPicture, other: LabelledPicture, named: bool) -> bool:
     """A converter may leave out difficult objects, and classes that it was not asked for."""
     slack = np.full(4, _SLACK)
     with suppress(DarkcliError):
@@ -87,8 +103,7 @@ def _agree(used: LabelledPicture, other: LabelledPicture) -> bool:
         if not same.any():
             return False
         matched |= same
-    by_name = file_type(other.label_file) != "text" and not unknown.all()
-    return bool((matched | ~other.counted | (unknown & by_name)).all())
+    return bool((matched | ~other.counted | (unknown & named)).all())
 
 
 def _disagreement(picture: str, used: str, other: str, folder: str | None) -> DarkcliError:

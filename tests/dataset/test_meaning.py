@@ -166,6 +166,41 @@ def test_text_against_coco_and_against_text(picture):
         read_dataset("p", names=["cat", "dog"])
 
 
+@pytest.mark.parametrize(
+    "names, number, agrees",
+    [(None, 0, True), (None, 1, False), ("dog\ncat", 1, True), ("dog\ncat", 0, False)],
+)
+def test_two_text_files_are_compared_by_class(picture, names, number, agrees):
+    picture("p/images/a.png", BOX.format(0))
+    write("p/images/classes.txt", "cat\ndog")
+    write("p/labels/a.txt", BOX.format(number))
+    if names:
+        write("p/labels/classes.txt", names)
+    if agrees:
+        assert named(read_dataset("p/images")) == [["cat"]]
+    else:
+        with pytest.raises(DarkcliError, match="different labels"):
+            read_dataset("p/images")
+
+
+def test_converted_labels_need_no_names_to_agree(picture):
+    picture("p/a.png", BOX.format(0))
+    write("p/a.xml", voc("cat"))
+    assert named(read_dataset("p")) == [[None]]
+    write("p/a.txt", "")
+    assert named(read_dataset("p", names=["dog"])) == [[]]  # the converter left cats out
+    with pytest.raises(DarkcliError, match="different labels"):
+        read_dataset("p")
+
+
+def test_a_refusal_names_the_classes_that_found_no_match(picture):
+    picture("p/a.png")
+    labels = coco("a.json", "a.png", ["star", "disk", "square", "triangle"], 0)
+    with pytest.raises(DarkcliError, match='"star"') as caught:
+        read_dataset("p", names=NAMES, labels=labels)
+    assert "it has no name for disc" in caught.value.hint
+
+
 @pytest.mark.parametrize("file_name", ["valid/1.png", "1.png"])
 def test_coco_labels_stay_in_their_folder(picture, file_name):
     picture("set/train/1.png", size=(300, 100))

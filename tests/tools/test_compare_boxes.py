@@ -46,6 +46,15 @@ def without_discs(shapes_onnx):
     return rewriter.save("boxes", rewriter.op("Mul", "confs", (0, 1, 1)))
 
 
+def test_a_port_that_names_its_classes_in_another_order_is_refused(judge):
+    Path("other.names").write_text("square\ndisc\ntriangle\n")
+    library.export(library.load(WEIGHTS, names="other.names"), "other.onnx", verify=False)
+
+    _, said = judge(DATA, against="other.onnx", status=2)
+
+    assert "square, disc and triangle, but the model's order is disc, square and triangle" in said
+
+
 def test_both_maps_are_those_of_eval(judge):
     library.export(EARLY, "early.onnx", verify=False)
 

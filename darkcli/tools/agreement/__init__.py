@@ -15,7 +15,9 @@ import numpy as np
 from darkcli.batch import Workers
 from darkcli.common.arguments import check_number
 from darkcli.common.files import PathLike
-from darkcli.common.wording import option, plural
+from darkcli.common.wording import command, listed, option, plural, short
+from darkcli.darknet.cfg.sidecars import Names
+from darkcli.dataset.classes import speaks_against
 from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError, InputError, warn
 from darkcli.media.feed import Feed
@@ -26,6 +28,7 @@ from darkcli.predict.records import THRESH
 from darkcli.project.names import name_of
 from darkcli.runtime.npz import layer_key
 from darkcli.runtime.onnx import require_extra
+from darkcli.runtime.onnx.metadata import Metadata
 from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array
 from darkcli.tools.agreement.classes import judge_classes
@@ -73,8 +76,33 @@ def measure_agreement(
         file, data = None, port
     else:
         file = os.fspath(port)
-        data = load_onnx(file, model.settings.max_memory).SerializeToString()
+        graph = load_onnx(file, model.settings.max_memory)
+        said = Metadata({entry.key: entry.value for entry in graph.metadata_props})
+        _require_same_order(said, _names(samples), file)
+        data = graph.SerializeToString()
     return _judge(OnnxPort(data, model.network, model.settings, file), file, samples, max_drop)
+
+
+def _names(samples: Samples) -> Names:
+    names = samples.names if any(samples.names) else samples.model.names
+    # Another model's .data file may have given the pictures, and with them its names.
+    return names if len(names) == samples.model.network.classes else ()
+
+
+def _require_same_order(said: Metadata, wanted: Names, file: str) -> None:
+    """Scores are compared by their places, while the port's users go by its names."""
+    try:
+        names = said.names()
+    except DarkcliError:  # another converter's
+        return
+    if len(names) == len(wanted) and speaks_against(wanted, names):
+        theirs, ours = (listed([short(n or "") for n in own]) for own in (names, wanted))
+        message = f"it has the classes {theirs}, but the model's order is {ours}"
+        hint = (
+            f"export it again if its names are wrong, or give the model's as {option('names')}; "
+            f"{command('eval')} scores it by its own"
+        )
+        raise DarkcliError(message, hint=hint, file=file)
 
 
 def _judge(port: Predictor, file: str | None, samples: Samples, max_drop: float) -> Agreement:
@@ -164,9 +192,7 @@ class _Sums:
 
     def __init__(self, samples: Samples) -> None:
         self._samples, self._network = samples, samples.model.network
-        names = samples.names if any(samples.names) else samples.model.names
-        # Another model's .data file may have given the pictures, and with them its names.
-        self.names = names if len(names) == self._network.classes else ()
+        self.names = _names(samples)
         self.tally: Counter[str] = Counter()
         self.pictures, self.loss, self.weight = 0, 0.0, 0.0
         self.by_class: defaultdict[int, list[ClassLoss]] = defaultdict(list)

@@ -53,6 +53,7 @@ def corrections(
 ) -> Iterator[Correction]:
     """The exact ones come before those that are fitted to the boxes, and could mimic them."""
     yield from _forms(sample)
+    yield from _swapped_axes(sample)
     yield from _letterboxes(sample, canvas)
     if sample.stored:
         yield from _units(sample)
@@ -121,6 +122,22 @@ def _forms(sample: Sample) -> Iterator[Correction]:
             of_boxes.append(Correction("box_form", corrected, f"the stored boxes {fault}", hint))
     over_the_edge = (np.abs(to_corners(sample.truth.box) - 0.5) > 0.51).any(axis=1)
     yield from of_labels + of_boxes if over_the_edge.mean() > 0.05 else of_boxes + of_labels
+
+
+def _swapped_axes(sample: Sample) -> Iterator[Correction]:
+    """Programs that follow TensorFlow put y first."""
+    swapped = sample.found.box[:, [1, 0, 3, 2]]
+    if not sample.stored:
+        fault, hint = "the labels have x and y swapped", f"{_LABELS}: write x first"
+        yield Correction("box_form", sample.with_boxes(swapped), fault, hint)
+        return
+    units = sample.box_units()
+    for boxes in swapped, swapped * units[:, ::-1] / units:  # in fractions, or in pixels
+        fault, hint = "the stored boxes have x and y swapped", f"{_PROGRAM}: write x first"
+        yield Correction("box_form", sample.with_boxes(boxes), fault, hint)
+        corrected = sample.with_boxes(to_centres(_as_written_for_coco(boxes)))
+        fault, hint = f"{fault}, and give two corners", f"{hint}, and a corner and the size"
+        yield Correction("box_form", corrected, fault, hint)
 
 
 def _letterboxed(sample: Sample, canvas: Pair) -> tuple[Array, Array]:
@@ -229,7 +246,8 @@ def _classes(sample: Sample, names: Names, iou: float) -> Iterator[Correction]:
     else:
         hint = (
             "the names or the labels are at fault, not the model: put a classes.txt with the "
-            f"labels' order beside them, and give the order of training as {option('names')}"
+            f"labels' order beside them, and give the order of training as {option('names')} "
+            "(for an exported file, when you export it)"
         )
     class_ids = np.array([meant.get(own, own) for own in found.class_id.tolist()])
     corrected = sample._replace(found=found._replace(class_id=class_ids))

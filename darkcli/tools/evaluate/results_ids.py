@@ -177,12 +177,12 @@ def match_category_ids(
         return match_classes(file, entries, names)
 
     readings = _possible(ids, usual, [from_0], others_may_lead=True)
+    hint = 'give each entry the "category_name" of its class'
     for (key, _), place in keys.places.items():
         if key not in readings[0].meanings:
             message = f"category_id {short(str(key))} is none of the {len(names):,} classes"
-            hint = f"{option('names')} gives the classes, if the labels lack some"
-            raise file.error(place, message, hint)
-    hint = 'give each entry the "category_name" of its class'
+            lacking = f"if the labels lack some classes, {option('names')} gives them all"
+            raise file.error(place, message, f"{hint}; {lacking}")
     title, class_ids = choose(file.path, "category_id", readings, fit, hint)
     if title == readings[0].title != usual[0].title:
         note(f"{file.path}: category_id does not fit {usual[0].title}, so it goes by {title}")

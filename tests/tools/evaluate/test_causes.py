@@ -69,6 +69,9 @@ def corners(boxes):
         (lambda b: letterboxed(b) * 608, "unit", "letterboxed input of about 608x608"),
         (lambda b: moved(b, -0.5), "box_form", "boxes give the top left corner in place"),
         (lambda b: moved(b, 0.5), "box_form", "boxes give the centre in place"),
+        (lambda b: b[:, [1, 0, 3, 2]], "box_form", "x and y swapped ("),
+        (lambda b: (b * PIXELS)[:, [1, 0, 3, 2]] / PIXELS, "box_form", "x and y swapped ("),
+        (lambda b: moved(corners(b)[:, [1, 0, 3, 2]], 0.5), "box_form", "swapped, and give two"),
         (corners, "box_form", "two corners in place of the centre"),
         (lambda b: moved(corners(b), 0.5), "box_form", "two corners in place of a corner"),
     ],
@@ -78,6 +81,12 @@ def test_a_fault_of_the_stored_boxes_is_named(tmp_path, spoil, kind, says, iou):
     cause = named(split, found._replace(box=spoil(found.box)), iou=iou)
     assert cause.kind == kind and says in cause.message
     assert "the program that stored them" in cause.hint
+
+
+def test_labels_with_y_first_are_blamed(tmp_path):
+    found = detections(split := labelled(tmp_path))
+    cause = named(split, found._replace(box=found.box[:, [1, 0, 3, 2]]), stored=False)
+    assert "the labels have x and y swapped" in cause.message
 
 
 def test_the_wrong_unit_shows_in_one_picture(tmp_path):
