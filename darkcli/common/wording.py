@@ -17,6 +17,7 @@ _BYTE_UNITS = ("B", "kB", "MB", "GB", "TB")
 
 _IN_SHELL = ContextVar("in_shell", default=False)
 _FUNCTIONS = {
+    "eval": "evaluate",
     "summary": "summarize",
     "weights": "inspect_weights",
     "preprocess": "Model.preprocess",

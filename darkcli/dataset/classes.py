@@ -125,9 +125,9 @@ class ClassMap(Classes):
         if file_type(str(self.source)) == "json" or not os.path.isfile(str(self.source)):
             cure = "spell the names alike, or give the names that go with these labels"
         lacking = [short(own) for n, own in enumerate(self.names) if own and n not in self.ids]
-        if lacking and self.matches:
-            cure = f"{cure}; it has no name for {listed(lacking)}"
         guess = self._hint(name)
+        if lacking and self.matches and not guess.endswith("?"):
+            cure = f"{cure}; it has no name for {listed(lacking)}"
         return LabelError(message, f"{guess} Then {cure}" if guess.endswith("?") else cure)
 
     def tell(self) -> None:

@@ -171,7 +171,8 @@ def _each(count: int, read: Callable[[int], T]) -> list[T]:
     if first and others:
         more = f"{plural(len(others), 'more file')} cannot be read either"
         more += f": {listed(others, limit=3)}"
-        first.hint = f"{first.hint}; {more}" if first.hint else more
+        joint = " " if first.hint and first.hint.endswith("?") else "; "
+        first.hint = f"{first.hint}{joint}{more}" if first.hint else more
     if first:
         raise first
     return results

@@ -127,7 +127,7 @@ def dataset_for(
 
     With `prefer` and no `split`, only that split is read; or the first, if there is no such one.
     """
-    wanted = _names_of(model) if model else ClassNames()
+    wanted = names_of_model(model) if model else ClassNames()
     if isinstance(source, Dataset):
         dataset = replace(source, splits=chosen_splits(source, split, prefer))
     else:
@@ -144,7 +144,7 @@ def dataset_for(
     return dataset
 
 
-def _names_of(model: ModelClasses) -> ClassNames:
+def names_of_model(model: ModelClasses) -> ClassNames:
     """One for each class. A .data file speaks for its labels, so it cannot reorder a cfg's own."""
     network, count = model.network, model.network.classes
     if count is None:

@@ -195,8 +195,8 @@ def test_converted_labels_need_no_names_to_agree(picture):
 
 def test_a_refusal_names_the_classes_that_found_no_match(picture):
     picture("p/a.png")
-    labels = coco("a.json", "a.png", ["star", "disk", "square", "triangle"], 0)
-    with pytest.raises(DarkcliError, match='"star"') as caught:
+    labels = coco("a.json", "a.png", ["moon", "disk", "square", "triangle"], 0)
+    with pytest.raises(DarkcliError, match='"moon"') as caught:
         read_dataset("p", names=NAMES, labels=labels)
     assert "it has no name for disc" in caught.value.hint
 
@@ -256,3 +256,14 @@ def test_a_projects_data_file_and_stale_names_beside_its_cfg_are_not_chosen_betw
 
     assert "trained with either" in darkcli(*line, status=2).stderr
     assert "95.65%" in darkcli(*line, "--names", "trained.names").stdout
+
+
+def test_a_data_file_does_not_reorder_the_names_that_are_exported(darkcli):
+    pytest.importorskip("onnx")
+    pytest.importorskip("onnxruntime")
+    write("other.names", "triangle\ndisc\nsquare\n")
+    write("other.data", "classes=3\nnames=other.names\n")
+
+    darkcli("export", "other.data", WEIGHTS, "--no-verify", "-o", "m.onnx")
+
+    assert list(dk.load("m.onnx").names) == NAMES

@@ -10,6 +10,7 @@ from random import Random
 from darkcli.common.files import PathLike
 from darkcli.common.wording import either, option, plural
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.dataset.reading import names_of_model
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.model.darknet import DarknetModel
 from darkcli.project.names import names_of_data
@@ -64,7 +65,7 @@ class Precision:
     def class_names(self) -> Names:
         """The model's own, or else those of a .data file that it is calibrated on."""
         if own := self.model.own_names:
-            return own
+            return names_of_model(self.model).names if self.model.network.classes else own
         sources = self.pictures if isinstance(self.pictures, list | tuple) else [self.pictures]
         data = data_file(*sources)
         if (
