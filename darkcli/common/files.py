@@ -19,7 +19,7 @@ HEAD = 1024  # bytes at the start of a file that show its kind
 
 # What may come before the first element: declarations and comments, of which the last may be cut.
 _PROLOGUE = re.compile(rb"(?:\s|<\?.*?\?>|<!--.*?(?:-->|\Z))*", re.DOTALL)
-_HTML = re.compile(rb"<(?:!doctype\s+html|html|head|body|meta|title|script|div)(?:[\s/>]|\Z)")
+_HTML = re.compile(rb"<(?:!doctype\s+html|html|head|body|meta)(?:[\s/>]|\Z)")
 _XML = re.compile(rb"<\?xml\s|<!doctype\s|<annotations[\s>]|<svg\s")
 _SIGNATURES = (
     (b"version https://git-lfs", "a Git LFS pointer", "run `git lfs pull` to get the real file"),

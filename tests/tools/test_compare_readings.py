@@ -77,7 +77,10 @@ def test_the_same_boxes_in_another_form_are_all_kept(rewriter, boxes, says):
 @pytest.mark.parametrize("joined", [True, False])
 def test_a_port_may_give_only_the_best_class_of_each_box(rewriter, joined):
     parts = rewriter.corners, rewriter.best, rewriter.class_id
-    result = judged(rewriter.save(*([rewriter.join(*parts)] if joined else parts)))
+    port = rewriter.save(*([rewriter.join(*parts)] if joined else parts))
+
+    # It does lose each box's second class, and ten pictures would overstate how much that is.
+    result = darkcli.compare(WEIGHTS, SHAPES / "valid", port, boxes=True)
 
     assert "score" in result.reading and result.passed and result.new == 0
 

@@ -70,10 +70,11 @@ def test_the_options_of_detect_work(darkcli, exported):
     assert Path("out.png").exists() and "warning" not in result.stderr
 
 
-def test_the_same_names_in_another_order_are_warned_of(darkcli, exported):
+def test_the_same_names_in_another_order_rename_nothing(darkcli, exported):
     Path("other.names").write_text("dog\ncat\n")
     result = darkcli("detect", exported, "other.names", "picture.png")
-    assert "its class 0 is cat, and is taken for dog" in result.stderr
+    assert "keeps its own class names" in result.stderr
+    assert library.load(exported, names="other.names").names == ("cat", "dog")
 
 
 def test_a_file_without_names_takes_those_named_like_it(detector):
