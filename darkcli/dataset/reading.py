@@ -18,6 +18,7 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import Signature
 from darkcli.dataset.classes import Classes, ClassMap, LabelError, speaks_against
 from darkcli.dataset.coco import CocoFile, coco_files, splits_of_coco
+from darkcli.dataset.disagreement import refuse_disagreement
 from darkcli.dataset.labelling import (
     Pairs,
     from_coco,
@@ -29,7 +30,6 @@ from darkcli.dataset.labelling import (
 )
 from darkcli.dataset.numbering import class_maps, overruled, states_names
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
-from darkcli.dataset.rivals import refuse_rivals
 from darkcli.errors import DarkcliError, collecting_remarks, note, warn
 from darkcli.project.data_file import DataFile
 from darkcli.project.kinds import file_type, model_stems
@@ -384,7 +384,7 @@ def _from_files(
         names, labelled = from_text(pairs, known.names, maps, difficult)
     if not project.data:  # for which Darknet's reading holds
         if project.labels not in LABEL_ENDINGS:
-            refuse_rivals(labelled, names, project, cocos)
+            refuse_disagreement(labelled, names, project, cocos)
         if cocos and any(names) and (bare := [own.path for own in labelled if own.unlabelled]):
             listed_too = iter(from_coco_files(bare, cocos, names, may_leave_out)[1])
             labelled = [next(listed_too) if own.unlabelled else own for own in labelled]

@@ -23,15 +23,15 @@ Fit = Callable[[Mapping[Any, Any]], Array]
 def choose(file: str, field: str, readings: Sequence[Reading], fit: Fit, hint: str) -> Reading:
     """The first, unless another fits clearly better. One that fits a little better is an error."""
     usual = readings[0]
-    rivals = [reading for reading in readings if reading.meanings != usual.meanings]
-    if not rivals:
+    others = [reading for reading in readings if reading.meanings != usual.meanings]
+    if not others:
         return usual
     ours = fit(usual.meanings)
-    rival, theirs = max(((own, fit(own.meanings)) for own in rivals), key=lambda own: own[1].sum())
+    other, theirs = max(((own, fit(own.meanings)) for own in others), key=lambda own: own[1].sum())
     if theirs.sum() <= max(ours.sum(), LEAST_FIT):
         return usual
     if theirs[ours == 0].sum() < 2 * ours[theirs == 0].sum():
-        message = f"{field} could go by {usual.title} or by {rival.title}"
+        message = f"{field} could go by {usual.title} or by {other.title}"
         raise DarkcliError(message, hint=hint, file=file)
-    note(f"{file}: {field} goes by {rival.title}, since the boxes fit that, and not {usual.title}")
-    return rival
+    note(f"{file}: {field} goes by {other.title}, since the boxes fit that, and not {usual.title}")
+    return other

@@ -29,7 +29,7 @@ _UNKNOWN = LEFT_OUT - 1  # the class of a name that is none of the classes
 _SLACK, _SLACK_PIXELS = 0.005, 2  # converters round, and count pixels from 0 or from 1
 
 
-def refuse_rivals(
+def refuse_disagreement(
     pictures: Sequence[LabelledPicture],
     names: Names,
     project: Project,
@@ -51,13 +51,13 @@ def refuse_rivals(
                 opened[own] = CocoFile(path, Classes(()))
         for picture in tracked(pictures, "comparing labels"):
             coco = opened.get(os.path.dirname(picture.path))
-            for path, labels in _rivals(picture, classes, folder, coco, names_in):
+            for path, labels in _other_labels(picture, classes, folder, coco, names_in):
                 other = LabelledPicture.of(picture.path, path, labels)
                 if not _agree(picture, other, classes.named):
                     raise _disagreement(picture.path, str(picture.label_file), path, folder)
 
 
-def _rivals(
+def _other_labels(
     picture: LabelledPicture,
     classes: Classes,
     folder: str | None,
