@@ -81,9 +81,23 @@ def judged(classes: Sequence[ClassScores]) -> list[ClassScores]:
 
 
 def _score(pictures: Pictures, split: Split, found: Found, scoring: Scoring) -> Evaluation:
+    # Darknet's matching is a function of its own, so that its arrays are freed before COCO's.
+    evaluation = _darknet_scores(pictures, split, found, scoring)
+    classes = evaluation.classes
+    if scoring.metric == "coco":  # the counts, curves and thresholds stay Darknet's, at IoU 0.5
+        evaluation.coco, coco_aps = coco_scores(split, pictures.names, found)
+        evaluation.map = evaluation.map_without_empty = evaluation.coco.ap
+        evaluation.points = None
+        for row, ap in zip(classes, coco_aps, strict=True):
+            row.ap = ap
+    if aps := [row.ap or 0.0 for row in judged(classes)]:
+        evaluation.map_judged = sum(aps) / len(aps)
+    return evaluation
+
+
+def _darknet_scores(pictures: Pictures, split: Split, found: Found, scoring: Scoring) -> Evaluation:
     truth, count = Truth.of(split.pictures), len(pictures.names)
     objects = np.bincount(truth.class_id[truth.counted], minlength=count).tolist()
-    floor = scoring.floor
     matches = match(truth, found, scoring.iou)
     order = ranked(found, matches)
     hit, score = matches.hit[order], found.score[order]
@@ -100,13 +114,13 @@ def _score(pictures: Pictures, split: Split, found: Found, scoring: Scoring) -> 
         if row.objects:
             row.ap = average_precision(hit[rows], row.objects, scoring.points)
             row.works = works(row.objects, row.hits, average_precision(hit[rows], row.objects, 0))
-            row.best, row.curve = best_threshold(*own, floor), curve(*own)
+            row.best, row.curve = best_threshold(*own, scoring.floor), curve(*own)
         classes.append(row)
 
     aps = [row.ap for row in classes if row.ap is not None]
     at_thresh = counts_above(scoring.thresh, hit, score, sum(objects))
     kept = at_thresh.hits + at_thresh.false_alarms
-    evaluation = Evaluation(
+    return Evaluation(
         metric=scoring.metric,
         **pictures.about(),
         leaked=int(pictures.leaked.sum()),
@@ -118,18 +132,9 @@ def _score(pictures: Pictures, split: Split, found: Found, scoring: Scoring) -> 
         detections=len(order),
         at_thresh=at_thresh,
         average_iou=_average_iou(truth, found, matches, order[:kept]),
-        best=best_threshold(hit, score, sum(objects), floor),
+        best=best_threshold(hit, score, sum(objects), scoring.floor),
         classes=classes,
     )
-    if scoring.metric == "coco":  # the counts, curves and thresholds stay Darknet's, at IoU 0.5
-        evaluation.coco, coco_aps = coco_scores(split, pictures.names, found)
-        evaluation.map = evaluation.map_without_empty = evaluation.coco.ap
-        evaluation.points = None
-        for row, ap in zip(classes, coco_aps, strict=True):
-            row.ap = ap
-    if aps := [row.ap or 0.0 for row in judged(classes)]:
-        evaluation.map_judged = sum(aps) / len(aps)
-    return evaluation
 
 
 def ranked(found: Found, matches: Matches) -> Array:
