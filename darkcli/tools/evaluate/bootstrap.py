@@ -17,6 +17,7 @@ RESAMPLES = 1000
 _SEED = 0
 _COCO_IOUS = np.linspace(0.5, 0.95, 10).tolist()
 _ROWS = 2048  # of weights that are summed at once; so few that the sum fits 16 bits
+_PARTS = 16  # in which the detections are counted, since a copy of all would double the memory
 _FEWEST_PICTURES = 6  # from which the draws tell anything
 _GROUPS = 500  # more pictures are drawn in so many groups, for the F1 to expect
 _STEPS = 100  # thresholds that each draw tries, evenly spaced; and as many again among the hits
@@ -79,7 +80,8 @@ def expected_f1(truth: Truth, found: Found, pictures: int, iou: float) -> float 
     thresholds = np.union1d(steps, np.quantile(found.score[matches.hit], steps))
     hits = _above(thresholds, found.take(matches.hit), groups)
     # F1 is twice the hits, over the kept boxes and the objects together.
-    totals = _above(thresholds, found.take(~matches.ignored), groups)
+    parts = np.array_split(np.flatnonzero(~matches.ignored), _PARTS)
+    totals = np.sum([_above(thresholds, found.take(rows), groups) for rows in parts], axis=0)
     totals += np.bincount(owners % groups, minlength=groups)[:, None]
 
     draws = draw_weights(groups)[:, 1:].T.astype(float)
