@@ -18,8 +18,7 @@ from typing import Generic, Protocol, TypeAlias, TypeVar, cast
 from uuid import uuid4
 
 from darkcli.batch.processes import Processes
-from darkcli.batch.workers import Models, Pool, drop_models, keep_models, pack
-from darkcli.batch.workers import Work as Work
+from darkcli.batch.workers import Models, Pool, Work, drop_models, keep_models, pack
 from darkcli.common.arguments import check_whole, wrong
 from darkcli.common.machine import free_memory, require_memory, usable_cores
 from darkcli.common.wording import option

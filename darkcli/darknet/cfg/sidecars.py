@@ -11,8 +11,7 @@ from darkcli.common.files import PathLike, read_small
 from darkcli.common.text import UNREADABLE, read_lines
 from darkcli.common.wording import short
 from darkcli.darknet.cfg.document import parse_document
-from darkcli.darknet.cfg.yaml_files import is_yaml as is_yaml
-from darkcli.darknet.cfg.yaml_files import yaml_names
+from darkcli.darknet.cfg.yaml_files import is_yaml, yaml_names
 from darkcli.errors import DarkcliError
 
 Names = tuple[str | None, ...]  # by class; it may be shorter than the number of classes
