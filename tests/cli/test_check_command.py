@@ -64,7 +64,7 @@ def test_like_findings_are_shown_once(darkcli):
 def test_json_from_standard_input(darkcli):
     (found,) = findings(darkcli, "--cfg", "-", input=write_cfg("a.cfg", FAILS).read_text())
 
-    assert list(found) == ["file", "line", "severity", "code", "message", "hint", "fixable"]
+    assert " ".join(found) == "file line severity code message hint fixable command"
     assert (found["file"], found["line"], found["severity"]) == ("<stdin>", 29, "error")
 
 

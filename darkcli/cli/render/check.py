@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from darkcli.cli.render.output import Styled, echo, echo_patch, say, terminal
@@ -15,80 +15,77 @@ from darkcli.common.wording import listed, numbered, plural
 from darkcli.darknet.findings import Rule, Severity
 from darkcli.errors import note
 from darkcli.project.data_file import folder_title
-from darkcli.tools.check.records import Checked, CheckResult, Diagnostic
+from darkcli.tools.check.grouping import Group, group_diagnostics
+from darkcli.tools.check.records import Checked, CheckResult, Diagnostic, Place
 
 _MOST_ANNOTATIONS = 10  # of each level, that GitHub shows for a step
 _MOST_EXAMPLES = 3
 
 
 def echo_findings(found: Sequence[Diagnostic]) -> None:
-    for first, *rest in _grouped(found, lambda d: (d.file, d.code, d.severity, d.message)):
-        _echo_finding(first, [d.line for d in rest])
+    for group in group_diagnostics(found):
+        _echo_group(group)
         echo("")
 
 
-def _grouped(
-    found: Sequence[Diagnostic], key: Callable[[Diagnostic], object]
-) -> list[list[Diagnostic]]:
-    alike: dict[object, list[Diagnostic]] = {}
-    for d in found:
-        alike.setdefault(key(d), []).append(d)
-    return list(alike.values())
-
-
-def _echo_finding(d: Diagnostic, other_lines: Sequence[int | None]) -> None:
-    place = f"{d.file}:{d.line}: " if d.line else f"{d.file}: "
+def _echo_group(group: Group) -> None:
+    d = group.first
     label = Styled(f"{d.severity.value} {d.code}:", f"bold {COLOURS[d.severity.value]}")
-    say(Styled(place, "bold"), label, f" {d.message}")
+    say(Styled(f"{Place(d.file, d.line)}: ", "bold"), label, f" {d.message}")
     if parts := quoted(d.line, d.source):
         say(*parts, indent=4)
-    if other_lines:
-        say(f"  also on {numbered('line', other_lines)}", indent=4)
-    if d.others:
-        say(f"  {_also_at(d)}", indent=4)
+    if also := _also(group):
+        say(f"  {also}", indent=4)
     if d.hint:
-        hint = f"{d.hint} (--fix does it)" if d.fixable else d.hint
+        fixable = all(each.fixable for each in group.diagnostics)
+        hint = f"{d.hint} (--fix does it)" if fixable else d.hint
         say(Styled("  hint: ", COLOURS["hint"]), hint, indent=4)
 
 
-def _also_at(d: Diagnostic) -> str:
-    """Examples of the other places in a data set that have the fault."""
-    examples: list[object] = list((d.others or ())[:_MOST_EXAMPLES])
-    if more := (d.count or 1) - 1 - len(examples):
+def _also(group: Group) -> str:
+    """The first of the other places that have the fault."""
+    first, *others = group.places
+    if not others:
+        return ""
+    if not group.first.others and all(place.file == first.file for place in others):
+        return f"also on {numbered('line', [place.line for place in others])}"
+    examples: list[object] = list(others[:_MOST_EXAMPLES])
+    if more := group.count - 1 - len(examples):
         examples.append(f"{more:,} more")
     return f"also at {listed(examples)}"
 
 
 def echo_annotations(found: Sequence[Diagnostic]) -> None:
-    """One for each fault, however many lines have it.
+    """One for each fault of a file, however many lines have it.
 
     GitHub shows only the first few, so each rule gets its turn before any has a second.
     """
-    groups = _grouped(found, lambda d: (d.file, d.code, d.severity, d.message))
+    by_file: dict[str, list[Diagnostic]] = {}
+    for d in found:
+        by_file.setdefault(d.file, []).append(d)
+    groups = [group for own in by_file.values() for group in group_diagnostics(own)]
     seen: Counter[str] = Counter()
     turns = []
     for group in groups:
-        turns.append(seen[group[0].code])
-        seen[group[0].code] += 1
+        turns.append(seen[group.first.code])
+        seen[group.first.code] += 1
     for place in sorted(range(len(groups)), key=lambda place: turns[place]):
-        first, *rest = groups[place]
-        echo(_annotation(first, [d.line for d in rest]))
-    levels = Counter(group[0].severity for group in groups)
+        echo(_annotation(groups[place]))
+    levels = Counter(group.first.severity for group in groups)
     if hidden := sum(max(count - _MOST_ANNOTATIONS, 0) for count in levels.values()):
         note(f"GitHub shows {_MOST_ANNOTATIONS} of each level; {hidden:,} are only in this log")
 
 
-def _annotation(d: Diagnostic, other_lines: Sequence[int | None]) -> str:
+def _annotation(group: Group) -> str:
     def escaped(text: str, special: str = "%") -> str:
         return "".join(f"%{ord(c):02X}" if c in special else c for c in printable(text))
 
+    d = group.first
     level = "notice" if d.severity is Severity.NOTE else d.severity.value
     line = f",line={d.line}" if d.line else ""
-    hint = f"%0Ahint: {escaped(d.hint)}" if d.hint else ""
-    also = f"%0Aalso on {numbered('line', other_lines)}" if other_lines else ""
-    also += f"%0A{escaped(_also_at(d))}" if d.others else ""
+    lines = filter(None, [d.message, _also(group), d.hint and f"hint: {d.hint}"])
     place = f"file={escaped(d.file, '%:,')}{line}"
-    return f"::{level} {place},title={d.code}::{escaped(d.message)}{also}{hint}"
+    return f"::{level} {place},title={d.code}::{'%0A'.join(map(escaped, lines))}"
 
 
 def coverage(result: CheckResult) -> list[str]:

@@ -30,6 +30,7 @@ class Diagnostic(Record):
     hint: str = ""
     source: str = field(default="", metadata=NOT_IN_JSON)
     fixable: bool = False
+    command: str | None = None  # a shell command that cures it, if darkcli can do the work
     # Of a fault that a data set has in several places: how many, and the first of the other ones.
     count: int | None = field(default=None, metadata=ONLY_IF_SET)
     others: tuple[Place, ...] | None = field(default=None, metadata=ONLY_IF_SET)
