@@ -1,7 +1,7 @@
-"""Makes the `coco` extra a dependency on machines for which hotcoco has a wheel.
+"""Leaves out the packages that have no wheel for this machine, where a marker cannot say so.
 
-Elsewhere, as on Alpine or Windows on Arm, pip would have to compile it with Rust. An environment
-marker cannot say this, since none tells musl from glibc.
+No environment marker tells musl, as on Alpine, from glibc. pip would have to compile hotcoco with
+Rust there, and would find no onnxruntime at all.
 """
 
 from typing import Any
@@ -15,7 +15,10 @@ HOTCOCO_WHEELS = parse_tag(
 )
 
 
-class CocoWhereItInstalls(BuildHookInterface):
+class OnlyWhatInstalls(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        if HOTCOCO_WHEELS.intersection(sys_tags()):
-            build_data["dependencies"] += self.metadata.core.optional_dependencies["coco"]
+        extras, tags = self.metadata.core.optional_dependencies, list(sys_tags())
+        if HOTCOCO_WHEELS.intersection(tags):
+            build_data["dependencies"] += extras["coco"]
+        if any(tag.platform.startswith("musllinux") for tag in tags):
+            extras["onnx"].clear()

@@ -46,6 +46,8 @@ def is_exported(file: object) -> bool:
     return engine_for(file) is not None
 
 
+AUTO = "auto"  # it stands for one of the next two, which `model/auto.py` chooses for each job
+register(Engine(AUTO, takes_provider=True))
 register(Engine("numpy", runner="darkcli.runtime.runner:Runner"))
 register(
     Engine(

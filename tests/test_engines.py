@@ -99,4 +99,4 @@ def test_the_command_offers_it_without_loading_numpy():
         "import runpy; runpy.run_module('darkcli', run_name='__main__')"
     )
     command = [sys.executable, "-c", program, "detect", "--help"]
-    assert "[numpy|onnxruntime|toy]" in subprocess.check_output(command, text=True)
+    assert "[auto|numpy|onnxruntime|toy]" in subprocess.check_output(command, text=True)

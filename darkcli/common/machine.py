@@ -29,6 +29,8 @@ _EXTRAS = {
     "coco": (["hotcoco"], "hotcoco"),
     "dask": (["distributed"], '"dask[distributed]"'),
     "onnx": (["onnx", "onnxruntime"], "onnx onnxruntime sympy"),
+    "ncnn": (["ncnn"], "ncnn"),
+    "tflite": (["ai_edge_litert", "ai_edge_quantizer"], "ai-edge-litert ai-edge-quantizer"),
     "video": (["av"], "av"),
 }
 

@@ -29,7 +29,7 @@ def load(
     size: Size = None,
     random_weights: bool = False,
     seed: int = 0,
-    engine: str = "numpy",
+    engine: str = "auto",
     provider: str | None = None,
     threads: int | None = None,
     reuse: bool = True,
@@ -40,10 +40,11 @@ def load(
 
     `weights` is a weights file, an .npz of parameters, or what `read_weights` returned. `names`
     is a names or .data file. `dialect` and `size` are as for `read_network`. `random_weights`
-    uses seeded random ones instead. `engine` is "numpy" or "onnxruntime", which takes a
-    `provider`. `reuse=False` skips preparation that pays only from the second run on, and the
-    memory that it takes. `max_memory` is in bytes; by default, what the machine has free. A
-    `lazy` model reads weights only when they are needed, and only as far, so a backbone will do.
+    uses seeded random ones instead. `engine` is "numpy", or "onnxruntime", which takes a
+    `provider`; "auto" takes the quicker for each job. `reuse=False` skips preparation that pays
+    only from the second run on, and the memory that it takes. `max_memory` is in bytes; by default,
+    what the machine has free. A `lazy` model reads weights only when they are needed, and only as
+    far, so a backbone will do.
 
     An .onnx file that `export` wrote stands for both the cfg and the weights. It always runs in
     onnxruntime, and can detect or classify, but not show its layers.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
@@ -30,6 +30,7 @@ from darkcli.engines import Settings
 from darkcli.errors import DarkcliError
 from darkcli.media.feed import Feed, read_feed
 from darkcli.media.sources import Source
+from darkcli.model.auto import LONG_JOB
 from darkcli.predict.classes import Classes, find_classes
 from darkcli.predict.classify import best_classes
 from darkcli.predict.detect import Search
@@ -41,6 +42,8 @@ from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array, Tensor
 
 M = TypeVar("M", bound="Model")
+
+_TILES = 20  # that a picture is expected to have, before it has been opened
 
 
 class Model(ABC):
@@ -134,11 +137,12 @@ class Model(ABC):
         `return_errors`, the error takes the place of its detections instead.
         """
         workers = Workers(jobs, executor)
-        search = self.search_for(thresh, nms, classes, tile)
         inputs = _many_sources(sources)
-        self.prepare()
+        model = self.for_job(len(inputs) if isinstance(inputs, Sized) else None, executor, tile)
+        search = model.search_for(thresh, nms, classes, tile)
+        model.prepare()
         work = partial(_detect, search, fit, layout, bgr)
-        return Values(run_batch([self], work, inputs, workers), return_errors)
+        return Values(run_batch([model], work, inputs, workers), return_errors)
 
     def classify(
         self,
@@ -196,6 +200,25 @@ class Model(ABC):
     @abstractmethod
     def predictor(self) -> Predictor:
         """It is prepared once, when it is first asked for."""
+
+    @property
+    def engine(self) -> str:
+        """The name of the one that makes its predictions."""
+        return self.settings.engine
+
+    def for_job(
+        self: M, pictures: int | None, executor: Executor | None = None, tile: int | None = None
+    ) -> M:
+        """The same model, on the engine that `auto` takes for so many pictures, if that is known.
+
+        The workers of an `executor` may be on machines that have only NumPy.
+        """
+        runs = LONG_JOB if pictures is None else pictures * (_TILES if tile else 1)
+        return self.for_runs(runs if executor is None else 0)
+
+    def for_runs(self: M, runs: int) -> M:
+        """The same by runs of the network. With none, `auto` takes NumPy."""
+        return self
 
     @property
     def has_weights(self) -> bool:

@@ -17,9 +17,10 @@ from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network import Network, lower
 from darkcli.darknet.ops import Program
 from darkcli.darknet.selection import layer_index
-from darkcli.engines import Settings
+from darkcli.engines import AUTO, Settings
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.sources import Source
+from darkcli.model.auto import LONG_JOB, choose_engine
 from darkcli.model.base import Model
 from darkcli.project.kinds import is_archive
 from darkcli.project.locate import ModelFiles
@@ -52,7 +53,7 @@ class DarknetModel(Model):
         self._given, self._random, self._seed = given, random, seed
         self.given_names, self.seed = files.given_names, seed if random else None
         self.last = self._predicting = len(self.network.layers) - 1
-        self._runners: dict[int, Runner] = {}  # by their last layer
+        self._runners: dict[tuple[str, int], Runner] = {}  # by their engine and last layer
         self._first_read: tuple[Path, object] | None = None  # where, and the file's stamp then
 
     def forward(
@@ -147,32 +148,57 @@ class DarknetModel(Model):
 
     def constants(self, program: Program) -> Constants:
         """What the program's ops need, with batch norm folded."""
-        if self.last in self._runners:
-            return self._runners[self.last].constants
+        for (_, last), runner in self._runners.items():
+            if last == self.last:
+                return runner.constants
         weights = self.read(len(program.layers) - 1)
         return evaluate(program, weights, consume=True, threads=self._threads)
 
     def runner(self, last: int | None = None) -> Runner:
-        """For layers 0 to `last`, by default all. It is prepared once."""
-        last = self.last if last is None else last
-        if last not in self._runners:
-            self.require_weights()
-            program = lower(self.network, last)
-            self._runners[last] = open_runner(self.network, program, self.constants, self.settings)
-        return self._runners[last]
+        """For looking at layers 0 to `last`, by default all. `auto` leaves that to NumPy."""
+        return self._runner(self._engine_for(0), self.last if last is None else last)
 
     def predictor(self) -> Runner:
-        return self.runner(self._predicting)
+        return self._runner(self.engine, self._predicting)
+
+    @cached_property
+    def engine(self) -> str:
+        return self._engine_for(LONG_JOB if self.settings.reuse else 1)
+
+    def for_runs(self, runs: int) -> DarknetModel:
+        twin = self._copy()
+        twin.engine = self._engine_for(runs)
+        return twin
+
+    def _engine_for(self, runs: int) -> str:
+        if self.settings.engine != AUTO:
+            return self.settings.engine
+        if self.settings.provider:
+            return "onnxruntime"
+        if not runs:
+            return "numpy"
+        return choose_engine(self.network, lower(self.network), runs, self.settings.max_memory)
+
+    def _runner(self, engine: str, last: int) -> Runner:
+        """Each is prepared once, also for this model's copies."""
+        if (engine, last) not in self._runners:
+            self.require_weights()
+            program, settings = lower(self.network, last), self.settings._replace(engine=engine)
+            runner = open_runner(self.network, program, self.constants, settings)
+            self._runners[engine, last] = runner
+        return self._runners[engine, last]
 
     def until(self, last: int) -> DarknetModel:
         """For the batch loop: the same model, of which only layers 0 to `last` will be run."""
-        twin = self._copy()
+        twin = self.for_runs(0)
         twin._predicting = last
         return twin
 
     def for_worker(self, threads: int) -> DarknetModel:
-        twin = super().for_worker(threads)
-        twin._runners = {last: own.for_worker(threads) for last, own in self._runners.items()}
+        twin, engine = super().for_worker(threads), self.engine
+        runners = {key: runner for key, runner in self._runners.items() if key[0] == engine}
+        twin._runners = {key: runner.for_worker(threads) for key, runner in runners.items()}
+        twin.engine = engine
         return twin
 
 

@@ -15,6 +15,7 @@ from darkcli.predict.records import Prediction
 
 @dataclass(kw_only=True)
 class Classification(AboutModel, AboutFrame):
+    engine: str
     predictions: list[Prediction]
 
 
@@ -32,5 +33,10 @@ def classify(
     best = model.classify(picture, top=top, fit=fit, layout=layout, bgr=bgr)
     frame, time = frame_and_time(picture)
     return Classification(
-        input=file_of(picture), frame=frame, time=time, **model.about(), predictions=best
+        input=file_of(picture),
+        frame=frame,
+        time=time,
+        **model.about(),
+        engine=model.engine,
+        predictions=best,
     )

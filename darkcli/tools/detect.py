@@ -28,6 +28,7 @@ from darkcli.tools.explain.why import Point, Why, check_point, explain
 
 @dataclass(kw_only=True)
 class Detections(AboutModel, AboutFrame):
+    engine: str
     width: int
     height: int
     detections: list[Detection]
@@ -61,6 +62,8 @@ def detect(
     """
     check_path("draw", draw, optional=True)
     model = as_model(model)
+    if why is not None or tile:
+        model = model.for_job(1 if why is None else 0, tile=tile)
     detecting = plan_detecting(model, thresh, nms, classes, tile, fit, layout, bgr, labels, why, at)
     outputs = Outputs([*model.paths(), picture], overwrite)
     outputs.claim(draw)
@@ -108,6 +111,7 @@ class Detecting(NamedTuple):
             frame=frame,
             time=time,
             **model.about(),
+            engine=model.engine,
             width=width,
             height=height,
             detections=found,

@@ -60,9 +60,9 @@ def detect_video(
     check_path("draw", draw, optional=True)
     if not isinstance(video, bytes):
         check_path("video", video, stream=True)
-    model, workers = as_model(model, reuse=True), Workers(jobs, executor)
+    inputs, workers = Inputs([video], picked_frames(frames)), Workers(jobs, executor)
+    model = as_model(model, reuse=True).for_job(inputs.count, executor, tile)
     detecting = plan_detecting(model, thresh, nms, classes, tile, fit, labels=labels)
-    inputs = Inputs([video], picked_frames(frames))
     files = DetectFiles(detecting, inputs, Outputs([*model.paths(), video], overwrite), draw)
 
     def results() -> Generator[Detections, None, None]:

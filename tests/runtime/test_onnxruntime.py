@@ -62,8 +62,10 @@ def test_onnxruntimes_telemetry_is_turned_off(detector, monkeypatch):
 
 def test_a_provider_that_is_not_there_is_an_error(darkcli, detector):
     args = "detect", "picture.png", "--provider", "Abacus"
-    assert "CPU" in darkcli(*args, "--engine", "onnxruntime", status=2).stderr
-    assert "takes no provider" in darkcli(*args, status=2).stderr
+    assert "CPU" in darkcli(*args, status=2).stderr
+    assert "takes no provider" in darkcli(*args, "--engine", "numpy", status=2).stderr
+    hint = darkcli(*args[:-1], "CUDA", status=2).stderr
+    assert hint.index("pip uninstall onnxruntime") < hint.index("pip install onnxruntime-gpu")
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")

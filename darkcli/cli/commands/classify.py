@@ -63,7 +63,10 @@ def command(
     from darkcli.cli.render.detect import echo_classes, echo_heading
 
     inputs = named_inputs(given, listing, recursive, frames, takes_video=True)
-    model = given.load(reuse=inputs.reuse, ready_for=require_classifier)
+    model = given.load(reuse=inputs.reuse)
+    require_classifier(model.network)
+    model = model.for_job(inputs.count, executor)
+    model.prepare()  # so that nothing is printed for a model that cannot run
     if form == "csv":
         echo_heading(inputs.has_frames)
     batch = inputs.run(model, partial(darkcli.classify, **options), Workers(jobs, executor))

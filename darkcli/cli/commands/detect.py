@@ -132,7 +132,10 @@ def command(
     if no_labels and not draw:
         raise click.UsageError("--no-labels is for --draw.")
     inputs = named_inputs(given, listing, recursive, frames, takes_video=True)
-    model = given.load(reuse=inputs.reuse, ready_for=require_detector)
+    model = given.load(reuse=inputs.reuse)
+    require_detector(model.network)
+    model = model.for_job(inputs.count if options["why"] is None else 0, executor, options["tile"])
+    model.prepare()  # so that nothing is printed for a model that cannot run
     classes = _split(wanted, model.names) or None
     detecting = plan_detecting(model, classes=classes, labels=not no_labels, **options)
     outputs = Outputs([*model.paths(), listing, *inputs.known], overwrite)

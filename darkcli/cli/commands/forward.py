@@ -116,7 +116,6 @@ def command(
 
     if not (dump or output):
         model = model.or_random()
-    if until is not None:
-        model = model.until(layer_index(model.network, until, "until"))
+    model = model.until(layer_index(model.network, -1 if until is None else until, "until"))
     batch = inputs.run(model, work, Workers(1 if timed else jobs, executor))
     show_each(inputs, batch, show, form)

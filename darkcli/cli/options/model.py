@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from functools import wraps
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -26,8 +26,8 @@ from darkcli.cli.options.streams import read_once, text_source
 from darkcli.common.files import File, is_missing
 from darkcli.common.wording import option
 from darkcli.darknet.bundled import DEFAULT_CFG, bundled_names
-from darkcli.darknet.network.purpose import Signature, needs_cfg
-from darkcli.engines import ENGINES, is_exported
+from darkcli.darknet.network.purpose import needs_cfg
+from darkcli.engines import AUTO, ENGINES, is_exported
 from darkcli.errors import DarkcliError, note
 from darkcli.project.kinds import file_type
 from darkcli.project.locate import cfgs_at_hand
@@ -49,8 +49,8 @@ _ENGINE_OPTIONS = [
     click.option(
         "--engine",
         type=click.Choice(list(ENGINES)),
-        default="numpy",
-        help="onnxruntime is quicker on many pictures, and needs the onnx extra.",
+        default=AUTO,
+        help="Default: auto, which finds objects and classes on onnxruntime where that is quicker.",
     ),
     click.option("--provider", metavar="NAME", help="onnxruntime's provider, such as CUDA."),
 ]
@@ -72,7 +72,7 @@ class ModelArguments:
     seed: int | None = None
     threads: int | None = None
     max_memory: int | None = None
-    engine: str = "numpy"
+    engine: str = AUTO
     provider: str | None = None
     all_weights: Sequence[str] = ()  # `weights` is the first of these
 
@@ -92,14 +92,8 @@ class ModelArguments:
             return DEFAULT_CFG.name
         return None
 
-    def load(
-        self, *, reuse: bool = False, ready_for: Callable[[Signature], None] | None = None
-    ) -> Model:
-        """`reuse` says that there are many inputs.
-
-        With `ready_for`, which refuses a network of the wrong kind, all is read and prepared now,
-        so that nothing is printed for a model that cannot run.
-        """
+    def load(self, *, reuse: bool = False) -> Model:
+        """`reuse` says that there are many inputs. The weights are read when they are needed."""
         model = darkcli.load(
             self.cfg_source(),
             self.weights,
@@ -117,9 +111,6 @@ class ModelArguments:
         )
         if self.seed is not None and model.path:
             raise DarkcliError("--seed is for random weights", hint="add --random-weights")
-        if ready_for:
-            ready_for(model.network)
-            model.prepare()
         return model
 
 

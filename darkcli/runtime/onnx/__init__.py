@@ -9,8 +9,17 @@ from __future__ import annotations
 import os
 
 from darkcli.common.machine import require_packages
+from darkcli.darknet.memory import planned_bytes
+from darkcli.darknet.network import Network
+from darkcli.darknet.ops import Program
 
 COPIES = 4  # of the weights, while a graph is serialised and loaded
+
+
+def running_bytes(network: Network, program: Program) -> int:
+    """What a process takes to run a cfg with weights in onnxruntime."""
+    weights_bytes = 4 * network.floats_through(len(program.layers) - 1)
+    return planned_bytes(network, program) + COPIES * weights_bytes
 
 
 def require_extra(what: str) -> None:

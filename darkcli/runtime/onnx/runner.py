@@ -8,11 +8,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from darkcli.common.machine import require_memory
-from darkcli.darknet.memory import planned_bytes
 from darkcli.darknet.ops import Program
 from darkcli.engines import Settings
 from darkcli.runtime.npz import layer_key
-from darkcli.runtime.onnx import COPIES, require_extra
+from darkcli.runtime.onnx import COPIES, require_extra, running_bytes
 from darkcli.runtime.onnx.session import Session
 from darkcli.runtime.predictor import Outputs, State
 from darkcli.runtime.runner import Runner
@@ -39,7 +38,7 @@ class OnnxRunner(Runner):
 
     @property
     def running_bytes(self) -> int:
-        return planned_bytes(self.network, self.program) + COPIES * self.weights_bytes
+        return running_bytes(self.network, self.program)
 
     def for_worker(self, threads: int) -> OnnxRunner:
         twin = super().for_worker(threads)
@@ -64,7 +63,8 @@ class _Sessions:
     def __init__(self, program: Program, constants: Constants, settings: Settings) -> None:
         from darkcli.runtime.onnx.rules import outputs_of, translate
 
-        _try_provider(settings)
+        if settings.provider:
+            _try_provider(settings)
         graph = translate(program, constants, for_cpu=settings.on_cpu)
 
         def graph_for(layers: Collection[int]) -> bytes:

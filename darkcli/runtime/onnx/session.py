@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import ctypes
+import os
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -51,7 +53,7 @@ class Session:
         require_runtime("the onnxruntime engine")
         import onnxruntime as ort
 
-        self._file = file
+        self._file, self._process = file, os.getpid()
         provider = _provider(settings.provider or "CPU", ort.get_available_providers())
         options = ort.SessionOptions()
         options.log_severity_level = 4  # its errors reach us as exceptions
@@ -74,6 +76,11 @@ class Session:
         self._session.disable_fallback()  # old versions ignore `enable_fallback`
         self.inputs = self._session.get_inputs()
         self._outputs = [output.name for output in self._session.get_outputs()]
+
+    def __del__(self, process: Callable[[], int] = os.getpid) -> None:
+        """A forked child must never free it, or it would wait for threads that it does not have."""
+        if hasattr(self, "_session") and process() != self._process:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._session))
 
     def run(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
         """Every output, by name. Arrays for which the graph has no input are left out."""
@@ -98,7 +105,12 @@ def _provider(name: str, every: list[str]) -> str:
     if found and found not in _REMOTE:
         return found
     listed = ", ".join(p.removesuffix(_SUFFIX) for p in every if p not in _REMOTE)
-    hint = f"it has {listed}; others come with other builds, such as onnxruntime-gpu for CUDA"
+    hint = f"it has {listed}; others come with other builds"
+    if name.lower().startswith(("cuda", "tensorrt")):
+        hint = (
+            f"it has {listed}. The two builds overwrite each other, so pip uninstall onnxruntime "
+            "onnxruntime-gpu, and then pip install onnxruntime-gpu, which darkcli[gpu] adds"
+        )
     if found:
         message = f"onnxruntime's {found} only calls web services, so the CPU would do the work"
         raise DarkcliError(message, hint=hint)
