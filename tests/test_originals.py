@@ -52,7 +52,7 @@ COMMANDS = {
 }
 READ_ONLY_OPTIONS = {
     "--cfg", "--weights", "--names", "--list", "--labels", "--results", "--calibrate", "--to",
-    "--against", "--add-to", "--pictures",
+    "--against", "--add-to", "--pictures", "--apply",
 }  # fmt: skip
 
 WEIGHTS, PICTURE = "backup/shapes_final.weights", "valid/0004.png"
@@ -329,7 +329,7 @@ def test_a_new_project_shares_no_bytes_with_its_source(darkcli, project):
     darkcli("dataset", "shapes.data", "-o", "new")
 
     files = [path for path in Path("new").rglob("*") if path.is_file()]
-    assert len(files) == 28
+    assert len(files) == 29
     assert all(path.stat().st_nlink == 1 and not path.is_symlink() for path in files)
 
 

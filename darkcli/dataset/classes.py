@@ -36,13 +36,13 @@ class Classes:
         self.names, self.named = names, any(names)
         numbered = reversed(list(enumerate(names)))  # so that the first of two equal names wins
         self._exact = {name: class_id for class_id, name in numbered if name}
-        self._folded = {_folded(name): class_id for name, class_id in self._exact.items()}
+        self._folded = {folded(name): class_id for name, class_id in self._exact.items()}
         self._lengths = set(map(len, self._exact))
         self._hinted = False
 
     def find(self, name: str) -> int | None:
         """Exactly, or else in any letter case and with blanks for underscores."""
-        return self._exact.get(name, self._folded.get(_folded(name)))
+        return self._exact.get(name, self._folded.get(folded(name)))
 
     def by_name(self, name: str) -> int:
         if (class_id := self.find(name)) is None:
@@ -94,6 +94,13 @@ class ClassMap(Classes):
         elif may_leave_out and len(set(self.ids) - {None}) == len(wanted):
             self.ids = [LEFT_OUT if found is None else found for found in self.ids]
         self._left_out: Counter[int] = Counter()
+
+    @classmethod
+    def of(cls, own: Names, wanted: Names, ids: Sequence[int]) -> ClassMap:
+        """For a caller that knows which of the `wanted` each class is to be, or `LEFT_OUT`."""
+        classes = cls(own, wanted, "the data set")
+        classes.ids = list(ids)
+        return classes
 
     @property
     def changes_nothing(self) -> bool:
@@ -169,5 +176,5 @@ def one_line(name: str) -> str:
     return " ".join(name.replace("\0", " ").split())
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return one_line(name.casefold().replace("_", " "))

@@ -1,19 +1,20 @@
-"""Making a clean project of a data set, which every fork of Darknet reads as it stands."""
+"""Making a clean project of a data set, which Ultralytics and every fork of Darknet read."""
 
 from __future__ import annotations
 
 import io
+import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from darkcli.common.files import PathLike, is_missing, reading
+from darkcli.common.files import PathLike, failure, is_missing, reading
 from darkcli.common.outputs import Outputs
 from darkcli.common.progress import tracked
 from darkcli.common.wording import option, plural
@@ -26,9 +27,11 @@ from darkcli.media.picture_ends import is_cut_short
 from darkcli.media.pictures import read_picture
 from darkcli.predict.boxes import to_centres, to_corners
 from darkcli.predict.formats import label_line
+from darkcli.project.kinds import file_type
 from darkcli.project.label_paths import PJREDDIE_WORDS
 from darkcli.tensor import Array
 
+FOLDERS = ("train", "valid", "test", "difficult")  # of a project's pictures
 _KEPT = {"JPEG": ".jpg", "PNG": ".png"}  # the formats that every fork and build reads
 _SLACK = 1e-5  # by which rounding may put a box over the edge
 
@@ -55,9 +58,17 @@ def write_project(dataset: Dataset, folder: PathLike, outputs: Outputs) -> None:
             settings |= writer.write_split(split, role)
         settings |= {"names": "obj.names", "backup": "backup"}
         writer.write_lines("obj.data", (f"{key} = {value}" for key, value in settings.items()))
+        outputs.write(root / "data.yaml", _yaml(names, settings))
         outputs.make_folder(root / "backup")
+        older = writer.set_aside_older()
+    for path in older:
+        try:
+            path.unlink()
+        except OSError as error:
+            raise failure(error, "remove", path) from None
     writer.say_changes()
-    _warn_of_overlap(dataset)
+    if "images" in root.resolve().parts:
+        warn(f"Ultralytics finds no labels below a folder called images; move {folder} out of it")
     note(f"wrote {os.path.join(folder, 'obj.data')}; Darknet is to be run in {folder}")
 
 
@@ -74,6 +85,7 @@ class _Writer:
         self._changes: Counter[str] = Counter()
         self._left_out: list[DarkcliError] = []
         self._written: set[Path] = set()
+        self._digests: set[bytes] = set()  # of the pictures
 
     def _write(self, path: str, data: bytes) -> None:
         self._outputs.write(self._root / path, data)
@@ -122,6 +134,7 @@ class _Writer:
             self._changes[f"pictures with {fault} were saved as PNG"] += 1
         path = stem + (_KEPT[header.format] if as_it_is else ".png")
         self._write(path, data)
+        self._digests.add(sha256(data).digest())
         return path
 
     def _write_labels(self, path: str, picture: LabelledPicture, rows: Array) -> None:
@@ -157,17 +170,48 @@ class _Writer:
         if self._left_out:
             pictures = plural(len(self._left_out), "picture")
             warn(f"left out {pictures} that cannot be read, such as {self._left_out[0].headline}")
-        folders = (self._root / name for name in ("train", "valid", "test", "difficult"))
-        if stale := sorted({path for own in folders for path in own.glob("*")} - self._written):
-            files = plural(len(stale), "older file")
-            warn(f"the new lists leave out {files} in their folders, such as {stale[0]}")
+
+    def set_aside_older(self) -> list[Path]:
+        """Returns the files of an earlier project that this one lacks, for the caller to delete.
+
+        Ultralytics trains on all that a split's folder holds, so they cannot stay. Unless they are
+        of a picture that has only changed its place, they are first copied to a hidden folder.
+        """
+        found = [path for name in FOLDERS for path in (self._root / name).rglob("*")]
+        found += [self._root / f"{name}.txt" for name in FOLDERS]
+        kinds = ("picture", "text")
+        older = [p for p in found if p not in self._written and file_type(p) in kinds]
+        older = sorted(filter(os.path.isfile, older))
+        for path in older:
+            self._outputs.claim(path)
+        moved = {path.with_suffix("") for path in older if digest_of(str(path)) in self._digests}
+        unique = [path for path in older if path.with_suffix("") not in moved]
+        folders = (self._root / f".older-{number}" for number in itertools.count(1))
+        aside = next(folder for folder in folders if not folder.exists())
+        for path in unique:
+            target = aside / path.relative_to(self._root)
+            self._outputs.make_folder(target.parent)
+            with reading(path) as file:
+                self._outputs.write(target, file.read())
+        self._changes[f"older files that the project now lacks were moved to {aside}"] = len(unique)
+        return older
 
 
-def _warn_of_overlap(dataset: Dataset) -> None:
-    files = {s.name: {os.path.realpath(own.path) for own in s.pictures} for s in dataset.splits}
-    if both := files.get("train", set()) & files.get("valid", set()):
-        cure = f"{option('split', 'train')} with {option('valid', 0.2)} divides them anew"
-        warn(f"train and valid share {plural(len(both), 'picture')}, which flatters scores; {cure}")
+def _yaml(names: Sequence[str], roles: Collection[str]) -> bytes:
+    """For Ultralytics. Without `path`, it starts from this file's folder, wherever that is moved.
+
+    It needs `val`, so train stands in for a lacking valid split, as it does in Darknet. Folders
+    are named, since it would look for the pictures of our lists in its working directory.
+    """
+    import yaml  # which most commands never need
+
+    document: dict[str, object] = {"train": "train", "val": "valid"}
+    if "valid" not in roles:
+        document["val"] = "train"
+    if "test" in roles:
+        document["test"] = "test"
+    document["names"] = dict(enumerate(names))
+    return yaml.safe_dump(document, allow_unicode=True, sort_keys=False).encode()
 
 
 def _as_png(pixels: Array) -> bytes:
@@ -187,22 +231,3 @@ def _free_stem(path: str, taken: Counter[str]) -> str:
         free = f"{stem}-{taken[stem.casefold()]}"
     taken[free.casefold()] = 1
     return free
-
-
-def hold_out(dataset: Dataset, fraction: float) -> Dataset:
-    """Its first split as train and valid. The choice goes by content, so copies stay together."""
-    first, *rest = dataset.splits
-    if rest and any(split.name == "valid" for split in dataset.splits):
-        message = f"{option('valid')} makes a valid split, and there is one already"
-        raise DarkcliError(message, hint=f"{option('split', first.name)} would divide that alone")
-    pictures = first.pictures
-    digests = [
-        b"" if own.unlabelled else digest_of(own.path) for own in tracked(pictures, "dividing")
-    ]
-    distinct = sorted(set(digests) - {b""})
-    held = set(distinct[: max(round(fraction * len(distinct)), 1)])
-    if len(held) >= len(distinct):
-        raise DarkcliError(f"{option('valid', fraction)} leaves no picture to train on")
-    train = [picture for picture, digest in zip(pictures, digests) if digest not in held]
-    valid = [picture for picture, digest in zip(pictures, digests) if digest in held]
-    return replace(dataset, splits=[Split("train", train), Split("valid", valid), *rest])

@@ -65,11 +65,15 @@ class Project:
         return path_of(self.source)
 
     @property
+    def sources(self) -> tuple[str, ...]:
+        """The source, as however many paths it is."""
+        return (self.source,) if isinstance(self.source, str) else self.source or ()
+
+    @property
     def is_listed(self) -> bool:
         """Whether the pictures are those of a .data file or of lists, as Darknet takes them."""
-        paths = self.source if isinstance(self.source, tuple) else filter(None, [self.source])
         others = ("picture", "yaml", "json")
-        kinds = [os.path.isdir(path) or file_type(path) in others for path in paths]
+        kinds = [os.path.isdir(path) or file_type(path) in others for path in self.sources]
         return bool(kinds) and not any(kinds)
 
     def splits(self) -> Splits:
@@ -83,11 +87,17 @@ class Project:
             return splits_of_path(self.source)
         return {"given": partial(pictures_of, self.source)}
 
+    def picture_folders(self) -> list[str]:
+        """Those in which every picture, at any depth, is taken for one of its own."""
+        places = list(self.sources)
+        if self.path and file_type(self.path) == "yaml" and os.path.isfile(self.path):
+            places += chain.from_iterable(yaml_places(self.path).values())
+        return list(filter(os.path.isdir, places))
+
     def paths(self) -> list[PathLike]:
         """All that it was given or leads to, except each picture and label file, for `Outputs`."""
         found: list[PathLike | None] = [*self.cfgs, *self.checkpoints, self.labels]
-        found += [self.names_source, *self.names.files]
-        found += self.source if isinstance(self.source, tuple) else [self.source]
+        found += [self.names_source, *self.names.files, *self.sources]
         if self.data:
             found += map(self.data.locate, self.data.entries.values())
         elif self.path and file_type(self.path) == "yaml" and os.path.isfile(self.path):

@@ -143,7 +143,7 @@ def test_a_project_is_written_whole_or_not_at_all(darkcli, picture, monkeypatch)
         raise OSError(28, "No space left on device")
 
     picture("p/a.png", BOX)
-    assert "there already" in darkcli("dataset", "p", "-o", "p", status=2).stderr
+    assert "there already" in darkcli("dataset", "p", "-o", ".", status=2).stderr
     darkcli("dataset", "p", "-o", "copied")
     assert Path("copied/train/a.png").read_bytes() == Path("p/a.png").read_bytes()
     monkeypatch.setattr("darkcli.dataset.writing.label_line", fail)

@@ -239,9 +239,7 @@ def test_a_project_says_what_would_spoil_training(darkcli, picture):
     write("p/all.txt", f"{picture('p/a.png', BOX)}\n{picture('p/b.png')}\n")
     write("x.data", "train=p/all.txt\nvalid=p/all.txt\n")
     said = darkcli("dataset", "x.data", "-o", "new").stderr
-    assert "train and valid share 2 pictures" in said and "labels were left out: 2" in said
-    assert "lies inside" not in said
-    assert "lies inside p" in darkcli("dataset", "p", "--draw", "p/drawn").stderr
+    assert "moved 2 of valid's 2 pictures" in said and "labels were left out: 1" in said
 
 
 def test_valid_is_taken_from_train_and_test_stays(darkcli, picture):

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 
 from darkcli.cli.render.output import Styled, echo, say
 from darkcli.cli.render.table import Bar, bars, echo_table, folding, percent, right
-from darkcli.common.wording import listed
+from darkcli.common.wording import listed, plural
 
 if TYPE_CHECKING:
-    from darkcli.tools.dataset import ClassCounts, DatasetInfo, SizeBand, SplitCounts
+    from darkcli.tools.dataset import DatasetInfo
+    from darkcli.tools.dataset.counts import ClassCounts, SizeBand, SplitCounts
+
+_MOST_GROUPS = 5
 
 
 def echo_dataset(info: DatasetInfo) -> None:
@@ -28,6 +31,18 @@ def echo_dataset(info: DatasetInfo) -> None:
         counts = [f"{s.too_small:,} of {s.objects:,} in {s.name}" for s in info.splits]
         style = "yellow" if any(split.too_small for split in info.splits) else ""
         say(f"Too small for the finest grid, whose cells are {cell}: {listed(counts)}", style=style)
+    if info.duplicates:
+        echo("")
+        _echo_duplicates(info.duplicates)
+
+
+def _echo_duplicates(groups: Sequence[Sequence[str]]) -> None:
+    pictures = plural(sum(map(len, groups)), "picture")
+    say(f"Duplicates: {pictures} in {plural(len(groups), 'group')}", style="bold")
+    for group in groups[:_MOST_GROUPS]:
+        say(f"  {listed(group, limit=3)}", indent=4)
+    if len(groups) > _MOST_GROUPS:
+        say(f"  and {len(groups) - _MOST_GROUPS:,} more; --json lists all", style="dim")
 
 
 def _echo_splits(splits: Sequence[SplitCounts]) -> None:

@@ -14,7 +14,7 @@ from darkcli.dataset.records import Dataset, Split
 from darkcli.errors import DarkcliError
 from darkcli.model.darknet import DarknetModel
 from darkcli.tools.anchors import fit_anchors
-from darkcli.tools.dataset import count_split
+from darkcli.tools.dataset.counts import count_split
 from darkcli.tools.report.page import Facts, class_text, first_within
 
 MOST_CLASSES = 1000

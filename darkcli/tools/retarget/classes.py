@@ -15,10 +15,11 @@ from darkcli.darknet.cfg.sidecars import Names, read_names
 from darkcli.darknet.layers import INPUT, Layer
 from darkcli.darknet.layers.head import Head
 from darkcli.darknet.network import Network
+from darkcli.dataset.changing import class_name, kept_ids
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.predict.classes import find_class
 from darkcli.project.kinds import file_type
-from darkcli.project.names import check_class_count, name_of
+from darkcli.project.names import check_class_count
 
 # Layers that make each channel from parameters of its own, and the key that counts them.
 COUNT_KEYS = {
@@ -39,20 +40,9 @@ class Classes(NamedTuple):
     file: str | None = None  # that new names were read from
 
 
-def class_name(names: Names, class_id: int) -> str:
-    return name_of(names, class_id) or f"class_{class_id}"
-
-
 def kept(keep: str | Iterable[str | int], names: Names, network: Network) -> Classes:
     """Some of the classes, by name or number and in the order given. Text is split at commas."""
-    if isinstance(keep, str):
-        keep = [word.strip() for word in keep.split(",")]
-    wanted = as_list("keep", keep, "a list of classes' names or numbers")
-    if not wanted:
-        raise wrong("keep", "at least one class", keep)
-    ids = [find_class(network, names, item, "each of keep") for item in wanted]
-    if twice := [i for i, times in Counter(ids).items() if times > 1]:
-        raise DarkcliError(f"{option('keep')} names {class_name(names, twice[0])} more than once")
+    ids = kept_ids(keep, names, lambda item: [find_class(network, names, item, "each of keep")])
     return Classes(tuple(class_name(names, i) for i in ids), tuple(ids), training=False)
 
 

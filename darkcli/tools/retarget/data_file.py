@@ -9,10 +9,11 @@ from darkcli.common.wording import listed, short
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network import Network
+from darkcli.dataset.changing import class_name
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.project.data_file import NAMES_KEYS, PATH_KEYS, DataFile
 from darkcli.project.names import names_of_data
-from darkcli.tools.retarget.classes import Classes, class_name
+from darkcli.tools.retarget.classes import Classes
 
 _LIST_KEYS = ("train", "valid", "test", "difficult")
 

@@ -1,0 +1,53 @@
+"""The command or call that is being run, so that a hint can repeat it with one change."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from darkcli.common.files import path_of
+from darkcli.common.records import plain
+from darkcli.common.wording import is_in_shell, option
+
+_MOST_PATHS = 6
+
+
+@dataclass
+class Call:
+    sources: Sequence[object]
+    cfg: str | None
+    options: dict[str, Any]
+
+    def _paths(self) -> list[str]:
+        return list(filter(None, map(path_of, self.sources)))
+
+    def text(self, **changes: object) -> str:
+        """Where the sources are too many to repeat, or no paths, only the changes."""
+        paths = self._paths()
+        if len(paths) != len(self.sources) or len(paths) > _MOST_PATHS:
+            return f"the same with {' '.join(_arguments(changes))}"
+        arguments = _arguments({"cfg": self.cfg} | self.options | changes)
+        if is_in_shell():
+            return f"`{' '.join(['darkcli dataset', shlex.join(paths), *arguments])}`"
+        first = repr(paths if len(paths) > 1 else paths[0])
+        return f"darkcli.inspect_dataset({', '.join([first, *arguments])})"
+
+    def new_folder(self) -> str:
+        """One that is not there yet, and lies outside the sources' folders."""
+        name, here = "clean", os.path.realpath(os.curdir)
+        if here in map(os.path.realpath, self._paths()):
+            name = f"../{os.path.basename(here)}-clean"
+        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+        return next(own for own in names if not os.path.exists(own))
+
+
+def _arguments(options: dict[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        if name == "rename" and value and is_in_shell():
+            yield from (option(name, f"{old}={new}") for old, new in value.items())
+        elif value is not None and value is not False:
+            yield option(name, plain(value), flag="-o" if name == "output" else "")
