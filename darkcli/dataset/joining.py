@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +79,7 @@ def _with_boxes_of(first: LabelledPicture, other: LabelledPicture) -> LabelledPi
     """Boxes of one class that differ by no more than rounding to pixels are the same."""
     same = (abs(other.boxes[:, None] - first.boxes) < 0.005).all(axis=2)
     new = ~(same & (other.class_ids[:, None] == first.class_ids)).any(axis=1)
-    columns = {
+    columns: dict[str, Any] = {
         key: np.concatenate([getattr(first, key), getattr(other, key)[new]])
         for key in ("class_ids", "boxes", "difficult", "crowd", "areas")
     }

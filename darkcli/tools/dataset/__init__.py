@@ -173,7 +173,8 @@ def _model_files(
 ) -> ModelFiles | None:
     project = sources[0] if isinstance(sources[0], Project) else None
     if cfg is not None:
-        return ModelFiles(cfg, names=project and project.names_source, dialect=dialect, size=size)
+        names = project.names_source if project else None
+        return ModelFiles(cfg, names=names, dialect=dialect, size=size)
     files = _model_of(project, dialect, size) if project and len(sources) == 1 else None
     if size is not None and files is None:
         raise DarkcliError(f"{option('size')} needs a cfg")

@@ -18,6 +18,7 @@ from darkcli.darknet.about import AboutModel
 from darkcli.darknet.cfg.sidecars import find_beside, names_bytes
 from darkcli.darknet.network import Network, network_of
 from darkcli.darknet.network.build import Size, as_size
+from darkcli.dataset.changing import class_name
 from darkcli.errors import ConflictError, DarkcliError, note, warn
 from darkcli.model import as_darknet
 from darkcli.model.base import Model
@@ -30,7 +31,6 @@ from darkcli.tools.retarget.cfg import changed_lines, edit_network
 from darkcli.tools.retarget.classes import (
     Classes,
     class_layers,
-    class_name,
     counted,
     kept,
     named,
