@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 _AHEAD = 3  # tasks in flight for each worker, so that a slow picture does not idle the others
 _BYTES_IN_FLIGHT = 128 * 2**20
+_MOST_THREADS = 4  # more would wait for Python, which has a fifth of a light network's work
 _PROCESS_BYTES = 80 * 2**20  # Python, its libraries and a picture
 
 
@@ -88,6 +89,10 @@ def run_batch(
     models, remaining = tuple(models), iter(sources)
     jobs, executor = workers.jobs, workers.executor
     if executor is None and jobs is None:
+        if _suits_threads(models) and 1 < (threads := default_jobs(models, count)) <= _MOST_THREADS:
+            with _thread_pool(models, threads) as pool:
+                yield from _through(pool, models, work, remaining)
+            return
         jobs = yield from _until_it_pays(models, work, remaining, count)
     elif jobs is not None and count is not None:
         jobs = min(jobs, count)
@@ -161,6 +166,28 @@ def _through(
 
 
 @contextmanager
+def _thread_pool(models: Models, threads: int) -> Iterator[Pool]:
+    """Threads cost nothing to start, and share one copy of the models."""
+    models = tuple(own.for_worker(max(1, _thread_budget(models) // threads)) for own in models)
+    executor = ThreadPoolExecutor(threads, "darkcli-worker")
+    with _executor_pool(executor, threads, models) as pool:
+        try:
+            yield pool
+        finally:
+            executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _executor_pool(executor: Executor, width: int, models: Models) -> Iterator[Pool]:
+    token = uuid4().hex
+    keep_models(token, models)  # for an executor of threads
+    try:
+        yield Pool(executor, width, models, token)
+    finally:
+        drop_models(token)
+
+
+@contextmanager
 def _pool(models: Models, jobs: int | None, executor: Executor | None) -> Iterator[Pool]:
     """Our own processes, a Dask cluster, or the caller's executor."""
     token = uuid4().hex
@@ -182,12 +209,9 @@ def _pool(models: Models, jobs: int | None, executor: Executor | None) -> Iterat
         with cluster_pool(executor, models, token) as pool:
             yield pool
         return
-    keep_models(token, models)  # for an executor of threads
-    try:
-        width = jobs or getattr(executor, "_max_workers", None) or usable_cores()
-        yield Pool(executor, width, models, token)
-    finally:
-        drop_models(token)
+    width = jobs or getattr(executor, "_max_workers", None) or usable_cores()
+    with _executor_pool(executor, width, models) as pool:
+        yield pool
 
 
 def _until_it_pays(
@@ -253,6 +277,10 @@ def _settings(models: Sequence[Runnable]) -> Settings:
 
 def _running_bytes(models: Sequence[Runnable]) -> int:
     return sum(model.predictor().running_bytes for model in models)
+
+
+def _suits_threads(models: Sequence[Runnable]) -> bool:
+    return all(model.predictor().runs_outside_python for model in models)
 
 
 def _is_recurrent(models: Sequence[Runnable]) -> bool:

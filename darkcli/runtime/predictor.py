@@ -48,6 +48,7 @@ class Predictor(ABC):
     raw_heads: RawHeads | None = None  # None if it decodes its boxes itself
     tree: Tree | None = None  # a classifier's class tree
     weights_bytes = 0
+    runs_outside_python = False  # in one call, so that threads do not wait for one another
 
     def __init__(self, network: Signature, settings: Settings) -> None:
         self.network, self.settings = network, settings

@@ -27,6 +27,7 @@ class OnnxRunner(Runner):
     That package can take longer to import than a worker takes for fifty pictures.
     """
 
+    runs_outside_python = True
     _ready_graph: bytes | None = None
 
     @cached_property
