@@ -19,6 +19,7 @@ from darkcli.common.files import File, PathLike, label
 from darkcli.common.machine import require_packages
 from darkcli.common.outputs import Outputs, note_written
 from darkcli.common.wording import option
+from darkcli.darknet.cfg.sidecars import name_line, names_bytes
 from darkcli.draw.boxes import draw_detections
 from darkcli.draw.folders import DrawingFolder, OutputFolder, drawing_name
 from darkcli.draw.pictures import FORMATS, VIDEO_FORMATS, save_picture
@@ -30,9 +31,11 @@ from darkcli.model.base import Model
 from darkcli.predict.classes import Classes
 from darkcli.predict.formats import yolo_labels
 from darkcli.predict.records import NMS, THRESH
+from darkcli.project.names import name_of, read_class_names
 from darkcli.tools.detect import Detecting, Detections, Drawn, plan_detecting
 
 AddFrame = Callable[[Frame, Image.Image], None]
+_NAMES_FILE = "classes.txt"
 
 
 def detect_video(
@@ -63,7 +66,7 @@ def detect_video(
     inputs, workers = Inputs([video], picked_frames(frames)), Workers(jobs, executor)
     model = as_model(model, reuse=True).for_job(inputs.count, executor, tile)
     detecting = plan_detecting(model, thresh, nms, classes, tile, fit, labels=labels)
-    files = DetectFiles(detecting, inputs, Outputs([*model.paths(), video], overwrite), draw)
+    files = DetectFiles(model, detecting, inputs, Outputs([*model.paths(), video], overwrite), draw)
 
     def results() -> Generator[Detections, None, None]:
         with closing(inputs.run(model, files.work, workers)) as batch:
@@ -78,11 +81,12 @@ def detect_video(
 class DetectFiles:
     """`draw` is one file, or `into_folder` a folder with a drawing for each input.
 
-    `labels` is a folder. `on_label` is told of each file in it, once that is sure to stay.
+    `labels` is a folder. `on_label` is told of each label file in it, once that is sure to stay.
     """
 
     def __init__(
         self,
+        model: Model,
         detecting: Detecting,
         inputs: Inputs,
         outputs: Outputs,
@@ -110,6 +114,8 @@ class DetectFiles:
         self._waits = may_conflict and inputs.arriving is None
         self._waiting_labels: list[Path] = []
         self._on_label, self._has_video = on_label, False
+        self._model = model
+        self._names_files: set[Path] = set()  # that have been seen to
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -163,11 +169,32 @@ class DetectFiles:
         if found.frame is not None:
             stem = frame_stem(name, found.frame)
         path = folder.place(name, f"{stem}.txt")
+        if path.name == _NAMES_FILE:
+            raise InputError("it is the file of class names", hint=f"rename {name}", file=path)
+        names_file = path.with_name(_NAMES_FILE)
+        names = None if names_file in self._names_files else self._names_for(names_file)
         folder.write(path, yolo_labels(found.detections, found.width, found.height).encode())
+        if names:
+            folder.write(names_file, names)
+        self._names_files.add(names_file)
         if self._waits:
             self._waiting_labels.append(path)
         else:
             self._on_label(path)
+
+    def _names_for(self, path: Path) -> bytes | None:
+        """LabelImg needs them beside the labels. A file that numbers the classes alike stays."""
+        model = self._model
+        classes = range(model.network.classes or 0)
+        names = tuple(name_line(name_of(model.names, c), c) for c in classes)
+        there = read_class_names(path).names if path.is_file() else ()
+        if not any(model.names) or there[: len(names)] == names:
+            return None
+        if there and not self._outputs.overwrite:
+            message = "it has other classes than the model, so the new labels would be misread"
+            hint = f"choose another folder, or replace it with {option('overwrite', True)}"
+            raise ConflictError(message, hint=hint, file=path)
+        return names_bytes(names, [model.names_path])
 
     @contextmanager
     def _drawing_frames(self, source: Input) -> Iterator[AddFrame]:

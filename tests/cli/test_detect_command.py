@@ -192,7 +192,8 @@ def test_outputs_mirror_the_folders(darkcli, detector):
     for folders, out in ((["set/"], "one"), (["set/a", Path("set/b").absolute()], "two")):
         darkcli("detect", *folders, "-r", "--draw", out, "--format=yolo", "-o", out)
         stems = ("a/1", "a/c/1", "b/1")
-        assert files_in(out) == {stem + end for stem in stems for end in (".png", ".txt")}
+        names = {str(Path(stem).with_name("classes.txt")) for stem in stems}
+        assert files_in(out) == names | {stem + end for stem in stems for end in (".png", ".txt")}
     darkcli("detect", "set", "-r", "--draw", "set", status=2)
     assert Path("set/a/c/1.png").read_bytes() == Path("picture.png").read_bytes()
 
@@ -255,3 +256,24 @@ def test_without_labels_a_drawing_does_not_depend_on_the_names(darkcli, detector
     assert drawn("a\nb") != drawn("x\ny")
     assert drawn("a\nb", "--no-labels") == drawn("x\ny", "--no-labels")
     assert "is for --draw" in darkcli("detect", "picture.png", "--no-labels", status=2).stderr
+
+
+def test_guessed_labels_have_their_names_beside_them(darkcli, detector):
+    Path("all/inner").mkdir(parents=True)
+    for path in ("all/a.png", "all/inner/b.png", "all/classes.png"):
+        Path(path).write_bytes(Path("picture.png").read_bytes())
+    args = "detect", "all", "-r", "--format=yolo", "-o"
+    result = darkcli(*args, "out", status=2)
+    assert "rename all/classes.png" in result.stderr
+    assert result.stdout.split() == ["out/a.txt", "out/inner/b.txt"]
+    assert Path("out/classes.txt").read_text() == Path("out/inner/classes.txt").read_text()
+    assert Path("out/classes.txt").read_text() == "cat\ndog\n"
+
+
+@pytest.mark.parametrize(("there", "status"), [(b"cat\r\ndog\r\nbird", 0), (b"dog\ncat\n", 2)])
+def test_names_that_are_there_stay_and_must_agree(darkcli, detector, there, status):
+    Path("out").mkdir()
+    Path("out/classes.txt").write_bytes(there)
+    darkcli("detect", "picture.png", "--format=yolo", "-o", "out", status=status)
+    assert Path("out/classes.txt").read_bytes() == there
+    assert Path("out/picture.txt").exists() == (status == 0)

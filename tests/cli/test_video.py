@@ -132,7 +132,12 @@ def test_every_format_tells_the_frame(darkcli):
     assert [r["image_id"] for r in coco] == [int(row["frame"]) for row in table]
     run("--format", "yolo", "-o", "labels")
     darkcli("detect", *MODEL, "stills/3.png", "--format", "yolo", "-o", "labels")
-    assert sorted(os.listdir("labels")) == ["3.txt", "clip_000003.txt", "clip_000005.txt"]
+    assert sorted(os.listdir("labels")) == [
+        "3.txt",
+        "classes.txt",
+        "clip_000003.txt",
+        "clip_000005.txt",
+    ]
     assert Path("labels/clip_000003.txt").read_text() == Path("labels/3.txt").read_text()
 
 

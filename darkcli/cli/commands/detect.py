@@ -140,7 +140,7 @@ def command(
     detecting = plan_detecting(model, classes=classes, labels=not no_labels, **options)
     outputs = Outputs([*model.paths(), listing, *inputs.known], overwrite)
     into_folder = inputs.many or _is_folder(draw or "")
-    files = DetectFiles(detecting, inputs, outputs, draw, into_folder, output, on_label=say)
+    files = DetectFiles(model, detecting, inputs, outputs, draw, into_folder, output, on_label=say)
     batch = inputs.run(model, files.work, Workers(jobs, executor))
     with files.writing(), writer(form, model, inputs.has_frames, inputs.many) as write:
         show_each(inputs, batch, write, form, files.saving)

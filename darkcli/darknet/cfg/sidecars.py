@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -27,7 +28,20 @@ def read_names(path: PathLike) -> tuple[str, ...]:
     return tuple(names)
 
 
-def names_bytes(names: Iterable[str], sources: Iterable[PathLike | None]) -> bytes:
+def one_line(name: str) -> str:
+    """As a names file can hold it."""
+    name = re.sub("[\ud800-\udfff]", UNREADABLE, name)  # which JSON and YAML can spell
+    return " ".join(name.replace("\0", " ").split())
+
+
+def name_line(name: str | None, class_id: int) -> str:
+    """As it is, unless a line of a names file could not hold it."""
+    if name and re.search("[\0\r\n\ud800-\udfff]", name):
+        name = one_line(name)
+    return (name or "").strip() or f"class_{class_id}"
+
+
+def names_bytes(names: Iterable[str | None], sources: Iterable[PathLike | None]) -> bytes:
     """A names file. A name from one of the `sources` keeps the bytes that it has there.
 
     Their code page is only a guess, and writing the letters as UTF-8 would make that permanent.
@@ -41,7 +55,8 @@ def names_bytes(names: Iterable[str], sources: Iterable[PathLike | None]) -> byt
                     line.rstrip("\0\x1a").replace("\ufeff", "").strip(), raw.strip(b" \t\r\n\0\x1a")
                 )
     lines = []
-    for name in names:
+    for class_id, given in enumerate(names):
+        name = name_line(given, class_id)
         if name not in stored and UNREADABLE in name:
             message = f'the class name "{short(name)}" has bytes that are no letters'
             raise DarkcliError(message, hint="fix its file, and save that as UTF-8")
