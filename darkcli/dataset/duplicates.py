@@ -15,8 +15,8 @@ from darkcli.dataset.thumbnails import SIDE, Thumbnails, are_copies, chunks
 from darkcli.tensor import Array
 
 _ORDERS = 16  # of a hash's bits; the index is sorted once by each
-_WINDOW = np.arange(-4, 4)  # the neighbours in each order that are candidates
-_CONFIRMED = 4  # of a picture's candidates, the nearest
+_WINDOW = np.arange(-3, 3)  # the candidates in each order, around either end of the equal hashes
+_CONFIRMED = 3  # of a picture's candidates, the nearest
 _FARTHEST = 0.5  # that the frequencies of a copy lie from its original's; unrelated ones, about 1.4
 
 _ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-z]+\.\w+", re.IGNORECASE)
@@ -131,8 +131,9 @@ def _copies(
     tables = [(own, order, own[order]) for own, order in zip(hashes, orders)]
     for chunk in map(np.array, chunks(rows)):
         windows = [
-            order.take(np.searchsorted(keys, own[chunk])[:, None] + _WINDOW, mode="clip")
+            order.take(np.searchsorted(keys, own[chunk], end)[:, None] + _WINDOW, mode="clip")
             for own, order, keys in tables
+            for end in ("left", "right")
         ]
         candidates = np.sort(np.hstack(windows))
         distances = np.linalg.norm(features[candidates] - features[chunk, None], axis=2)
@@ -151,7 +152,9 @@ def _frequencies(pixels: Array) -> Array:
     steps = np.arange(0, 16, 2)
     cosines = np.cos(np.pi * np.outer(steps, np.arange(SIDE) + 0.5) / SIDE)
     # Photographs have less of each higher frequency, and the mean, at step 0, is only brightness.
-    weighted = (cosines @ pixels @ cosines.T * np.hypot.outer(steps, steps)).reshape(-1, 64)
+    weighted = (cosines @ pixels.sum(axis=1) @ cosines.T * np.hypot.outer(steps, steps)).reshape(
+        -1, 64
+    )
     return np.asarray(weighted / (np.linalg.norm(weighted, axis=1, keepdims=True) + 1), np.float32)
 
 

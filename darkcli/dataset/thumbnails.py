@@ -1,4 +1,4 @@
-"""Small grey copies of pictures, and whether two of them show the same thing."""
+"""Small copies of pictures, and whether two of them show the same thing."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TypeVar
 
 import numpy as np
@@ -25,11 +25,20 @@ from darkcli.tensor import Array
 
 T = TypeVar("T")
 SIDE = 32
-CHUNK = 256  # pictures that are worked on at a time
+_CHUNK = 128  # pictures that are worked on at a time
+_WHOLE = (1, 2, 3)  # the axes of each thumbnail in a stack
+_FLIPS = (np.s_[...], np.s_[..., ::-1], np.s_[..., ::-1, :], np.s_[..., ::-1, ::-1])
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
-# In grey levels, of 255.
-_LEAST_CONTRAST = 4  # a standard deviation; below it, a picture is blank
-_NOISE = 3  # that saving and resizing add to any pixel
+# benchmarks/duplicates.py measures what these limits find. Levels run from 0 to 255.
+_LEAST_RANGE = 12  # of levels, or a picture is blank
+_LEAST_CORRELATION = 0.92
+_NOISE = 4  # levels by which any pixel of a copy may be off; and besides,
+_EDGE_NOISE = 0.15  # this much of the edge that it lies on, from resizing,
+_TONE_NOISE = 0.8  # and this much of the mean change, from highlights that were clipped
+_COLOUR_NOISE = 3  # times as much in one colour as in grey, since JPEG keeps colour coarsely
+_SAME_SCENE = 0.85  # a correlation
+_SAME_SLOPES = 0.25  # the fraction that agree, less the fraction that do not
 
 
 @dataclass(eq=False)
@@ -38,7 +47,7 @@ class Thumbnails:
 
     paths: list[str]
     digests: list[bytes]  # of the files; empty for one that is no picture
-    pixels: Array  # rows x SIDE x SIDE; black for a picture that cannot be decoded
+    pixels: Array  # rows x RGB x SIDE x SIDE; black for a picture that cannot be decoded
 
     @cached_property
     def rows(self) -> dict[str, int]:
@@ -48,21 +57,22 @@ class Thumbnails:
 def read_thumbnails(paths: Iterable[str]) -> Thumbnails:
     """Decodes each picture once, on all cores. Whoever uses a faulty picture reports it."""
     ordered = sorted(set(paths), key=natural_key)
-    found = Thumbnails(ordered, [], np.zeros((len(ordered), SIDE, SIDE), np.uint8))
+    found = Thumbnails(ordered, [], np.zeros((len(ordered), 3, SIDE, SIDE), np.uint8))
     with ThreadPoolExecutor(usable_cores()) as pool:
         results = (own for chunk in chunks(ordered) for own in pool.map(_read, chunk))
         for row in tracked(range(len(ordered)), "comparing pictures"):
-            digest, found.pixels[row] = next(results)
+            digest, pixels = next(results)
+            found.pixels[row] = pixels.transpose(2, 0, 1)
             found.digests.append(digest)
     return found
 
 
 def chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + CHUNK] for start in range(0, len(items), CHUNK))
+    return (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))
 
 
 def _read(path: str) -> tuple[bytes, Array]:
-    digest, pixels = b"", np.zeros((SIDE, SIDE), np.uint8)
+    digest, pixels = b"", np.zeros((SIDE, SIDE, 3), np.uint8)
     if not os.path.isfile(path):  # opening a pipe might never end
         return digest, pixels
     with suppress(DarkcliError), collecting_remarks(), reading(path) as file:
@@ -71,50 +81,90 @@ def _read(path: str) -> tuple[bytes, Array]:
         if image.mode not in ("L", "RGB") or header.format not in ("JPEG", "PNG"):
             return digest, _shrunk(Image.fromarray(read_picture(file, path)))
         with damage_explained(path):
-            reduced = image.draft("L", (2 * SIDE, 2 * SIDE))  # a JPEG's, to as little as an eighth
+            reduced = image.draft(None, (2 * SIDE, 2 * SIDE))  # a JPEG's, to as little as an eighth
             require_room(
                 image, header._replace(width=image.width, height=image.height), 1, None, path
             )
             small = _shrunk(image, reduced[1] if reduced else None)
-        pixels = upright(small[..., None], header.orientation)[..., 0]
+        pixels = upright(small, header.orientation)
     return digest, pixels
 
 
 def _shrunk(image: Image.Image, box: tuple[float, float, float, float] | None = None) -> Array:
-    grey = image.convert("L")
-    return np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box, reducing_gap=4))
-
-
-def flips(pixels: Array) -> list[Array]:
-    """A stack of thumbnails as it is, mirrored either way, and upside down."""
-    return [pixels, pixels[:, :, ::-1], pixels[:, ::-1], pixels[:, ::-1, ::-1]]
+    small = image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box, reducing_gap=4)
+    return np.asarray(small.convert("RGB"))
 
 
 def are_copies(first: Array, second: Array) -> Array:
-    """For two stacks of thumbnails, whether each pair differs only in tone or by a flip.
-
-    The worst pixel decides, so that two frames of a fixed camera differ where something has moved.
-    """
-    ours, flipped = _rows(first), np.stack([_rows(own) for own in flips(second)])
-    best = np.einsum("fnp,np->fn", flipped, ours).argmax(axis=0)
-    theirs = flipped[best, np.arange(len(best))]
-    contrast = np.minimum(ours.std(axis=1), theirs.std(axis=1))
-    error = np.minimum(_worst_error(ours, theirs), _worst_error(theirs, ours))
-    return np.asarray((contrast >= _LEAST_CONTRAST) & (error <= _NOISE + 0.1 * contrast))
-
-
-def _worst_error(source: Array, target: Array) -> Array:
-    gain = (source * target).sum(axis=1) / (np.square(source).sum(axis=1) + 1)
-    return np.asarray(np.abs(target - gain.clip(0.5, 2)[:, None] * source).max(axis=1))
+    """For two stacks of thumbnails, whether each pair differs only in tone or by a flip."""
+    ours, theirs = _centred(first), _centred(second)
+    products = np.array([np.einsum("ncyx,ncyx->n", ours, theirs[flip]) for flip in _FLIPS])
+    same = products.max(axis=0) > _LEAST_CORRELATION * _length(ours) * _length(theirs)
+    same &= ~(_is_blank(first) | _is_blank(second))
+    for number, flip in enumerate(_FLIPS):
+        rows = same & (products.argmax(axis=0) == number)
+        if rows.any():
+            same[rows] = _match_everywhere(first[rows], second[rows][flip])
+    return np.asarray(same)
 
 
 def are_alike(first: Array, second: Array) -> Array:
-    """Whether each pair shows one scene, as neighbouring frames of a video do."""
-    ours, theirs = _rows(first), _rows(second)
-    return np.asarray((ours * theirs).mean(axis=1) > 0.85 * ours.std(axis=1) * theirs.std(axis=1))
+    """Whether each pair shows one scene, as neighbouring frames of a video do.
+
+    A moving camera keeps the large shapes. A fixed one keeps the slopes of the background.
+    """
+    ours, theirs = _centred(first), _centred(second)
+    correlated = (ours * theirs).sum(axis=_WHOLE) > _SAME_SCENE * _length(ours) * _length(theirs)
+    slopes = (np.sign(np.diff(ours, axis=i) * np.diff(theirs, axis=i)) for i in (2, 3))
+    return np.asarray(
+        correlated | (np.mean([s.mean(axis=_WHOLE) for s in slopes], 0) > _SAME_SLOPES)
+    )
 
 
-def _rows(pixels: Array) -> Array:
-    """Each thumbnail as a row, less its mean."""
-    rows = pixels.reshape(-1, SIDE * SIDE).astype(np.float32)
-    return np.asarray(rows - rows.mean(axis=1, keepdims=True))
+def _match_everywhere(first: Array, second: Array) -> Array:
+    """The worst pixel decides, so that frames of a fixed camera differ once something has moved."""
+    edges = np.minimum(_edges(first), _edges(second)).max(axis=1).astype(np.float32)
+    ours, theirs = first.astype(np.float32), second.astype(np.float32)
+    change = np.abs(ours - theirs).mean(axis=_WHOLE)[:, None, None]
+    allowed = _NOISE + _EDGE_NOISE * edges + _TONE_NOISE * change
+    same = np.zeros(len(first), bool)
+    for source, target in ((ours, theirs), (theirs, ours)):  # either may have lost its highlights
+        rest = ~same
+        error = _toned(source[rest], target[rest]) - target[rest]
+        grey = np.abs(np.einsum("ncyx,c->nyx", error, _LUMA))
+        worst = np.maximum(grey, np.abs(error).max(axis=1) / _COLOUR_NOISE)
+        same[rest] = (worst <= allowed[rest]).all(axis=(1, 2))
+    return same
+
+
+def _toned(source: Array, target: Array) -> Array:
+    """Each source under the tone curve, a parabola, that best gives its target."""
+    ours, theirs = (own.reshape(-1, 1, 3 * SIDE * SIDE) for own in (source, target))
+    level = ours / 128 - 1
+    powers = np.hstack([np.ones_like(level), level, level * level])
+    unclipped = powers * ((theirs > 5) & (theirs < 250))
+    # The identity matrix gives an answer where a drawing has too few tones to fix a curve.
+    normal = unclipped @ powers.swapaxes(1, 2) + np.eye(3, dtype=np.float32) / 10
+    curve = np.linalg.solve(normal, unclipped @ (theirs - ours).swapaxes(1, 2))
+    return np.asarray(ours + curve.swapaxes(1, 2) @ powers).clip(0, 255).reshape(source.shape)
+
+
+def _edges(pixels: Array) -> Array:
+    """The range of the 3x3 around each pixel. The rim is an edge too, as JPEG pads it."""
+    high = low = np.pad(pixels, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    for _ in ("rows", "columns"):
+        high = reduce(np.maximum, (high[:, :, i : i + SIDE] for i in range(3))).swapaxes(2, 3)
+        low = reduce(np.minimum, (low[:, :, i : i + SIDE] for i in range(3))).swapaxes(2, 3)
+    return np.asarray(high - low)
+
+
+def _is_blank(pixels: Array) -> Array:
+    return np.asarray(np.ptp(pixels, axis=(2, 3)).max(axis=1) < _LEAST_RANGE)
+
+
+def _centred(pixels: Array) -> Array:
+    return np.asarray(pixels - pixels.mean(axis=(2, 3), keepdims=True, dtype=np.float32))
+
+
+def _length(pixels: Array) -> Array:
+    return np.asarray(np.sqrt(np.einsum("ncyx,ncyx->n", pixels, pixels)))
