@@ -17,7 +17,7 @@ from bench import DARKCLI, Bench, Row, medians, peak_megabytes, process
 from datasets import anchors, labels
 from PIL import Image
 from precision import precision
-from throughput import cluster, flat, throughput
+from throughput import cluster, engines, flat, throughput
 from tiles import tiles
 
 import darkcli
@@ -184,4 +184,5 @@ def scoring(bench: Bench) -> Iterator[Row]:
 
 _OF_MODELS = (warm, cold, startup, memory, scaling, around, nms, backward)
 _OF_DATA = (labels, anchors, scoring, tiles, precision)
-SUITES = {suite.__name__: suite for suite in (throughput, cluster, flat, *_OF_MODELS, *_OF_DATA)}
+_OF_FOLDERS = (throughput, engines, cluster, flat)
+SUITES = {suite.__name__: suite for suite in (*_OF_FOLDERS, *_OF_MODELS, *_OF_DATA)}

@@ -14,6 +14,7 @@ from distributed import LocalCluster
 from evaluation import repeat_pictures
 
 import darkcli
+from darkcli.common.wording import plural
 
 TIMES = 4  # that each picture is taken
 VIDEO = SHARED / "video" / "car-detection.mp4"
@@ -23,10 +24,25 @@ KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": "64000000", "MALLOC_MMAP_THRESHOL
 def throughput(bench: Bench) -> Iterator[Row]:
     if not (listing := _listing(bench, "throughput")):
         return
-    yield from _detect(bench, "yolo-fastest", listing, {"numpy": 0.6, "onnxruntime": 0.5})
-    yield from _detect(bench, "yolov4-tiny", listing, {"numpy": 1.0, "onnxruntime": None})
+    yield from _against_opencv(bench, "yolo-fastest", listing, 0.5)
+    yield from _against_opencv(bench, "yolov4-tiny", listing, 0.65)
     if bench.darknet:
         yield _eval(bench, listing)
+
+
+def engines(bench: Bench) -> Iterator[Row]:
+    """What `--engine auto` loses to a user who has tried both."""
+    if not (listing := _listing(bench, "engines")):
+        return
+    pictures = listing.read_text().splitlines()
+    for name, count in (("yolov3", 40), ("yolov4", 20), ("yolo-fastest", 1)):
+        detect = _detect(bench, name, *pictures[:count])
+        named = ("numpy", "onnxruntime") if count > 1 else ("numpy",)
+        commands = {engine: [*detect, "--engine", engine] for engine in named}
+        seconds = _seconds(bench, {"auto": detect} | commands)
+        against = "the quicker engine" if count > 1 else "`--engine numpy`"
+        work = f"`detect`, {name}, {plural(count, 'picture')}"
+        yield Row(work, seconds.pop("auto"), min(seconds.values()), against, 1.1, "s")
 
 
 def cluster(bench: Bench) -> Iterator[Row]:
@@ -44,7 +60,7 @@ def cluster(bench: Bench) -> Iterator[Row]:
     with local:
         for amount, inputs in amounts.items():
             there = [*detect, *inputs, "--cluster", local.scheduler_address]
-            here = [*detect, *inputs, "--threads", bench.threads]
+            here = [*detect, *inputs, "--threads", bench.threads, "--engine", "numpy"]
             seconds = _seconds(bench, {"there": there, "here": here})
             yield Row(f"`detect --cluster`, {amount}", *seconds.values(), "no cluster", unit="s")
 
@@ -54,7 +70,7 @@ def flat(bench: Bench) -> Iterator[Row]:
     if not (listing := _listing(bench, "flat")):
         return
     pictures = listing.read_text().splitlines()
-    detect = [DARKCLI, "detect", *bench.files("yolo-fastest"), "--json", "--jobs", 2]
+    detect = [DARKCLI, "detect", *bench.files("yolo-fastest"), "--json"]
     peaks = [
         peak_megabytes(sys.executable, [*detect, *some]) for some in (pictures, pictures[::TIMES])
     ]
@@ -82,18 +98,19 @@ def _seconds(bench: Bench, commands: dict[str, list[object]]) -> dict[str, float
     return {name: ms / 1e3 for name, ms in medians(jobs, max(1, bench.rounds // 3)).items()}
 
 
-def _detect(
-    bench: Bench, name: str, listing: Path, targets: dict[str, float | None]
-) -> Iterator[Row]:
+def _detect(bench: Bench, name: str, *inputs: object) -> list[object]:
+    return [DARKCLI, "detect", *bench.files(name), *inputs, "--json", "--threads", bench.threads]
+
+
+def _against_opencv(bench: Bench, name: str, listing: Path, target: float) -> Iterator[Row]:
     model = bench.files(name)
     size = darkcli.read_network(model[0]).input_shape.w
-    ours = [DARKCLI, "detect", *model, "--list", listing, "--json", "--threads", bench.threads]
-    commands = {engine: [*ours, "--engine", engine] for engine in targets}
+    ours = _detect(bench, name, "--list", listing)
     script = [sys.executable, "-c", peers.OPENCV_DETECT, *model, listing, size, bench.threads]
-    seconds = _seconds(bench, commands | {"opencv": script})
-    for engine, target in targets.items():
-        work = f"`detect`{'' if engine == 'numpy' else ' on onnxruntime'}, {name}"
-        yield Row(work, seconds[engine], seconds["opencv"], "an OpenCV script", target, "s")
+    commands = {"auto": ours, "numpy": [*ours, "--engine", "numpy"], "opencv": script}
+    auto, numpy, opencv = _seconds(bench, commands).values()
+    yield Row(f"`detect`, {name}", auto, opencv, "an OpenCV script", target, "s")
+    yield Row("the same without the `onnx` extra", numpy, opencv, "an OpenCV script", unit="s")
 
 
 def _eval(bench: Bench, listing: Path) -> Row:
@@ -107,4 +124,4 @@ def _eval(bench: Bench, listing: Path) -> Row:
     }
     commands["darknet"] += [data, *model]
     seconds = _seconds(bench, commands)
-    return Row("`eval`, yolo-fastest", *seconds.values(), "Darknet's `detector map`", 0.35, "s")
+    return Row("`eval`, yolo-fastest", *seconds.values(), "Darknet's `detector map`", 0.2, "s")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,6 +79,10 @@ class Feed:
         if len(self) > 1:
             message = f"it holds {len(self)} samples, and one is needed here"
             raise InputError(message, hint="give them one at a time", file=self.name)
+        return self._first
+
+    @cached_property
+    def _first(self) -> tuple[Array, Placement]:
         return next(iter(self))
 
 

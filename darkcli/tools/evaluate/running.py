@@ -14,9 +14,11 @@ import numpy as np
 from darkcli.batch import Runnable, run_batch
 from darkcli.common.files import PathLike
 from darkcli.common.progress import tracked
+from darkcli.darknet.shape import Shape
 from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError, InputError
 from darkcli.media.feed import Feed, read_feed
+from darkcli.media.sources import Source
 from darkcli.model.base import Model
 from darkcli.predict.boxes import Collector, Found, clipped
 from darkcli.predict.classify import class_scores
@@ -29,6 +31,12 @@ from darkcli.tools.evaluate.scoring import Scoring, protocol_of
 
 T = TypeVar("T")
 Errors = dict[int, InputError]  # by place in the split
+
+
+class ModelFailed(DarkcliError):
+    """One of the models failed on a picture that could be read."""
+
+    place: int  # among the models
 
 
 def detect_all(
@@ -51,7 +59,8 @@ def detect_all(
 
 def _detect(metric: str, tile: int | None, predictor: Predictor, feed: Feed) -> Found:
     protocol = protocol_of(metric, predictor.network.dialect)
-    feed = replace(feed, stretches_bytes=protocol.stretches_bytes)
+    if protocol.stretches_bytes:
+        feed = replace(feed, stretches_bytes=True)
     search = Search(protocol.floor, protocol.nms, tile=tile)
     found = find_objects(predictor, feed, search, nms_in_pixels=protocol.in_pixels)
     return found._replace(box=clipped(found.box)) if protocol.in_pixels else found
@@ -103,17 +112,33 @@ def run_all(
 def _run_one(answer: Callable[[Predictor, Feed], T], fit: str | None, *arguments: Any) -> list[T]:
     """To leave out a picture that a network fails on would flatter it, so that stops the run."""
     *models, picture = arguments
+    feeds: dict[Shape, Feed] = {}
     answers = []
-    for model in models:
+    for place, model in enumerate(models):
         predictor = model.predictor()
-        limit = predictor.settings.max_memory
-        feed = read_feed(picture, predictor.network, fit, max_memory=limit)
+        feed = _feed_for(predictor, picture, fit, feeds)
         try:
             answers.append(answer(predictor, feed))
         except DarkcliError as error:
             message = f"on {feed.name}, {error.message}"
-            raise DarkcliError(message, hint=error.hint, file=_file_of(model)) from None
+            failure = ModelFailed(message, hint=error.hint, file=_file_of(model))
+            failure.place = place
+            raise failure from None
     return answers
+
+
+def _feed_for(
+    predictor: Predictor, picture: Source, fit: str | None, feeds: dict[Shape, Feed]
+) -> Feed:
+    """The models share the decoded picture, and those of one size the resized one too."""
+    network, shape = predictor.network, predictor.network.input_shape
+    if shape not in feeds:
+        if alike := next((feed for feed in feeds.values() if feed.shape.c == shape.c), None):
+            feeds[shape] = replace(alike, shape=shape)
+        else:
+            limit = predictor.settings.max_memory
+            feeds[shape] = read_feed(picture, network, fit, max_memory=limit)
+    return feeds[shape]
 
 
 def _file_of(model: Runnable) -> PathLike:
