@@ -222,7 +222,8 @@ def _as_png(pixels: Array) -> bytes:
 
 def _free_stem(path: str, taken: Counter[str]) -> str:
     """The picture's own, but for what a fork would misread in it, and unlike any before it."""
-    stem = re.sub(r"[^\w()+=,@-]", "_", Path(path).stem)[:200]
+    parts = re.split(r"\.rf\.(?!(?i:jp|png))", Path(path).stem)  # marks Roboflow's variants
+    stem = ".rf.".join(re.sub(r"[^\w()+=,@-]", "_", part) for part in parts)[:200]
     for word in PJREDDIE_WORDS:
         stem = stem.replace(word, word.title())
     free = stem

@@ -241,6 +241,14 @@ def test_resplit_pools_every_split(darkcli):
     assert ("a" in valid) == ("b" in valid) and ("c" in valid) == ("d" in valid)
 
 
+def test_roboflows_variants_are_still_known_in_the_project(darkcli):
+    folder("p", **{f"{name}_png.rf.{tag}": [0] for name in ("bay", "barn") for tag in ("a1", "b2")})
+    darkcli("dataset", "p", "-o", "new")
+    assert [len(group) for group in dk.inspect_dataset("new/obj.data").duplicates] == [2, 2]
+    for fork in ("alexeyab", "pjreddie", "hank-ai"):
+        darkcli("check", "new/obj.data", "--target", fork)
+
+
 def test_each_picture_is_decoded_once(darkcli, monkeypatch):
     from darkcli.dataset import thumbnails
 
