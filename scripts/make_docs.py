@@ -4,7 +4,7 @@ Run `python scripts/make_docs.py` after changing any of those; a test fails whil
 """
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from textwrap import fill
 
@@ -15,9 +15,11 @@ from darkcli.cli.help import grouped
 from darkcli.darknet.cfg.net import POLICIES, Net
 from darkcli.darknet.cfg.options import FLT_MAX, Choice, Option, Options
 from darkcli.darknet.dialects import EVERY_FORK, FORK_NAMES, Fork
+from darkcli.darknet.findings import Rule
 from darkcli.darknet.layers import Layer, layer_types
 from darkcli.darknet.layers.base import ACTIVATIONS
 from darkcli.tools.check.registry import GROUPS, rules
+from darkcli.tools.log.rules import log_rules
 
 
 def wrapped(text: str) -> str:
@@ -128,7 +130,7 @@ def default(option: Option) -> str:
 
 
 def lint_rules() -> Iterator[str]:
-    yield "# Rules of `darkcli check`"
+    yield "# Rules of `darkcli check` and `darkcli log`"
     yield wrapped(
         """An **error** breaks loading or inference. A **warning** breaks only training, or runs but
         not as meant. A **note** may well be intended. Each rule is listed with its usual severity;
@@ -137,9 +139,19 @@ def lint_rules() -> Iterator[str]:
     )
     for letter, (_, title) in GROUPS.items():
         yield f"## {letter}: {title}"
-        for rule in rules((letter,)):
-            yield f"### {rule.heading}"
-            yield from map(wrapped, rule.paragraphs)
+        yield from described(rules((letter,)))
+    yield "## R: Training runs"
+    yield wrapped(
+        """These are the rules of [`darkcli log`](training.md), which also has `--explain`. Here an
+        error means that the run failed or learnt nothing."""
+    )
+    yield from described(log_rules())
+
+
+def described(these: Iterable[Rule]) -> Iterator[str]:
+    for rule in these:
+        yield f"### {rule.heading}"
+        yield from map(wrapped, rule.paragraphs)
 
 
 def pages() -> dict[str, str]:

@@ -19,6 +19,7 @@ import darkcli as dk
 from darkcli.cli.app import SECTIONS
 
 PICTURE = "0004.png"
+LOG = SHAPES.parent / "train.log.gz"
 CALLS = {
     "parse odd.cfg --layers net,0,route": lambda: dk.parse("odd.cfg", layers="net,0,route"),
     "parse broken.cfg": lambda: dk.parse("broken.cfg"),
@@ -49,6 +50,7 @@ CALLS = {
     "dataset shapes.cfg LABELLED": lambda: dk.inspect_dataset(SHAPES / "valid", "shapes.cfg"),
     "anchors shapes.cfg LABELLED": lambda: dk.fit_anchors(SHAPES / "valid", "shapes.cfg"),
     "eval shapes.cfg LABELLED": lambda: dk.evaluate(dk.load("shapes.cfg"), SHAPES / "valid"),
+    "log LOG": lambda: dk.inspect_log(LOG),
     "tensor show x.bin --raw 3x4 --slice 1": lambda: dk.describe_array(
         dk.read_array("x.bin", raw=(3, 4)), "1", name="x.bin"
     ),
@@ -67,7 +69,7 @@ def model(here):
 )
 def test_a_record_is_the_commands_json(darkcli, model, capsys, line):
     record = CALLS[line]()
-    words = [SHAPES / "valid" if word == "LABELLED" else word for word in line.split()]
+    words = [{"LABELLED": SHAPES / "valid", "LOG": LOG}.get(word, word) for word in line.split()]
     assert capsys.readouterr() == ("", "")
     assert record.to_dict() == json.loads(darkcli(*words, "--json", status=None).stdout)
     assert not any("Any" in str(field.type) for field in dataclasses.fields(record))
@@ -185,6 +187,7 @@ WRONG = [
     (lambda m: dk.evaluate(m, ".", metric="coco", iou=0.7), "iou= is fixed by metric='coco'"),
     (lambda m: dk.rank_checkpoints(m, ".", sizes=64), "sizes must be a list"),
     (lambda m: dk.draw_detections(PICTURE, [(0, 0, 5, 5)]), "detections must be"),
+    (lambda m: dk.inspect_log(["a.log"]), "log must be a path"),
     (lambda m: dk.read_array("x.bin"), "raw="),
     (lambda m: dk.activate([1], "silu"), "activation must be"),
 ]

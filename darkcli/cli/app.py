@@ -21,7 +21,7 @@ FOUND, FAILED, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 SECTIONS = {
     "Understand a model and find its faults": ("summary", "check", "parse", "weights", "diff"),
     "Run it on pictures and video": ("detect", "classify"),
-    "See how good it is": ("eval", "report"),
+    "See how good it is": ("log", "eval", "report"),
     "Prepare it for training": ("dataset", "anchors", "retarget"),
     "Ship it": ("export", "compare", "preprocess"),
     "Look inside it": ("forward", "backward", "tensor"),
