@@ -51,6 +51,7 @@ def notebook(*outputs):
 FORMS = {
     "plain": HEALTHY,
     "crlf": HEALTHY.replace("\n", "\r\n"),
+    "cr": HEALTHY.replace("\n", "\r"),
     "bom": HEALTHY.encode("utf-8-sig"),
     "powershell": HEALTHY.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without a mark": HEALTHY.encode("utf-16-le"),

@@ -30,7 +30,7 @@ def echo_curves(console: Console, logs: Sequence[TrainingLog]) -> None:
     panels = list(filter(None, [_loss_panel(logs, width), _map_panel(logs)]))
     if not panels or width < _NARROWEST:
         return
-    import plotext
+    import plotext  # type: ignore[import-untyped]
     from rich.text import Text
 
     plotext.terminal.limit(False, False)
@@ -68,7 +68,7 @@ def _signal(plot: Any, points: Points, colour: str, ascii_only: bool) -> Any:
 
 def _loss_panel(logs: Sequence[TrainingLog], width: int) -> _Panel | None:
     """On a log scale, since the first iterations would flatten all the others."""
-    curves = []
+    curves: list[Points] = []
     for log in logs:
         drawn = [point for point in log.loss if isfinite(point.average) and point.average > 0]
         step = ceil(len(drawn) / (2 * width)) or 1

@@ -87,8 +87,10 @@ class _Reader:
 
     def read(self, lines: Iterable[str]) -> None:
         """stdout is written in blocks, so stderr tears its lines, which are joined again."""
-        torn = previous = ""
-        for self.number, line in enumerate(lines, 1):
+        torn, previous, ended = "", "", True
+        for line in lines:
+            self.number += ended
+            ended = line[-1] == "\n"  # a counter's bare CR starts no line for grep or a pager
             if line.startswith(_HEADS) and "Saving" not in line:  # most of a log
                 if MISSING_LABEL in self.run.complaints:
                     self._head(line)

@@ -58,8 +58,7 @@ def _text_of(peeked: Peeked, name: str) -> LogText:
                 "it is over the limit of 100 MiB for a notebook", hint=hint, file=name
             )
         return LogText(_outputs(encoding.decode(data), name), is_notebook=True)
-    # Darknet's counters end in a bare CR, which starts no line for grep or a pager.
-    text = io.TextIOWrapper(stream, encoding.codec, "replace", newline="\n")
+    text = io.TextIOWrapper(stream, encoding.codec, "replace", newline="")
     return LogText(iter(partial(text.readline, LONGEST_LINE), ""), is_notebook=False)
 
 
@@ -69,7 +68,7 @@ def _outputs(notebook: str, name: str) -> Iterator[str]:
         for cell in json.loads(notebook)["cells"]:
             texts = ("".join(output.get("text", "")) for output in cell.get("outputs", ()))
             yield NEW_CELL
-            yield from io.StringIO("".join(texts), newline="\n")
+            yield from io.StringIO("".join(texts), newline="")
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         message = "it is not a whole Jupyter notebook"
         raise DarkcliError(message, hint="save or download it again", file=name) from None

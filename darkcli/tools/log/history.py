@@ -63,7 +63,7 @@ class History:
         unseen = max((score for score, iteration in bests if iteration is None), default=0)
         if unseen > (top.map if top else 0):
             return BestMap(unseen, None, None)
-        return top and BestMap(top.map, top.iteration, self.nearest(top.iteration))
+        return BestMap(top.map, top.iteration, self.nearest(top.iteration)) if top else None
 
     def nearest(self, iteration: int) -> Checkpoint | None:
         """Of equals, not `_last`, which the next save replaces."""
