@@ -1,75 +1,34 @@
-"""COCO's JSON: one file for all pictures, with boxes in pixels; and where those pictures lie."""
+"""COCO's JSON: one file for all pictures, with boxes in pixels."""
 
 from __future__ import annotations
 
 import json
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import cache, cached_property
 from math import inf, isfinite, nan
 from pathlib import PurePath
 from typing import Any
 
-from darkcli.common.files import reading
-from darkcli.common.machine import require_memory
-from darkcli.common.paths import ByEnding, Parts
-from darkcli.common.text import encoding_of, refuse_non_text, warn_of_guess
-from darkcli.common.wording import listed, plural, short
+from darkcli.common.wording import plural, short
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.classes import Classes, ClassMap, LabelError, one_line
+from darkcli.dataset.documents import Entry, read_json
 from darkcli.dataset.geometry import Canvas
-from darkcli.dataset.records import CocoImage, Label, LabelledPicture, digest_of, mapped
+from darkcli.dataset.images import Images
+from darkcli.dataset.records import CocoImage, Label, LabelledPicture, mapped
 from darkcli.errors import DarkcliError, note
 from darkcli.project.names import ClassNames, check_class_count
-from darkcli.project.pictures import pictures_in
-from darkcli.project.splits import Splits, split_called, split_in_name, split_twins
-
-Entry = dict[str, Any]
-MOST_BYTES = 2**30
-
-
-def read_json_text(path: str, copies: int) -> str:
-    """`copies` is how many times the file's size its reader will need in memory."""
-    with reading(path) as file:
-        size = os.fstat(file.fileno()).st_size
-        if size <= MOST_BYTES:
-            require_memory(copies * size, None, "reading it", path)
-            data = file.read(MOST_BYTES + 1)
-            size = len(data)  # a pipe has none until it is read
-    if size > MOST_BYTES:
-        raise DarkcliError("it is over the limit of 1 GiB for a JSON file", file=path)
-    encoding = encoding_of(data)
-    text = encoding.decode(data)
-    refuse_non_text(data, text, "JSON", path)
-    warn_of_guess(text, encoding, path)
-    return text.rstrip("\0\x1a")
-
-
-def read_json(path: str) -> Any:
-    """Without COCO's outlines of objects, which take most of the memory."""
-    text = read_json_text(path, copies=6)
-    try:
-        return json.loads(text, object_hook=_without_outline)
-    except json.JSONDecodeError as error:
-        message = f"this is not sound JSON: {error.msg.lower()} at column {error.colno}"
-        raise DarkcliError(message, file=path, line=error.lineno) from None
-    except (RecursionError, ValueError):
-        message = "it is nested too deeply, or has a number of thousands of digits"
-        raise DarkcliError(message, file=path) from None
-
-
-def _without_outline(entry: Entry) -> Entry:
-    entry.pop("segmentation", None)
-    return entry
+from darkcli.project.splits import Splits
 
 
 class CocoFile:
     """`classes` are those given, or else its own categories in the order of their ids."""
 
-    def __init__(self, path: str, classes: Classes, may_leave_out: bool = False) -> None:
-        self.path, document = path, read_json(path)
+    def __init__(
+        self, path: str, classes: Classes, may_leave_out: bool = False, document: Any = None
+    ) -> None:
+        self.path, document = path, document or read_json(path)
         self._images = self._by_id(document, "images")
         for key, image in self._images.items():
             self._text(image, "file_name", f"image {key}")
@@ -88,8 +47,8 @@ class CocoFile:
         self._places = {key: place for place, key in enumerate(own)}
         self.use(classes.names, may_leave_out)
         self._matched: set[Any] = set()
-        self._split = split_in_name(PurePath(path).stem)[0]
-        self._twins = cache(lambda folder: split_twins(folder, self._split))
+        files = {key: image["file_name"].replace("\\", "/") for key, image in self._images.items()}
+        self.images = Images(path, files)
 
     def use(self, names: Names, may_leave_out: bool = False) -> None:
         """Number the labels by these names, if there are any."""
@@ -97,10 +56,9 @@ class CocoFile:
         self.classes = ClassMap(self.names, own, self.path, may_leave_out)
         self._class_ids = mapped(self._places, self.classes)
 
-    @cached_property
-    def file_names(self) -> dict[Any, str]:
-        """By image id."""
-        return {key: image["file_name"].replace("\\", "/") for key, image in self._images.items()}
+    def splits(self) -> Splits:
+        """One, with a path for each image of the file, whether or not its picture is there."""
+        return {PurePath(self.path).stem: self.images.paths}
 
     def labelled(self, picture: str, key: Any) -> LabelledPicture:
         """With the labels of the image whose id is `key`; or without any, if that is None."""
@@ -141,53 +99,6 @@ class CocoFile:
             crowd=bool(crowd),
             area=_number(entry.get("area"), nan),
         )
-
-    def images_of(self, pictures: Sequence[str]) -> list[Any]:
-        """As `image_of`. Of namesakes, an image goes to the one that has most of its folders."""
-        keys = list(map(self.image_of, pictures))
-        claims: dict[Any, list[str]] = defaultdict(list)
-        for picture, key in zip(pictures, keys):
-            claims[key].append(picture)
-        for key, own in claims.items():
-            if key is None or len(own) == 1:
-                continue
-            namesakes = ByEnding((_parts(picture), picture) for picture in own)
-            _, claims[key] = namesakes.closest(PurePath(self.file_names[key]).parts)
-            if len(set(map(digest_of, claims[key]))) > 1:
-                message = f"image {short(str(key))} could be {listed(claims[key], 'or')}"
-                raise self._error(message, "give each file_name its folder")
-        return [
-            key if key is not None and picture in claims[key] else None
-            for picture, key in zip(pictures, keys)
-        ]
-
-    def image_of(self, picture: str) -> Any:
-        """The id of the image that has the picture's name, and most of its folders; or None."""
-        _, best = self._by_ending.closest(_parts(picture))
-        best = [key for key in best if not self._is_elsewhere(self.file_names[key], picture)]
-        if len(best) > 1:
-            hint = "give each file_name its folder"
-            raise self._error(f"images {listed(best)} could each be {picture}", hint)
-        return best[0] if best else None
-
-    def _is_elsewhere(self, name: str, picture: str) -> bool:
-        """Whether the image is a namesake of the picture, as valid/1.jpg is of train/1.jpg."""
-        if _in_other_splits(name, picture):
-            return True
-        folder, file = os.path.split(picture)
-        places = [os.path.join(_home(self.path), name)]
-        if not os.path.dirname(name):
-            places += [os.path.join(twin, file) for twin in self._twins(folder)]
-        found = [os.path.realpath(place) for place in places if os.path.isfile(place)]
-        if not found or os.path.realpath(picture) in found:
-            return False
-        if len(name_parts := PurePath(name).parts) > 1 and _parts(picture)[-2] == name_parts[-2]:
-            return False  # the same folder, of resized pictures perhaps
-        return digest_of(picture) not in map(digest_of, found)
-
-    @cached_property
-    def _by_ending(self) -> ByEnding[Any]:
-        return ByEnding((PurePath(name).parts, key) for key, name in self.file_names.items())
 
     def _names_by_id(self, categories: dict[Any, Entry]) -> dict[Any, str | None]:
         """In order. Roboflow adds a category for the project, which is only the others' parent."""
@@ -245,33 +156,6 @@ def _number(value: Any, default: float) -> float:
         return default
 
 
-def splits_of_coco(coco: CocoFile) -> Splits:
-    """One split, with a path for each image of the file, whether or not its picture is there."""
-    title = PurePath(coco.path).stem
-    return {title: lambda: _paths(list(coco.file_names.values()), _home(coco.path), title)}
-
-
-def _home(path: str) -> str:
-    """The pictures lie below the file's folder; or beside that, if it is called annotations."""
-    folder = os.path.dirname(path) or os.curdir
-    if os.path.basename(os.path.abspath(folder)) == "annotations":
-        return os.path.normpath(os.path.join(folder, os.pardir))
-    return folder
-
-
-def _parts(picture: str) -> Parts:
-    return PurePath(os.path.abspath(picture)).parts
-
-
-def _in_other_splits(name: str, picture: str) -> bool:
-    """By the two nearest folders, as in valid/images/1.jpg and images/train/1.jpg."""
-    one, other = (
-        next(filter(None, map(split_called, reversed(parts[-3:-1]))), None)
-        for parts in (PurePath(name).parts, _parts(picture))
-    )
-    return bool(one and other and one != other)
-
-
 def coco_files(pictures: Sequence[str]) -> dict[str, str]:
     """For each folder of pictures, the COCO file that lies where some tool puts it."""
     folders = dict.fromkeys(map(os.path.dirname, pictures))
@@ -287,37 +171,3 @@ def _coco_places(folder: str) -> list[str]:
         f"../../{instances}",  # CVAT, whose splits lie in `images`
     ]
     return [os.path.normpath(os.path.join(folder, place)) for place in places]
-
-
-def _paths(names: list[str], folder: str, title: str) -> list[str]:
-    stated = [os.path.normpath(os.path.join(folder, name)) for name in names]
-    if all(map(os.path.isfile, stated)):
-        return stated
-    found = [
-        path if os.path.isfile(path) else likeliest
-        for path, likeliest in zip(stated, _likeliest(names, folder, title))
-    ]
-    claims = Counter(found)
-    paths = [own if own and claims[own] == 1 else path for own, path in zip(found, stated)]
-    if absent := [path for path in paths if not os.path.isfile(path)]:
-        count = f"{len(absent):,} of {plural(len(paths), 'picture')}"
-        note(f"for {count}, such as {absent[0]}, there are labels but no file that is surely it")
-    return paths
-
-
-def _likeliest(names: list[str], folder: str, title: str) -> list[str | None]:
-    """The picture with most of a name's folders; then val2017/a.jpg, for instances_val2017.json."""
-    pictures = []
-    with suppress(DarkcliError):  # there may be no picture at all
-        pictures = [os.path.normpath(path) for path in pictures_in(folder, recursive=True)]
-    by_ending = ByEnding((PurePath(path).parts, path) for path in pictures)
-    words = {title, *title.replace("-", "_").split("_")}
-
-    @cache
-    def choose(ending: Parts) -> str | None:
-        _, namesakes = by_ending.closest(ending)
-        best = [own for own in namesakes if words.intersection(PurePath(own).parts)] or namesakes
-        return best[0] if len(best) == 1 else None
-
-    found = (choose(by_ending.closest(PurePath(name).parts)[0]) for name in names)
-    return [None if own and _in_other_splits(name, own) else own for name, own in zip(names, found)]

@@ -12,15 +12,17 @@ import numpy as np
 from darkcli.common.progress import tracked
 from darkcli.common.wording import option
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.dataset.annotations import Annotation
 from darkcli.dataset.classes import LEFT_OUT, Classes
 from darkcli.dataset.coco import CocoFile
+from darkcli.dataset.finding import named_files, read_annotation
 from darkcli.dataset.numbering import names_by_folder
 from darkcli.dataset.records import Label, LabelledPicture
 from darkcli.dataset.text_labels import read_text_labels
-from darkcli.dataset.voc import read_voc
 from darkcli.errors import DarkcliError, collecting_remarks
 from darkcli.predict.boxes import to_corners
 from darkcli.project.kinds import file_type
+from darkcli.project.label_formats import label_format
 from darkcli.project.label_paths import label_files
 from darkcli.project.names import ClassNames
 from darkcli.project.record import Project
@@ -34,10 +36,11 @@ def refuse_disagreement(
     names: Names,
     project: Project,
     cocos: Mapping[str, str],
+    exported: Mapping[str, Annotation],
 ) -> None:
     """Labels that were converted from the others agree with them, and are fine.
 
-    `cocos` has COCO files by folders of pictures.
+    `cocos` has COCO files by folders of pictures, and `exported` other tools' labels by picture.
     """
     classes, folder, opened = Classes(names), project.labels, {}
 
@@ -51,10 +54,11 @@ def refuse_disagreement(
                 opened[own] = CocoFile(path, Classes(()))
         for picture in tracked(pictures, "comparing labels"):
             coco = opened.get(os.path.dirname(picture.path))
-            for path, labels in _other_labels(picture, classes, folder, coco, names_in):
-                other = LabelledPicture.of(picture.path, path, labels)
+            annotation = exported.get(picture.path)
+            for other in _other_labels(picture, classes, folder, coco, annotation, names_in):
                 if not _agree(picture, other, classes.named):
-                    raise _disagreement(picture.path, str(picture.label_file), path, folder)
+                    files = str(picture.label_file), str(other.label_file)
+                    raise _disagreement(picture.path, *files, folder)
 
 
 def _other_labels(
@@ -62,8 +66,9 @@ def _other_labels(
     classes: Classes,
     folder: str | None,
     coco: CocoFile | None,
+    exported: Annotation | None,
     names_in: Callable[[str], Names],
-) -> Iterator[tuple[str, list[Label]]]:
+) -> Iterator[LabelledPicture]:
     """A file that cannot be read as labels is some other program's."""
 
     def class_of(name: str | None) -> int:
@@ -76,29 +81,36 @@ def _other_labels(
         with suppress(DarkcliError):
             if os.path.abspath(path) == os.path.abspath(picture.label_file):
                 continue
-            if file_type(path) == "xml":
-                boxes = read_voc(path, picture.path)
-                yield path, [Label(class_of(box.name), box.xywhn, box.difficult) for box in boxes]
+            if named_files([path]):
+                yield read_annotation(path).labelled(picture.path, class_of, 0)
             else:  # a folder without names of its own goes by those of the other
                 home, other_home = map(os.path.dirname, (path, picture.label_file))
                 ids = dict(enumerate(map(class_of, names_in(home) or names_in(other_home))))
                 labels, _ = read_text_labels(path, Classes(()))
-                yield path, [Label(ids.get(number, number), box) for number, box, *_ in labels]
+                labels = [Label(ids.get(number, number), box) for number, box, *_ in labels]
+                yield LabelledPicture.of(picture.path, path, labels)
     with suppress(DarkcliError):
-        if coco and (key := coco.image_of(picture.path)) is not None:
+        if exported and exported.file != picture.label_file:
+            yield exported.labelled(picture.path, class_of, 0)
+    with suppress(DarkcliError):
+        if coco and (key := coco.images.key_of(picture.path)) is not None:
             other = coco.labelled(picture.path, key)
             rows = zip(other.class_ids, other.boxes, other.crowd)
-            yield coco.path, [Label(class_of(coco.names[i]), box, crowd) for i, box, crowd in rows]
+            labels = [Label(class_of(coco.names[i]), box, crowd) for i, box, crowd in rows]
+            yield LabelledPicture.of(picture.path, coco.path, labels)
 
 
 def _agree(used: LabelledPicture, other: LabelledPicture, named: bool) -> bool:
     """A converter may leave out difficult objects, and classes that it was not asked for."""
+    if np.isnan(used.boxes).any() or np.isnan(other.boxes).any():  # no size is known
+        return bool(used.counted.sum() == other.counted.sum())
     slack = np.full(4, _SLACK)
     with suppress(DarkcliError):
         slack += _SLACK_PIXELS / np.tile(used.size, 2)
     corners = np.clip(to_corners(other.boxes), 0, 1)
     unknown, matched = other.class_ids == _UNKNOWN, np.zeros(len(corners), bool)
-    for class_id, box in zip(used.class_ids, np.clip(to_corners(used.boxes), 0, 1)):
+    rows = ~used.crowd  # which are regions to ignore
+    for class_id, box in zip(used.class_ids[rows], np.clip(to_corners(used.boxes[rows]), 0, 1)):
         same = (abs(corners - box) <= slack).all(axis=1) & (unknown | (other.class_ids == class_id))
         if not same.any():
             return False
@@ -108,7 +120,7 @@ def _agree(used: LabelledPicture, other: LabelledPicture, named: bool) -> bool:
 
 def _disagreement(picture: str, used: str, other: str, folder: str | None) -> DarkcliError:
     def choice(path: str) -> str:
-        if file_type(path) == "json":
+        if file_type(path) != "text" and label_format(path) not in ("VOC", "LabelMe"):
             return path
         same_kind = file_type(used) == file_type(other)
         return (os.path.dirname(path) or ".") if same_kind else os.path.splitext(path)[1].lower()

@@ -59,11 +59,12 @@ class Canvas:
         width, height = self._size
         return (height, width) if self._orientation >= 5 else (width, height)
 
-    def box(self, corners: Sequence[float]) -> list[float]:
+    def box(self, corners: Sequence[float], in_percent: bool = False) -> list[float]:
         """x1, y1, x2, y2 as the centre and size on the upright picture."""
         width, height = self._size
+        whole = (100, 100) if in_percent else (height, width)
         with np.errstate(all="ignore"):
-            x, y, w, h = in_fractions(np.array(corners, float), (height, width)).tolist()
+            x, y, w, h = in_fractions(np.array(corners, float), whole).tolist()
         if max(x, y, w, h) > _MOST and isfinite(x + y + w + h):
             raise LabelError(f"the box lies far outside the picture of {width:g}x{height:g}")
         check_box([x, y, w, h])
@@ -76,6 +77,7 @@ def network_sizes(split: Split, canvas: Pair, fit: str) -> tuple[Array, Array]:
 
     Only a stretched picture's own size does not matter; any other's is read from its file.
     """
+    split.require_boxes()
     owners, class_ids, boxes = split.objects()
     scaled = np.tile(canvas[::-1], (len(split.pictures), 1))
     if fit != "stretch":

@@ -4,29 +4,26 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
 from darkcli.common.progress import tracked
-from darkcli.common.wording import listed, plural
+from darkcli.common.wording import listed, plural, short
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.classes import Classes, ClassMap, all_names, in_order_of_name
+from darkcli.dataset.annotations import Annotation
+from darkcli.dataset.classes import LEFT_OUT, Classes, ClassMap, all_names, in_order_of_name
 from darkcli.dataset.coco import CocoFile
+from darkcli.dataset.finding import Pairs
 from darkcli.dataset.records import Label, LabelledPicture
 from darkcli.dataset.text_labels import read_text_labels
-from darkcli.dataset.voc import NamedBox, numbered, read_voc
 from darkcli.errors import DarkcliError, note, warn
-from darkcli.project.kinds import file_type
 from darkcli.project.names import check_class_count
 
+S = TypeVar("S")
 T = TypeVar("T")
 Labelled = tuple[Names, list[LabelledPicture]]
-Pairs = Sequence[tuple[str, str | None]]  # each picture, and its label file if it has one
-
-
-def is_voc(label_file: str) -> bool:
-    return file_type(label_file) == "xml"
 
 
 def from_text(
@@ -34,15 +31,8 @@ def from_text(
 ) -> Labelled:
     """`maps` are for folders of labels that have names of their own. `difficult` has, for some
     pictures, a further file with their difficult objects.
-
-    Some of the files may be XML, since a click in labelImg changes what it saves.
     """
     classes, quirks = Classes(names), Counter[str]()
-    if voc := next((path for _, path in pairs if path and is_voc(path)), None):
-        if not classes.named:
-            message = "it names its classes, while other label files number them"
-            raise DarkcliError(message, hint="give the names file too", file=voc)
-        note(f"some labels are XML, which Darknet does not read, such as {voc}")
 
     def labels_in(path: str | None) -> list[Label]:
         if path is None:
@@ -51,15 +41,12 @@ def from_text(
         quirks.update(found)
         return labels
 
-    def labelled(place: int) -> LabelledPicture:
-        picture, path = pairs[place]
-        if path and is_voc(path):
-            boxes = read_voc(path, picture)
-            return LabelledPicture.of(picture, path, numbered(boxes, classes, path))
+    def labelled(pair: tuple[str, str | None]) -> LabelledPicture:
+        picture, path = pair
         hard = [label._replace(difficult=True) for label in labels_in(difficult.get(picture))]
         return LabelledPicture.of(picture, path, labels_in(path) + hard)
 
-    pictures = _each(len(pairs), labelled)
+    pictures = read_each(pairs, labelled)
     for own in dict.fromkeys(maps.values()):
         own.tell()
     if quirks:
@@ -69,35 +56,78 @@ def from_text(
     return names or (None,) * (highest + 1), pictures
 
 
-def from_voc(pairs: Pairs, names: Names, others: Pairs) -> Labelled:
-    """Of the `others`, only the names of the classes are taken."""
-    every = [*pairs, *others]
+def from_annotations(
+    annotations: Mapping[str, Annotation],
+    names: Names,
+    others: Callable[[], Iterable[Annotation]],
+    may_leave_out: bool,
+) -> Labelled:
+    """Labels that name their classes, by picture. Of the `others`, only the names are taken.
 
-    def boxes_of(place: int) -> list[NamedBox]:
-        picture, path = every[place]
-        return read_voc(path, picture) if path and is_voc(path) else []
-
-    found = _each(len(every), boxes_of)
+    With `may_leave_out`, they may have further classes once they have every one of `names`.
+    """
     if not any(names):
-        own = in_order_of_name(box.name for boxes in found for box in boxes)
-        check_class_count(len(own))
-        if names and len(own) != len(names):
-            message = f"the labels name {len(own)} classes, but there are {len(names)} unnamed ones"
-            raise DarkcliError(message, hint="give the names file too")
+        names = _own_classes([*annotations.values(), *others()], len(names))
+    classes, left_out = Classes(names), Counter[str]()
+    found = set(map(classes.find, _names_in(annotations.values())))
+    if may_leave_out and None in found and len(found) <= len(names):
+        found.update(map(classes.find, _names_in(others())))
+    may_leave_out = may_leave_out and found >= {classes.find(name) for name in names if name}
+
+    def class_of(name: str) -> int:
+        if may_leave_out and classes.find(name) is None:
+            left_out[short(name)] += 1
+            return LEFT_OUT
+        return classes.by_name(name)
+
+    def labelled(picture: str) -> LabelledPicture:
+        return annotations[picture].labelled(picture, class_of, len(names))
+
+    pictures = read_each(list(annotations), labelled)
+    if left_out:
+        objects, lacking = plural(left_out.total(), "object"), listed(sorted(left_out))
+        warn(f"left out {objects} of {lacking}, which the model has no class for")
+    _tell_of_other_marks(annotations.values())
+    return names, pictures
+
+
+def _names_in(annotations: Iterable[Annotation]) -> tuple[str, ...]:
+    """Those that are declared, in their order, and then the others by the alphabet."""
+    declared, used = {}, set[str]()
+    for own in annotations:
+        declared[own.file] = own.classes
+        used.update(shape.name for shape in own.shapes if shape.name)
+    names = chain(*declared.values(), in_order_of_name(used))
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def _own_classes(annotations: Sequence[Annotation], count: int) -> Names:
+    """`count` is that of the unnamed classes, or 0 if that is not known."""
+    names = _names_in(annotations)
+    check_class_count(len(names))
+    if count and len(names) != count:
+        message = f"the labels name {len(names)} classes, but there are {count} unnamed ones"
+        raise DarkcliError(message, hint="give the names file too")
+    if not any(own.classes for own in annotations):
         note("no names were given, so the classes are those of the labels, in alphabetical order")
-        names = own
-    classes = Classes(names)
+    return names
 
-    def labelled(place: int) -> LabelledPicture:
-        picture, path = pairs[place]
-        return LabelledPicture.of(picture, path, numbered(found[place], classes, path or ""))
 
-    return names, _each(len(pairs), labelled)
+def _tell_of_other_marks(annotations: Collection[Annotation]) -> None:
+    if skipped := Counter(short(kind) for own in annotations for kind in own.skipped):
+        kinds = listed([f"{kind} ({count:,})" for kind, count in skipped.most_common()])
+        example = next(own.file for own in annotations if own.skipped)
+        warn(f"left out {plural(skipped.total(), 'mark')} with no box, as in {example}: {kinds}")
+    if again := [own for own in annotations if own.versions > 1]:
+        count = f"{plural(len(again), 'picture')}, such as {short(again[0].picture, 200)}"
+        warn(f"there are several annotations for {count}; the ground truth or the latest is used")
+    if regions := sum(shape.name is None for own in annotations for shape in own.shapes):
+        note(f"the labels mark {plural(regions, 'region')} to ignore, as a crowd of every class")
 
 
 def from_coco(pictures: Sequence[str], coco: CocoFile, whole: bool) -> Labelled:
     """If `whole`, the pictures are the file's own images, in its order."""
-    keys = coco.file_names if whole else coco.images_of(pictures)
+    keys = coco.images.names if whole else coco.images.keys_of(pictures)
     pairs = tracked(list(zip(pictures, keys)), "reading labels")
     labelled = [coco.labelled(picture, key) for picture, key in pairs]
     coco.tell()
@@ -121,7 +151,7 @@ def from_coco_files(
     labelled = []
     for picture in tracked(pictures, "reading labels"):
         if own := cocos.get(os.path.dirname(picture)):
-            labelled.append(own.labelled(picture, own.image_of(picture)))
+            labelled.append(own.labelled(picture, own.images.key_of(picture)))
         else:
             labelled.append(LabelledPicture.of(picture, None, []))
     for coco in cocos.values():
@@ -158,14 +188,14 @@ def _below(path: str, folder: str) -> str:
     return f"/{whole.relative_to(shared).as_posix()}"
 
 
-def _each(count: int, read: Callable[[int], T]) -> list[T]:
+def read_each(items: Sequence[S], read: Callable[[S], T]) -> list[T]:
     """Reads on past a bad file, so that the error can name the others."""
     results, first, others = [], None, []
-    for place in tracked(range(count), "reading labels"):
+    for item in tracked(items, "reading labels"):
         try:
-            results.append(read(place))
+            results.append(read(item))
         except DarkcliError as error:
-            if first:
+            if first and error.file != first.file:
                 others.append(error.file)
             first = first or error
     if first and others:

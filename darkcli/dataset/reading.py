@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -16,24 +16,20 @@ from darkcli.common.wording import command, listed, option, plural
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import Signature
-from darkcli.dataset.classes import Classes, ClassMap, LabelError, speaks_against
-from darkcli.dataset.coco import CocoFile, coco_files, splits_of_coco
-from darkcli.dataset.disagreement import refuse_disagreement
+from darkcli.dataset.classes import ClassMap, LabelError, speaks_against
+from darkcli.dataset.coco import CocoFile
+from darkcli.dataset.finding import Finder
+from darkcli.dataset.label_files import difficult_files, from_files
 from darkcli.dataset.labelling import (
-    Pairs,
     from_coco,
-    from_coco_files,
     from_paths,
-    from_text,
-    from_voc,
-    is_voc,
 )
-from darkcli.dataset.numbering import class_maps, overruled, states_names
+from darkcli.dataset.numbering import overruled, states_names
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, collecting_remarks, note, warn
 from darkcli.project.data_file import DataFile
 from darkcli.project.kinds import file_type, model_stems
-from darkcli.project.label_paths import LABEL_ENDINGS, any_label_file, label_file, orphans
+from darkcli.project.label_paths import orphans
 from darkcli.project.names import (
     ClassNames,
     NamesSource,
@@ -42,7 +38,7 @@ from darkcli.project.names import (
     read_class_names,
 )
 from darkcli.project.record import DatasetSource, Project, data_file, find_project, project_of
-from darkcli.project.splits import SPLITS, Splits, list_of
+from darkcli.project.splits import SPLITS, Splits
 
 
 class ModelClasses(Protocol):
@@ -69,13 +65,14 @@ def read_dataset(
     split: str | None = None,
     negatives: bool = False,
 ) -> Dataset:
-    """Read labelled pictures from a .data, YAML or COCO JSON file, a list, a folder, or paths.
+    """Read labelled pictures from a .data or YAML file, an export, a list, a folder, or paths.
 
     A folder with a cfg and a .data file stands for that project, and any other for its pictures.
-    `labels` is a folder of .txt or Pascal VOC .xml files, or a COCO JSON file; by default they lie
-    where Darknet or Ultralytics keeps them, and ".txt" or ".xml" chooses between those. `names` is
-    a names, .data or YAML file, or the names. `split` picks one split, such as "valid". With
-    `negatives`, a picture without labels is empty. An ambiguous or impossible label is an error.
+    `labels` is a folder with a file for each picture, or COCO's, CVAT's or Label Studio's one file;
+    by default they lie where their tool keeps them, and ".txt", ".xml" or ".json" chooses among
+    those. `names` is a names, .data or YAML file, or the names. `split` picks one split, such as
+    "valid". With `negatives`, a picture without labels is empty. An ambiguous or impossible label
+    is an error.
     """
     return dataset_for(None, dataset_source(path, None, labels, names, negatives), split=split)
 
@@ -248,8 +245,8 @@ def _read(
         known = ClassNames(of_model.names, of_model.files + known.files)
         _class_map(known.names, project, of_model, model)
     may_leave_out = model is not None and (not states_names(project) or bool(overruled(project)))
-    coco = _coco_file(project, known.names, may_leave_out)
-    splits = splits_of_coco(coco) if coco and coco.path == path else project.splits()
+    finder = Finder(project, known.names, may_leave_out)
+    splits = finder.splits()
     chosen = {name: splits[name]() for name in _chosen(list(splits), split, prefer)}
     pictures = [picture for own in chosen.values() for picture in own]
     if not pictures:
@@ -260,12 +257,12 @@ def _read(
         keys = _names_in_paths(project, model) or known.names
         _, labelled = from_paths(pictures, keys, path)
         names = known.names if known.named and len(known.names) == len(keys) else keys
-    elif coco:
+    elif isinstance(coco := finder.export, CocoFile):
         names, labelled = from_coco(pictures, coco, whole=coco.path == path)
     else:
-        difficult = _difficult_files(project, model, chosen)
+        difficult = difficult_files(project, _data_of(project, model), chosen)
         others = (picture for name in splits if name not in chosen for picture in splits[name]())
-        known, labelled = _from_files(project, known, pictures, others, difficult, may_leave_out)
+        known, labelled = from_files(finder, known, pictures, others, difficult, may_leave_out)
         names = known.names
         if path and os.path.isdir(path) and not project.labels and len(chosen) == len(splits):
             _warn_of_orphans(labelled)
@@ -289,25 +286,9 @@ def _names_in_paths(project: Project, model: ModelClasses | None) -> Names:
 
 def splits_of(project: Project) -> Splits:
     """Its pictures, for a caller that has no use for their labels."""
-    if project.path and file_type(project.path) == "json":
-        return splits_of_coco(CocoFile(project.path, Classes(())))
+    if file_type(project.path) in ("json", "xml"):
+        return Finder(replace(project, labels=None)).splits()
     return project.splits()
-
-
-def _coco_file(project: Project, names: Names, may_leave_out: bool) -> CocoFile | None:
-    """The source, or the one file of labels."""
-    labels = None if project.labels in LABEL_ENDINGS else project.labels
-    if labels and is_missing(labels):
-        raise DarkcliError("there is no such file or folder", file=labels)
-    if labels and os.path.isfile(labels) and file_type(labels) in ("xml", "text"):
-        hint = "name a folder with a .txt or Pascal VOC .xml file for each picture"
-        message = "one file of labels for all pictures has to be COCO JSON"
-        raise DarkcliError(message, hint=hint, file=labels)
-    if project.path and file_type(project.path) == "json":
-        labels = project.path
-    if labels is None or os.path.isdir(labels):
-        return None
-    return CocoFile(labels, Classes(names), may_leave_out)
 
 
 def chosen_splits(dataset: Dataset, split: str | None, prefer: str | None) -> list[Split]:
@@ -326,79 +307,6 @@ def _chosen(splits: list[str], split: str | None, prefer: str | None) -> list[st
     if splits[0] in SPLITS:
         note(f"there is no {prefer} split, so {splits[0]} is used")
     return splits[:1]
-
-
-def _difficult_files(
-    project: Project, model: ModelClasses | None, splits: dict[str, list[str]]
-) -> dict[str, str | None]:
-    """`difficult=` lists, line for line with `valid=`, pictures whose labels are those objects."""
-    data = _data_of(project, model)
-    if not data or "difficult" not in data.entries or (project.data and "valid" not in splits):
-        return {}
-    try:
-        valid = splits["valid"] if project.data else list_of(data, "valid")
-        twins = list_of(data, "difficult")
-    except DarkcliError:
-        if project.data:
-            raise
-        return {}  # the file was given for its names, and its lists are not here
-    if len(twins) != len(valid):
-        message = f"difficult= lists {len(twins)} pictures, but valid= lists {len(valid)}"
-        raise DarkcliError(message, file=data.path, line=data.entries["difficult"].line)
-    twin_of = dict(zip(map(os.path.abspath, valid), twins))
-    pairs = ((own, twin_of.get(os.path.abspath(own))) for split in splits.values() for own in split)
-    return {own: label_file(twin, ".txt") for own, twin in pairs if twin}
-
-
-def _with_label_files(pictures: Iterable[str], folder: str | None) -> Pairs:
-    return [(picture, any_label_file(picture, folder)) for picture in pictures]
-
-
-def _from_files(
-    project: Project,
-    known: ClassNames,
-    pictures: Sequence[str],
-    others: Iterable[str],
-    difficult: dict[str, str | None],
-    may_leave_out: bool,
-) -> tuple[ClassNames, list[LabelledPicture]]:
-    """From each picture's own .txt or .xml file, or else from COCO files that lie with them.
-
-    `others` are the pictures of the splits that were not asked for.
-    """
-    pairs = _with_label_files(pictures, project.labels)
-    files = [file for _, file in pairs if file]
-    cocos = {} if project.labels else coco_files(pictures)
-    if cocos and not files:
-        names, labelled = from_coco_files(pictures, cocos, known.names, may_leave_out)
-        return known._replace(names=names), labelled
-    _refuse_shared(pairs)
-    numbered = [file for file in files if not (known.named and is_voc(file))]
-    folders = list(dict.fromkeys(map(os.path.dirname, numbered)))
-    known, maps = class_maps(project, known, folders, may_leave_out)
-    if files and all(map(is_voc, files)):
-        # Without names, a class that only another split has still takes its place in the order.
-        rest = [] if known.named else _with_label_files(others, project.labels)
-        names, labelled = from_voc(pairs, known.names, rest)
-    else:
-        names, labelled = from_text(pairs, known.names, maps, difficult)
-    if not project.data:  # for which Darknet's reading holds
-        if project.labels not in LABEL_ENDINGS:
-            refuse_disagreement(labelled, names, project, cocos)
-        if cocos and any(names) and (bare := [own.path for own in labelled if own.unlabelled]):
-            listed_too = iter(from_coco_files(bare, cocos, names, may_leave_out)[1])
-            labelled = [next(listed_too) if own.unlabelled else own for own in labelled]
-    return known._replace(names=names), labelled
-
-
-def _refuse_shared(pairs: Pairs) -> None:
-    """a.jpg and a.png, or namesakes in two folders, can come to the same label file."""
-    owners: dict[str, str] = {}
-    for picture, path in pairs:
-        other = owners.setdefault(path, picture) if path else picture
-        if other != picture and os.path.realpath(other) != os.path.realpath(picture):
-            message = f"it could hold the labels of {other} or of {picture}"
-            raise DarkcliError(message, hint="give the pictures other names", file=path)
 
 
 def _warn_of_orphans(pictures: Sequence[LabelledPicture]) -> None:

@@ -59,6 +59,7 @@ class LabelledPicture:
     areas: Array  # COCO's, in square pixels; NaN where the labels give none
     coco: CocoImage | None = None
     negative: bool = False  # it has no label file, but its source says that it holds no object
+    stated_size: tuple[float, float] | None = None  # by a label file that is not COCO's
 
     @classmethod
     def of(
@@ -86,7 +87,7 @@ class LabelledPicture:
         labels = list(map(Label, class_ids, self.boxes, self.difficult, self.crowd, self.areas))
         coco = self.coco and self.coco._replace(categories=mapped(self.coco.categories, classes))
         picture = LabelledPicture.of(self.path, self.label_file, labels, coco)
-        return replace(picture, negative=self.negative)
+        return replace(picture, negative=self.negative, stated_size=self.stated_size)
 
     @property
     def unlabelled(self) -> bool:
@@ -100,9 +101,10 @@ class LabelledPicture:
 
     @cached_property
     def size(self) -> tuple[int, int]:
-        """Width and height of the upright picture, from its file; or COCO's, if there is none."""
-        if self.coco and self.coco.size and is_missing(self.path):
-            return round(self.coco.size[0]), round(self.coco.size[1])
+        """Width and height of the upright picture, from its file; or else as its labels say."""
+        stated = self.coco.size if self.coco else self.stated_size
+        if stated and is_missing(self.path):
+            return round(stated[0]), round(stated[1])
         return upright_size(header_of(self.path))
 
     @property
@@ -124,6 +126,14 @@ class Split:
         boxes = np.concatenate([picture.boxes for picture in pictures])
         counted = np.concatenate([picture.counted for picture in pictures])
         return owners[counted], class_ids[counted], boxes[counted]
+
+    def require_boxes(self) -> None:
+        """Labels in pixels can be counted without a size for their picture, but no more."""
+        for picture in self.pictures:
+            if picture.boxes.size and np.isnan(picture.boxes[0, 0]):
+                message = "its boxes are in pixels of a picture whose size it does not state"
+                hint = f"{picture.path} is needed for that"
+                raise DarkcliError(message, hint=hint, file=picture.label_file)
 
 
 @dataclass(eq=False)

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from darkcli.darknet.dialects import AB, PJ, Fork
+from darkcli.project.kinds import file_type
+from darkcli.project.label_formats import label_format
+from darkcli.project.names import PLAIN_NAMES
 
 _ALEXEYAB_FOLDERS = [
     (f"{slash}{old}{slash}", f"{slash}{new}{slash}")
@@ -23,13 +28,15 @@ _ALEXEYAB_ENDING = re.compile(r"\.(jpg|jpeg|png|bmp|ppm|tiff|JPG|JPEG|PNG|BMP|PP
 PJREDDIE_WORDS = ("images", "JPEGImages", "raw")  # anywhere in a path, they become "labels"
 PJREDDIE_ENDINGS = (".jpg", ".png", ".JPG", ".JPEG")  # likewise ".txt"
 
-PICTURE_FOLDERS = ("images", "jpegimages")  # in any capitals
-LABEL_ENDINGS = (".txt", ".xml")
+PICTURE_FOLDERS = ("images", "jpegimages", "image_2")  # in any capitals
+LABEL_ENDINGS = (".txt", ".xml", ".json")
 _LABEL_FOLDERS = {
-    ".txt": ["labels", "Labels"],
+    ".txt": ["labels", "Labels", "label_2"],
     ".xml": ["Annotations", "annotations", "labels", "Labels"],
+    ".json": ["Annotations", "annotations", "labels"],
 }
-_A_BOX = re.compile(rb"<bndbox>|^[^\w\n]*[0-9]+([ \t,]+[0-9]*\.[0-9]+){4}", re.MULTILINE)
+_LISTS = ("train.txt", "val.txt", "valid.txt", "test.txt", "readme.txt")
+_A_BOX = re.compile(rb'<bndbox>|"points"|^[^\w\n]*[0-9]+([ \t,]+[0-9]*\.[0-9]+){4}', re.MULTILINE)
 
 
 def label_path(picture: str, fork: Fork) -> str | None:
@@ -51,22 +58,33 @@ def label_path(picture: str, fork: Fork) -> str | None:
 
 
 def label_file(picture: str, suffix: str, folder: str | None = None) -> str | None:
-    """A picture's .txt or .xml file: in `folder` if that is given, or else in a usual place."""
+    """A picture's file with that ending: in `folder` if that is given, or else in a usual place."""
     places = _in_folder(picture, suffix, folder) if folder else _usual_places(picture, suffix)
-    return next(filter(os.path.isfile, places), None)
+    return next(filter(_holds_labels, places), None)
 
 
 def label_files(picture: str, labels: str | None = None) -> Iterator[str]:
-    """Its .txt files and then its .xml files. `labels` is their folder, or one of the endings."""
+    """Its .txt, .xml and .json files, in turn. `labels` is their folder, or one of the endings."""
     if labels and labels not in LABEL_ENDINGS:
         yield from filter(None, (label_file(picture, suffix, labels) for suffix in LABEL_ENDINGS))
         return
     for suffix in [labels] if labels else LABEL_ENDINGS:
-        yield from filter(os.path.isfile, _usual_places(picture, suffix))
+        yield from filter(_holds_labels, _usual_places(picture, suffix))
 
 
 def any_label_file(picture: str, labels: str | None = None) -> str | None:
     return next(label_files(picture, labels), None)
+
+
+def _holds_labels(path: str) -> bool:
+    """Many programs save JSON beside a picture."""
+    return os.path.isfile(path) and (file_type(path) != "json" or label_format(path) == "LabelMe")
+
+
+def is_of_a_picture(path: str) -> bool:
+    """Whether a file among labels is one, and not the names or a list of pictures."""
+    name = Path(path).name.lower()
+    return name not in (*PLAIN_NAMES, *_LISTS) and _holds_labels(path)
 
 
 def _usual_places(picture: str, suffix: str) -> Iterator[str]:
@@ -125,7 +143,47 @@ def orphans(used: Sequence[str]) -> list[str]:
 
 
 def _has_a_box(path: str) -> bool:
-    if not os.path.isfile(path):
+    if not _holds_labels(path):
         return False
     with open(path, "rb") as file:
-        return bool(_A_BOX.search(file.read(4096)))
+        return bool(_A_BOX.search(file.read(4096))) or label_format(path) == "KITTI"
+
+
+def exports_in(folder: str, pictures: Sequence[str] = ()) -> list[str]:
+    """CVAT's and Label Studio's files. Those named like the `pictures` are not looked at."""
+    names = []
+    with suppress(OSError):
+        names = [name for name in sorted(os.listdir(folder or ".")) if not name.startswith(".")]
+    names = [name for name in names if file_type(name) in ("xml", "json")]
+    stems = {_stem(picture) for picture in pictures} if names else set()
+    names = [name for name in names if _stem(name) not in stems]
+    paths = [os.path.normpath(os.path.join(folder, name)) for name in names]
+    return [path for path in paths if label_format(path) in ("CVAT", "Label Studio")]
+
+
+def exports_near(pictures: Sequence[str], top: str | None) -> dict[str, list[str]]:
+    """The pictures of each export that lies among them, or above them up to the folder `top`.
+
+    One that lies beside their `images` folder counts too.
+    """
+    by_folder = defaultdict(list)
+    for picture in pictures:
+        by_folder[os.path.dirname(picture)].append(picture)
+    inside = cache(lambda home: exports_in(home, by_folder.get(home, ())))
+    found: dict[str, list[str]] = defaultdict(list)
+    for folder, own in by_folder.items():
+        for path in (path for home in _homes(folder, top) for path in inside(home)):
+            found[path] += own
+    return found
+
+
+def _homes(folder: str, top: str | None) -> list[str]:
+    above = Path(os.path.abspath(folder), "picture").parents
+    given = [own for own in above if top and own.is_relative_to(os.path.abspath(top))]
+    beside = [own.parent for own in above if own.name.lower() in PICTURE_FOLDERS][:1]
+    others = dict.fromkeys(own for own in [*given, *beside] if own != above[0])
+    return [folder, *(map(str, others) if os.path.isabs(folder) else map(os.path.relpath, others))]
+
+
+def _stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]

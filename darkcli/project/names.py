@@ -27,7 +27,7 @@ from darkcli.project.kinds import beside, file_type
 MOST_CLASSES = 100_000  # of a data set
 NAMES_FILES = ("classes.txt", "classes.names", "obj.names", "_darknet.labels")  # of labelling tools
 _YAML_FILES = ("data.yaml", "dataset.yaml")
-_PLAIN_NAMES = ("classes.txt", "labels.txt", "names.txt")
+PLAIN_NAMES = ("classes.txt", "labels.txt", "names.txt")
 _MOST_ENTRIES, _MOST_FILES = 10_000, 30  # of a folder that are looked at; of all that are read
 
 NamesSource = PathLike | Sequence[str | None] | None
@@ -187,5 +187,5 @@ def _candidates(files: Iterable[Path]) -> Iterator[Path]:
 
 
 def _may_name_classes(entry: os.DirEntry[str]) -> bool:
-    by_name = file_type(entry.name) in ("names", "data") or entry.name.lower() in _PLAIN_NAMES
+    by_name = file_type(entry.name) in ("names", "data") or entry.name.lower() in PLAIN_NAMES
     return by_name and not entry.name.startswith(".") and entry.is_file()

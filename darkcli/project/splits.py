@@ -161,9 +161,9 @@ def _yaml_place(root: str, written: str, file: str) -> str | None:
     return found
 
 
-def splits_of_folder(folder: str) -> Splits:
-    """Every picture below it is in a split, or is said to be left out."""
-    pictures = pictures_in(folder, recursive=True)
+def splits_of_folder(folder: str, pictures: list[str] | None = None) -> Splits:
+    """Every picture below it, or of those given, is in a split or is said to be left out."""
+    pictures = pictures_in(folder, recursive=True) if pictures is None else pictures
     found = _by_folder(folder, pictures) or _by_image_sets(folder, pictures)
     if not found:
         found = {Path(os.path.abspath(folder)).stem: _without_strays(folder, pictures)}

@@ -109,7 +109,7 @@ def test_so_do_the_names_in_voc_labels(picture, monkeypatch):
 def test_frames_of_one_name_in_very_many_folders_are_told_apart(here):
     names = [f"clip{i}/0001.jpg" for i in range(30_000)]
     file = CocoFile(coco(names), Classes(()))
-    assert [file.image_of(f"videos/{name}") for name in names] == list(range(len(names)))
+    assert [file.images.key_of(f"videos/{name}") for name in names] == list(range(len(names)))
 
 
 def test_the_classes_in_a_path_are_those_whose_names_occur_in_it():

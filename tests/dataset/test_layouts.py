@@ -216,7 +216,7 @@ def test_any_yaml_is_read_or_refused(here, pieces):
     "arguments, hint",
     [
         (["p", "p/classes.txt"], "give it with --names"),
-        (["p", "--labels", "all.xml"], "has to be COCO JSON"),
+        (["p", "--labels", "all.xml"], "describes no picture"),
         (["p/b.png", "--names", "p/classes.txt", "-o", "new"], "not one labelled object"),
     ],
 )

@@ -18,8 +18,9 @@ from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
 from darkcli.project.discovery import bundles_in
 from darkcli.project.kinds import file_type
+from darkcli.project.label_formats import label_format
 from darkcli.project.locate import cfg_named_like
-from darkcli.project.pictures import pictures_in
+from darkcli.project.pictures import files_in, pictures_in
 from darkcli.project.record import Project
 
 if TYPE_CHECKING:
@@ -97,9 +98,9 @@ class ScoredFiles(NamedTuple):
     project: Project | None  # if a folder holds one
 
     def source(self, labelled: Labelled) -> str | Sequence[str]:
-        """A COCO file names its own pictures, so --labels alone will do."""
+        """An export names its own pictures, so --labels alone will do."""
         alone = not (self.given.inputs or self.given.data or labelled.listing)
-        if alone and labelled.labels and file_type(labelled.labels) == "json":
+        if alone and labelled.labels and file_type(labelled.labels) in ("json", "xml"):
             return labelled.labels
         return labelled.source(self.given)
 
@@ -165,6 +166,13 @@ def _holds_project(name: str, dialect: str) -> bool:
     return os.path.isdir(name) and any(own.cfg or own.data for own in bundles_in(name, dialect))
 
 
+def _holds_pictures_or_labels(folder: str) -> bool:
+    """Labels alone will do for stored results."""
+    files = files_in(folder, recursive=True)
+    labels = (path for path in files if label_format(path) not in (None, "empty"))
+    return bool(pictures_in(folder, recursive=True)) or any(labels)
+
+
 def _checkpoint_folders(given: ModelArguments, has_pictures: bool) -> list[str]:
     """Those that hold weights, unless one is there for its pictures."""
     from darkcli.tools.evaluate.checkpoints import NAME_EACH, checkpoints_in
@@ -177,7 +185,7 @@ def _checkpoint_folders(given: ModelArguments, has_pictures: bool) -> list[str]:
             continue
         if checkpoints_in(name):
             found.append(name)
-        elif not (pictures_in(name, recursive=True) or _holds_project(name, given.dialect)):
+        elif not (_holds_pictures_or_labels(name) or _holds_project(name, given.dialect)):
             message = "this folder holds neither checkpoints nor pictures"
             raise DarkcliError(message, hint=NAME_EACH, file=name)
     if has_pictures or len(found) < len(given.inputs):

@@ -1,6 +1,6 @@
 """Stored detections, from any program, as those of a split's pictures.
 
-`results_file` reads them, and `results_ids` finds their pictures and classes.
+`results_file` and `results_folder` read them, and `results_ids` finds their pictures and classes.
 """
 
 from __future__ import annotations
@@ -26,13 +26,14 @@ from darkcli.predict.boxes import Found, to_centres, to_corners
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.matching import Truth, nearest_objects
 from darkcli.tools.evaluate.results_file import ResultsFile, Table, read_table
+from darkcli.tools.evaluate.results_folder import ResultsFolder
 from darkcli.tools.evaluate.results_ids import (
     match_category_ids,
     match_classes,
     match_image_ids,
     match_paths,
 )
-from darkcli.tools.evaluate.results_readings import Reading, choose
+from darkcli.tools.evaluate.results_readings import Reading, belong_elsewhere, choose
 
 _BEST = 5000  # boxes, by which readings are judged
 
@@ -41,23 +42,26 @@ Sizes = Mapping[int, tuple[float, float]]  # width and height, by place in the s
 
 
 def read_results(path: PathLike, split: Split, names: Names, *, clip: bool = False) -> Found:
-    """Read COCO results, Darknet's result.json, or the lines of `detect --json`, of up to 1 GiB.
+    """Read COCO results, Darknet's result.json, the lines of `detect --json`, or a folder of text.
 
     A picture that has no results, or failed, stays in the split, so its objects count as missed.
-    Pass `clip` for COCO's metric: the last two formats' boxes are then clipped to the picture, as
+    Pass `clip` for COCO's metric: the other formats' boxes are then clipped to the picture, as
     `detector valid` would have. The boxes are float64, so that COCO's pixels can be had back.
     """
-    file = ResultsFile(os.fspath(path))
-    table = read_table(file)
+    split.require_boxes()
+    path = os.fspath(path)
+    file = ResultsFolder(path, split) if os.path.isdir(path) else ResultsFile(path)
+    table = file.table() if isinstance(file, ResultsFolder) else read_table(file)
     trial = _Trial(table, split)
     places: Positions
-    if table.has_paths:
+    if table.has_paths or isinstance(file, ResultsFolder):
         places = _places_of_paths(file.path, table, split)
     else:
         places = match_image_ids(file, table.pictures, split.pictures, trial.fit)
+        _refuse_shuffled(file.path, trial, places, split)
     _require_some(file.path, table, places, split)
     sizes = _sizes(file.path, split, places, trial) if table.is_coco else None
-    if table.is_coco:
+    if table.is_coco and isinstance(file, ResultsFile):
         fit = partial(trial.fit_of_categories, places, sizes)
         class_ids = match_category_ids(file, table.classes, split.pictures, names, fit)
     else:
@@ -76,7 +80,7 @@ def read_results(path: PathLike, split: Split, names: Names, *, clip: bool = Fal
             warn(f"{file.path} has {count} of negative size; such a box is a false alarm")
         found = found._replace(box=_in_fractions(found.box, found.picture, sizes))
     _warn_of_cut(file.path, found.score)
-    if not table.is_coco:
+    if not table.is_sparse:
         _warn_of_hidden(file.path, found, names)
     if clip and not table.is_coco:
         return found._replace(box=to_centres(np.clip(to_corners(found.box), 0, 1)))
@@ -90,18 +94,22 @@ class _Trial:
         self._table, self._split = table, split
 
     @cached_property
-    def _best(self) -> Found:
+    def best(self) -> Found:
         """In the file's own terms."""
         table = self._table
         columns = table.picture, table.class_, np.reshape(table.box, (-1, 4)), table.score
         rows = np.argsort(-np.asarray(table.score), kind="stable")[:_BEST]
         return Found(*map(np.asarray, columns)).take(rows)
 
+    def owners(self, places: Positions) -> Array:
+        """The place in the split of each of the best boxes, or -1."""
+        own = [places[key][0] if key in places else -1 for key in self._table.pictures.numbers]
+        return np.asarray(np.array(own, int)[self.best.picture])
+
     def fit(self, places: Positions, sizes: Sizes | None = None, ids: Array | None = None) -> Array:
         """Without the class `ids` of the file's categories, a label of any class will do."""
-        best, pictures = self._best, self._split.pictures
-        own = [places[key][0] if key in places else -1 for key in self._table.pictures.numbers]
-        owners = np.array(own, int)[best.picture]
+        best, pictures = self.best, self._split.pictures
+        owners = self.owners(places)
         if sizes is None:
             sizes = {}
             for place in set(owners.tolist()) - {-1}:
@@ -118,6 +126,15 @@ class _Trial:
     ) -> Array:
         ids = [meanings[key] for key, _ in self._table.classes.numbers]
         return self.fit(places, sizes, np.array(ids, int))
+
+
+def _refuse_shuffled(file: str, trial: _Trial, places: Positions, split: Split) -> None:
+    misses = places and trial.fit(places).sum() < 0.5
+    if misses and belong_elsewhere(trial.best, trial.owners(places), split):
+        message = "its image_ids seem to be mixed up: each one's boxes fit another picture's labels"
+        hint = 'give each entry the "file_name" of its picture, or give as the labels '
+        hint += "the COCO file that these ids come from"
+        raise DarkcliError(message, hint=hint, file=file)
 
 
 def _places_of_paths(file: str, table: Table, split: Split) -> Positions:
@@ -149,7 +166,7 @@ def _warn_of_unmatched(file: str, table: Table, places: Positions, split: Split)
         warn(f"{file} says that {plural(len(failed), 'input')} failed, such as {example}")
     covered = {place for own in places.values() for place in own}
     absent = [picture for place, picture in enumerate(split.pictures) if place not in covered]
-    if table.is_coco:  # which has no entry for a picture where nothing was found
+    if table.is_sparse:
         absent = [picture for picture in absent if picture.counted.any()]
     if absent:
         count = f"{len(absent):,} of {plural(len(split.pictures), 'picture')}"

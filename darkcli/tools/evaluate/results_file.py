@@ -1,4 +1,4 @@
-"""The three formats of stored detections, read into one table in the file's own terms."""
+"""The JSON formats of stored detections, read into one table in the file's own terms."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ import re
 from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from darkcli.common.wording import short
 from darkcli.dataset.classes import LabelError
-from darkcli.dataset.coco import as_id, read_json_text
+from darkcli.dataset.coco import as_id
+from darkcli.dataset.documents import Entry, read_document
 from darkcli.errors import DarkcliError, warn
 
 FORMATS = "results are COCO's, Darknet's result.json, or the lines of `darkcli detect --json`"
@@ -23,12 +24,11 @@ _RAW_PATH = re.compile(r'^( "filename":)"(.*)"(?=, *\r*$)', re.MULTILINE)
 _RAW_NAME = re.compile(r'^(  \{"class_id":\d+, "name":)"(.*)"(?=, "relative_c)', re.MULTILINE)
 _DARKNETS_COCO = re.compile(r'\[\s*\{"image_id":-?\d+, "category_id":\d+, "bbox":\[')
 
-Entry = dict[str, Any]
 Box = list[float]
 ClassKey = tuple[Any, str | None]  # a number or COCO's category id, and a name
 Row = tuple[ClassKey, Box, float]  # a class, a box and a score
 
-_LARGEST = 1e18  # whose square still fits a float32
+LARGEST = 1e18  # whose square still fits a float32
 _DARKNETS_BOX = ("center_x", "center_y", "width", "height")
 
 
@@ -37,9 +37,17 @@ class Place(NamedTuple):
     offset: int  # in the text
 
 
+class Results(Protocol):
+    """A file or a folder of them."""
+
+    path: str
+
+    def error(self, place: Place, message: str, hint: str = "") -> DarkcliError: ...
+
+
 class ResultsFile:
     def __init__(self, path: str) -> None:
-        self.path, text = path, read_json_text(path, copies=3)
+        self.path, text = path, read_document(path, "JSON", copies=3)
         self.by_detector_valid = bool(_DARKNETS_COCO.match(text))
         if '"frame_id"' in text[:100]:
             text = _RAW_NAME.sub(_escaped, _RAW_PATH.sub(_escaped, text))
@@ -62,8 +70,9 @@ class ResultsFile:
                 raise self.error(place, message) from None
             if not isinstance(entry, dict):
                 raise self.error(place, "it is not an object in braces", FORMATS)
-            number += 1
-            yield place, entry
+            for own in _of_document(entry) or [entry]:
+                number += 1
+                yield Place(number, start), own
         if not number and "]" not in text:
             raise DarkcliError("it is empty", hint=FORMATS, file=self.path)
         if start < len(text) or ("[" in text[: self._next(0)] and "]" not in text[end:]):
@@ -85,6 +94,23 @@ class ResultsFile:
         reason = error.msg.lower().removesuffix(" at")
         message = f"this is not sound JSON: {reason} at column {error.colno}"
         return self.error(place, message, FORMATS if place.number == 1 else "")
+
+
+def _of_document(document: Entry) -> list[Entry]:
+    """A whole COCO document's annotations as entries, if they have scores."""
+
+    def entries(key: str) -> list[Entry]:
+        items = document.get(key)
+        return [own for own in items if isinstance(own, dict)] if isinstance(items, list) else []
+
+    if "annotations" not in document or not any("score" in own for own in entries("annotations")):
+        return []
+    files = {str(own.get("id")): own.get("file_name") for own in entries("images")}
+    names = {str(own.get("id")): own.get("name") for own in entries("categories")}
+    for own in entries("annotations"):
+        own.setdefault("file_name", files.get(str(own.get("image_id"))))
+        own.setdefault("category_name", names.get(str(own.get("category_id"))))
+    return entries("annotations")
 
 
 def _escaped(found: re.Match[str]) -> str:
@@ -109,6 +135,7 @@ class Table:
     """COCO's has category ids and its own boxes; the others have class numbers and `xywhn`."""
 
     is_coco: bool = False
+    is_sparse: bool = False  # a picture in which nothing was found may be absent
     has_paths: bool = True  # or else its pictures are COCO's image ids
     pictures: Keys = field(default_factory=Keys)
     classes: Keys = field(default_factory=Keys)
@@ -131,7 +158,7 @@ def read_table(file: ResultsFile) -> Table:
     table, contents, image_ids = Table(), dict[str, int](), dict[str, Any]()
     for place, entry in file.entries():
         if place.number == 1:
-            table.is_coco = "image_id" in entry or "bbox" in entry
+            table.is_sparse = table.is_coco = "image_id" in entry or "bbox" in entry
             table.has_paths = not table.is_coco or bool(entry.get("file_name"))
         try:
             if not table.has_paths:
@@ -164,7 +191,7 @@ def _picture(entry: Entry) -> tuple[str, list[Row]]:
     if "detections" in entry:
         return _path(entry, "input"), _rows(entry, "detections", _detect_row)
     if "annotations" in entry:
-        raise LabelError("these seem to be COCO's labels", "its results are a bare list of boxes")
+        raise LabelError("these seem to be COCO's labels", 'results have a "score" for each box')
     raise LabelError('it has no "objects" or "detections"', FORMATS)
 
 
@@ -232,7 +259,7 @@ def _box(box: Any, key: str) -> Box:
         x, y, w, h = map(float, box if isinstance(box, list) else [])  # some are written as text
     except (TypeError, ValueError, OverflowError):
         raise LabelError(f'its "{key}" is not four numbers') from None
-    if not abs(x) + abs(y) + abs(w) + abs(h) < _LARGEST:
+    if not abs(x) + abs(y) + abs(w) + abs(h) < LARGEST:
         raise LabelError("its box has NaN, infinity or a vast number in it")
     # For a box wholly outside the picture, `detector valid` clips one side past the other.
     if min(w, h) < 0 and key != "bbox":

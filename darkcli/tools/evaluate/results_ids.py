@@ -24,7 +24,7 @@ from darkcli.dataset.coco import as_id
 from darkcli.dataset.records import LabelledPicture
 from darkcli.errors import DarkcliError, note
 from darkcli.predict.formats import COCO_IDS, image_id_of, is_coco
-from darkcli.tools.evaluate.results_file import ClassKey, Keys, Place, ResultsFile
+from darkcli.tools.evaluate.results_file import ClassKey, Keys, Place, Results, ResultsFile
 from darkcli.tools.evaluate.results_readings import LEAST_FIT, Fit, Reading, choose
 
 
@@ -205,7 +205,7 @@ def _possible(
 
 
 def match_classes(
-    file: ResultsFile, entries: Sequence[tuple[ClassKey, Place]], names: Names
+    file: Results, entries: Sequence[tuple[ClassKey, Place]], names: Names
 ) -> list[int]:
     """The class of each number and name, or `LEFT_OUT` if the labels have only some of them."""
     own: list[str | None] = [None] * len(names)  # as much of the writer's names file as shows
@@ -230,5 +230,6 @@ def match_classes(
                 raise LabelError("its class has no name, and the other names are in another order")
         except LabelError as error:
             raise file.error(place, error.message, error.hint) from None
-    classes.tell()
+    if any(number is not None for (number, _), _ in entries):
+        classes.tell()
     return class_ids

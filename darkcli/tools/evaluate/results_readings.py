@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError, note
+from darkcli.predict.boxes import Found
 from darkcli.tensor import Array
+from darkcli.tools.evaluate.matching import Truth, overlaps_of
 
 LEAST_FIT = 0.1  # of the boxes' confidence that lies on labels; chance gives less
+_FEWEST_PICTURES, _MOST_PICTURES, _MOST_BOXES = 6, 40, 10  # that are tried on other pictures
 
 
 class Reading(NamedTuple):
@@ -35,3 +42,34 @@ def choose(file: str, field: str, readings: Sequence[Reading], fit: Fit, hint: s
         raise DarkcliError(message, hint=hint, file=file)
     note(f"{file}: {field} goes by {other.title}, since the boxes fit that, and not {usual.title}")
     return other
+
+
+def belong_elsewhere(best: Found, owners: Array, split: Split) -> bool:
+    """Whether the boxes of most image ids lie on the labels of another picture than their own.
+
+    `best` are COCO's boxes, the surest first. Among many pictures some fit by chance, but those
+    would fit as well if their labels were mirrored.
+    """
+    truth, sizes = Truth.of(split.pictures), np.full((len(split.pictures), 2), np.nan)
+    for place, picture in enumerate(split.pictures):
+        with suppress(DarkcliError):
+            sizes[place] = picture.labelled_size
+    units = np.tile(sizes[truth.picture], 2)
+    labels, mirrored = truth.box * units, abs(truth.box - [1, 0, 0, 0]) * units
+    places, starts = np.unique(truth.picture, return_index=True)
+    sure = np.flatnonzero(owners >= 0)[: len(labels) // 2]
+    keys = list(dict.fromkeys(best.picture[sure].tolist()))[:_MOST_PICTURES]
+
+    def fits(objects: Array, rows: Array) -> Array:
+        """For each picture with labels, the mean IoU of the boxes with their nearest."""
+        corner, size = best.box[rows, :2], best.box[rows, 2:]
+        overlaps = overlaps_of(objects, np.hstack([corner + size / 2, size]))
+        return np.asarray(np.maximum.reduceat(overlaps, starts).mean(axis=1))
+
+    elsewhere = 0
+    for key in keys:
+        rows = sure[best.picture[sure] == key][:_MOST_BOXES]
+        real = fits(labels, rows)
+        own, chance = real[places == owners[rows[0]]].sum(), fits(mirrored, rows).max()
+        elsewhere += real.max() > max(0.6, own + 0.2, chance)
+    return len(keys) >= _FEWEST_PICTURES and elsewhere >= 0.75 * len(keys)

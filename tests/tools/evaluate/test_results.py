@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from darkcli import DarkcliError, DarkcliWarning, read_dataset
-from darkcli.dataset import coco
+from darkcli.dataset import documents
 from darkcli.dataset.records import CocoImage, Label, LabelledPicture, Split
 from darkcli.tools.evaluate.coco import coco_scores
 from darkcli.tools.evaluate.results import read_results
@@ -140,7 +140,7 @@ def test_what_is_impossible_is_an_error_with_its_place(text, says):
 
 
 def test_the_size_is_limited(monkeypatch):
-    monkeypatch.setattr(coco, "MOST_BYTES", 20)
+    monkeypatch.setattr(documents, "MOST_BYTES", 20)
     with pytest.raises(DarkcliError, match="over the limit"):
         read(cocos(1), split_of("1.png"))
 
