@@ -32,6 +32,8 @@ class Finding(NamedTuple):
     severity: Severity | None = None  # if not the rule's own
     fix: Fix = ()
     misleads: bool = False  # about the numbers, so that every command mentions it
+    settings: tuple[str, ...] = ()  # that cure it, as `retarget --set` takes them
+    command: str | None = None  # that cures it, for a shell
 
 
 Findings = Iterator[Finding]

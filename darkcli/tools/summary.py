@@ -14,6 +14,13 @@ from darkcli.common.arguments import check_choice, check_whole
 from darkcli.common.files import File, PathLike, reading
 from darkcli.common.records import NOT_IN_JSON, Record
 from darkcli.darknet.about import About, AboutLayer, AboutModel
+from darkcli.darknet.gpu_memory import (
+    Training,
+    TrainingOnGpu,
+    gpu_bytes,
+    training_of,
+    training_on_gpu,
+)
 from darkcli.darknet.layers import INPUT, Layer
 from darkcli.darknet.layers.head import AnchorHead, Head
 from darkcli.darknet.memory import activation_bytes
@@ -24,6 +31,7 @@ from darkcli.darknet.shape import Pair, Shape
 from darkcli.darknet.weights_file import explain_misfit, read_header
 from darkcli.errors import note, warn
 from darkcli.project.locate import ModelFiles
+from darkcli.tools.cures import retarget_command
 
 SORTS: dict[str, Callable[[LayerSummary], int]] = {
     "index": lambda layer: layer.index,
@@ -64,6 +72,7 @@ class Summary(AboutModel):
     weights_bytes: int
     activation_bytes: int
     peak_activation_bytes: int
+    training: Training
     heads: list[HeadSummary]
     layers: list[LayerSummary]
     layer_count: int = field(metadata=NOT_IN_JSON)
@@ -78,11 +87,13 @@ def summarize(
     layers: Layers | None = None,
     sort: str | None = None,
     top: int | None = None,
+    gpu: int | str | None = None,
 ) -> Summary:
     """A network's layers and totals. Given `weights`, it warns if their size does not fit.
 
     `sort` is "index", "params", "flops" or "memory". `top` keeps the first layers, which are by
-    FLOPs unless they are sorted.
+    FLOPs unless they are sorted. `gpu` is a card's memory, in bytes or like "8GB"; `training` then
+    says whether it fits.
     """
     check_choice("sort", sort, SORTS)
     check_whole("top", top, 1, optional=True)
@@ -91,12 +102,23 @@ def summarize(
     if files.given_weights:
         _compare_size(network, files.given_weights)
     summary = summary_of(network, files.about(files.given_weights))
+    if gpu is not None:
+        summary.training = _on_gpu(network, gpu_bytes(gpu), dialect, resized=size is not None)
     rows = [summary.layers[index] for index in select_layers(network, layers)]
     rows.sort(key=SORTS[sort or ("flops" if top else "index")])
     undecodable = (fault for head in network.heads for fault in head.decoding_faults())
     for fault in (*files.draft.run_faults, *undecodable):
         warn(network.error(fault).headline)
     return replace(summary, layers=rows[:top])
+
+
+def _on_gpu(network: Network, card: int, dialect: str, resized: bool) -> TrainingOnGpu:
+    found, net = training_on_gpu(network, card), network.net
+    if found.settings:
+        size = [f"net.width={net.width}", f"net.height={net.height}"] if resized else []
+        settings, purpose = [*size, *found.settings], f"{card / 1e9:.0f}GB"
+        found.command = retarget_command(network.document, dialect, settings, purpose=purpose)
+    return found
 
 
 def _compare_size(network: Network, path: Path) -> None:
@@ -119,6 +141,7 @@ def summary_of(network: Network, about: About) -> Summary:
         weights_bytes=network.weights_bytes,
         activation_bytes=total,
         peak_activation_bytes=peak,
+        training=training_of(network),
         heads=[_head(head, network) for head in network.heads],
         layers=layers,
         layer_count=len(network.layers),

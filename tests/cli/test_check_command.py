@@ -160,6 +160,7 @@ def test_data(darkcli, detector, text, expected):
 
 
 def test_a_data_file_is_checked_against_its_names_without_a_cfg(darkcli, detector):
+    Path("tiny.cfg").unlink()
     Path("x.data").write_text("classes=3\nnames=tiny.names\n")
 
     (found,) = findings(darkcli, "x.data")

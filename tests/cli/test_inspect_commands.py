@@ -65,7 +65,8 @@ def test_summary_table(darkcli):
         "Parameters    56 in 2 layers\n"
         "Operations    0.000 BFLOPs (3,520)\n"
         "Weights file  244 B (244 bytes)\n"
-        "Activations   320 B in all, 640 B at once\n"
+        "Training      70.1 kB of GPU arrays at 8x4, batch=64, subdivisions=1 (1.5 kB with 64)\n"
+        "This cfg has batch=1 and is not for training, so batch=64 is assumed.\n"
     )
     assert "m.cfg:9:" in result.stderr and "Stride" in result.stderr
 

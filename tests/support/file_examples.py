@@ -19,6 +19,7 @@ class FileExample(NamedTuple):
     says: str
     target: str | None = None
     blamed: str | None = None  # the file that the finding is on, if not the spoilt one
+    gpu: str | None = None
 
 
 def write_project():
@@ -50,6 +51,7 @@ def web_page(_):
 # After a header of 20 bytes, layer 0 has 8 biases, scales, means and variances, then 216 weights.
 _TABLE = [
     ("L007", "m.cfg", replacing(b"batch=8", b"batch=1"), "training refuses it"),
+    ("L009", "m.cfg", replacing(b"batch=8", b"batch=65536"), "does not fit", None, None, "2GB"),
     ("W001", "m.weights", web_page, "HTML"),
     ("W101", "m.weights", lambda data: data[:500], "cut short inside layer 0"),
     ("W102", "m.weights", lambda data: data[: 20 + 4 * (32 + 216)], "backbone"),

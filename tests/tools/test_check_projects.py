@@ -354,3 +354,25 @@ def test_hundreds_of_repeated_names_make_ten_findings():
 
     assert [d.line for d in found] == list(range(2, 12))
     assert found[-1].message.endswith("there are 290 more below")
+
+
+@pytest.mark.parametrize(("iterations", "codes"), [(100, []), (104, []), (400, ["W106"])])
+def test_a_folders_checkpoint_is_reported_once_it_is_past_max_batches(here, iterations, codes):
+    write_model("m", TINY_DETECTOR.replace("[net]", "[net] batch=8 max_batches=100"))
+    weights = Path("m.weights").rename("m_last.weights")
+    data = weights.read_bytes()
+    weights.write_bytes(data[:12] + (8 * iterations).to_bytes(8, "little") + data[20:])
+
+    assert [d.code for d in darkcli.check(".").diagnostics] == codes
+
+
+def test_a_data_file_is_checked_with_its_projects_only_cfg(here):
+    for folder in ("cfg", "data"):
+        Path(folder).mkdir()
+    write_model("cfg/a", TINY_DETECTOR)
+    Path("data/obj.data").write_text("classes=2\n")
+
+    assert darkcli.check("data/obj.data").checked[0].cfg == "cfg/a.cfg"
+    assert darkcli.check("data/obj.data", fix=True).checked[0].cfg is None
+    write_model("cfg/b", TINY_DETECTOR)
+    assert darkcli.check("data/obj.data").checked[0].cfg is None

@@ -42,7 +42,8 @@ def test_a_rule_about_other_files_fires_once_they_are_spoilt(here, example):
     assert darkcli.check(*files).diagnostics == []
     Path(example.file).write_bytes(example.spoil(Path(example.file).read_bytes()))
 
-    found = darkcli.check(*files, target=example.target, select=example.code).diagnostics
+    options = {"target": example.target, "gpu": example.gpu}
+    found = darkcli.check(*files, **options, select=example.code).diagnostics
 
     assert {d.file for d in found} == {example.blamed or example.file}
     assert example.says in found[0].message

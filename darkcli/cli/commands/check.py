@@ -51,6 +51,7 @@ from darkcli.tools.check.registry import codes_of, rules
     help="Add what this fork would refuse or misread. It sets the dialect.",
 )
 @dialect_option
+@click.option("--gpu", metavar="SIZE", help="Add whether training fits a card, such as 8GB.")
 @click.option("--strict", is_flag=True, help="Exit with status 1 on warnings too.")
 @click.option("--select", multiple=True, metavar="CODES", help="Only these, such as H,W101.")
 @click.option("--ignore", multiple=True, metavar="CODES", help="All but these.")
@@ -66,6 +67,7 @@ def command(
     names: str | None,
     target: str | None,
     dialect: str,
+    gpu: str | None,
     strict: bool,
     select: Sequence[str],
     ignore: Sequence[str],
@@ -78,7 +80,8 @@ def command(
     """Find what is wrong with cfgs, weights, names and .data files.
 
     Files are checked against the only cfg given, or else against the one named like them. A folder
-    stands for every cfg in it, each with the .data, names and weights files of its project.
+    stands for every cfg in it, each with the .data, names and weights files of its project. A
+    .data file without a cfg is checked with its project's, if there is just one.
 
     An error breaks loading or inference, and gives status 1. A warning breaks only training, or
     runs but not as meant.
@@ -100,6 +103,7 @@ def command(
             names=names,
             target=target,
             dialect=dialect,
+            gpu=gpu,
             select=select,
             ignore=ignore,
             fix=fix,

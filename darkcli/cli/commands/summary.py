@@ -18,6 +18,7 @@ from darkcli.tools.summary import SORTS
     epilog=examples(
         "summary yolov4-tiny.cfg",
         "summary yolov3.cfg --size 608 --sort flops --top 10",
+        "summary yolov4.cfg --gpu 8GB",
         "summary yolov4.cfg --format dot | dot -Tsvg > yolov4.svg",
     ),
 )
@@ -29,6 +30,7 @@ from darkcli.tools.summary import SORTS
 )
 @click.option("--stride", is_flag=True, help="Add each layer's stride, in input pixels.")
 @click.option("--receptive-field", is_flag=True, help="Add how many input pixels each layer sees.")
+@click.option("--gpu", metavar="SIZE", help="Say whether training fits a card, such as 8GB.")
 @format_option("csv", "dot")
 def command(
     given: ModelArguments,
@@ -37,12 +39,15 @@ def command(
     top: int | None,
     stride: bool,
     receptive_field: bool,
+    gpu: str | None,
     form: str,
 ) -> None:
-    """Show a network's shapes, parameters, FLOPs and memory.
+    """Show a network's shapes, parameters, FLOPs and the GPU memory of training.
 
     Totals always cover the whole network. Given weights, it says whether their size fits.
     """
+    if gpu is not None and form in ("csv", "dot"):
+        raise click.UsageError(f"--format {form} has only the layers, so it cannot have --gpu.")
     with remarks_last():
         summary = darkcli.summarize(
             given.cfg_source(),
@@ -52,6 +57,7 @@ def command(
             layers=layers,
             sort=sort,
             top=top,
+            gpu=gpu,
         )
         if form == "json":
             echo_json(summary)

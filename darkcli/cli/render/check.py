@@ -23,9 +23,16 @@ _MOST_EXAMPLES = 3
 
 
 def echo_findings(found: Sequence[Diagnostic]) -> None:
+    """Each fault once; then each command that cures some, unless their hints have it."""
+    cured: dict[str, dict[str, None]] = {}
     for group in group_diagnostics(found):
         _echo_group(group)
         echo("")
+        for command in group.commands[:_MOST_EXAMPLES]:
+            if not group.first.fixable and command not in group.first.hint:
+                cured.setdefault(command, {})[group.first.code] = None
+    for command, codes in cured.items():
+        echo(printable(f"to fix {listed(list(codes))}: {command}"))
 
 
 def _echo_group(group: Group) -> None:
@@ -90,27 +97,44 @@ def _annotation(group: Group) -> str:
 
 def coverage(result: CheckResult) -> list[str]:
     """What was checked with what, and what was left without a cfg or left out."""
-    lines = [_pairing(model) for model in result.checked if model.cfg and _companions(model)]
+    alike: dict[tuple[str | None, ...], list[Checked]] = {}
+    for model in result.checked:
+        if model.cfg and _companions(model):
+            alike.setdefault((model.working_directory, *_companions(model)), []).append(model)
+    lines = list(map(_pairing, alike.values()))
     bare = [model.cfg for model in result.checked if model.cfg and not _companions(model)]
     if bare and len(bare) < len(result.checked):
         lines.append(f"checked {listed(bare)} with no other files")
-    if lines:
-        lines += [f"checked {path} alone, since no cfg goes with it" for path in result.unpaired]
+    if lines and (alone := result.unpaired):
+        them = "it" if len(alone) == 1 else "them"
+        lines.append(f"checked {listed(alone, limit=4)} alone, since no cfg goes with {them}")
     if result.skipped:
         lines.append(f"skipped {listed(result.skipped)}: not Darknet's")
-    return lines
+    return lines + _fitting(result.checked)
+
+
+def _fitting(checked: Sequence[Checked]) -> list[str]:
+    """The cfgs whose training fits the card. The others have a finding."""
+    by_verdict: dict[str, list[str | None]] = {}
+    for model in checked:
+        if (found := model.training) and found.fits:
+            batch = f"(with batch={found.batch}, not 1) " if found.batch_assumed else ""
+            by_verdict.setdefault(batch + found.verdict, []).append(model.cfg)
+    return [f"training {listed(cfgs)} {verdict}" for verdict, cfgs in by_verdict.items()]
 
 
 def _companions(model: Checked) -> list[str]:
     return [*model.data, *model.names, *model.weights]
 
 
-def _pairing(model: Checked) -> str:
-    paths = [Path(path) for path in (model.cfg or "", *_companions(model))]
+def _pairing(models: Sequence[Checked]) -> str:
+    """Of cfgs that have the same other files."""
+    model, count = models[0], len(models)
+    paths = [Path(path) for path in (*(m.cfg or "" for m in models), *_companions(model))]
     shared = (f for f in paths[0].parents if all(path.is_relative_to(f) for path in paths))
     folder = next(shared, Path())
-    cfg, *others = (path.relative_to(folder) if folder.parts else path for path in paths)
-    text = f"checked {cfg} with {listed(others)}"
+    paths = [path.relative_to(folder) if folder.parts else path for path in paths]
+    text = f"checked {listed(paths[:count])} with {listed(paths[count:])}"
     if folder.parts:
         text += f" in {folder}"
     if model.working_directory and (start := Path(model.working_directory)) != folder:

@@ -17,7 +17,9 @@ from darkcli.cli.render.table import (
     right,
     short_type,
 )
+from darkcli.common.text import printable
 from darkcli.common.wording import bytes_text, plural
+from darkcli.darknet.gpu_memory import Training, TrainingOnGpu
 from darkcli.darknet.shape import dims
 from darkcli.tools.summary import HeadSummary, LayerSummary, Summary
 
@@ -32,15 +34,44 @@ def echo_summary(summary: Summary, stride: bool, receptive_field: bool) -> None:
         _echo_heads(summary.heads)
     echo("")
     size, flops = summary.weights_bytes, summary.flops
-    total, peak = bytes_text(summary.activation_bytes), bytes_text(summary.peak_activation_bytes)
     echo_totals(
         {
             "Parameters": f"{summary.params:,} in {plural(summary.layer_count, 'layer')}",
             "Operations": f"{flops / 1e9:,.3f} BFLOPs ({flops:,})",
             "Weights file": f"{bytes_text(size)} ({size:,} bytes)",
-            "Activations": f"{total} in all, {peak} at once",
+            "Training": _training_text(summary.training),
         }
     )
+    _echo_verdict(summary.training)
+
+
+def _training_text(training: Training) -> str:
+    batch, (width, height) = training.batch, training.largest_size
+    text = f"{bytes_text(training.bytes)} of GPU arrays"
+    if width * height > 1:
+        text += f" at {width}x{height}"
+    text += f", batch={batch}, subdivisions={training.subdivisions}"
+    if training.least_bytes < training.bytes:
+        text += f" ({bytes_text(training.least_bytes)} with {batch})"
+    return text
+
+
+def _echo_verdict(training: Training) -> None:
+    if training.batch_assumed:
+        say(f"This cfg has batch=1 and is not for training, so batch={training.batch} is assumed.")
+    if not isinstance(training, TrainingOnGpu):
+        return
+    echo("")
+    say(f"Training {training.verdict}.", style="bold green" if training.fits else "bold red")
+    if training.least_subdivisions:
+        say(f"The least subdivisions that fits is {training.least_subdivisions}.")
+    elif training.fitting_size:
+        width, height = training.fitting_size
+        say(f"No subdivisions fits at this size. The largest size that does is {width}x{height}.")
+    if training.command:
+        echo(printable(f"  {training.command}"))
+    elif training.advice:
+        say(f"{training.advice.capitalize()}.")
 
 
 def _echo_layers(summary: Summary, stride: bool, receptive_field: bool) -> None:

@@ -16,13 +16,16 @@ from darkcli.common.wording import command, listed, option, plural
 from darkcli.darknet.bundled import is_bundled, open_cfg
 from darkcli.darknet.cfg.document import Document, read_document
 from darkcli.darknet.dialects import FORK_NAMES
+from darkcli.darknet.gpu_memory import gpu_bytes
 from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note
 from darkcli.project.discovery import Bundle, bundles_of, is_foreign
-from darkcli.project.kinds import model_stems
+from darkcli.project.kinds import file_type, model_stems
 from darkcli.project.locate import cfg_named_like
+from darkcli.project.pairing import pair_up, project_folder
 from darkcli.project.record import sort_files
+from darkcli.tools.check.commands import with_dataset_command
 from darkcli.tools.check.labelled.survey import Surveyor
 from darkcli.tools.check.model import ModelCheck
 from darkcli.tools.check.records import CheckResult, Diagnostic
@@ -39,6 +42,7 @@ def check(
     names: PathLike | None = None,
     target: str | None = None,
     dialect: str = "auto",
+    gpu: int | str | None = None,
     select: str | Iterable[str] = (),
     ignore: str | Iterable[str] = (),
     fix: bool = False,
@@ -52,13 +56,14 @@ def check(
     beginnings. `fix` corrects cfgs in place; `diff` gives the changes as a patch instead. A single
     model that cannot be read raises; of several, such ones are the result's `failures`.
     `skip_foreign` passes over given cfgs that are other programs', as is always done in folders.
+    `gpu` is the memory of the card that training must fit, in bytes or like "8GB".
     """
     for path in paths:
         check_path("each of paths", path)
     check_path("cfg", cfg, optional=True, stream=True)
     check_path("weights", weights, optional=True)
     check_path("names", names, optional=True)
-    setting = _setting(target, dialect)
+    setting = _setting(target, dialect)._replace(gpu=None if gpu is None else gpu_bytes(gpu))
     codes = chosen_codes(_codes("select", select), _codes("ignore", ignore))
     streamed = open_cfg(cfg) if cfg is not None and not path_of(cfg) else None
     if streamed and fix and not diff:
@@ -71,10 +76,14 @@ def check(
     files, folders = _sort_paths(list(map(label, paths)), named)
     foreign = dict.fromkeys(filter(is_foreign, files["cfg"] if skip_foreign else ()))
     files["cfg"] = [path for path in files["cfg"] if path not in foreign]
+    if len(files["data"]) == 1 and not (files["cfg"] or folders or fix or diff):
+        files["cfg"] = _cfg_of(files["data"][0], setting.dialect_name)
     bundles, skipped = bundles_of(files, folders, setting.dialect_name)
     checkpoints = {path for bundle in bundles for path in bundle.weights if _is_checkpoint(path)}
     checkpoints -= set(files["weights"])
-    found, checked, failures, patches = [], [], [], []
+    if gpu is not None and not any(bundle.cfg for bundle in bundles):
+        raise DarkcliError(f"{option('gpu')} needs a cfg", hint="name the one that is trained")
+    found, checked, failures, patches, unmatched = [], [], [], [], []
     surveyor = Surveyor(codes)
     for bundle in bundles:
         try:
@@ -82,7 +91,8 @@ def check(
             model = ModelCheck(bundle, document, setting, checkpoints)
             diagnostics, patch = _check(model, codes, fix, diff)
             surveys = [surveyor.follow(data) for data in model.judged]
-            diagnostics += [found for survey in surveys for found in survey.diagnostics]
+            for data, survey in zip(model.judged, surveys):
+                diagnostics = with_dataset_command(diagnostics, survey, data)
         except DarkcliError as error:
             if len(bundles) == 1:
                 raise
@@ -91,6 +101,8 @@ def check(
             found += [diagnostic for diagnostic in diagnostics if diagnostic.code in codes]
             checked.append(replace(model.checked(), pictures=sum(s.pictures for s in surveys)))
             patches.append(patch)
+            unmatched += [bundle] if model.unmatched else []
+    _note_unmatched(unmatched)
     return CheckResult(
         diagnostics=list(dict.fromkeys(found)),
         checked=checked,
@@ -135,6 +147,19 @@ def _codes(name: str, codes: str | Iterable[str]) -> list[str]:
     return [code for text in texts for code in str(text).replace(",", " ").split()]
 
 
+def _cfg_of(data: str, dialect: str) -> list[str]:
+    """The cfg nearby that a check of the folder would pair it with, if that is just one."""
+    folder = project_folder(data)
+    near = (str(path) for level in ("*", "*/*") for path in sorted(folder.glob(level)))
+    near = (path for path in near if file_type(path) in ("cfg", "data") and os.path.isfile(path))
+    files = sort_files(path for path in near if not is_foreign(path))
+    pairs = pair_up(files["cfg"], files["data"], dialect) if os.path.isfile(data) else []
+    cfgs = [cfg for path, cfg in pairs if cfg and os.path.samefile(path, data)]
+    if len(cfgs) != 1:
+        return []
+    return cfgs if os.path.isabs(data) else [os.path.relpath(cfgs[0])]
+
+
 def _is_checkpoint(path: str) -> bool:
     stem, without_count = model_stems(Path(path))
     return stem != without_count
@@ -162,15 +187,17 @@ def _check(
         else:
             Outputs(overwrite=True).write(before.file, bytes(model.document))
             note(f"fixed {plural(count, 'fault')} in {before.file}")
-    found = model.diagnostics() if found is None else found
-    if model.unmatched:
-        _note_unmatched(model.bundle)
-    return found, patch
+    return model.diagnostics() if found is None else found, patch
 
 
-def _note_unmatched(bundle: Bundle) -> None:
-    for path in bundle.weights:
-        why = f"{bundle.cfg} gives no network" if bundle.cfg else "no cfg goes with it"
-        if not bundle.cfg and (cfg := cfg_named_like(Path(path))):
-            why += f"; add {cfg.name if is_bundled(cfg) else cfg} to check it all"
-        note(f"only the header of {path} was checked, since {why}")
+def _note_unmatched(bundles: Iterable[Bundle]) -> None:
+    by_reason: dict[str, list[str]] = {}
+    for bundle in bundles:
+        for path in bundle.weights:
+            why = f"{bundle.cfg} gives no network" if bundle.cfg else "no cfg goes with it"
+            if not bundle.cfg and (cfg := cfg_named_like(Path(path))):
+                why += f"; add {cfg.name if is_bundled(cfg) else cfg} to check it all"
+            by_reason.setdefault(why, []).append(path)
+    for why, (path, *others) in by_reason.items():
+        more = f" (likewise {listed(others, limit=2)})" if others else ""
+        note(f"only the header of {path} was checked, since {why}{more}")

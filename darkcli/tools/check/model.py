@@ -9,12 +9,14 @@ from darkcli.common.files import reading
 from darkcli.common.text import read_lines
 from darkcli.darknet.cfg.document import Document, read_document
 from darkcli.darknet.dialects import AB, ALEXEYAB, HK, Fork, dialect_named
+from darkcli.darknet.gpu_memory import TrainingOnGpu
 from darkcli.darknet.network import Network
 from darkcli.darknet.weights_file import explain_misfit, read_header
 from darkcli.errors import DarkcliError
 from darkcli.project.data_file import read_data
 from darkcli.project.discovery import Bundle
 from darkcli.project.kinds import beside
+from darkcli.tools.check.commands import with_fix_command, with_retarget_command
 from darkcli.tools.check.records import Checked, Diagnostic
 from darkcli.tools.check.registry import Unreadable, diagnose, find
 from darkcli.tools.check.rules.data import Count, DataSubject, NamesFile
@@ -38,6 +40,7 @@ class ModelCheck:
         self.bundle, self.document, self._checkpoints = bundle, document, checkpoints
         self.unmatched = False  # it has weights, but no network to compare them with
         self.judged: list[DataSubject] = []  # the .data files, with what `diagnostics` has learnt
+        self._on_gpu: TrainingOnGpu | None = None
         cfg = document.path if document else None
         self._data = [(read_document(path), _data_or_not(path, cfg)) for path in bundle.data]
         self._subjects = [data for _, data in self._data if isinstance(data, DataSubject)]
@@ -86,6 +89,7 @@ class ModelCheck:
             names=[document.file for document, _ in self._names],
             data=self.bundle.data,
             working_directory=str(self.setting.start) if self.setting.start else None,
+            training=self._on_gpu,
         )
 
     def fix(self, codes: Collection[str]) -> int:
@@ -100,8 +104,14 @@ class ModelCheck:
         cfg, self.judged = None, []
         if self.document:
             subject = examine(self.document, self.setting)
-            found += diagnose(find(subject), self.document.file, self.document.source)
             cfg = subject if isinstance(subject, Cfg) else None
+            own = with_fix_command(find(subject), self.document, self.bundle, self.setting)
+            if cfg:
+                names_file = self._names[0][0].file if self._names else None
+                own, self._on_gpu = with_retarget_command(own, cfg, names_file), cfg.on_gpu
+            found += diagnose(own, self.document.file, self.document.source)
+            if self._on_gpu:
+                self._on_gpu.command = next((d.command for d in found if d.code == "L009"), None)
         network, fork, count = cfg.network if cfg else None, self._fork(cfg), self._expected(cfg)
         self.unmatched = bool(self.bundle.weights) and network is None
         for path in self.bundle.weights:

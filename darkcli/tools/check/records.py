@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
 from darkcli.darknet.findings import Severity
+from darkcli.darknet.gpu_memory import TrainingOnGpu
 from darkcli.errors import DarkcliError
 
 
@@ -46,6 +47,7 @@ class Checked(Record):
     data: list[str]
     working_directory: str | None  # from which the paths of the first .data file were counted
     pictures: int = 0  # in the lists of the .data files
+    training: TrainingOnGpu | None = field(default=None, metadata=ONLY_IF_SET)  # given a card
 
 
 @dataclass(kw_only=True)

@@ -82,6 +82,7 @@ def diagnose(
             f.hint,
             source(f.line),
             bool(f.fix),
+            f.command,
         )
         for by, f in found
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from difflib import diff_bytes, unified_diff
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from darkcli.common.text import printable
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.edit import Edit, apply_edits
 from darkcli.darknet.dialects import FORK_NAMES, Fork
+from darkcli.darknet.gpu_memory import TrainingOnGpu, training_on_gpu
 from darkcli.darknet.misreadings.view import ForkView
 from darkcli.darknet.network import Draft, draft_network
 from darkcli.errors import DarkcliError, note
@@ -34,6 +36,7 @@ class Setting(NamedTuple):
     agreeing: str = ""  # "a.data and a.names", if both of them give that number of classes
     class_names: tuple[str, ...] = ()
     start: Path | None = None  # Darknet's working directory, if a .data file shows it
+    gpu: int | None = None  # bytes of the card that it must train on
 
     @property
     def dialect_name(self) -> str:
@@ -50,6 +53,11 @@ class Cfg(ForkView):
     @property
     def classes(self) -> int | None:
         return class_count(self)
+
+    @cached_property
+    def on_gpu(self) -> TrainingOnGpu | None:
+        card = self.setting.gpu
+        return training_on_gpu(self.network, card) if card and self.network else None
 
 
 def examine(document: Document, setting: Setting) -> Cfg | Unreadable:

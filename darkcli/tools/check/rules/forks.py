@@ -190,8 +190,9 @@ def refused_by_hank_ai(cfg: Cfg) -> Findings:
         for key in ("width", "height"):
             if (size := cfg.net.value(key)) % 32:
                 message = f"{cfg.title} refuses {key}={size}, which is not a multiple of 32"
-                hint = f"use {listed(multiples_around(size, 32), 'or')}"
-                yield Finding(cfg.net.line_of(key), message, hint)
+                near = multiples_around(size, 32)
+                hint, settings = f"use {listed(near, 'or')}", (f"net.{key}={near[0]}",)
+                yield Finding(cfg.net.line_of(key), message, hint, settings=settings)
 
 
 def _with_fix(finding: Finding, declared: Option[Any], text: str, source: str) -> Finding:

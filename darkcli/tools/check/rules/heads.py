@@ -238,8 +238,9 @@ def size_off_grid(cfg: Cfg) -> Findings:
         size = cfg.net.value(key)
         if size % stride:
             message = f"{key}={size} is not a multiple of the network's stride {stride}"
-            hint = f"use {listed(multiples_around(size, stride), 'or')}"
-            yield Finding(cfg.net.line_of(key), f"{message}, so boxes are shifted", hint)
+            near = multiples_around(size, stride)
+            message, hint = f"{message}, so boxes are shifted", f"use {listed(near, 'or')}"
+            yield Finding(cfg.net.line_of(key), message, hint, settings=(f"net.{key}={near[0]}",))
 
 
 @rule("H010", NOTE)

@@ -23,6 +23,12 @@ _WITHOUT_LABEL = {AB: "takes the picture as one with no objects", PJ: "stops", H
 _ENDINGS = {AB: ".jpg, .jpeg, .png, .bmp, .ppm or .tiff", PJ: ".jpg or .png"}
 _PATH_AND_MORE = re.compile(r"\.(jpe?g|png|bmp)[\s,]+\S", re.IGNORECASE)
 
+_FOLDER = "list each of its pictures"
+_LOST = "put the pictures there, or write the paths at which they are"
+_OTHER_FILE = "list only pictures; Darknet finds their labels itself"
+_NAMESAKE = "rename one of them, and give each its own label file"
+NOT_COPIED = (_FOLDER, _LOST, _OTHER_FILE, _NAMESAKE)  # hints for what `dataset -o` refuses
+
 
 def _shown(path: str) -> str:
     return short(path, 200)
@@ -109,7 +115,7 @@ def missing_picture(entry: Listed) -> Findings:
         what = f"the path is read as {_shown(path)!r}, which does not exist"
         hint = or_copy("delete what stands around the path")
     elif os.path.isdir(where.opened(path)):
-        what, hint = f"{_shown(path)} is a folder", "list each of its pictures"
+        what, hint = f"{_shown(path)} is a folder", _FOLDER
     elif moved := where.moved_picture(bare):
         what += f", but {_shown(moved)} does"
         cure = f"write paths that work from {folder_title(where.start)}"
@@ -121,7 +127,7 @@ def missing_picture(entry: Listed) -> Findings:
         what, hint = "the whole line is taken as a path", "write only one path on each line"
     elif not os.path.isdir(where.opened(os.path.dirname(bare.replace("\\", "/")))):
         what += ", nor does its folder"
-        hint = "put the pictures there, or write the paths at which they are"
+        hint = _LOST
     yield Finding(entry.line, f"{what}; {_unloaded(entry)}", hint)
 
 
@@ -134,7 +140,7 @@ def damaged_picture(entry: Listed) -> Findings:
     picture, hint = entry.picture, "get the picture again, or delete the line"
     if entry.is_other_file:
         message = f"{_shown(entry.path)} is no picture; {_unloaded(entry)}"
-        yield Finding(entry.line, message, "list only pictures; Darknet finds their labels itself")
+        yield Finding(entry.line, message, _OTHER_FILE)
     elif isinstance(picture, DarkcliError):
         message = f"{_shown(entry.path)}: {picture.message}; {_unloaded(entry)}"
         yield Finding(entry.line, message, hint)
@@ -176,7 +182,7 @@ def repeated_picture(entry: Listed) -> Findings:
         yield Finding(entry.line, message, "list each picture once")
     else:
         message = f"{_shown(entry.path)} gets the labels of {_shown(other)} on line {entry.earlier}"
-        yield Finding(entry.line, message, "rename one of them, and give each its own label file")
+        yield Finding(entry.line, message, _NAMESAKE)
 
 
 @rule("P205", WARNING)

@@ -49,7 +49,8 @@ def uneven_batch(cfg: Cfg) -> Findings:
             f"subdivisions={parts} exceeds batch={batch}; AlexeyAB's fork really trains with a "
             f"batch of {parts}, and pjreddie's divides by zero"
         )
-        yield Finding(line, message, f"use subdivisions={batch} or less, or a larger batch")
+        hint = f"use subdivisions={batch} or less, or a larger batch"
+        yield Finding(line, message, hint, settings=(f"net.subdivisions={batch}",))
     elif batch % parts:
         message = (
             f"batch={batch} is not a multiple of subdivisions={parts}; "
@@ -57,7 +58,8 @@ def uneven_batch(cfg: Cfg) -> Findings:
         )
         even = [n for n in range(1, min(batch, 1024) + 1) if not batch % n]
         near = [n for n in even if n < parts][-1:] + [n for n in even if n > parts][:1]
-        yield Finding(line, message, f"use subdivisions={listed(near, 'or')}")
+        hint = f"use subdivisions={listed(near, 'or')}"
+        yield Finding(line, message, hint, settings=(f"net.subdivisions={near[-1]}",))
 
 
 @rule("L002", ERROR)
@@ -101,8 +103,9 @@ def steps_out_of_order(cfg: Cfg) -> Findings:
                 f"steps must increase; as written nothing happens at {step}, "
                 f"and both changes come at {before}"
             )
-            hint = f"write steps={short(','.join(map(str, sorted(steps))))}"
-            yield Finding(cfg.net.line_of("steps"), message, hint)
+            right = ",".join(map(str, sorted(steps)))
+            hint, settings = f"write steps={short(right)}", (f"net.steps={right}",)
+            yield Finding(cfg.net.line_of("steps"), message, hint, settings=settings)
             return
 
 
@@ -122,13 +125,17 @@ def schedule_never_reached(cfg: Cfg) -> Findings:
         return
     if net.burn_in >= end:
         message = f"burn_in={net.burn_in} outlasts max_batches={end}, so the rate is never reached"
-        yield Finding(net.line_of("burn_in"), message, "lower burn_in, or raise max_batches")
+        hint, settings = "lower burn_in, or raise max_batches", (f"net.burn_in={end // 6}",)
+        yield Finding(net.line_of("burn_in"), message, hint, settings=settings)
     if net.policy == "steps" and (late := [step for step in net.steps if step >= end]):
         message = f"training ends at max_batches={end}, before {numbered('step', late)}"
-        hint = f"80% and 90% of max_batches are usual: steps={end * 8 // 10},{end * 9 // 10}"
-        yield Finding(
-            net.line_of("steps"), message, hint, WARNING if late[0] == net.steps[0] else NOTE
-        )
+        usual = f"steps={end * 8 // 10},{end * 9 // 10}"
+        hint = f"80% and 90% of max_batches are usual: {usual}"
+        if late[0] == net.steps[0]:
+            cure = (f"net.{usual}", "net.scales=.1,.1")
+            yield Finding(net.line_of("steps"), message, hint, settings=cure)
+        else:
+            yield Finding(net.line_of("steps"), message, hint, NOTE)
 
 
 @rule("L005", WARNING)
@@ -146,10 +153,11 @@ def cannot_resize(cfg: Cfg) -> Findings:
     if cfg.fork is PJ and head is not cfg.layers[-1]:  # it asks the last layer, not the last head
         return
     line, random = head.line_of("random"), f"random={head.random:g} resizes the network"
+    hint, cure = "set random=0 (inference is fine)", (f"{head.index}.random=0",)
     able = _PJREDDIE_RESIZES if cfg.fork is PJ else _OTHERS_RESIZE
     if fixed := next((x for x in cfg.layers if x.kind not in able and x.forks), None):
         message = f"{random}, and [{fixed.kind}] on line {fixed.line} cannot be resized"
-        yield Finding(line, f"{message}, so training aborts", "set random=0 (inference is fine)")
+        yield Finding(line, f"{message}, so training aborts", hint, settings=cure)
         return
     blurred = (x for x in cfg.layers if x.entry("antialiasing") and x.value("antialiasing"))
     if cfg.fork is not PJ and (layer := next(blurred, None)):
@@ -157,17 +165,17 @@ def cannot_resize(cfg: Cfg) -> Findings:
             f"{random}, but not the blur of antialiasing (line {layer.line_of('antialiasing')}), "
             "so training crashes or learns from garbage"
         )
-        yield Finding(line, message, "set random=0 (inference is fine)")
+        yield Finding(line, message, hint, settings=cure)
         return
     step, stride = cfg.net.resize_step, max(strides(cfg).values())
     if cfg.network and has_size(cfg) and 1 <= step < stride:
         size = cfg.net.width + int(step), cfg.net.height + int(step)
         if fault_lines(cfg, size, *CLASHES):
             message = f"{random} in steps of {step:g}, but its layers clash at {size[0]}x{size[1]}"
-            hint = "set random=0 (inference is fine)"
             if cfg.fork is not PJ:
                 hint = f"set resize_step={stride} in [net], or {hint}"
-            yield Finding(line, message, hint)
+                cure = (f"net.resize_step={stride}",)
+            yield Finding(line, message, hint, settings=cure)
 
 
 @rule("L006", WARNING)
@@ -183,10 +191,12 @@ def unusable_augmentation(cfg: Cfg) -> Findings:
             "cutmix works only for classifiers; detector training ignores it, "
             "and aborts in a build without OpenCV"
         )
-        yield Finding(net.line_of("cutmix"), message, "delete it; detectors can use mosaic=1")
+        hint = "delete it; detectors can use mosaic=1"
+        yield Finding(net.line_of("cutmix"), message, hint, settings=("net.cutmix=",))
     if cfg.heads and net.mosaic and net.letter_box:
         message = "mosaic=1 with letter_box=1 aborts training in current AlexeyAB and hank-ai"
-        yield Finding(net.line_of("mosaic"), message, "keep one of them (inference is fine)")
+        hint = "keep one of them (inference is fine)"
+        yield Finding(net.line_of("mosaic"), message, hint, settings=("net.mosaic=0",))
 
 
 @rule("L007", WARNING)
@@ -202,10 +212,15 @@ def set_up_for_testing(cfg: Cfg) -> Findings:
         return
     if cfg.heads and net.images_per_iteration == 1:
         message = "batch=1 is for inference; detector training refuses it"
-        yield Finding(net.line_of("batch"), message, "to train, use batch=64 and subdivisions=16")
+        hint = "to train, use batch=64 and subdivisions=16"
+        settings = ("net.batch=64", "net.subdivisions=16")
+        yield Finding(net.line_of("batch"), message, hint, settings=settings)
     if cfg.heads and net.max_batches < 1:
         message = "max_batches is not set, so training ends before it starts"
-        yield Finding(net.line_of("max_batches"), message, "2000 for each class is usual")
+        hint, end = "2000 for each class is usual", 2000 * max(cfg.heads[-1].classes, 3)
+        yield Finding(
+            net.line_of("max_batches"), message, hint, settings=(f"net.max_batches={end}",)
+        )
     if cfg.heads and net.mosaic:
         message = "mosaic=1 needs a Darknet that was built with OpenCV"
         yield Finding(net.line_of("mosaic"), message, "without it, set mosaic=0", NOTE)
@@ -244,6 +259,22 @@ def refused_training_option(cfg: Cfg) -> Findings:
                 yield Finding(layer.line_of("yolo_layer"), message, "name the head to be tracked")
 
 
+@rule("L009", WARNING)
+def out_of_gpu_memory(cfg: Cfg) -> Findings:
+    """With `--gpu`: training needs more memory than the card has, and ends in "out of memory".
+
+    The memory is that of Darknet's arrays at the largest size that `random` reaches, and an
+    allowance of 1 GB and a tenth. The hint gives the least `subdivisions` that fits, or else the
+    largest size. A cfg with `batch=1` is for inference, and is judged with `batch=64`.
+    """
+    if (found := cfg.on_gpu) and not found.fits:
+        message = f"training {found.verdict}"
+        if found.batch_assumed:
+            message = f"batch=1 is not for training; with batch={found.batch}, {message}"
+        line = cfg.net.line_of("subdivisions")
+        yield Finding(line, message, found.advice, settings=found.settings)
+
+
 @rule("I001", WARNING)
 def max_boxes(cfg: Cfg) -> Findings:
     """`max` differs between the heads, or is not the number that pjreddie's fork has built in.
@@ -262,12 +293,15 @@ def max_boxes(cfg: Cfg) -> Findings:
         if cfg.fork is PJ:
             if own != (fixed := _PJREDDIE_BOXES.get(head.kind, own)):
                 message = f"max={own}, but {cfg.title} steps through labels {fixed} boxes at a time"
-                yield Finding(head.line_of("max"), f"{message}, {harm}", "delete it")
+                cure: tuple[str, ...] = (f"{head.index}.max=",)
+                yield Finding(head.line_of("max"), f"{message}, {harm}", "delete it", settings=cure)
         elif own != last:
             stated = f"max={own}" if head.entry("max") else f"max={own} (the default)"
             message = f"this head has {stated} and the last one has max={last}, {harm}"
             most = max(x.value("max") for x in heads)
-            yield Finding(head.line_of("max"), message, f"set max={most} in every head")
+            hint = f"set max={most} in every head"
+            cure = tuple(f"{x.index}.max={most}" for x in heads)
+            yield Finding(head.line_of("max"), message, hint, settings=cure)
 
 
 @rule("I002", WARNING)
@@ -285,7 +319,8 @@ def jitter_too_large(cfg: Cfg) -> Findings:
         line, message = head.line_of("jitter"), f"jitter={head.jitter:g}"
         if cfg.heads[-1].jitter >= limit:
             message += f" lets training {verb} a picture to nothing"
-            yield Finding(line, message, f"keep it under {limit}; 0.3 is usual")
+            hint = f"keep it under {limit}; 0.3 is usual"
+            yield Finding(line, message, hint, settings=(f"{head.index}.jitter=.3",))
         else:
             message += " is too large, but only the last head's is used"
             yield Finding(line, message, "give every head the same value", NOTE)
@@ -341,7 +376,9 @@ def mirrored_classes(cfg: Cfg) -> Findings:
     hint = "set flip=0 in [net]"
     if cfg.fork is PJ:
         hint = f"{cfg.title} always flips; train with another fork, and set flip=0 in [net]"
-    yield Finding(cfg.net.line_of("flip"), message, hint, WARNING if cfg.setting.training else NOTE)
+    severity = WARNING if cfg.setting.training else NOTE
+    settings = () if cfg.fork is PJ else ("net.flip=0",)
+    yield Finding(cfg.net.line_of("flip"), message, hint, severity, settings=settings)
 
 
 def _mirrored_pairs(names: Iterable[str]) -> list[tuple[str, str]]:

@@ -19,6 +19,9 @@ from darkcli.darknet.weights_file import (
     has_odd_version,
 )
 from darkcli.tools.check.registry import Unreadable
+from darkcli.tools.cures import file_words, retarget_command
+
+_OVERRUN = 64  # iterations by which a run on up to 16 GPUs may pass max_batches
 
 
 class WeightsFile(NamedTuple):
@@ -150,13 +153,15 @@ def already_trained(file: WeightsFile) -> Findings:
     the file and stops at once, unless you give it `-clear` or raise `max_batches`.
 
     Inference is not affected, so with a cfg that is set up for inference (`batch=1`) this is a
-    note. When you check a folder, its checkpoints are not reported, since every finished run leaves
-    such files.
+    note. Every finished run leaves checkpoints at `max_batches`, so in a folder only those past it
+    are reported: `max_batches` or `batch` has been lowered since, or the cfg is another run's.
     """
-    if not file.network or file.checkpoint:
+    if not file.network:
         return
     net, seen = file.network.net, file.header.seen
     done = net.iterations(seen)
+    if file.checkpoint and (net.batch == 1 or done <= net.max_batches + _OVERRUN):
+        return
     if 0 < net.max_batches <= done and (not file.misfit or file.misfit.usable):
         message = (
             f"it has seen {plural(seen, 'image')}, or {plural(done, 'iteration')} of "
@@ -196,13 +201,17 @@ def not_for_hank_ai(file: WeightsFile) -> Findings:
     if file.fork is not HK:
         return
     complete = "make whole weights of it with `darkcli retarget --complete`"
+    command = None
+    if file.network and file.is_backbone:
+        words = [*file_words("weights", file.path), "--complete"]
+        command = retarget_command(file.network.document, "hank-ai", [], *words, purpose="whole")
     if not file.path.endswith(".weights"):
         message = (
             "the hank-ai fork ignores a file whose name does not end in .weights, "
             "and would train from nothing"
         )
         whole = not file.misfit if file.network else ".conv." not in Path(file.path).name
-        yield Finding(None, message, "rename it" if whole else complete)
+        yield Finding(None, message, "rename it" if whole else complete, command=command)
     elif file.is_backbone:
         message = "it is a backbone only, and the hank-ai fork stops unless weights are whole"
-        yield Finding(None, message, complete, ERROR)
+        yield Finding(None, message, complete, ERROR, command=command)

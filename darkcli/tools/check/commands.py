@@ -1,0 +1,101 @@
+"""Giving findings the commands that cure them. One command cures all that it can of a file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from darkcli.darknet.cfg.document import Document
+from darkcli.darknet.dialects import FORK_NAMES
+from darkcli.darknet.findings import ERROR, NOTE, Finding, Rule
+from darkcli.project.discovery import Bundle
+from darkcli.tools.check.labelled.list_file import expectations_of
+from darkcli.tools.check.labelled.survey import Outcome
+from darkcli.tools.check.records import Diagnostic
+from darkcli.tools.check.rules.data import DataSubject
+from darkcli.tools.check.rules.lists import NOT_COPIED
+from darkcli.tools.check.subject import Cfg, Setting
+from darkcli.tools.cures import file_words, new_folder, retarget_command, shell_command
+
+Found = list[tuple[Rule, Finding]]
+_OTHER_CLASSES = "H011"
+# What `dataset -o` cures although no hint says so, and what it refuses unless one does.
+_REWRITTEN = ("N105", "D102", "D103", "D105", "P203", "P204", "A107")
+_REFUSED = ("P001", "P101", "A001", "A101", "A102", "A103", "A104")
+_LEAKS = ("C001", "C101")
+_OFFER = re.compile(r"`darkcli dataset .* -o DIR`")
+_RESPLIT = ("--resplit", "--valid", "0.2")
+
+
+def with_fix_command(found: Found, cfg: Document, bundle: Bundle, setting: Setting) -> Found:
+    """It names the other files too, since they decide what is right; but one of each size."""
+    if cfg.path is None or not any(finding.fix for _, finding in found):
+        return found
+    weights = dict(zip(setting.payloads, bundle.weights)).values()
+    words = ["check", *file_words("cfg", cfg.file), *file_words("data", *bundle.data)]
+    words += [*file_words("names", *bundle.names), *file_words("weights", *weights)]
+    if setting.target:
+        words += ["--target", FORK_NAMES[setting.target]]
+    elif setting.dialect != "auto":
+        words += ["--dialect", setting.dialect]
+    command = shell_command(*words, "--fix")
+    return [(by, f._replace(command=command) if f.fix else f) for by, f in found]
+
+
+def with_retarget_command(found: Found, cfg: Cfg, names: str | None) -> Found:
+    """`names` is the file of the classes that the cfg should have. Other errors must go first."""
+
+    def is_cured(by: Rule, finding: Finding) -> bool:
+        return bool(finding.settings or (by.code == _OTHER_CLASSES and names))
+
+    cured = [(by, f) for by, f in found if is_cured(by, f)]
+    errors = [f for by, f in found if (f.severity or by.severity) is ERROR and not is_cured(by, f)]
+    if not cured or errors or not cfg.network:
+        return found
+    settings = [text for _, finding in cured for text in finding.settings]
+    classes = []
+    if names and any(by.code == _OTHER_CLASSES for by, _ in cured):
+        classes = ["--to", names]  # which writes a schedule of its own
+        settings = [text for text in settings if not text.startswith(("net.steps", "net.scales"))]
+    command = retarget_command(cfg.document, cfg.setting.dialect_name, settings, *classes)
+    return [(by, f._replace(command=command) if is_cured(by, f) else f) for by, f in found]
+
+
+def with_dataset_command(
+    of_model: Sequence[Diagnostic], survey: Outcome, subject: DataSubject
+) -> list[Diagnostic]:
+    """What was found in a model's files, and then in the pictures of its .data file."""
+    data, found = subject.data.document.file, survey.diagnostics
+    if not survey.pictures or not _can_be_copied(subject, found):
+        return [*of_model, *found]
+    resplit = _RESPLIT if any(map(_leaks, found)) else ()
+    output = new_folder(data, "clean")
+    command = shell_command("dataset", *file_words("data", data), *resplit, "-o", output)
+
+    def cured(d: Diagnostic) -> Diagnostic:
+        return replace(d, hint=_OFFER.sub(lambda _: f"`{command}`", d.hint), command=command)
+
+    own = (data, str(subject.names_path()))
+    return [
+        *(cured(d) if d.file in own and d.code in _REWRITTEN else d for d in of_model),
+        *(cured(d) if d.code in _REWRITTEN or _leaks(d) or _offers_copy(d) else d for d in found),
+    ]
+
+
+def _leaks(found: Diagnostic) -> bool:
+    return found.code in _LEAKS and found.severity is not NOTE
+
+
+def _offers_copy(found: Diagnostic) -> bool:
+    return "darkcli dataset" in found.hint or "inspect_dataset" in found.hint
+
+
+def _can_be_copied(subject: DataSubject, found: Sequence[Diagnostic]) -> bool:
+    """`dataset` refuses what it could only guess the meaning of, so that must be fixed first."""
+    lists = [key for key in ("train", "valid") if key in subject.data.entries]
+    if not (expectations_of(subject).detector and all(map(subject.meant, lists))):
+        return False
+    left = (d for d in found if d.severity is not NOTE and not _offers_copy(d))
+    blocked = any(d.code in _REFUSED or d.hint in NOT_COPIED for d in left)
+    return bool(subject.names_path()) and not blocked
