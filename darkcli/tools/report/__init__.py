@@ -129,6 +129,8 @@ def report(
         file.write(page)
     if path_of(output):
         note(f"wrote {output} ({bytes_text(len(page))})")
+    for folder, number in contents.title.numbers.items():
+        note(f"folder {number} in the page is {folder}")
     if len(page) > LARGEST:
         warn(f"the page is over {bytes_text(LARGEST)}, because the network has so many layers")
     about = contents.model.about()
@@ -148,7 +150,7 @@ class Contents:
         self.failures: list[DarkcliError] = []
         self._lacking: list[tuple[str, DarkcliError]] = []
         self._evaluator: Evaluator | None = None
-        self._title = FileTitles([])
+        self.title = FileTitles([])
 
     def add_scores(
         self,
@@ -176,7 +178,7 @@ class Contents:
         )
         pictures = self._evaluator.pictures.split.pictures
         self.files += [file for picture in pictures for file in (picture.path, picture.label_file)]
-        self._title = FileTitles([*(checkpoints or []), *(picture.path for picture in pictures)])
+        self.title = FileTitles([*(checkpoints or []), *(picture.path for picture in pictures)])
 
     @contextmanager
     def _trying(self, part: str) -> Iterator[None]:
@@ -200,13 +202,13 @@ class Contents:
         model = self.model
         names = evaluator.pictures.names if evaluator else model.names
         diagnostics = diagnose(model, self._data)
-        facts |= network_facts(model.files, names) | origin_facts(model, self._title)
+        facts |= network_facts(model.files, names) | origin_facts(model, self.title)
         with self._trying("weights"):
             facts |= value_facts(model)
         thresh = evaluator.scoring.thresh if evaluator and best else THRESH
         run = self._run(feed, names, thresh) if feed else None
-        if run:
-            facts["picture"] = run.facts
+        if feed and run:
+            facts["picture"] = run.facts | {"name": self.title(feed.name)}
 
         paths = [*paths_of(model, self._data), *(error.file for _, error in self._lacking)]
         hide = FolderHider([*paths, *self.files[:_QUOTED]])
@@ -218,7 +220,7 @@ class Contents:
         if evaluator and best:
             room = _room(facts) // (3 if run else 2)
             facts["gallery"] = gallery(
-                best, evaluator.pictures, evaluator.scoring, self._title, room
+                best, evaluator.pictures, evaluator.scoring, self.title, room
             )
         if run:
             facts["picture"] |= run.images(_room(facts))
@@ -238,7 +240,7 @@ class Contents:
         if self._counts_training and pictures.split.name != "train" and pictures.training:
             splits[:0] = filter(None, [pictures.training.split])
         facts = {
-            "scores": score_facts(ranking, best, pictures, evaluator.scoring, self._title),
+            "scores": score_facts(ranking, best, pictures, evaluator.scoring, self.title),
             "labels": label_facts(self.model, pictures.names, splits),
         }
         return facts, best

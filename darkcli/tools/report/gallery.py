@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 
@@ -23,6 +24,7 @@ from darkcli.tools.report.page import Facts, FileTitles, class_text, first_withi
 
 _DETECTOR_PICTURES, _CLASSIFIER_PICTURES = 12, 24
 _BOXES_BYTES = 6000  # of one verdict in one picture, which is some 80 boxes
+_NAMED_CLASSES = 5  # of one verdict in a caption
 
 
 def gallery(
@@ -58,8 +60,18 @@ def _most_errors(
         for verdict, (boxes, rows) in groups.items():
             own = rows[boxes.picture[rows] == places[worst.picture]].tolist()
             drawn = first_within((_box(boxes, row, pictures.names) for row in own), _BOXES_BYTES)
-            colour = COLOURS[verdict]
-            verdicts.append({"name": verdict, "colour": colour, "count": len(own), "boxes": drawn})
+            if isinstance(boxes, Truth):  # detections are in the order of their scores
+                drawn.sort(key=lambda box: box["text"])
+            classes = Counter(boxes.class_id[own].tolist()).most_common(_NAMED_CLASSES)
+            verdicts.append(
+                {
+                    "name": verdict,
+                    "colour": COLOURS[verdict],
+                    "count": len(own),
+                    "boxes": drawn,
+                    "commonest": [(class_text(pictures.names, i), n) for i, n in classes],
+                }
+            )
         yield worst.picture, {"verdicts": verdicts}
 
 

@@ -17,6 +17,7 @@ from math import isfinite
 from string import Template
 from typing import Any, TypeVar
 
+from darkcli.common.files import PathLike
 from darkcli.common.paths import file_name
 from darkcli.common.text import printable
 from darkcli.common.wording import short
@@ -94,16 +95,20 @@ def file_text(path: object) -> str:
 
 
 class FileTitles:
-    """Files of one name in several folders are numbered in the order given: `best.weights (2)`."""
+    """Files of one name are told apart by a number for the folder: `best.weights (folder 2)`."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
-        self._numbers: dict[str, dict[str, int]] = defaultdict(dict)  # by name, then by path
+    def __init__(self, paths: Iterable[PathLike]) -> None:
+        self._folders: dict[str, set[str]] = defaultdict(set)  # that hold a file of each name
+        self.numbers: dict[str, int] = {}  # of the folders that a title has stood for
         for path in paths:
-            namesakes = self._numbers[file_text(path)]
-            namesakes.setdefault(os.path.normpath(path), len(namesakes) + 1)
+            self._folders[file_text(path)].add(_folder(path))
 
     def __call__(self, path: object) -> str:
-        name = file_text(path)
-        namesakes = self._numbers[name]
-        number = namesakes.get(os.path.normpath(str(path)))
-        return f"{name} ({number})" if number and len(namesakes) > 1 else name
+        name, folder = file_text(path), _folder(path)
+        if self._folders[name] <= {folder}:
+            return name
+        return f"{name} (folder {self.numbers.setdefault(folder, len(self.numbers) + 1)})"
+
+
+def _folder(path: object) -> str:
+    return os.path.dirname(os.path.abspath(str(path)))

@@ -24,7 +24,7 @@ from darkcli.tensor import Array
 from darkcli.tools.explain.backward import layer_target, plan, prediction_target, trace
 from darkcli.tools.explain.saliency import Heatmap
 from darkcli.tools.report.images import address_within, feature_maps, shrunk
-from darkcli.tools.report.page import Facts, class_text, file_text
+from darkcli.tools.report.page import Facts, class_text
 
 _SCORES = 2000  # above the threshold; untrained weights put a million there
 _CLASSES = 5
@@ -50,7 +50,6 @@ class PictureRun:
         self.outputs = [self.tape.output(index) for index in range(len(program.layers))]
         self.shown: list[Shown] = []
         self.facts: Facts = {
-            "name": file_text(feed.name),
             "size": self.placed.original[::-1],
             "fit": feed.fit,
             "activations": [Statistics(output).figures().to_dict() for output in self.outputs],

@@ -4,7 +4,7 @@ from html import escape
 from pathlib import Path
 
 import pytest
-from support.reports import LAPTOP, PHONE, focused, in_sight
+from support.reports import LAPTOP, PHONE, facts_in, focused, in_sight
 
 
 def shown_layer(page):
@@ -114,3 +114,46 @@ def test_an_embedded_page_has_no_address_and_still_works(visit, scored, here):
     frame = visit("notebook.html").frames[1]
     frame.click('#layers g[data-address="layer-5"] .lane')
     assert shown_layer(frame) == 5 and in_sight(frame.locator("#details h2"))
+
+
+def test_the_threshold_survives_a_reload_and_can_be_sent(visit, scored):
+    page = visit(scored, "#class-1")
+    page.fill("#curves input", "24")
+    page.press("#curves input", "ArrowRight")
+    reading = page.inner_text("#curves output")
+    assert reading.startswith("At 0.25:") and page.url.endswith("#threshold-0.25")
+    page.reload()
+    assert page.inner_text("#curves output") == reading and "square" in page.inner_text("#curves")
+    assert visit(scored, "#threshold-0.25").inner_text("#curves output").startswith("At 0.25:")
+    page.go_back()
+    page.wait_for_url("**/*#class-1")
+    assert page.inner_text("#curves output") != reading
+
+
+def test_keys_add_one_entry_to_the_history_and_erase_none(visit, yolov4):
+    page = visit(yolov4, "#costs")
+    page.click('#rows [data-address="layer-0"]')
+    for key in ("ArrowUp", "ArrowDown", "ArrowDown", "ArrowDown"):
+        page.keyboard.press(key)
+    assert page.url.endswith("#layer-3")
+    for address in ("#layer-0", "#costs"):
+        page.go_back()
+        page.wait_for_url(f"**/*{address}")
+
+
+@pytest.mark.parametrize("window", [LAPTOP, PHONE], ids=["laptop", "phone"])
+@pytest.mark.parametrize("layer", [80, 161])
+def test_a_line_comes_to_the_middle_and_tab_goes_on_from_it(visit, yolov4, window, layer):
+    page = visit(yolov4, f"#layer-{layer}", window)
+    page.click('#details a[href^="#line"]')
+    line = page.locator(".line.chosen")
+    assert 0.3 < line.bounding_box()["y"] / window[1] < 0.7
+    page.keyboard.press("Tab")
+    assert page.inner_text(":focus") == f"layer {layer}" and in_sight(line)
+
+
+def test_tab_from_a_line_without_a_link_goes_to_the_next_layer(visit, yolov4):
+    line = facts_in(yolov4)["layers"][80]["line"] + 1
+    page = visit(yolov4, f"#line-{line}")
+    page.keyboard.press("Tab")
+    assert page.inner_text(":focus") == "layer 81" and in_sight(page.locator(".line.chosen"))

@@ -302,3 +302,12 @@ def test_what_does_not_go_together_gives_no_page(darkcli, shapes, line, says):
 def test_the_page_replaces_nothing_that_is_scored(shapes, name):
     with pytest.raises(library.DarkcliError, match="also an input"):
         library.report("shapes.cfg", name, dataset="shapes.data", checkpoints="backup")
+
+
+@pytest.mark.parametrize(
+    "options", ["", "--dialect pjreddie", "--dialect hank-ai", "--dialect hank-ai --fit letterbox"]
+)
+def test_it_says_whose_metric_it_is_as_eval_does(darkcli, facts, shapes, options):
+    line = [BEST, "valid/0004.png", "valid/0023.png", "-j1", *options.split()]
+    whose = facts("--eval", *line)["scores"]["whose_metric"]
+    assert f"%, {whose}\n" in darkcli("eval", *line).stdout

@@ -112,3 +112,14 @@ def test_printing_takes_few_pages_and_leaves_the_screen_as_it_was(visit, yolov4)
     assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 7
     assert 500 < page.evaluate("window.printed") < 700
     assert rectangles(page.locator("#layers svg, #details, #rows .chosen")) == before
+
+
+def test_a_row_keeps_its_name_while_its_table_scrolls(visit, scored):
+    page = visit(scored, window=(320, 700))
+    names = {"#class-scores": "disc", "#rows": "1", "#checkpoints": "shapes_2000.weights"}
+    for part, name in names.items():
+        port = page.locator(f"{part} .port")
+        port.evaluate("port => { port.scrollIntoView(); port.scrollTo(9999, 0); }")
+        assert port.evaluate("port => port.scrollLeft") > 40
+        assert in_sight(port.get_by_role("cell", name=name, exact=True).first)
+        assert in_sight(port.locator("td:last-child").first)

@@ -56,8 +56,9 @@ def test_a_thousand_classes_hundreds_of_boxes_and_noisy_pictures(facts, visit, r
     assert "drawn)" in shown.inner_text("#worst")
     assert shown.evaluate("document.documentElement.scrollWidth <= innerWidth")
     shown.select_option("#errors select", index=1)
-    assert shown.locator("#matrix tbody tr:visible").count() == 100 + 2
     shown.select_option("#scores select", "commonest first")
+    shown.reload()  # which keeps both choices
+    assert shown.locator("#matrix tbody tr:visible").count() == 100 + 2
     assert shown.locator("#class-scores tbody tr").nth(1).locator("td").nth(1).inner_text() == "4"
     shown.emulate_media(media="print")
     shown.evaluate("new Promise(requestAnimationFrame)")

@@ -5,8 +5,31 @@ const choices = new Map(); // by kind, such as "layer"
 
 // `has(n)` says which numbers exist, and `show(n)` fills the element that `panel()` returns.
 // `first` is chosen until the reader chooses; `height` is how much of the panel must be in sight.
-function choosable(kind, { has, show, panel, first = null, height }) {
-  choices.set(kind, { has, show, panel, first, height, chosen: undefined });
+// A link puts a `centred` panel in the middle of the window. A choice with no panel has no address.
+function choosable(kind, { has, show, panel, first = null, height, centred = false }) {
+  choices.set(kind, { has, show, panel, first, height, centred, chosen: undefined });
+}
+
+// A menu whose choice is kept like any other. `show` gets the place of the chosen option.
+function picker(kind, title, options, show) {
+  const select = html(
+    "select",
+    {},
+    options.map((text) => html("option", {}, text)),
+  );
+  choosable(kind, {
+    first: 0,
+    has: (place) => place < options.length,
+    show(place) {
+      select.selectedIndex = place;
+      show(place);
+    },
+  });
+  select.addEventListener("change", () => {
+    choose(kind, select.selectedIndex);
+    remember(location.hash.slice(1), { replace: true });
+  });
+  return html("label", { class: "on-screen faint" }, `${title} `, select);
 }
 
 const link = (address, ...children) => html("a", { href: `#${address}` }, children);
@@ -37,12 +60,17 @@ function choose(kind, n) {
 }
 
 // Chooses what an address names. Returns the element that shows it, and a way to scroll there.
-function visit(address) {
-  const [, kind, word] = address.match(/^(\w+)-(\d+|all)$/) ?? [];
+function visit(address, { linked = true } = {}) {
+  const [, kind, word] = address.match(/^(\w+)-([\d.]+|all)$/) ?? [];
   const [choice, n] = [choices.get(kind), word === "all" ? word : Number(word)];
-  if (choice?.has(n)) {
+  if (choice?.panel && choice.has(n)) {
     choose(kind, n);
-    return { target: choice.panel(), bring: () => reveal(choice.panel(), choice.height) };
+    const target = choice.panel();
+    const centre = () => target.scrollIntoView({ block: "center" });
+    return {
+      target,
+      bring: choice.centred && linked ? centre : () => reveal(target, choice.height),
+    };
   }
   const target = all("section").find((part) => part.id === address);
   return { target, bring: () => target?.scrollIntoView() };
@@ -59,9 +87,20 @@ function remember(address, { replace = false } = {}) {
   }
 }
 
+let stepping = null; // the kind of choice whose steps made the present entry of the history
+
+// A run of keys or of the slider's moves makes one entry, so that Back need not undo each.
+function rememberStep(address) {
+  if (location.hash === `#${address}`) return remember(address);
+  const [kind] = address.split("-");
+  remember(address, { replace: stepping === kind });
+  stepping = kind;
+}
+
 // After a link, the focus goes to where it leads. After a row or a mark, it stays with the rows.
 function go(address, { linked }) {
-  const { target, bring } = visit(address);
+  const { target, bring } = visit(address, { linked });
+  stepping = null;
   remember(address);
   const item = all(`[data-address="${address}"][tabindex]`).find((each) => !each.contains(target));
   (linked ? target : (item ?? target))?.focus({ preventScroll: true });
@@ -70,6 +109,7 @@ function go(address, { linked }) {
 
 function arrive({ scroll }) {
   const address = location.hash.slice(1);
+  stepping = null;
   for (const [kind, choice] of choices) {
     const n = history.state ? history.state[kind] : choice.chosen;
     choose(kind, given(n) && choice.has(n) ? n : choice.first);

@@ -42,8 +42,8 @@ const notice = (severity, ...children) => html("p", { class: `notice ${severity}
 const badge = (severity, text = severity) => html("span", { class: `badge ${severity}` }, text);
 const meter = (fraction) =>
   html("span", { class: "meter", style: `width:${100 * fraction || 0}%` });
-// A long one is cut short.
-const nameOf = (text) => html("span", { class: "name", title: text }, text);
+// A long one wraps, since two names may differ only in their ends.
+const nameOf = (text) => html("span", { class: "name" }, text);
 const tint = (colour) => `--kind:rgb(${colour.join()})`;
 
 // An entry is [classes, text], and may have a style too.
@@ -75,8 +75,13 @@ const tiles = (entries) =>
   );
 
 // A heading that starts with ">" is set to the right. A row is {cells, attributes}.
-function table(headings, rows) {
-  const side = (i) => ({ class: headings[i].startsWith(">") && "right" });
+// The column at `pinned` says what a row is about, and stays in sight while the others scroll.
+function table(headings, rows, pinned = 0) {
+  const side = (i) => ({
+    class: [headings[i].startsWith(">") && "right", i === pinned && "pinned"]
+      .filter(given)
+      .join(" "),
+  });
   return html(
     "table",
     {},
@@ -101,15 +106,4 @@ function table(headings, rows) {
       ),
     ),
   );
-}
-
-// `change` gets the place of the chosen option.
-function picker(title, options, change) {
-  const select = html(
-    "select",
-    {},
-    options.map((text) => html("option", {}, text)),
-  );
-  on("change", () => change(select.selectedIndex), select);
-  return html("label", { class: "on-screen faint" }, `${title} `, select);
 }

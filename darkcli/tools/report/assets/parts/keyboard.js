@@ -11,11 +11,16 @@ const STEPS = {
   Home: -Infinity,
 };
 
-function makeTabStop(item) {
-  const group = item.closest(".roving");
-  if (!group || !item.hasAttribute("data-item")) return;
+// For what lies between the items, such as a line of the cfg, the stop is the next item.
+function makeTabStop(element) {
+  const group = element.closest(".roving");
+  const items = group ? all("[data-item]", group) : [];
+  if (!items.length) return;
+  const follows = (item) =>
+    element.compareDocumentPosition(item) & Node.DOCUMENT_POSITION_FOLLOWING;
+  const stop = items.find((item) => item === element || follows(item)) ?? items.at(-1);
   group.querySelector('[data-item][tabindex="0"]').tabIndex = -1;
-  item.tabIndex = 0;
+  stop.tabIndex = 0;
 }
 
 // Moving onto an item with an address chooses it, and Enter then goes to what that shows.
@@ -49,7 +54,7 @@ function stepTo(item) {
   const { address } = item.dataset;
   if (address) {
     visit(address);
-    remember(address, { replace: Boolean(location.hash) }); // so Back need not undo every key
+    rememberStep(address);
   }
   item.focus({ preventScroll: true });
   reveal(item.closest(".port") ?? item);

@@ -1,10 +1,14 @@
 // A picture with boxes on it, whose labels keep clear of each other.
 
-// A box is {corners, text, colour}, with corners as fractions; it may have a `kind` and an
-// `address`, or be `unlabelled`. Boxes that come first get the best places for their labels.
+// A box is {corners, text, colour}, with corners as fractions; it may have a `kind`, and an
+// `address` or a `number`, or be `unlabelled`. The first get the best places for their labels.
 function photo(image, [width, height], about, boxes, tallest = 520) {
   const area = ({ corners: [x1, y1, x2, y2] }) => (x2 - x1) * (y2 - y1);
-  const common = (box) => ({ "data-address": box.address, title: box.text });
+  const common = (box) => ({
+    "data-address": box.address,
+    "data-number": box.number,
+    title: box.text,
+  });
   const outlines = [...boxes]
     .sort((a, b) => area(b) - area(a))
     .map((box) => {

@@ -15,6 +15,11 @@ const polyline = (points, attributes, ...children) =>
     { ...attributes, points: points.map((p) => p.map((n) => n.toFixed(1))).join(" ") },
     children,
   );
+// The area between two lines. Each of `spans` is [x, one y, the other y].
+function band(spans) {
+  const [one, other] = [1, 2].map((side) => spans.map((span) => [span[0], span[side]]));
+  return polyline([...one, ...other.reverse()], { class: "band" });
+}
 const series = (i) => `series-${i % 8}`;
 
 // `ticks(most)` gives round values, at most so many.

@@ -31,6 +31,7 @@ function scroller(kind, ...children) {
   const port = html("div", { class: "port" }, children);
   const box = html("div", { class: `scroller ${kind}` }, port, html("div", { class: "signs" }));
   function showSigns() {
+    box.style.setProperty("--pinned", `${port.querySelector(".pinned")?.offsetWidth ?? 0}px`);
     box.classList.toggle("more-left", port.scrollLeft > 1);
     box.classList.toggle("more-right", port.scrollLeft + port.clientWidth < port.scrollWidth - 1);
     box.classList.toggle("more-below", port.scrollTop + port.clientHeight < port.scrollHeight - 1);

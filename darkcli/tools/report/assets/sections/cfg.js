@@ -71,7 +71,8 @@ function listedFinding(found) {
 
 function cfgSection() {
   choosable("line", {
-    has: (line) => line >= 1 && line <= facts.lines.length,
+    has: (line) => line - 1 in facts.lines,
+    centred: true,
     panel: () => document.getElementById(`line-${choices.get("line").chosen}`),
   });
   const total = sum(Object.values(facts.finding_counts));

@@ -73,7 +73,7 @@ function rankingTable() {
       },
       cells: [
         own.same_as ? "=" : own.rank,
-        html("span", { class: "file" }, own.name ?? "-"),
+        nameOf(own.name ?? "-"),
         percent(own.score, 2),
         second && percent(own.second),
         given(own.iterations) ? whole(own.iterations) : "-",
@@ -81,6 +81,7 @@ function rankingTable() {
         sized && fixed(own.bflops, 3),
       ].filter(given),
     })),
+    1,
   );
 }
 

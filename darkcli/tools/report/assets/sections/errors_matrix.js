@@ -7,7 +7,12 @@ function matrixTable({ names, others, nothing, cells }) {
     given,
   );
   const heading = (title, i, scope) =>
-    html("th", { scope, class: i >= names.length && "extra" }, nameOf(title));
+    html(
+      "th",
+      { scope, class: scope === "row" && "pinned" },
+      i < names.length ? nameOf(title) : html("i", {}, nameOf(title)),
+    );
+  const upright = titles.length > 6 || titles.some((title) => title.length > 10);
   function cell(count, row, column, total) {
     const kind = row !== column ? "error" : row < names.length ? "conv" : "other";
     return html(
@@ -24,14 +29,14 @@ function matrixTable({ names, others, nothing, cells }) {
   }
   return html(
     "table",
-    { class: titles.length > 6 ? "matrix upright" : "matrix" },
+    { class: upright ? "matrix upright" : "matrix" },
     html(
       "thead",
       {},
       html(
         "tr",
         {},
-        html("th", {}, "labelled \u2193 found \u2192"),
+        html("th", { class: "pinned" }, "labelled \u2193 found \u2192"),
         titles.map((title, i) => heading(title, i, "col")),
       ),
     ),
@@ -78,7 +83,7 @@ function confusionMatrix() {
           : "Counts of pictures.",
         views.length > 1 && onPaper(` These are ${scope(views[0])}.`),
       ),
-      views.length > 1 && picker("Show", views.map(scope), show),
+      views.length > 1 && picker("matrix", "Show", views.map(scope), show),
     ),
     holder,
   );

@@ -33,7 +33,7 @@ function classCounts() {
       faint(`The first ${whole(classes.length)} of ${whole(facts.classes)}.`),
     scroller(
       "",
-      table([">#", "class", ...splits.flatMap(({ name }) => [`>${name ?? noun}`, ""])], rows),
+      table([">#", "class", ...splits.flatMap(({ name }) => [`>${name ?? noun}`, ""])], rows, 1),
     ),
   );
 }

@@ -110,7 +110,7 @@ function layersSection() {
   });
   choosable("layer", {
     first: 0,
-    has: (index) => index < facts.layers.length,
+    has: (index) => index in facts.layers,
     show: (index) => refill(details, layerDetails(facts.layers[index])),
     panel: () => details,
     height: 280, // its facts and its first lines, so that a short window keeps most of the graph

@@ -71,7 +71,7 @@ function pictureSection() {
   if (predictions.length) {
     choosable("prediction", {
       first: 0,
-      has: (i) => i < predictions.length,
+      has: (i) => i in predictions,
       show: (i) => refill(heat, heatmap(predictions[i])),
       panel: () => heat,
     });

@@ -1,15 +1,28 @@
 // The learning rate over the training run that the cfg sets.
 
+function scheduleText() {
+  const { learning_rate: rate, policy, max_batches: end, burn_in: warm, batch } = facts.training;
+  const exact = (n) => Number(n?.toPrecision(6));
+  const last = facts.training.last_rate;
+  return [
+    `learning_rate=${exact(rate)}, policy=${policy}${policy === "random" ? " (its mean)" : ""}`,
+    end > 0 && `: ${plural(end, "iteration")} of ${plural(batch, "image")}`,
+    end > 0 && warm > 0 && `, the first ${whole(warm)} warming up`,
+    ".",
+    end > 0 && given(last) && exact(last) !== exact(rate) && ` The rate ends at ${short(last)}.`,
+  ];
+}
+
 function scheduleSection() {
-  const { schedule, policy, max_batches: end, burn_in: warm, batch } = facts.training;
+  const { schedule, short_cycles: cycles, max_batches: end } = facts.training;
   if (!schedule.length) {
     return section(
       "training",
       "Learning rate",
-      faint("The cfg sets no training run that can be drawn."),
+      faint(scheduleText(), " The cfg sets no training run that can be drawn."),
     );
   }
-  const rates = schedule.map(([, rate]) => rate);
+  const rates = [...schedule.map(([, rate]) => rate), ...(cycles?.rates ?? [])];
   const [least, most] = [Math.min(0, smallest(rates)), largest(rates)];
   const reached = facts.weights && facts.iterations > 0 && facts.iterations <= end;
   return section(
@@ -17,16 +30,13 @@ function scheduleSection() {
     "Learning rate",
     block(
       null,
-      faint(
-        `policy=${policy}${policy === "random" ? " (its mean)" : ""}: ${plural(end, "iteration")} of ` +
-          plural(batch, "image") +
-          (warm > 0 ? `, the first ${whole(warm)} warming up.` : "."),
-      ),
+      faint(scheduleText(), cycles && " Where it is shaded, the cycles are too short to draw."),
       plot(
         "The learning rate by iteration",
         countAxis("iteration", end),
         linearAxis("rate", least, most),
         (x, y) => [
+          cycles && band(cycles.iterations.map((t) => [x(t), ...cycles.rates.map(y)])),
           polyline(
             schedule.map(([t, rate]) => [x(t), y(rate)]),
             { class: "stroke" },

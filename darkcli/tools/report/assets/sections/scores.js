@@ -23,7 +23,7 @@ function detectorTiles() {
     ? "over IoU 0.5 to 0.95"
     : points
       ? `at ${points} points of recall`
-      : "as Darknet computes it";
+      : scores.whose_metric;
   return [
     ...leadingTiles(scoreName, map, how),
     someUnjudged && [

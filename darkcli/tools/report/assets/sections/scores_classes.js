@@ -76,12 +76,21 @@ function classifierClassTable(rows) {
 function classCurves() {
   const panel = html("div", { id: "curves", class: "columns", tabindex: -1 });
   const rowOf = (id) => scores.classes.find((row) => row.class_id === id);
+  let showThreshold;
   choosable("class", {
     first: "all",
     has: (id) => id === "all" || Boolean(rowOf(id)),
-    show: (id) =>
-      refill(panel, precisionRecall(rowOf(id) ?? null), thresholdCurves(rowOf(id) ?? scores)),
+    show(id) {
+      const { curves, read } = thresholdCurves(rowOf(id) ?? scores);
+      refill(panel, precisionRecall(rowOf(id) ?? null), curves);
+      showThreshold = read;
+    },
     panel: () => panel,
+  });
+  choosable("threshold", {
+    has: (thresh) => thresh >= 0 && thresh <= 1,
+    show: () => showThreshold(),
+    panel: () => panel.lastChild,
   });
   return panel;
 }
@@ -125,7 +134,7 @@ function classScores() {
         classes.length < active &&
           `These are the ${whole(classes.length)} commonest of ${whole(active)}.`,
       ),
-      classes.length > FEW_CLASSES && picker("Order", Object.keys(orders), list),
+      classes.length > FEW_CLASSES && picker("order", "Order", Object.keys(orders), list),
     ),
     holder,
   ];

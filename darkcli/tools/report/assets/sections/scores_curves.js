@@ -90,12 +90,9 @@ const measuresText = (m) =>
   `${plural(m.hits, "hit")}, ${plural(m.alarms, "false alarm")}, ${whole(m.misses)} missed`;
 
 // `owner` is a class's row, or the scores of all. A slider reads the counts off the curves.
+// `read()` moves it to the chosen threshold, or to the best one until the reader chooses.
 function thresholdCurves(owner) {
   const steps = owner.sweep.map((step) => measures(step, owner.swept_objects));
-  const start = Math.max(
-    0,
-    steps.findIndex((step) => step.thresh === owner.best?.thresh),
-  );
   const lines = [
     ["precision", "precision", "series-1 thin"],
     ["recall", "recall", "series-2 thin"],
@@ -104,19 +101,23 @@ function thresholdCurves(owner) {
   const slider = html("input", {
     type: "range",
     max: steps.length - 1,
-    value: start,
     "aria-label": "Threshold",
   });
   const [reading, cursor] = [html("output", {}), svg("path", { class: "stroke" })];
   let place = () => "";
   function read() {
+    const wanted = choices.get("threshold").chosen ?? owner.best?.thresh ?? 0;
+    const distances = steps.map((step) => Math.abs(step.thresh - wanted));
+    slider.value = distances.indexOf(smallest(distances));
     const step = steps[slider.value];
     refill(reading, html("b", {}, `At ${step.thresh}: `), measuresText(step));
     cursor.setAttribute("d", place(step.thresh));
     slider.setAttribute("aria-valuetext", step.thresh);
   }
+  on("input", () => choose("threshold", steps[slider.value].thresh), slider);
+  on("change", () => rememberStep(`threshold-${steps[slider.value].thresh}`), slider);
   read();
-  return block(
+  const curves = block(
     `By threshold: ${owner.name ?? "all classes"}`,
     legend(lines.map(([, name, kind]) => [kind, name])),
     plot("F1 against the threshold", linearAxis("threshold", 0, 1), percentAxis(""), (x, y) => {
@@ -139,12 +140,8 @@ function thresholdCurves(owner) {
         cursor,
       ];
     }),
-    html(
-      "label",
-      { class: "slider on-screen faint" },
-      "Try a threshold",
-      on("input", read, slider),
-    ),
+    html("label", { class: "slider on-screen faint" }, "Try a threshold", slider),
     html("p", { class: "reading" }, reading),
   );
+  return { curves, read };
 }
