@@ -232,6 +232,17 @@ def test_one_list_for_both_splits_is_divided(darkcli):
     assert (len(train), len(valid), len({*train, *valid})) == (8, 2, 10)
 
 
+def test_a_video_that_leaks_wherever_it_is_cut_keeps_its_cut(darkcli):
+    photo("first.png", None)
+    photo("last.png", None)
+    for number in range(60):
+        path = f"p/{'train' if number < 45 else 'valid'}/{number}.png"
+        photo(path)
+        Image.blend(Image.open("first.png"), Image.open("last.png"), number / 60).save(path)
+    assert "where runs of frames meet" in darkcli("dataset", "p", "-o", "new").stderr
+    assert sorted(map(int, written()[1]["valid"])) == list(range(45, 60))
+
+
 def test_resplit_pools_every_split(darkcli):
     splits_with_copies()
     said = darkcli("dataset", "p", "--valid", 0.25, "-o", "new", status=2).stderr

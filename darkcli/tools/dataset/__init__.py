@@ -10,7 +10,7 @@ from darkcli.common.arguments import check_number, check_path
 from darkcli.common.files import File, PathLike, path_of
 from darkcli.common.outputs import Outputs
 from darkcli.common.records import NOT_IN_JSON, Record
-from darkcli.common.wording import listed, option, plural
+from darkcli.common.wording import listed, option
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.shape import Shape
 from darkcli.dataset.changing import ClassChange, Keep, Rename, change_classes
@@ -30,10 +30,10 @@ from darkcli.tools.dataset.call import Call
 from darkcli.tools.dataset.counts import SplitCounts, count_split
 from darkcli.tools.dataset.dividing import (
     USUAL_FRACTION,
+    divided,
     find_leaks,
+    leaks_text,
     pooled,
-    with_valid,
-    without_leaks,
 )
 from darkcli.tools.dataset.drawing import draw_dataset
 from darkcli.tools.dataset.sources import read_sources, sort_sources
@@ -153,14 +153,12 @@ def inspect_dataset(
 
 def _divided(dataset: Dataset, valid: float | None, thumbnails: Thumbnails, call: Call) -> Dataset:
     """Splits that are made or written have no leak. Those that are only counted keep theirs."""
-    leaks = find_leaks(dataset, thumbnails)
-    if leaks and (valid or call.options["output"]):
-        dataset = without_leaks(dataset, thumbnails)
-    elif leaks:
-        counts = listed([f"{plural(count, 'picture')} of {name}" for name, count in leaks.items()])
+    if valid or call.options["output"]:
+        return divided(dataset, valid, thumbnails)
+    if leaks := find_leaks(dataset, thumbnails):
         cure = f"; {call.text(output=call.new_folder())} moves them" if dataset.has_boxes else ""
-        warn(f"another split has copies of {counts}, which flatters scores{cure}")
-    return with_valid(dataset, valid, thumbnails) if valid else dataset
+        warn(f"another split has copies of {leaks_text(leaks)}, which flatters scores{cure}")
+    return dataset
 
 
 def _has_valid(dataset: Dataset) -> bool:
