@@ -1,8 +1,9 @@
-"""How `check` and `anchors` scale with the number of labelled pictures."""
+"""How `check`, near-duplicates and `anchors` scale with the number of labelled pictures."""
 
 from __future__ import annotations
 
 import io
+import os
 import random
 import shutil
 import sys
@@ -23,6 +24,20 @@ from PIL import Image
 for path in open(sys.argv[1]).read().splitlines():
     with open(path.removesuffix(".jpg") + ".txt", "rb") as labels, Image.open(path) as picture:
         labels.read(), picture.size
+"""
+DECODE = """
+import sys
+from PIL import Image
+for path in open(sys.argv[1]).read().splitlines():
+    with Image.open(path) as picture:
+        picture.draft(None, (64, 64))
+        picture.load()
+"""
+GROUP = """
+import sys
+from darkcli.dataset.duplicates import find_duplicates
+from darkcli.dataset.thumbnails import read_thumbnails
+assert find_duplicates(read_thumbnails(open(sys.argv[1]).read().splitlines()))
 """
 
 
@@ -63,6 +78,48 @@ def labels(bench: Bench) -> Iterator[Row]:
     yield Row(work, ms["whole"], ms["tenth"], "10,000 of them", 11)
     yield Row(f"peak memory, {work}", peak_megabytes(sys.executable, whole), 500, "500 MB", 1, "MB")
     shutil.rmtree(folder)
+    yield from duplicates(bench)
+
+
+def write_scenes(folder: Path, count: int, fixed_camera: bool) -> Path:
+    """JPEGs of 640x480, and their list. Every tenth is a brighter copy of the one before."""
+    rng, paths = np.random.default_rng(0), []
+    grain = Image.effect_noise((640, 480), 20).convert("RGB")
+    folder.mkdir()
+    for number in range(count):
+        if number == 0 or (number % 10 and not fixed_camera):
+            blobs = Image.fromarray(rng.integers(0, 256, (12, 16, 3), np.uint8))
+            background = Image.blend(blobs.resize(grain.size), grain, 0.3)
+        if number == 0 or number % 10:
+            picture, (x, y) = background.copy(), rng.integers(0, 400, 2).tolist()
+            picture.paste("white", (x, y, x + 60, y + 60))
+        else:
+            picture = picture.point(lambda level: level * 1.1)
+        paths.append(folder / f"{number}.jpg")
+        picture.save(paths[-1])
+    listing = folder / "list.txt"
+    listing.write_text("".join(f"{path}\n" for path in paths))
+    return listing
+
+
+def duplicates(bench: Bench, count: int = 100_000) -> Iterator[Row]:
+    """By CPU time, so that our threads are no advantage. The files take about 5 GB."""
+    for title, fixed_camera in (("scenes", False), ("frames of a fixed camera", True)):
+        listing = write_scenes(bench.folder / "scenes", count, fixed_camera)
+        grouping, decoding = ([sys.executable, "-c", code, listing] for code in (GROUP, DECODE))
+        work = f"near-duplicates, {count:,} {title}"
+        yield Row(work, cpu_ms(grouping), cpu_ms(decoding), "decoding at reduced size", 3)
+        peak = peak_megabytes(sys.executable, grouping)
+        yield Row(f"peak memory, {work}", peak, 1000, "1 GB", 1, "MB")
+        shutil.rmtree(listing.parent)
+
+
+def cpu_ms(command: list[object]) -> float:
+    before = os.times()
+    process(command)()
+    after = os.times()
+    user = after.children_user - before.children_user
+    return 1e3 * (user + after.children_system - before.children_system)
 
 
 def anchors(bench: Bench) -> Iterator[Row]:

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
+from itertools import cycle
 from statistics import multimode
 
 import numpy as np
@@ -19,7 +20,7 @@ _WINDOW = np.arange(-3, 3)  # the candidates in each order, around either end of
 _CONFIRMED = 3  # of a picture's candidates, the nearest
 _FARTHEST = 0.5  # that the frequencies of a copy lie from its original's; unrelated ones, about 1.4
 
-_ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-z]+\.\w+", re.IGNORECASE)
+_ROBOFLOW = re.compile(r"(.+)\.rf\.[^.]+\.\w+", re.IGNORECASE)
 _STOCK_WORDS = "images?|img|download|frame|photo|picture|screenshot|untitled|unnamed|[a-z]*default"
 _GENERIC = re.compile(rf"(({_STOCK_WORDS})[-_\d]{{0,6}}|\d{{1,3}})(_[a-z]+)?", re.IGNORECASE)
 _MOST_VARIANTS = 10  # that one SOURCE is believed to have, unless most have more
@@ -95,24 +96,21 @@ def connected(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
     return [root(row) for row in range(count)]
 
 
-def roboflow_source(path: str) -> str:
-    """The SOURCE of SOURCE.rf.HASH.jpg, and empty for any other name."""
-    found = _ROBOFLOW.fullmatch(os.path.basename(path))
-    return found[1] if found else ""
+def variant_names(paths: Sequence[str], doubtful: bool = False) -> list[str]:
+    """The SOURCE of each SOURCE.rf.HASH.jpg; empty if unrelated pictures seem to share it.
 
-
-def variant_names(paths: Sequence[str]) -> list[str]:
-    """Each path's SOURCE, unless unrelated pictures seem to have been uploaded under that name.
-
-    Roboflow makes equally many variants of each picture, so more than usual of `image_jpg` tell.
+    Roboflow makes equally many variants of each picture, so a few more of a generic name, such as
+    `image_jpg`, are `doubtful`. Many more of any name are not believed.
     """
-    sources = [roboflow_source(path) for path in paths]
+    matches = (_ROBOFLOW.fullmatch(os.path.basename(path)) for path in paths)
+    sources = [match[1] if match else "" for match in matches]
     counts = Counter(filter(None, sources))
     usual = min(multimode(counts.values())) if len(counts) > 1 else 1
     believed = {
         source
         for source, count in counts.items()
-        if count <= (usual if _GENERIC.fullmatch(source) else max(usual, _MOST_VARIANTS))
+        if count <= usual
+        or (count <= _MOST_VARIANTS and (doubtful or not _GENERIC.fullmatch(source)))
     }
     return [source if source in believed else "" for source in sources]
 
@@ -126,8 +124,10 @@ def _copies(
     features = np.concatenate([_frequencies(pixels[chunk]) for chunk in chunks(range(len(pixels)))])
     # Against the median, the bits tell of what changes, even where a background stays the same.
     hashes = _hashes(features > np.median(features, axis=0))
-    others = np.array(among)
-    orders = [others[np.argsort(own[others], kind="stable")] for own in hashes]
+    hashes.append(np.arange(len(pixels)))  # so that neighbours in file order are candidates too
+    # Equal hashes stay in this order, so by turns each end of them has the earliest rows.
+    turns = cycle([np.array(among), np.array(among[::-1])])
+    orders = [others[np.argsort(own[others], kind="stable")] for own, others in zip(hashes, turns)]
     tables = [(own, order, own[order]) for own, order in zip(hashes, orders)]
     for chunk in map(np.array, chunks(rows)):
         windows = [

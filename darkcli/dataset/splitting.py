@@ -12,8 +12,8 @@ from darkcli.dataset.duplicates import (
     connected,
     copied_pairs,
     first_of_group,
-    roboflow_source,
     same_keys,
+    variant_names,
 )
 from darkcli.dataset.records import LabelledPicture
 from darkcli.dataset.thumbnails import Thumbnails, are_alike, chunks
@@ -59,8 +59,7 @@ def choose_valid(
 
     count, pairs = len(thumbnails.paths), copied_pairs(thumbnails)
     identical = same_keys(thumbnails.digests)
-    # Even a doubtful SOURCE is kept together, which costs nothing.
-    sources = same_keys([roboflow_source(path) for path in thumbnails.paths])
+    sources = same_keys(variant_names(thumbnails.paths, doubtful=True))  # which costs nothing here
     copies = connected(count, [*pairs, *identical, *sources])
     scenes = connected(count, [*enumerate(copies), *_alike_neighbours(thumbnails)])
     valid, wanted = divided(scenes), fraction * len(rows)
@@ -74,6 +73,9 @@ def choose_valid(
         message = f"{option('valid', fraction)} leaves no picture to train on"
         hint = f"of {usable} that can be read, copies stay together, and so does a class's only one"
         raise DarkcliError(message, hint=hint)
+    if abs(len(valid) - wanted) > 1 + wanted / 4:
+        why = "copies and alike frames stay together, and each class goes to both sides"
+        note(f"valid has {len(valid) / len(rows):.0%} of the pictures, since {why}")
     return [place in valid for place in range(len(pictures))]
 
 
@@ -131,9 +133,9 @@ def _balanced(units: Iterable[_Unit], fraction: float) -> set[_Unit]:
         """To lack a class is worse than any share of it, and worst in training."""
         error = count / totals[class_id] - fraction
         weight = len(totals) if class_id == _PICTURES else 1
-        return weight * (error * error + (count == 0)) + len(totals) * 10 * (
-            count == totals[class_id]
-        )
+        if count == totals[class_id]:
+            return 10 * len(totals)
+        return weight * (error * error + (1 if count == 0 else 0))
 
     def move(unit: _Unit) -> None:
         (held.subtract if unit in valid else held.update)(unit.counts)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from darkcli.common.wording import either
+from darkcli.dataset.duplicates import find_originals
 from darkcli.dataset.reading import ModelClasses, dataset_for, splits_of
-from darkcli.dataset.records import Dataset, Split, digest_of
-from darkcli.errors import DarkcliError, collecting_remarks
+from darkcli.dataset.records import Dataset, Split
+from darkcli.dataset.thumbnails import read_thumbnails
+from darkcli.errors import DarkcliError, collecting_remarks, note
 from darkcli.project.data_file import DataFile
 from darkcli.project.record import Project
 from darkcli.project.splits import split_twins
@@ -35,16 +39,27 @@ class Training:
         return None
 
     def holds(self, pictures: Sequence[str]) -> list[bool]:
-        """For each, whether a training picture has the same bytes. Few files have to be read."""
-        trained = {os.path.abspath(path) for _, _, paths in self._found() for path in paths}
-        sizes = {path: _size(path) for path in map(os.path.abspath, pictures)}
-        wanted = {size for path, size in sizes.items() if size and path not in trained}
-        alike = {path: size for path in trained if (size := _size(path)) in wanted}
-        digests, shared = set(map(digest_of, alike)) - {b""}, set(alike.values())
-        return [
-            path in trained or (sizes[path] in shared and digest_of(path) in digests)
-            for path in map(os.path.abspath, pictures)
-        ]
+        """For each, whether it is a training picture or a copy of one. A note gives the cure."""
+        found = list(self._found())
+        trained = {os.path.abspath(path) for _, _, paths in found for path in paths}
+        scored = [os.path.abspath(path) for path in pictures]
+        leaked = trained.intersection(scored)
+        if trained and (others := set(scored) - leaked):
+            leaked.update(find_originals(read_thumbnails(trained | others), others, trained))
+        if leaked:
+            self._note_cure(found[0][0])
+        return [path in leaked for path in scored]
+
+    def _note_cure(self, trained: Project | Dataset) -> None:
+        """Only for a detector's project that has both splits, as `dataset` then reads the same."""
+        project = self.source.project if isinstance(self.source, Dataset) else self.source
+        is_detector = self.model is None or self.model.network.finds_boxes
+        if trained is self.source and project.path and is_detector:
+            call = either(
+                shell=f"`darkcli dataset {shlex.quote(project.path)} --resplit --valid 0.2 -o NEW`",
+                python=f"darkcli.inspect_dataset({project.path!r}, resplit=True, output=NEW)",
+            )
+            note(f"some scored pictures were trained on; {call} splits them anew", topic="leaks")
 
     def _found(self) -> Iterator[tuple[Project | Dataset, str, list[str]]]:
         """Each source that has training pictures, the name of that split, and their paths."""
@@ -66,9 +81,3 @@ class Training:
                 found = (own, name, splits[name]()) if name in splits else None
             if found:
                 yield found
-
-
-def _size(path: str) -> int:
-    with suppress(OSError, ValueError):
-        return os.stat(path).st_size
-    return 0

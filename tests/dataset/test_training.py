@@ -1,12 +1,16 @@
 """Which scored pictures were trained on, and how many objects of each class."""
 
 import json
+import logging
 import shutil
 from pathlib import Path
 
 import pytest
+from PIL import ImageOps
+from support.photos import photo
 
 import darkcli as dk
+from darkcli.common.wording import in_shell
 from darkcli.dataset.reading import dataset_project
 from darkcli.errors import InputError
 from darkcli.project.data_file import read_data
@@ -78,3 +82,13 @@ def test_broken_training_labels_do_not_stop_scoring():
     Path("set/train/a.txt").write_text("nonsense\n")
     pictures = opened("set/obj.data")
     assert (pictures.leaked.sum(), pictures.training_counts) == (1, None)
+
+
+def test_a_near_copy_is_leaked_and_the_note_has_the_cure(caplog):
+    caplog.set_level(logging.INFO, "darkcli")
+    photo(0).save("set/train/a.bmp")
+    ImageOps.mirror(photo(0)).resize((160, 160)).save("set/valid/3.bmp")
+
+    with in_shell():
+        assert opened("set/obj.data").leaked.tolist() == [False, True, True]
+    assert "`darkcli dataset set/obj.data --resplit --valid 0.2 -o NEW`" in caplog.text

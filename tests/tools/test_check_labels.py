@@ -22,9 +22,11 @@ from support.label_examples import (
     write,
     write_labelled_project,
 )
+from support.photos import photo
 
 import darkcli
 from darkcli.common.progress import watched_by
+from darkcli.common.wording import in_shell
 from darkcli.tools.check.labelled import list_file, survey
 from darkcli.tools.check.records import Place
 
@@ -240,13 +242,32 @@ def test_pictures_that_differ_only_at_the_start_are_not_identical(files):
     assert [(d.code, d.line) for d in found(*files)] == [("C001", 2)]
 
 
-def test_only_pictures_that_may_be_identical_are_read_whole(files, monkeypatch):
-    read_whole = counted(monkeypatch, list_file, "_digest")
-    shutil.copy("train/0.png", "valid/0.png")
-    shutil.copy("train/0.png", "valid/1.png")
+def test_a_near_copy_is_a_leak_that_the_hinted_command_cures(files):
+    for seed, path in enumerate([*sorted(Path("train").glob("*.png")), "valid/0.png"]):
+        photo(seed).save(path)
+    photo(1).resize((160, 160)).save("valid/1.png")
 
-    assert found(*files)[0].count == 2
-    assert len(read_whole) == 3
+    with in_shell():
+        (leak,) = found(*files)
+
+    assert leak.message.startswith("valid/1.png is a near-copy of train/1.png on line 2")
+    assert "`darkcli dataset m.data --resplit --valid 0.2 -o clean`" in leak.hint
+    darkcli.inspect_dataset("m.data", resplit=True, valid=0.2, output="clean")
+    assert codes("m.cfg", "clean/obj.data") == []
+
+
+def test_variants_within_the_training_list_are_healthy(files):
+    photo(0).save("train/0.png")
+    photo(0).resize((160, 160)).save("train/1.png")
+
+    assert found(*files) == []
+
+
+def test_identical_files_are_noted_without_a_valid_list(files):
+    edit("m.data", "valid=valid.txt", "")
+    shutil.copy("train/0.png", "train/2.png")
+
+    assert [(d.code, d.line, d.severity) for d in found(*files)] == [("C001", 3, "note")]
 
 
 def test_an_upright_exif_tag_is_healthy(files):
@@ -281,7 +302,7 @@ def test_each_list_has_its_progress(files):
     with watched_by(lambda items, what: seen.append((what, len(items))) or items):
         found(*files)
 
-    assert seen == [("checking train.txt", 3), ("checking valid.txt", 2)]
+    assert seen == [("comparing pictures", 5), ("checking train.txt", 3), ("checking valid.txt", 2)]
 
 
 def test_files_over_the_limits_are_said_to_be_unchecked(files, monkeypatch):

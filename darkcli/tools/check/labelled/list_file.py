@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shlex
-import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from darkcli.common.files import reading
 from darkcli.common.text import Encoding, encoding_of, refuse_non_text
@@ -24,8 +22,6 @@ from darkcli.project.kinds import file_type
 from darkcli.project.lists import ListPaths
 from darkcli.tools.check.rules.data import DataSubject
 
-T = TypeVar("T")
-_TAIL, _BLOCK = 4096, 2**20  # bytes
 MAX_LIST_BYTES, MAX_LIST_LINES = 256 * 10**6, 2_000_000
 MAX_LABEL_BYTES = 10**6
 
@@ -102,6 +98,12 @@ class ListFile(NamedTuple):
         return self.paths[line - 1][:300] if line and line <= len(self.paths) else ""
 
 
+class Original(NamedTuple):
+    list_file: ListFile
+    line: int
+    identical: bool  # byte for byte
+
+
 @dataclass
 class Listed:
     """One line of a list."""
@@ -114,7 +116,7 @@ class Listed:
     label: str | None  # where the fork looks for a detector's labels
     classes_in_path: list[int]  # for a classifier
     earlier: int | None = None  # the line that has the same picture, or the same label file
-    duplicate: tuple[ListFile, int] | None = None  # where an identical picture was listed before
+    original: Original | None = None  # the picture that this one is a copy of
     label_error: OSError | TooLarge | None = None
     prefixes: tuple[str, ...] = ("P2", "C0")
 
@@ -165,7 +167,6 @@ class PictureFile(NamedTuple):
     orientation: int
     format: str
     cut_short: bool
-    fingerprint: int  # its length and the checksum of its end, which identical files share
 
 
 def look_at(path: str) -> PictureFile | DarkcliError | None:
@@ -178,37 +179,7 @@ def look_at(path: str) -> PictureFile | DarkcliError | None:
         with reading(path) as file:
             width, height, orientation, kind = read_header(file, path)
             cut_short = is_cut_short(file, kind)
-            length = file.seek(0, os.SEEK_END)
-            file.seek(max(length - _TAIL, 0))
-            fingerprint = length << 32 | zlib.crc32(file.read())
     except DarkcliError as error:
         return error
     size = (height, width) if orientation >= 5 else (width, height)
-    return PictureFile(size, orientation, kind, cut_short, fingerprint)
-
-
-class Duplicates(Generic[T]):
-    """Finds identical files. Only those that share a fingerprint are read whole, each once."""
-
-    def __init__(self) -> None:
-        self._unread: dict[int, tuple[str, T] | None] = {}  # the first with each fingerprint
-        self._by_digest: dict[bytes, T] = {}
-
-    def earlier(self, path: str, fingerprint: int, place: T) -> T | None:
-        """The `place` that came with the first file that is identical to this one."""
-        if fingerprint not in self._unread:
-            self._unread[fingerprint] = path, place
-            return None
-        if first := self._unread[fingerprint]:
-            self._unread[fingerprint] = None
-            self._by_digest[_digest(first[0])] = first[1]
-        found = self._by_digest.setdefault(_digest(path), place)
-        return None if found is place else found
-
-
-def _digest(path: str) -> bytes:
-    digest = hashlib.sha256()
-    with reading(path) as file:
-        while block := file.read(_BLOCK):
-            digest.update(block)
-    return digest.digest()
+    return PictureFile(size, orientation, kind, cut_short)

@@ -19,10 +19,10 @@ from darkcli.project.label_paths import label_path
 from darkcli.project.lists import ListPaths
 from darkcli.tools.check.labelled.label_file import LabelFile
 from darkcli.tools.check.labelled.list_file import (
-    Duplicates,
     Expectations,
     Listed,
     ListFile,
+    Original,
     PictureFile,
     TooLarge,
     expectations_of,
@@ -90,10 +90,10 @@ class _Survey:
         for class_id, name in enumerate(expected.names):
             self._class_ids.setdefault(name, []).append(class_id)
         self._tally = Tally()
-        self._duplicates = Duplicates[tuple[ListFile, int]]()
+        self._originals: dict[tuple[bool, int], Original] = {}
         self._moved_labels: set[str | None] = set()
         self._reads_boxes = any(code.startswith(("A", "C1")) for code in codes)
-        self._seeks_duplicates = any(code.startswith("C0") for code in codes)
+        self._seeks_duplicates = "C001" in codes
 
     def run(self) -> Outcome:
         paths = {key: self._subject.meant(key) for key in ("train", "valid")}
@@ -101,24 +101,30 @@ class _Survey:
         one_list = len(lists) == 2 and os.path.samefile(*lists.values())
         if one_list:
             del lists["valid"]
-        found, counts_by_list = [], {}
+        found, counts_by_list, opened = [], {}, {}
         for key, path in lists.items():
             try:
                 list_file = read_list(path, self._expected, training=key == "train")
             except DarkcliError as error:
                 found += diagnose(find(Unreadable(error, "P")), str(path))
-                continue
+            else:
+                opened[key] = list_file, ListPaths(self._start_for(list_file), path)
+        if self._seeks_duplicates and opened:
+            from darkcli.tools.check.labelled.copies import listed_originals  # loads NumPy
+
+            self._originals = listed_originals(list(opened.values()))
+        for key, (list_file, where) in opened.items():
             for by, finding in find(list_file):
                 self._tally.add(by, finding, list_file.file, list_file.source)
-            counts_by_list[key] = self._go_through(list_file)
+            counts_by_list[key] = self._go_through(list_file, where)
         whole = DataSet(self._subject, self._expected, counts_by_list, one_list)
         document = self._subject.data.document
         found += self._tally.diagnostics()
         found += diagnose(find(whole), document.file, document.source)
         return Outcome(found, sum(counts.pictures for counts in counts_by_list.values()))
 
-    def _go_through(self, list_file: ListFile) -> ListCounts:
-        counts, where = ListCounts(), ListPaths(self._start_for(list_file), Path(list_file.file))
+    def _go_through(self, list_file: ListFile, where: ListPaths) -> ListCounts:
+        counts = ListCounts()
         first_lines: dict[str, int] = {}
         for line, path in enumerate(tracked(list_file.paths, f"checking {list_file.file}"), 1):
             if not path:
@@ -147,9 +153,8 @@ class _Survey:
     def _examine(self, listed: Listed, counts: ListCounts) -> None:
         """A picture that exists, and that its list has not had before."""
         picture = listed.picture if isinstance(listed.picture, PictureFile) else None
-        if picture and self._seeks_duplicates:
-            path, place = listed.where.opened(listed.path), (listed.list_file, listed.line)
-            listed.duplicate = self._duplicates.earlier(path, picture.fingerprint, place)
+        if picture:
+            listed.original = self._originals.get((listed.list_file.training, listed.line))
         if not self._expected.detector:
             counts.examples.update(listed.classes_in_path)
             return

@@ -12,7 +12,7 @@ from darkcli.dataset.numbering import names_by_folder
 from darkcli.errors import DarkcliError
 from darkcli.project.names import MOST_CLASSES, ClassNames, name_of
 from darkcli.project.record import Project
-from darkcli.tools.check.labelled.list_file import Listed, PictureFile
+from darkcli.tools.check.labelled.list_file import Expectations, Listed, PictureFile
 from darkcli.tools.check.labelled.survey import DataSet, ListCounts
 
 _FEW, _RARER = 10, 5  # examples; and times as many that the commonest class has
@@ -24,19 +24,22 @@ _FLATTERS = "so the score says too little of how the model does on new pictures"
 def identical_pictures(entry: Listed) -> Findings:
     """A picture for validation is also used for training, under whatever name.
 
-    Files are compared byte for byte. Identical pictures within one list are a note.
+    It may have been saved again, resized, brightened or mirrored, or be a Roboflow variant of the
+    same source. To tell, every picture is decoded at a reduced size, which `--ignore C001` saves.
+    Identical files within one list are a note.
     """
-    if entry.duplicate is None:
+    if entry.original is None:
         return
-    other, line = entry.duplicate
+    other, line, identical = entry.original
     path, other_path = short(entry.path, 200), short(other.paths[line - 1], 200)
-    same = "also" if path == other_path else f"identical to {other_path}"
-    message = f"{path} is {same} on line {line}"
+    same = f"identical to {other_path}" if identical else f"a near-copy of {other_path}"
+    message = f"{path} is {'also' if path == other_path else same} on line {line}"
     if other is entry.list_file:
         yield Finding(entry.line, f"{message}, so it counts twice", "keep one of them", NOTE)
     else:
         message += f" of {other.file}, {_FLATTERS}"
-        yield Finding(entry.line, message, "validate only on pictures that are not trained on")
+        cure = "validate only on pictures that are not trained on"
+        yield _leak(entry.line, message, cure, entry.expected)
 
 
 @rule("C002", WARNING)
@@ -62,8 +65,10 @@ def rotated_picture(entry: Listed) -> Findings:
 def validated_on_training_list(data: DataSet) -> Findings:
     """`valid` names the same list as `train`."""
     if data.one_list:
-        hint = "move a tenth or a fifth of the pictures to a list of their own"
-        yield Finding(_line(data, "valid"), f"valid is the training list, {_FLATTERS}", hint)
+        cure = "move a tenth or a fifth of the pictures to a list of their own"
+        yield _leak(
+            _line(data, "valid"), f"valid is the training list, {_FLATTERS}", cure, data.expected
+        )
 
 
 @rule("C102", WARNING)
@@ -151,6 +156,16 @@ def other_numbering(data: DataSet) -> Findings:
             if all(ids[i] is not None for i in mixed) and project.names.named:
                 cure = expected.or_clean_copy(cure)
             yield Finding(_line(data, key), message, f"unless that file is out of date, {cure}")
+
+
+def _leak(line: int | None, message: str, cure: str, expected: Expectations) -> Finding:
+    from darkcli.tools.dataset.call import Call  # loads NumPy
+
+    if expected.classifier:  # whose pictures `dataset` does not write
+        return Finding(line, message, cure)
+    call = Call([expected.data], None, {"resplit": True, "valid": 0.2})
+    hint = f"{cure}; {call.text(output=call.new_folder())} splits them anew, without leaks"
+    return Finding(line, message, hint)
 
 
 def _has_no_objects(data: DataSet) -> bool:
