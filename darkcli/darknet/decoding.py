@@ -11,7 +11,7 @@ from itertools import product
 from typing import NamedTuple
 
 from darkcli.darknet.cfg.sidecars import Tree
-from darkcli.darknet.layers.builder import Builder
+from darkcli.darknet.layers.builder import Builder, per_channel
 from darkcli.darknet.layers.head import Head, RawBoxes
 from darkcli.darknet.network import Network
 from darkcli.darknet.ops import Constant, Fragment, Literal, Value
@@ -52,16 +52,41 @@ def lower_decoding(network: Network, trees: Mapping[int, Tree]) -> Fragment:
 
     Each is 1 x boxes x values. Corners are x1, y1, x2 and y2, as fractions of the network's input.
     """
-    g = Builder(network.input_shape, lambda _: trees[head.index])
-    inputs, results = [], []
-    for head in network.heads:
-        inputs.append(g.fresh(head.shape))
-        raw = _every_box(g, head, inputs[-1], network.input_shape)
-        scores = head.decode_scores(g, raw, head.decode_classes(g, raw))
-        centres, sizes = head.decode_box(g, raw)
+    g, heads = _decoded_heads(network, trees)
+    results = []
+    for _, centres, sizes, scores, objectness in heads:
         corners = g.concat([g.add(centres, g.affine(sizes, side)) for side in (-0.5, 0.5)])
-        results.append([g.transpose(x, 1, 2, 0) for x in (corners, scores, raw.objectness)])
-    return g.fragment(inputs, [g.concat(parts, axis=1) for parts in zip(*results)])
+        results.append([g.transpose(x, 1, 2, 0) for x in (corners, scores, objectness)])
+    outputs = [g.concat(parts, axis=1) for parts in zip(*results)]
+    return g.fragment([head.output for head in heads], outputs)
+
+
+def lower_ultralytics(network: Network, trees: Mapping[int, Tree], in_pixels: bool) -> Fragment:
+    """The same to one (4 + classes) x 1 x boxes: the centre, the size, and then the scores."""
+    g, heads = _decoded_heads(network, trees)
+    boxes = g.concat([g.concat([head.centres, head.sizes]) for head in heads], axis=2)
+    if in_pixels:
+        boxes = g.affine(boxes, per_channel([network.input_shape.w, network.input_shape.h] * 2))
+    table = g.concat([boxes, g.concat([head.scores for head in heads], axis=2)])
+    return g.fragment([head.output for head in heads], [table])
+
+
+class _Decoded(NamedTuple):
+    output: Value  # the head's own; the others are values x 1 x boxes
+    centres: Value
+    sizes: Value
+    scores: Value
+    objectness: Value
+
+
+def _decoded_heads(network: Network, trees: Mapping[int, Tree]) -> tuple[Builder, list[_Decoded]]:
+    g, heads = Builder(network.input_shape, lambda _: trees[head.index]), []
+    for head in network.heads:
+        output = g.fresh(head.shape)
+        raw = _every_box(g, head, output, network.input_shape)
+        scores = head.decode_scores(g, raw, head.decode_classes(g, raw))
+        heads.append(_Decoded(output, *head.decode_box(g, raw), scores, raw.objectness))
+    return g, heads
 
 
 def _every_box(g: Builder, head: Head, output: Value, canvas: Shape) -> RawBoxes:

@@ -1,6 +1,6 @@
 """The few operations to which every layer is lowered, and the program that they make up.
 
-The NumPy engine, its gradients and the ONNX exporter each implement every op once. All values
+The NumPy engine, its gradients and each table of export rules implement every op once. All values
 are C x H x W, and a node's output shape is given, never inferred. Nothing here holds an array:
 a `Const` is a recipe that `darkcli.runtime.weights.constants` evaluates.
 """

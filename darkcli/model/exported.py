@@ -77,7 +77,7 @@ class ExportedModel(Model):
             raise DarkcliError(message, hint="score it by itself", file=self.network.file)
 
     def paths(self) -> list[PathLike | None]:
-        return [self.path, self.given_names, self.names_path]
+        return [*self._predictor.paths(), self.given_names, self.names_path]
 
     def about(self) -> About:
         said = self.network

@@ -112,6 +112,10 @@ class FilePredictor(Predictor):
 
     network: Description
 
+    def paths(self) -> list[str]:
+        """All the files that it was read from."""
+        return [self.network.file]
+
 
 def is_finite(array: Array) -> bool:
     flat = array.ravel(order="K")

@@ -23,11 +23,11 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.shape import Shape
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError
+from darkcli.runtime.metadata import GAINS, SCALED, Metadata
 from darkcli.runtime.onnx import COPIES
-from darkcli.runtime.onnx.metadata import GAINS, SCALED, Metadata
-from darkcli.runtime.onnx.rules import STATE_IN, STATE_OUT
 from darkcli.runtime.onnx.session import Session
 from darkcli.runtime.predictor import Outputs, Predictor, State
+from darkcli.runtime.translation import STATE_IN, STATE_OUT
 from darkcli.tensor import Array
 
 _TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}

@@ -23,8 +23,12 @@ from darkcli.runtime.kernels import activations as numpy_activations
 from darkcli.runtime.onnx import rules
 from darkcli.runtime.onnx.graph import Graph
 from darkcli.runtime.onnx.session import Session
-from darkcli.tools.export.onnx_file import verify
-from darkcli.tools.export.onnx_graph import Form, build_model
+from darkcli.runtime.translation import outputs_of
+from darkcli.tools.export.formats import FORMATS
+from darkcli.tools.export.layouts import LAYOUTS
+from darkcli.tools.export.onnx_writer import OnnxWriter
+from darkcli.tools.export.verifying import verify
+from darkcli.tools.export.writer import Form
 
 RUN = [cfg for cfg in RECORDED if '"forward"' in cfg.with_suffix(".json").read_text()]
 NET = "[net] width=7 height=5 channels=3 "
@@ -44,11 +48,12 @@ def head(filters, text):
 
 def assert_verifies(network, weights, batch):
     runner = open_runner(network, weights, Settings(reuse=False, threads=1))
-    boxes = bool(network.heads)
-    model, outputs = build_model(runner, Form(batch, boxes))
+    form = Form(batch, LAYOUTS["boxes" if network.heads else "raw"](runner, FORMATS[".onnx"]))
+    writer, outputs = OnnxWriter(runner, form), form.outputs(runner)
+    model = writer.build_float()
     onnx.checker.check_model(model, full_check=True)
 
-    checks = verify(runner, model, Form(batch, boxes))
+    checks = verify(writer, model)
 
     assert all(check.error <= 1e-4 for check in checks)
     assert {check.layer for check in checks[: -len(outputs)]} == set(range(len(network.layers)))
@@ -61,7 +66,7 @@ def test_a_plain_transposition_is_one_operator():
     g.outputs.append(g.transpose(g.input, 1, 2, 0))
     program, x = g.finish(), np.arange(24, dtype=np.float32).reshape(1, 2, 3, 4)
 
-    model = rules.translate(program, {}).finish(rules.outputs_of(program, [0]))
+    model = rules.translate(program, {}).finish(outputs_of(program, [0]))
 
     assert [node.op_type for node in onnx.load_from_string(model).graph.node] == ["Transpose"]
     (y,) = Session(model, Settings(threads=1)).run({"input": x}).values()

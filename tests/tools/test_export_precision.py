@@ -21,7 +21,7 @@ from support import ROOT, SHAPES, TINY_CLASSIFIER, write_model
 import darkcli as dk
 from darkcli.cli.render.export import echo_outcome
 from darkcli.tools.agreement import samples
-from darkcli.tools.export import onnx_file, reduction
+from darkcli.tools.export import model_file, reduction
 from darkcli.tools.export.records import Speed
 
 MODEL = SHAPES / "shapes.cfg", SHAPES / "backup/shapes_final.weights"
@@ -149,7 +149,7 @@ def sides(monkeypatch):
         return spy
 
     monkeypatch.setattr(reduction, "calibrate", spying(reduction.calibrate, 1))
-    monkeypatch.setattr(onnx_file, "measure_agreement", spying(onnx_file.measure_agreement, 1))
+    monkeypatch.setattr(model_file, "measure_agreement", spying(model_file.measure_agreement, 1))
     return seen
 
 

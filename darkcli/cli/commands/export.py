@@ -47,6 +47,7 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
     cls=GroupedCommand,
     epilog=examples(
         "export yolov4-tiny.weights -o model.onnx",
+        "export my.weights --precision fp16 -o model.tflite",
         "export my.cfg my.weights dog.jpg --size 608x352 --batch dynamic -o model.onnx",
         "export my.weights --precision int8 --calibrate obj.data -o small.onnx",
         "export my.cfg parameters.npz -o my.weights",
@@ -60,21 +61,26 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
     type=PATH,
     metavar="FILE",
     required=True,
-    help="Its name picks the form: .onnx, .npz, .weights or .conv.N.",
+    help="Its name picks the form: .onnx, .tflite, .param (ncnn), .npz, .weights or .conv.N.",
 )
 @click.option(
     "--outputs",
-    type=click.Choice(["boxes", "raw"]),
-    help="boxes and confs (a detector's default), or the last layers as they are.",
+    type=click.Choice(["boxes", "ultralytics", "raw"]),
+    help="boxes and confs (a detector's default in ONNX), Ultralytics' one table (in TFLite and "
+    "ncnn), or the last layers as they are.",
 )
 @click.option(
     "--batch", metavar="N|dynamic", default="1", callback=_batch, help="Samples a run. Default: 1."
 )
-@click.option("--input-name", metavar="NAME", help="Of the ONNX file's input. Default: input.")
+@click.option(
+    "--input-name",
+    metavar="NAME",
+    help="Of the model's input. Default: input. With Ultralytics' outputs, as in its files.",
+)
 @click.option(
     "--precision",
     type=click.Choice(["fp32", "fp16", "int8"]),
-    help="Of the ONNX file's numbers. Default: fp32.",
+    help="Of the model's numbers. Default: fp32.",
 )
 @click.option(
     "--calibrate",
@@ -92,7 +98,7 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
 @max_drop_option
 @until_option
 @click.option("--clear-seen", is_flag=True, help="Reset a weights file's count of images seen.")
-@click.option("--no-verify", is_flag=True, help="Write the ONNX file without running it.")
+@click.option("--no-verify", is_flag=True, help="Write the model without running it.")
 @tol_option
 @fit_option
 @layout_option
@@ -107,9 +113,9 @@ def command(
     form: str,
     **options: Any,
 ) -> None:
-    """Write a model as verified ONNX, named arrays, or a cut weights file.
+    """Write verified ONNX, TFLite or ncnn, named arrays, or a cut weights file.
 
-    An ONNX file is first run in onnxruntime and held against the NumPy engine, layer by layer, on
+    A model is first run in its own runtime and held against the NumPy engine, layer by layer, on
     noise or on the picture given. If they differ, nothing is written and the status is 1.
 
     With --calibrate, an fp16 or int8 file must also find what the float model finds, on pictures
@@ -123,7 +129,7 @@ def command(
         raise DarkcliError("only --calibrate takes several pictures", hint=hint)
     model = given.load()
     pictures = [*calibrate, *filter(None, [labelled.listing])]
-    for name in ("batch", "tol"):  # the library refuses them for other files than ONNX
+    for name in ("batch", "tol"):  # the library refuses them for weights and arrays
         if click.get_current_context().get_parameter_source(name) is ParameterSource.DEFAULT:
             del options[name]
     with remarks_last():

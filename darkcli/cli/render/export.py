@@ -21,7 +21,7 @@ from darkcli.darknet.network import Network
 from darkcli.tools.export.records import (
     ArraysExport,
     Export,
-    OnnxExport,
+    ModelExport,
     Reduction,
     Speed,
     WeightsExport,
@@ -41,12 +41,13 @@ _GOOD_FOR = {
 
 def echo_export(result: Export, network: Network) -> None:
     if result.output:
-        say(f"wrote {result.output} ({bytes_text(result.bytes or 0)})", style="bold")
+        files = listed(result.files) if isinstance(result, ModelExport) else result.output
+        say(f"wrote {files} ({bytes_text(result.bytes or 0)})", style="bold")
     if isinstance(result, ArraysExport):
         say(f"{plural(result.arrays, 'array')} of layers 0 to {result.until}")
     elif isinstance(result, WeightsExport):
         say(f"layers 0 to {result.until}, {plural(result.seen, 'image')} seen")
-    elif isinstance(result, OnnxExport):
+    elif isinstance(result, ModelExport):
         outputs = ", ".join(f"{output.name} {_shape(output.shape)}" for output in result.outputs)
         say(f"{result.input_name} {_shape(result.input_shape)} -> {outputs}")
         if result.reduction:
@@ -57,13 +58,16 @@ def echo_export(result: Export, network: Network) -> None:
             _echo_verdict(result, network)
         if result.reduction:
             echo_outcome(result, result.reduction)
+        if result.output:
+            say(f"feed it: {result.how_to_feed}")
+            say(f"read it: {result.how_to_read}")
 
 
 def _shape(sizes: Sequence[int | None]) -> str:
     return "x".join("N" if size is None else str(size) for size in sizes)
 
 
-def _echo_verdict(result: OnnxExport, network: Network) -> None:
+def _echo_verdict(result: ModelExport, network: Network) -> None:
     if not (verified := result.verified):
         say("not verified", style="yellow")
         return
@@ -71,7 +75,7 @@ def _echo_verdict(result: OnnxExport, network: Network) -> None:
     place = f"output {check.tensor}" if check.layer is None else network.title(check.layer)
     name, error = name or "random input", error_text(check.error)
     if result.difference:
-        say(f"on {name}, onnxruntime first differs from NumPy at {place}", style="bold red")
+        say(f"on {name}, {result.runtime} first differs from NumPy at {place}", style="bold red")
         say(f"error {error}, over the tolerance of {tol:g}")
     else:
         counts = plural(result.until + 1, "layer"), plural(len(result.outputs), "output")
@@ -133,7 +137,7 @@ def _echo_overflow(reduction: Reduction, network: Network) -> None:
         say(f"nothing overflows{where}: the peak is {worst.peak:,.0f}, in {place}")
 
 
-def echo_outcome(result: OnnxExport, reduction: Reduction) -> None:
+def echo_outcome(result: ModelExport, reduction: Reduction) -> None:
     if result.verified and not result.agreement:
         say("its predictions were not compared; --calibrate PICTURES does that", style="yellow")
     ratio = reduction.bytes / reduction.float_bytes

@@ -13,12 +13,12 @@ from darkcli import __version__
 from darkcli.common.wording import bytes_text, option
 from darkcli.darknet import ops
 from darkcli.errors import DarkcliError
+from darkcli.runtime.translation import INPUT
 from darkcli.runtime.weights.constants import Constants
 from darkcli.tensor import Array
 
 OPSET, IR_VERSION = 13, 7
 MAX_BYTES = 2**31 - 2**24  # of the arrays: a protocol buffer ends at 2 GiB
-INPUT = "input"
 
 Operand = str | float | Array | ops.Const  # numbers and arrays become initializers
 

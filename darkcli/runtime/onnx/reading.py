@@ -1,11 +1,10 @@
 """Reading an exported file: what it takes and gives, what it costs, and whether it is safe to run.
 
-One that gives no predictions, or not the right ones, is refused.
+One of the first release that lacks what its predictions need is refused.
 """
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from math import prod
@@ -15,156 +14,75 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, TensorProto, numpy_helper
 
-from darkcli.common.files import identify, reading
-from darkcli.common.machine import require_memory
-from darkcli.common.wording import bytes_text, command, listed, option
+from darkcli.common.wording import command, listed
 from darkcli.darknet.cfg.sidecars import Tree
 from darkcli.darknet.network.purpose import Description
-from darkcli.darknet.shape import Shape
 from darkcli.errors import DarkcliError, note
-from darkcli.runtime.onnx import COPIES
-from darkcli.runtime.onnx.metadata import (
-    AGAIN,
-    CLASSIFY,
-    DETECT,
-    FEATURES,
-    Metadata,
-    damaged,
-    not_ours,
-)
-from darkcli.runtime.onnx.rules import STATE_IN, STATE_OUT
-from darkcli.runtime.onnx.session import Interface, Sizes, StoredGraph
-from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS, is_finite
+from darkcli.runtime.exported import COPY_AGAIN, describe_file, read_whole, running_bytes
+from darkcli.runtime.metadata import AGAIN, Metadata, Sizes, damaged, not_ours
+from darkcli.runtime.onnx.session import Session
+from darkcli.runtime.predictor import OBJECTNESS, is_finite
+from darkcli.runtime.stored import Interface, StoredModel
 
-MAX_FILE_BYTES = 2**31  # where a protocol buffer ends
 _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _KEEP_VALUES = ("Identity", "Reshape", "Cast", "QuantizeLinear", "DequantizeLinear")
 _NESTED = (AttributeProto.GRAPH, AttributeProto.GRAPHS)
 _SPARSE = (AttributeProto.SPARSE_TENSOR, AttributeProto.SPARSE_TENSORS)
-_ALIVE = 4  # tensors as large as the largest, at one time
 _SMALL = 1024  # values; shapes and indices are fewer, and only they decide other shapes
 
 
-def read_exported(path: str, max_memory: int | None) -> tuple[Description, StoredGraph]:
-    try:
-        data = _read(path, max_memory)
-        model = _parse(data)
-        metadata = Metadata({entry.key: entry.value for entry in model.metadata_props})
-        # Tools that rewrite a graph put their own name on it, but keep the metadata.
-        if model.producer_name != "darkcli" and not ("cfg" in metadata and "dialect" in metadata):
-            raise not_ours()
-        require_plain(model)
-        require_finite_weights(model.graph)
-        interface = interface_of(model.graph)
-        costs = costs_of(model, interface)
-        description, tree = _describe(path, metadata, model.graph, interface, costs.flops)
-        needed = COPIES * (len(data) + costs.widening_bytes) + costs.activation_bytes
-        graph = StoredGraph(data, interface, tree, needed)
-        cure = "use a smaller model, or export it with a smaller size or batch"
-        require_memory(graph.running_bytes, max_memory, "running it", cure=cure)
-    except DarkcliError as error:
-        error.file = path
-        raise
-    if description.finds_boxes and "nms" not in metadata:
-        note(
-            f"{path} is from a darkcli that did not store the kind of NMS, so plain IoU is used; "
-            "if its cfg sets nms_kind, export it again"
-        )
-    return description, graph
-
-
-def _read(path: str, max_memory: int | None) -> bytes:
-    with reading(path) as file:
-        size = os.fstat(file.fileno()).st_size
-        if size > MAX_FILE_BYTES:
-            raise DarkcliError(f"it has {bytes_text(size)}, and an ONNX file holds 2 GiB at most")
-        require_memory(COPIES * size, max_memory, "reading it", cure="use a smaller model")
-        return file.read(size)
+def read_exported(
+    path: str, max_memory: int | None
+) -> tuple[Description, Tree | None, StoredModel]:
+    data = read_whole(path, "ONNX", max_memory)
+    model = _parse(data)
+    metadata = Metadata({entry.key: entry.value for entry in model.metadata_props})
+    # Tools that rewrite a graph put their own name on it, but keep the metadata.
+    if model.producer_name != "darkcli" and not ("cfg" in metadata and "dialect" in metadata):
+        raise not_ours("ONNX file")
+    metadata.require_known_version()
+    require_plain(model)
+    require_finite_weights(model.graph)
+    interface = _interface(model.graph, metadata.box_units())
+    costs = costs_of(model, interface)
+    description, tree = describe_file(path, metadata, interface, costs.flops)
+    _require_complete(description, metadata, model.graph, interface)
+    needed = running_bytes(len(data) + costs.widening_bytes, costs.largest)
+    return description, tree, StoredModel(data, Session, interface, needed)
 
 
 def _parse(data: bytes) -> onnx.ModelProto:
-    again = "copy it again, or export it again"
-    if not data:
-        raise DarkcliError("the file is empty", hint=again)
-    if found := identify(data[:512]):
-        raise DarkcliError(f"this is {found[0]}, not ONNX", hint=found[1])
     try:
         model = onnx.load_model_from_string(data)
     except MemoryError:
         raise
     except Exception:  # protobuf's, whose classes differ between its builds
-        raise DarkcliError("it is cut short or damaged, or is not ONNX", hint=again) from None
+        raise DarkcliError("it is cut short or damaged, or is not ONNX", hint=COPY_AGAIN) from None
     if not model.graph.node:
-        raise DarkcliError("it holds no ONNX graph", hint=again)
+        raise DarkcliError("it holds no ONNX graph", hint=COPY_AGAIN)
     return model
 
 
-def _describe(
-    path: str, metadata: Metadata, graph: onnx.GraphProto, interface: Interface, counted_flops: int
-) -> tuple[Description, Tree | None]:
-    dialect, task = metadata.dialect(), metadata.task()
-    penalty = tree = None
-    if finds_boxes := BOXES in interface.outputs or CONFS in interface.outputs:
-        classes = _detector_classes(task, interface)
-        if task or "nms" in metadata:
-            penalty = metadata.penalty()
-        gated = decodes_a_tree(graph) and not dialect.walks_tree_down
+def _require_complete(
+    network: Description, metadata: Metadata, graph: onnx.GraphProto, interface: Interface
+) -> None:
+    if network.finds_boxes:
+        gated = decodes_a_tree(graph) and not network.dialect.walks_tree_down
         if gated and OBJECTNESS not in interface.outputs:
             raise _lacking("the objectness, without which a [region] tree keeps every box")
-    else:
-        classes = _classifier_classes(metadata, graph, interface)
-        tree = metadata.tree(classes) if "tree" in metadata else None
-    description = Description(
-        file=path,
-        cfg=metadata.cfg(),
-        dialect=dialect,
-        names=metadata.names(),
-        seed=metadata.whole_number("random_weights_seed"),
-        default_fit=metadata.fit(),
-        input_shape=Shape(*interface.inputs[interface.entry][1:]),
-        classes=classes,
-        finds_boxes=finds_boxes,
-        nms_penalty=penalty,
-        recurrent=bool(interface.states),
-        flops=metadata.whole_number("flops") or counted_flops,
-    )
-    return description, tree
-
-
-def _detector_classes(task: str | None, interface: Interface) -> int:
-    if task not in (DETECT, None):
-        raise damaged(f"it has boxes, but its task is {task}")
-    sizes = {name: sizes[1:] for name, sizes in interface.outputs.items()}
-    count, *classes = sizes.get(CONFS, (0,))
-    gate = sizes.get(OBJECTNESS, (count, 1))
-    if len(classes) != 1 or sizes.get(BOXES) != (count, 1, 4) or gate != (count, 1):
-        raise damaged(f"{BOXES} must be N x B x 1 x 4, and {CONFS} N x B x classes")
-    return classes[0]
-
-
-def _classifier_classes(metadata: Metadata, graph: onnx.GraphProto, interface: Interface) -> int:
-    task = metadata.task()
-    with_boxes = f"export the whole network again, with {option('outputs', 'boxes')}"
-    whole = f"export a whole detector or classifier, without {option('until')}"
-    if task == DETECT:
-        raise DarkcliError("it gives a detector's raw heads, without the anchors", hint=with_boxes)
-    if task == FEATURES:
-        raise DarkcliError("it gives a layer's values, not boxes or class scores", hint=whole)
-    flat = {name: sizes[1] for name, sizes in interface.outputs.items() if sizes[2:] == (1, 1)}
-    if len(flat) != 1 or len(interface.outputs) != 1:
-        if task == CLASSIFY:
-            raise damaged("a classifier must have one output of N x classes x 1 x 1")
-        hint = f"{whole} or {option('outputs', 'raw')}"
-        raise DarkcliError("it gives raw layers, not boxes or class scores", hint=hint)
-    ((name, classes),) = flat.items()
-    last = last_operator(graph, name)
+        if "nms" not in metadata:
+            note(
+                f"{network.file} is from a darkcli that did not store the kind of NMS, so plain "
+                "IoU is used; if its cfg sets nms_kind, export it again"
+            )
+        return
+    last = last_operator(graph, *interface.outputs)
     # A tree's softmaxes are gathered back into the order of the classes.
     if last == "Gather" and "tree" not in metadata:
         raise _lacking("the class tree, without which the scores are not probabilities")
     # A raw [detection] head is flat too, and so may be the layer at which a network was cut.
-    if task is None and last != "Softmax" and len(metadata.names()) != classes:
+    if metadata.task() is None and last != "Softmax" and len(network.names) != network.classes:
         raise _lacking("whether its output is a classifier's scores")
-    return classes
 
 
 def _lacking(what: str) -> DarkcliError:
@@ -175,7 +93,7 @@ class Costs(NamedTuple):
     """As far as the shapes of the tensors can be told."""
 
     flops: int  # of the convolutions and dense layers, for one sample
-    activation_bytes: int
+    largest: int  # the number of values in the largest tensor
     widening_bytes: int  # what float16 weights grow by, since a CPU computes in float32
 
 
@@ -210,19 +128,10 @@ def require_finite_weights(graph: onnx.GraphProto) -> None:
                 raise DarkcliError(message, hint=hint)
 
 
-def interface_of(graph: onnx.GraphProto) -> Interface:
+def _interface(graph: onnx.GraphProto, box_units: str | None) -> Interface:
     stored = {array.name for array in graph.initializer}
     declared = [tensor for tensor in graph.input if tensor.name not in stored]
-    inputs, outputs = _sizes(declared), _sizes(graph.output)
-    following = {name: name.removesuffix(STATE_IN) + STATE_OUT for name in inputs}
-    states = {a: b for a, b in following.items() if a.endswith(STATE_IN) and b in outputs}
-    entries = [name for name in inputs if name not in states]
-    if len(entries) != 1 or len(inputs[entries[0]]) != 4:
-        raise damaged("it must have one input of N x C x H x W")
-    if len({sizes[0] for sizes in inputs.values()}) > 1:
-        raise damaged("its inputs differ in their batch size")
-    results = {name: sizes for name, sizes in outputs.items() if name not in states.values()}
-    return Interface(entries[0], inputs, results, states)
+    return Interface.of(_sizes(declared), _sizes(graph.output), box_units)
 
 
 def _sizes(tensors: Iterable[onnx.ValueInfoProto]) -> dict[str, Sizes]:
@@ -279,4 +188,4 @@ def costs_of(model: onnx.ModelProto, interface: Interface) -> Costs:
             # Each weight is used once at every place of the output; transposed, of the input.
             places = node.input[0] if node.op_type == "ConvTranspose" else node.output[0]
             flops += 2 * prod(shapes.get(node.input[1], ())) * prod(shapes.get(places, ())[2:])
-    return Costs(max(flops, 0), _ALIVE * 4 * max(map(prod, computed.values())), widening)
+    return Costs(max(flops, 0), max(map(prod, computed.values())), widening)

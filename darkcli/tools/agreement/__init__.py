@@ -22,14 +22,16 @@ from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError, InputError, warn
 from darkcli.media.feed import Feed
 from darkcli.model.darknet import DarknetModel
+from darkcli.model.exported import ExportedModel
 from darkcli.predict.boxes import Collector
 from darkcli.predict.outputs import run_feed
 from darkcli.predict.records import THRESH
 from darkcli.project.names import name_of
+from darkcli.runtime.metadata import Metadata
 from darkcli.runtime.npz import layer_key
 from darkcli.runtime.onnx import require_extra
-from darkcli.runtime.onnx.metadata import Metadata
-from darkcli.runtime.predictor import Predictor
+from darkcli.runtime.predictor import Outputs, Predictor
+from darkcli.runtime.stored import StoredModel, StoredPredictor
 from darkcli.tensor import Array
 from darkcli.tools.agreement.classes import judge_classes
 from darkcli.tools.agreement.differences import (
@@ -60,27 +62,50 @@ _ROUNDING = 1e-6  # a loss that is no difference: a score that is off by 0.001
 
 
 def measure_agreement(
-    port: bytes | PathLike, samples: Samples, max_drop: float | None = None
+    port: StoredModel | PathLike, samples: Samples, max_drop: float | None = None
 ) -> Agreement:
-    """Run the samples' model and an ONNX file, given by its bytes or its path, on those samples.
+    """Run the samples' model and a port, in memory or in a file, on those samples.
 
     It is an error if the port would pass only because the model finds nothing in them.
     """
     max_drop = MAX_DROP if max_drop is None else max_drop
     check_number("max_drop", max_drop, 1)
+    samples = replace(samples, failed={})
+    model = samples.model
+    if isinstance(port, StoredModel):
+        return _judge(_StoredPort(model.network, model.settings, port), None, samples, max_drop)
+    file = os.fspath(port)
+    names, predictor = _open_port(file, model)
+    _require_same_order(names, _names(samples), file)
+    return _judge(predictor, file, samples, max_drop)
+
+
+class _StoredPort(StoredPredictor):
+    def check(self, x: Array, outputs: Outputs) -> Outputs:
+        """NaN counts against a port, so it is no error."""
+        return outputs
+
+
+def _open_port(file: str, model: DarknetModel) -> tuple[Names, Predictor]:
+    """With its class names, if it has any. An ONNX file may be anyone's."""
+    network, settings = model.network, model.settings
+    if not file.lower().endswith(".onnx"):
+        own = ExportedModel(file, None, settings._replace(provider=None)).predictor()
+        assert isinstance(own, StoredPredictor)
+        if (shape := own.network.input_shape) != network.input_shape:
+            message = f"it takes {shape}, but the network takes {network.input_shape} (CxHxW)"
+            hint = f"{option('size')} rebuilds the network at its size"
+            raise DarkcliError(message, hint=hint, file=file)
+        return own.network.names, _StoredPort(network, settings, own.stored)
     require_extra("running an ONNX file")
     from darkcli.tools.onnx_port import OnnxPort, load_onnx
 
-    model, samples = samples.model, replace(samples, failed={})
-    if isinstance(port, bytes):
-        file, data = None, port
-    else:
-        file = os.fspath(port)
-        graph = load_onnx(file, model.settings.max_memory)
-        said = Metadata({entry.key: entry.value for entry in graph.metadata_props})
-        _require_same_order(said, _names(samples), file)
-        data = graph.SerializeToString()
-    return _judge(OnnxPort(data, model.network, model.settings, file), file, samples, max_drop)
+    graph = load_onnx(file, settings.max_memory)
+    try:
+        names = Metadata({entry.key: entry.value for entry in graph.metadata_props}).names()
+    except DarkcliError:  # another converter's
+        names = ()
+    return names, OnnxPort(graph.SerializeToString(), network, settings, file)
 
 
 def _names(samples: Samples) -> Names:
@@ -89,12 +114,8 @@ def _names(samples: Samples) -> Names:
     return names if len(names) == samples.model.network.classes else ()
 
 
-def _require_same_order(said: Metadata, wanted: Names, file: str) -> None:
+def _require_same_order(names: Names, wanted: Names, file: str) -> None:
     """Scores are compared by their places, while the port's users go by its names."""
-    try:
-        names = said.names()
-    except DarkcliError:  # another converter's
-        return
     if len(names) == len(wanted) and speaks_against(wanted, names):
         theirs, ours = (listed([short(n or "") for n in own]) for own in (names, wanted))
         message = f"it has the classes {theirs}, but the model's order is {ours}"

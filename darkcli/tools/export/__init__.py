@@ -1,7 +1,7 @@
-"""Writing a model in another form: verified ONNX, named arrays, or a cut weights file.
+"""Writing a model in another form: verified ONNX, TFLite or ncnn, named arrays, or cut weights.
 
-Only the modules named `onnx_` know that format. The others calibrate a model for fp16 or int8, and
-choose the layers that stay in float, for any writer.
+`model_file` is the one way to a model that runs. A format is an entry in `formats` and a `Writer`,
+and only the writers know it. Calibration and the choice of float layers serve any of them.
 """
 
 from __future__ import annotations
@@ -23,9 +23,11 @@ from darkcli.model import as_darknet
 from darkcli.model.base import Model
 from darkcli.model.darknet import DarknetModel
 from darkcli.project.kinds import backbone_layers, file_type, is_archive
-from darkcli.runtime.onnx import require_extra
 from darkcli.runtime.weights.arrays import write_archive
 from darkcli.tools.agreement.samples import SampleSource
+from darkcli.tools.export.formats import Format, format_of
+from darkcli.tools.export.layouts import LAYOUTS
+from darkcli.tools.export.model_file import write_model
 from darkcli.tools.export.precision import PRECISIONS, Precision, no_verify
 from darkcli.tools.export.records import ArraysExport, Export, WeightsExport
 
@@ -54,18 +56,19 @@ def export(
     max_drop: float | None = None,
     overwrite: bool = False,
 ) -> Export:
-    """Write layers 0 to `until` as the name of `output` asks: .onnx, .npz, .weights or .conv.N.
+    """Write layers 0 to `until` as the name of `output` asks.
 
-    `clear_seen` is for weights files, and all that follows it for ONNX. That has `outputs` "boxes"
-    or "raw", and a `batch` of 1 by default. It is first run on the `picture`, or on noise, and is
-    not written if it is further than `tol` (1e-4) from the NumPy engine.
+    That is a model (.onnx, .tflite, or ncnn's .param with a .bin), .npz, .weights or .conv.N.
+    `clear_seen` is for weights files, and all that follows it for models. Those have `outputs`
+    "boxes", "ultralytics" or "raw", and a `batch` of 1 by default. One is first run on the
+    `picture`, or on noise, and is not written if it is further than `tol` (1e-4) from NumPy.
 
     A `precision` of "fp16" or "int8" takes less space. int8 needs pictures to `calibrate` on, and
     leaves its most sensitive layers in float, or else those in `keep_float`. It is not written if
     its predictions on other pictures fall by more than `max_drop`.
     """
     check_path("output", output)
-    check_choice("outputs", outputs, ("boxes", "raw"))
+    check_choice("outputs", outputs, tuple(LAYOUTS))
     check_choice("fit", fit, FITS)
     if batch != "dynamic":
         check_whole("batch", batch, 1, optional=True)
@@ -79,28 +82,33 @@ def export(
     if input_name is not None and not is_name:
         raise wrong(option("input_name").rstrip("="), "a name, such as 'frame'", input_name)
     model, path = as_darknet(model), os.fspath(output)
-    kind = file_type(path)
-    if kind not in ("exported", "archive", "weights"):
-        hint = "end it in .onnx, .npz, .weights or .conv.N"
+    kind, format = file_type(path), format_of(path)
+    if not format and kind not in ("archive", "weights"):
+        hint = "end it in .onnx, .tflite, .param, .npz, .weights or .conv.N"
         raise DarkcliError("the name does not say what to write", hint=hint, file=path)
-    for_onnx: dict[str, object]
-    for_onnx = {"outputs": outputs, "batch": batch, "tol": tol, "fit": fit, "layout": layout}
-    for_onnx |= {"input_name": input_name, "precision": precision, "max_drop": max_drop}
-    for_onnx |= {"calibrate": calibrate, "labels": labels, "split": split, "keep_float": keep_float}
-    for_onnx["negatives"] = negatives or None
-    given = [option(name) for name, value in for_onnx.items() if value is not None]
+    for_models: dict[str, object]
+    for_models = {"outputs": outputs, "batch": batch, "tol": tol, "fit": fit, "layout": layout}
+    for_models |= {"input_name": input_name, "precision": precision, "max_drop": max_drop}
+    for_models |= {
+        "calibrate": calibrate,
+        "labels": labels,
+        "split": split,
+        "keep_float": keep_float,
+    }
+    for_models["negatives"] = negatives or None
+    given = [option(name) for name, value in for_models.items() if value is not None]
     if not verify:
         given.append(no_verify())
-    if given and kind != "exported":
-        raise DarkcliError(f"{given[0]} is for .onnx files only", file=path)
+    if given and not format:
+        raise DarkcliError(f"{given[0]} is for .onnx, .tflite and .param files only", file=path)
     if clear_seen and kind != "weights":
         raise DarkcliError(f"{option('clear_seen', True)} is for .weights files only", file=path)
-    if picture is not None and not (kind == "exported" and verify):
-        message = "an input serves only to verify an ONNX file"
+    if picture is not None and not (format and verify):
+        message = "an input serves only to verify a model that runs"
         raise DarkcliError(message, hint="leave it out", file=file_of(picture) or "picture")
     last = _last_layer(model.network, until, path)
     model.require_weights()
-    if kind != "exported":
+    if not format:
         return _write_parameters(model, path, last, clear_seen, overwrite)
 
     wanted = Precision(
@@ -116,13 +124,13 @@ def export(
         layout=layout,
         bgr=bgr,
     )
+    _require_supported(format, wanted.name, batch, path)
     wanted.check(last == model.last, verify)
-    require_extra("exporting to ONNX")
-    from darkcli.tools.export.onnx_file import write_onnx
-
-    return write_onnx(
+    format.require(f"exporting to {format.name}")
+    return write_model(
         model,
         path,
+        format,
         last,
         None if picture is None else model.feed(picture, fit, layout, bgr),
         wanted,
@@ -133,6 +141,17 @@ def export(
         tol=tol,
         overwrite=overwrite,
     )
+
+
+def _require_supported(format: Format, precision: str, batch: object, path: str) -> None:
+    if precision not in format.precisions:
+        hint = f"use {option('precision', 'fp16')}, or export it as ONNX"
+        raise DarkcliError(f"darkcli writes no {precision} for {format.name}", hint=hint, file=path)
+    if batch not in (None, 1) and not format.takes_batch:
+        message = f"darkcli's {format.name} models take one picture at a time"
+        raise DarkcliError(
+            message, hint=f"leave out {option('batch')}, or export it as ONNX", file=path
+        )
 
 
 def _layers_to_keep(network: Network, layers: Layers | None, last: int) -> list[int] | None:

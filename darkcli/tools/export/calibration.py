@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from darkcli.darknet import ops
+from darkcli.runtime.metadata import storable
 from darkcli.runtime.numpy.steps import prepare
-from darkcli.runtime.onnx.metadata import storable
 from darkcli.tensor import Array
 from darkcli.tools.agreement.samples import Samples
 from darkcli.tools.export.precision import at_most, inputs_of

@@ -3,38 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import onnx
 
-from darkcli.common.machine import require_memory
 from darkcli.common.wording import option
-from darkcli.darknet.cfg.sidecars import Tree
-from darkcli.darknet.decoding import lower_decoding
-from darkcli.darknet.network import Network
 from darkcli.darknet.ops import Program
 from darkcli.errors import DarkcliError
+from darkcli.runtime.metadata import SCALED
 from darkcli.runtime.npz import layer_key
-from darkcli.runtime.onnx import COPIES
-from darkcli.runtime.onnx.graph import INPUT, Graph
-from darkcli.runtime.onnx.metadata import SCALED
-from darkcli.runtime.onnx.rules import outputs_of, translate, translate_fragment
-from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
+from darkcli.runtime.onnx.graph import Graph
+from darkcli.runtime.onnx.rules import translate, translate_fragment
 from darkcli.runtime.runner import Runner
+from darkcli.runtime.translation import DECODE, INPUT, Shapes
 from darkcli.runtime.weights.constants import Constants
+from darkcli.tools.export.writer import Form
 
-Shapes = dict[str, Sequence[int]]  # by name, without the batch
 LAYER = re.compile(r"layer_(\d+)")  # a layer's output, and the start of its other tensors' names
-
-
-class Form(NamedTuple):
-    """How the file looks from outside."""
-
-    batch: int | None  # None is dynamic
-    boxes: bool
-    metadata: Mapping[str, str] | None = None
-    input_name: str = INPUT
 
 
 def build_graph(
@@ -42,35 +27,23 @@ def build_graph(
 ) -> tuple[Graph, Shapes]:
     """The graph and its outputs. The program is the runner's, or one with the same layers."""
     g = translate(program, constants, form.batch)
-    outputs = _add_decoding(g, runner.network, program.trees) if form.boxes else {}
-    return g, outputs | outputs_of(program, () if form.boxes else runner.outputs)
+    if form.decoding:
+        g.scope = DECODE
+        tensors = translate_fragment(g, form.decoding.fragment, *map(layer_key, runner.outputs))
+        for tensor, (name, shape) in zip(tensors, form.decoding.shapes.items()):
+            g.named(g.reshape(tensor, *shape), name)
+    return g, form.outputs(runner)
 
 
-def build_model(runner: Runner, form: Form) -> tuple[bytes, Shapes]:
-    """The bytes of the float32 file, and its outputs."""
-    needed = COPIES * runner.weights_bytes
-    require_memory(needed, runner.settings.max_memory, "exporting it", runner.network.file)
+def build_model(runner: Runner, form: Form) -> bytes:
+    """In float32."""
     g, outputs = build_graph(runner, form, runner.program, runner.constants)
     model = g.finish(outputs, form.metadata)
     if form.input_name != INPUT:
         parsed = onnx.load_from_string(model)
         _name_input(parsed, form.input_name)
         model = parsed.SerializeToString()
-    return model, outputs
-
-
-def _add_decoding(g: Graph, network: Network, trees: Mapping[int, Tree]) -> Shapes:
-    """From a detector's heads to the outputs `boxes` and `confs`."""
-    g.scope = "decode"
-    decoding, heads = lower_decoding(network, trees), map(layer_key, network.outputs)
-    tensors = dict(zip((BOXES, CONFS, OBJECTNESS), translate_fragment(g, decoding, *heads)))
-    _, count, classes = decoding.outputs[1].shape
-    shapes: Shapes = {BOXES: (count, 1, 4), CONFS: (count, classes)}
-    if not all(head.scores_include_objectness for head in network.heads):
-        shapes[OBJECTNESS] = (count, 1)
-    for name, shape in shapes.items():
-        g.named(g.reshape(tensors[name], *shape), name)
-    return shapes
+    return model
 
 
 def layer_of(node: onnx.NodeProto) -> int | None:

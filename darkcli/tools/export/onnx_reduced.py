@@ -9,13 +9,12 @@ import numpy as np
 import onnx
 
 from darkcli.common.machine import require_packages
+from darkcli.runtime.metadata import GAINS, SCALED, encode_gains
 from darkcli.runtime.onnx.graph import Graph
-from darkcli.runtime.onnx.metadata import GAINS, SCALED, encode_gains
 from darkcli.tensor import Array
 from darkcli.tools.export.calibration import Calibration
 from darkcli.tools.export.onnx_graph import (
     LAYER,
-    Form,
     build_graph,
     layer_of,
     rename,
@@ -24,6 +23,7 @@ from darkcli.tools.export.onnx_graph import (
 )
 from darkcli.tools.export.rounding import LEVELS, Range, filter_axis
 from darkcli.tools.export.steps import Steps, rounded_values
+from darkcli.tools.export.writer import Form
 
 _path = list(sys.path)
 try:

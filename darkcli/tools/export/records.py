@@ -30,7 +30,7 @@ class WeightsExport(Export):
 
 @dataclass
 class Check(Record):
-    """How far one tensor of onnxruntime's is from NumPy's."""
+    """How far one tensor of the runtime's is from NumPy's."""
 
     tensor: str
     layer: int | None  # None for decoded outputs
@@ -46,7 +46,7 @@ class Verification(Record):
 
 
 @dataclass
-class OnnxOutput(Record):
+class ModelOutput(Record):
     name: str
     shape: list[int | None]  # None is a dynamic batch
 
@@ -77,7 +77,7 @@ class CalibrationPictures(Record):
 
 @dataclass(kw_only=True)
 class Speed(Record):
-    """Of one run in onnxruntime, on this machine's CPU."""
+    """Of one run in the file's runtime, on this machine's CPU."""
 
     ms: float
     float_ms: float
@@ -97,13 +97,18 @@ class Reduction(Record):
 
 
 @dataclass(kw_only=True)
-class OnnxExport(Export):
-    opset: int
-    input_shape: list[int | None]
-    outputs: list[OnnxOutput]
+class ModelExport(Export):
+    format: str  # ONNX, TFLite or ncnn
+    runtime: str
+    files: list[str] = field(default_factory=list)  # `output`, and ncnn's .bin
+    opset: int | None  # ONNX's
+    input_shape: list[int | None]  # this and the outputs' are as the file declares them
+    outputs: list[ModelOutput]
     verified: Verification | None
     difference: Check | None  # the first check that is over the tolerance
     precision: str = "fp32"
     input_name: str = "input"
+    how_to_feed: str
+    how_to_read: str
     reduction: Reduction | None = None  # None for fp32
     agreement: Agreement | None = None  # None unless it was verified on pictures

@@ -1,6 +1,7 @@
 """What an exported file says about itself: writing it, and reading it without taking it on trust.
 
-It is a stored format, so keys are only ever added.
+It is the same in every format. Keys may be added at any time. `VERSION` rises only with a change
+that an earlier darkcli would misread.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -25,11 +27,15 @@ from darkcli.errors import DarkcliError
 from darkcli.media.fitting import FITS
 from darkcli.tensor import Array
 
+VERSION = 1  # ONNX files from before it was stored are read as this one
+BOX_LAYOUT, ULTRALYTICS, RAW = "boxes", "ultralytics", "raw"  # the values of `outputs`
+PIXELS, FRACTIONS = "pixels", "fractions"  # of the input: the values of `box_units`
 DETECT, CLASSIFY, FEATURES = "detect", "classify", "features"  # the values of `task`
+COLOURS = {1: "grey", 3: "RGB", 4: "RGBA"}  # by the number of channels
 _LONGEST_NAME = 255  # of a file
 _PREPROCESSING: dict[str, Sequence[object]] = {  # the values that darkcli can honour
-    "layout": ["NCHW"],
-    "color": ["grey", "RGB", "RGBA", None],
+    "layout": ["NCHW", "NHWC", "CHW"],
+    "color": [*COLOURS.values(), None],
     "range": [[0, 1]],
     "fit": FITS,
     "fill": [0.5, None],
@@ -41,18 +47,20 @@ _PREPROCESSING: dict[str, Sequence[object]] = {  # the values that darkcli can h
 GAINS, SCALED = "gains", "_scaled"  # the key in the metadata, and the end of a tensor's name
 _STEPS = 8  # in a doubling
 AGAIN = "export it again from the cfg and the weights"
+Sizes = tuple[int, ...]  # the batch first
 
 
 def describe(
-    network: Network, names: Names, fit: str, seed: int | None, *, whole: bool = True
+    network: Network, names: Names, fit: str, seed: int | None, *, whole: bool, layout: str
 ) -> dict[str, str]:
     """What a program needs to know to use the model. Files are named without their folders.
 
     Unless it is `whole`, the file holds only the network's first layers.
     """
-    colour = {1: "grey", 3: "RGB", 4: "RGBA"}.get(network.input_shape.c)
-    preprocessing = {"layout": "NCHW", "color": colour, "range": [0, 1], "fit": fit}
+    colour = COLOURS.get(network.input_shape.c)
+    preprocessing = {"layout": layout, "color": colour, "range": [0, 1], "fit": fit}
     return {
+        "format_version": str(VERSION),
         "cfg": printable(file_name(network.document.file)),
         "dialect": network.dialect.name,
         "names": json.dumps(names),
@@ -84,6 +92,32 @@ class Metadata:
 
     def __contains__(self, key: str) -> bool:
         return key in self._values
+
+    def require_known_version(self) -> None:
+        if (version := self.whole_number("format_version")) not in (None, VERSION):
+            raise _unknown("the format_version", version)
+
+    def box_units(self) -> str | None:
+        """None unless its output has Ultralytics' layout."""
+        layouts = BOX_LAYOUT, ULTRALYTICS, RAW
+        if "outputs" not in self or self._choice("outputs", layouts) != ULTRALYTICS:
+            return None
+        return self._choice("box_units", (PIXELS, FRACTIONS))
+
+    def is_fp16(self) -> bool:
+        return self._values.get("precision") == "fp16"
+
+    def shapes(self) -> tuple[dict[str, Sizes], dict[str, Sizes], int]:
+        """Of a TFLite or ncnn model: its inputs, its outputs, and its largest tensor's size."""
+        said = self._json("shapes", dict)
+        try:
+            inputs, outputs = (
+                {name: (1, *map(index, sizes)) for name, sizes in said[key].items()}
+                for key in ("inputs", "outputs")
+            )
+            return inputs, outputs, index(said["largest"])
+        except (KeyError, TypeError, AttributeError):
+            raise _wrong("shapes", "the sizes of its inputs and outputs") from None
 
     def task(self) -> str | None:
         """None in a file of the first release."""
@@ -201,8 +235,8 @@ def damaged(why: str) -> DarkcliError:
     return DarkcliError(f"it is not as darkcli wrote it: {why}", hint=AGAIN)
 
 
-def not_ours() -> DarkcliError:
-    message = "darkcli did not export this ONNX file, so what its outputs mean is unknown"
+def not_ours(what: str) -> DarkcliError:
+    message = f"darkcli did not export this {what}, so what its outputs mean is unknown"
     against = either(shell="`darkcli compare --against`", python=command("compare"))
     results = either(shell="`darkcli eval --results`", python="darkcli.evaluate(results=)")
     hint = f"{against} holds it against its cfg and weights; {results} scores its stored detections"

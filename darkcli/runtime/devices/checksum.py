@@ -1,0 +1,55 @@
+"""The metadata of a TFLite or ncnn model, which is one line of JSON that starts with a checksum.
+
+LiteRT and ncnn take a model on trust, and a damaged one can crash the process. So they are given
+none whose bytes differ from those that were exported. The checksum is the SHA-256 of the whole
+model, with zeros in its own place.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from hashlib import sha256
+
+from darkcli.errors import DarkcliError
+from darkcli.runtime.exported import COPY_AGAIN
+from darkcli.runtime.metadata import Metadata, damaged, not_ours
+
+_BLANK = "0" * 64
+_LINE = re.compile(rb'\{"darkcli_checksum": "(.{64})".*\n')
+
+
+def metadata_line(metadata: Mapping[str, str]) -> bytes:
+    return json.dumps({"darkcli_checksum": _BLANK, **metadata}).encode() + b"\n"
+
+
+def find_metadata(model: bytes) -> re.Match[bytes]:
+    if not (found := _LINE.search(model)):
+        raise not_ours("file, or it is cut short")
+    return found
+
+
+def with_checksum(model: bytes) -> bytes:
+    """This is the last step of whatever writes or changes a model."""
+    start, end = find_metadata(model).span(1)
+    return b"".join([memoryview(model)[:start], _checksum(model), memoryview(model)[end:]])
+
+
+def _checksum(model: bytes) -> bytes:
+    start, end = find_metadata(model).span(1)
+    digest = sha256()
+    for part in memoryview(model)[:start], _BLANK.encode(), memoryview(model)[end:]:
+        digest.update(part)
+    return digest.hexdigest().encode()
+
+
+def read_metadata(model: bytes, changed: str) -> Metadata:
+    """If the checksum does not fit, the error says what may have `changed`."""
+    found = find_metadata(model)
+    if found[1] != _checksum(model):
+        raise DarkcliError(f"{changed} since darkcli exported it", hint=COPY_AGAIN)
+    try:
+        return Metadata(json.loads(found[0]))
+    except (ValueError, RecursionError):
+        raise damaged("its metadata is not JSON") from None

@@ -1,0 +1,87 @@
+"""Running an ncnn model on the CPU, and reading a .param and .bin that `export` wrote."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from darkcli.common.files import is_missing
+from darkcli.common.machine import require_packages, usable_cores
+from darkcli.engines import Settings
+from darkcli.errors import DarkcliError
+from darkcli.runtime.devices.checksum import find_metadata
+from darkcli.runtime.devices.predictor import DevicePredictor
+from darkcli.runtime.exported import COPY_AGAIN, read_whole
+from darkcli.tensor import Array
+
+MAGIC = "7767517"  # the first line of a .param
+
+
+def bin_of(param: str) -> str:
+    return os.path.splitext(param)[0] + ".bin"
+
+
+def split(model: bytes) -> tuple[bytes, bytes]:
+    """The .param, which ends with the metadata, and the .bin."""
+    end = find_metadata(model).end()
+    return model[:end], model[end:]
+
+
+class NcnnSession:
+    """It computes in float32, which on a phone's processor is not ncnn's default."""
+
+    def __init__(
+        self, model: bytes, settings: Settings, *, optimized: bool = True, file: object = None
+    ) -> None:
+        require_packages("ncnn", "running an ncnn model")
+        import ncnn
+
+        self._file, self._net = file, ncnn.Net()
+        options = self._net.opt
+        options.num_threads = settings.threads or usable_cores()
+        options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = False
+        options.use_bf16_storage = False
+        param, weights = split(model)
+        if self._net.load_param_mem(param.decode()):
+            raise DarkcliError("ncnn cannot load the model", file=file)
+        self._net.load_model_mem(weights)
+        self._inputs, self._outputs = self._net.input_names(), self._net.output_names()
+
+    def run(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
+        import ncnn
+
+        found = {}
+        with self._net.create_extractor() as extractor:
+            for name in self._inputs:
+                x = np.ascontiguousarray(arrays[name][0])
+                extractor.input(name, ncnn.Mat(x).clone())  # ncnn pads channels, and works in place
+            for name in self._outputs:
+                status, blob = extractor.extract(name)
+                if status:
+                    raise DarkcliError(f"ncnn cannot run the model ({status})", file=self._file)
+                y = np.array(blob)
+                found[name] = y[None, :, None, None] if y.ndim == 1 else y[None]
+        return found
+
+
+class NcnnPredictor(DevicePredictor):
+    session = NcnnSession
+    changed = "it or its .bin has been damaged, changed or replaced"
+
+    def paths(self) -> list[str]:
+        return [self.network.file, bin_of(self.network.file)]
+
+    @classmethod
+    def read_bytes(cls, path: str, max_memory: int | None) -> bytes:
+        """Git and editors may have changed the text's line endings."""
+        param = read_whole(path, "ncnn", max_memory).replace(b"\r\n", b"\n").rstrip() + b"\n"
+        if not param.startswith(MAGIC.encode()):
+            raise DarkcliError("it is damaged, or is not an ncnn .param", hint=COPY_AGAIN)
+        find_metadata(param)
+        if is_missing(weights := bin_of(path)):
+            hint = "keep the two together, and rename both or neither"
+            raise DarkcliError(f"its weights are missing: there is no {weights}", hint=hint)
+        return param + read_whole(weights, "ncnn", max_memory)

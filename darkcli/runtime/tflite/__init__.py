@@ -1,0 +1,1 @@
+"""The TFLite engine: programs as flatbuffers, and running those in LiteRT."""

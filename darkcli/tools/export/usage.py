@@ -1,0 +1,54 @@
+"""How to feed an exported file and read its outputs, in words."""
+
+from __future__ import annotations
+
+from darkcli.darknet.network import Network
+from darkcli.runtime.metadata import COLOURS, PIXELS
+from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
+from darkcli.tools.export.formats import Format
+from darkcli.tools.export.writer import Form
+
+_FITS = {
+    "stretch": "stretched to {size}",
+    "letterbox": "scaled to fit {size} and centred on 0.5",
+    "crop": "scaled to cover {size} and cut to its centre",
+}
+_UNDO = {"letterbox": ", and undo the letterbox", "crop": ", and undo the crop"}
+
+
+def how_to_feed(network: Network, format: Format, fit: str) -> str:
+    shape = network.input_shape
+    order = "channels last" if format.layout == "NHWC" else "channels first"
+    if shape.area == (1, 1):
+        text = f"{shape.c:,} float32 values"
+    else:
+        colour = COLOURS.get(shape.c, f"{shape.c} channels")
+        fitted = _FITS[fit].format(size=f"{shape.w}x{shape.h}")
+        text = f"{colour} as float32 from 0 to 1, {order}, {fitted}"
+    if network.recurrent:
+        text += "; start each _in at zero, then give it the last run's _out"
+    return text
+
+
+def how_to_read(network: Network, form: Form, fit: str, whole: bool, has_tree: bool) -> str:
+    if not form.decoding:
+        if whole and network.heads:
+            return "each head's values, sigmoids applied; decode them with the cfg's anchors"
+        if whole and network.classes:
+            return (
+                "each class's probability given its parent"
+                if has_tree
+                else "a score for each class"
+            )
+        return "the values of the last layer"
+    if form.decoding.box_units:
+        units = "in pixels" if form.decoding.box_units == PIXELS else "as fractions"
+        text = f"a column for each box: centre x, centre y, width and height {units} of the input"
+        text += ", then each class's score"
+    else:
+        text = (
+            f"{BOXES} are x1, y1, x2, y2 as fractions of the input, and {CONFS} each class's score"
+        )
+    gate = f" (to {OBJECTNESS} too)" if OBJECTNESS in form.decoding.shapes else ""
+    kind = "NMS" if network.nms_penalty is None else "DIoU NMS"
+    return f"{text}; apply a threshold{gate} and {kind} for each class{_UNDO.get(fit, '')}"
