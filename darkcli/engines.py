@@ -59,6 +59,22 @@ register(
         takes_provider=True,
     )
 )
+register(
+    Engine(
+        "litert",
+        predictor="darkcli.runtime.tflite.predictor:TflitePredictor",
+        ending=".tflite",
+        file_kind="a TFLite file",
+    )
+)
+register(
+    Engine(
+        "ncnn",
+        predictor="darkcli.runtime.ncnn.predictor:NcnnPredictor",
+        ending=".param",
+        file_kind="an ncnn model",
+    )
+)
 
 
 class Settings(NamedTuple):

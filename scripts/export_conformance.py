@@ -1,9 +1,10 @@
 """Exports and verifies every conformance network that `forward` runs, up to a size of weights.
 
-    python scripts/export_conformance.py [../shared/conformance] [-k PATTERN] [--keep FOLDER]
+    python scripts/export_conformance.py [../shared/conformance] [--format tflite] [-k PATTERN]
 
-Trained detectors must also give Darknet's recorded boxes, from the file alone, in onnxruntime.
---keep saves their files for check_opencv5.py. Networks that are left out are listed.
+Trained detectors must also give Darknet's recorded boxes, from the file alone, in its runtime.
+--keep saves their ONNX files for check_opencv5.py. Networks that are left out are listed, and so
+are those that need an op which the format lacks.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from pathlib import Path
 import numpy as np
 from click.testing import CliRunner
 
-from darkcli import DarkcliError, read_network
+from darkcli import DarkcliError, load, read_network
 from darkcli.cli import main as darkcli
 from darkcli.darknet.network import lower
 from darkcli.media.feed import read_feed
@@ -32,42 +33,46 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 from support import synthetic  # noqa: E402
 
-Case = tuple[str, Callable[[Path], None]]
+Case = tuple[str, Callable[[Path], None]]  # it takes the file to write, in an empty folder
 
 
 class MismatchError(Exception):
     pass
 
 
+class LackingError(Exception):
+    pass
+
+
 def export(*args: object) -> None:
-    result = CliRunner().invoke(darkcli, ["export", *map(str, args)])
+    result = CliRunner().invoke(darkcli, ["export", "--threads", "1", *map(str, args)])
+    if result.exit_code and (lacking := re.search(r"layer .* this format lacks", result.stderr)):
+        raise LackingError(lacking[0])
     if result.exit_code or "\nverified " not in result.stdout:
         raise MismatchError(f"status {result.exit_code}: {' '.join(result.output.split())}")
 
 
-def check_recorded(cfg: Path, case: dict, folder: Path) -> None:
+def check_recorded(cfg: Path, case: dict, model: Path) -> None:
     run = case["forward"]
-    weights, x = folder / "w.weights", folder / "x.npy"
+    weights, x = model.with_name("w.weights"), model.with_name("x.npy")
     synthetic.write_weights(weights, run["arrays"])
     np.save(x, synthetic.make_input(run["input"]))
     size = ["--size", run["size"]] if run["size"] else []
-    export(cfg, weights, x, "--dialect", case["dialect"], *size, "-o", folder / "m.onnx")
+    export(cfg, weights, x, "--dialect", case["dialect"], *size, "-o", model)
 
 
-def check_unrecorded(cfg: Path, folder: Path) -> None:
-    export(cfg, "--random-weights", "-o", folder / "m.onnx")
+def check_unrecorded(cfg: Path, model: Path) -> None:
+    export(cfg, "--random-weights", "-o", model)
 
 
-def check_boxes(cfg: Path, picture: Path, case: dict, keep: Path | None, folder: Path) -> None:
-    model = (keep or folder) / f"{cfg.stem}.onnx"
+def check_boxes(cfg: Path, picture: Path, case: dict, keep: Path | None, model: Path) -> None:
+    model = keep / (cfg.stem + model.suffix) if keep else model
     export(cfg, cfg.with_suffix(".weights"), picture, "-o", model)
     network = read_network(cfg)
     fit = "letterbox" if case["letterbox"] else "stretch"
     x, placed = read_feed(picture, network, fit=fit).single()
-    import onnxruntime  # only now that darkcli has turned its telemetry off
-
-    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    corners, confs = session.run(["boxes", "confs"], {"input": x[None]})
+    outputs = load(model, threads=1).predictor().run(x)
+    corners, confs = outputs["boxes"][None], outputs["confs"][None]
     boxes = on_picture(to_centres(corners[0, :, 0]), placed)
     kept = suppress(boxes, confs[0], case["thresh"], NMS, network.heads[-1].overlap())
     rows = [[cls, confs[0, box, cls], *boxes[box]] for box, cls in zip(*kept)]
@@ -108,6 +113,7 @@ def cases(root: Path, max_mb: float, keep: Path | None) -> Iterator[Case]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("root", nargs="?", type=Path, default=ROOT.parent / "shared/conformance")
+    parser.add_argument("--format", choices=["onnx", "tflite", "param"], default="onnx")
     parser.add_argument("-k", default="", help="only cases that match this regular expression")
     parser.add_argument("--max-mb", type=float, default=60, help="cap on a network's weights")
     parser.add_argument("--keep", type=Path, help="folder for the trained detectors' files")
@@ -116,17 +122,20 @@ def main() -> int:
         parser.error(f"{options.root} is not the conformance folder")
     if options.keep:
         options.keep.mkdir(parents=True, exist_ok=True)
-    passed = failed = 0
+    passed = failed = refused = 0
     for name, check in cases(options.root, options.max_mb, options.keep):
         if re.search(options.k, name):
             try:
                 with tempfile.TemporaryDirectory() as folder:
-                    check(Path(folder))
+                    check(Path(folder) / f"m.{options.format}")
                 passed += 1
+            except LackingError as why:
+                refused += 1
+                print(f"refused {name}: {why}", flush=True)
             except MismatchError as why:
                 failed += 1
                 print(f"FAIL {name}: {why}", flush=True)
-    print(f"{passed} passed, {failed} failed")
+    print(f"{passed} passed, {refused} refused, {failed} failed")
     return 1 if failed or not passed else 0
 
 

@@ -71,9 +71,9 @@ def test_its_files_are_a_projects_checkpoints(darkcli, toy):
 
 
 def test_an_ending_is_another_frameworks_only_until_an_engine_takes_it(monkeypatch):
-    assert file_type("m.tflite") == "other model"
-    monkeypatch.setitem(ENGINES, "lite", Engine("lite", ending=".tflite"))
-    assert file_type("m.TFLite") == "exported"
+    assert file_type("m.pth") == "other model"
+    monkeypatch.setitem(ENGINES, "lite", Engine("lite", ending=".pth"))
+    assert file_type("m.PTH") == "exported"
 
 
 def test_what_it_cannot_do_is_refused(darkcli, toy, detector):
@@ -99,4 +99,4 @@ def test_the_command_offers_it_without_loading_numpy():
         "import runpy; runpy.run_module('darkcli', run_name='__main__')"
     )
     command = [sys.executable, "-c", program, "detect", "--help"]
-    assert "[auto|numpy|onnxruntime|toy]" in subprocess.check_output(command, text=True)
+    assert "[auto|numpy|onnxruntime|litert|ncnn|toy]" in subprocess.check_output(command, text=True)

@@ -11,14 +11,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 from support import RECORDED, synthetic, write_cfg
+from support.exported import TREE, UNUSUAL, open_runner
 
 from darkcli import read_network
 from darkcli.darknet import ops
 from darkcli.darknet.layers.builder import Builder
 from darkcli.darknet.shape import Shape
 from darkcli.engines import Settings
-from darkcli.model.darknet import DarknetModel
-from darkcli.project.locate import ModelFiles
 from darkcli.runtime.kernels import activations as numpy_activations
 from darkcli.runtime.onnx import rules
 from darkcli.runtime.onnx.graph import Graph
@@ -31,19 +30,6 @@ from darkcli.tools.export.verifying import verify
 from darkcli.tools.export.writer import Form
 
 RUN = [cfg for cfg in RECORDED if '"forward"' in cfg.with_suffix(".json").read_text()]
-NET = "[net] width=7 height=5 channels=3 "
-TREE = "a -1\nb -1\nc 0\nd 0\ne 1\nf 0\ng 0\nh 5\ni 5\n"  # a has two runs of children
-
-
-def open_runner(network, weights, settings):
-    """`weights` is a file, or the seed of random ones."""
-    random = isinstance(weights, int)
-    files = ModelFiles(network.document, None if random else weights, dialect=network.dialect.name)
-    return DarknetModel(files, settings, random=random, seed=weights if random else 0).runner()
-
-
-def head(filters, text):
-    return f"{NET} [convolutional] filters={filters} size=3 pad=1 activation=linear {text}"
 
 
 def assert_verifies(network, weights, batch):
@@ -112,31 +98,7 @@ def test_recorded_network_gives_darknets_values_and_verifies_in_a_batch(cfg, her
 
 
 @pytest.mark.parametrize("batch", [1, 3])
-@pytest.mark.parametrize(
-    "short",
-    [
-        NET + "[dropout] [route] layers=0",
-        NET + "[maxpool] size=2 stride=1 padding=4",
-        NET + "[maxpool] size=2 stride=3 padding=0",
-        NET + "[maxpool] size=6 stride=2 padding=0",
-        NET + "[local_avgpool] size=6 stride=2 padding=0",
-        NET + "[convolutional] size=6 stride=2",
-        NET + "[convolutional] size=2 dilation=3 pad=1",
-        NET + "[convolutional] size=3 dilation=2 padding=2 stride=2",
-        NET + "[convolutional] size=3 dilation=3",
-        NET + "[local] size=2 stride=2 pad=1 filters=2",
-        NET + "[implicit] filters=4",
-        NET + "[deconvolutional] size=2 stride=3 padding=1 filters=2",
-        head(14, "[yolo] classes=2 num=2 anchors=1,2,3,4 new_coords=1 scale_x_y=2"),
-        head(22, "[Gaussian_yolo] classes=2 num=2 anchors=1,2,3,4 yolo_point=left_top"),
-        head(22, "[Gaussian_yolo] classes=2 num=2 yolo_point=right_bottom"),
-        head(16, "[region] classes=2 num=2 coords=5 softmax=1 classfix=-1"),
-        head(14, "[region] classes=2 num=2 softmax=1 background=1"),
-        NET + "[connected] output=52 [detection] classes=3 num=2 side=2 coords=4",
-        NET + "[connected] output=9 activation=linear [softmax] tree=x.tree",
-    ],
-    ids=lambda short: " ".join(short.removeprefix(NET).split("linear [")[-1].split()),
-)
+@pytest.mark.parametrize("short", UNUSUAL.values(), ids=UNUSUAL)
 def test_unusual_geometry_and_heads(short, batch, here):
     Path("x.tree").write_text(TREE)
     assert_verifies(read_network(write_cfg("x.cfg", short)), 0, batch)

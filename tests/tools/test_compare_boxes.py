@@ -158,12 +158,12 @@ def test_a_picture_that_opencv_could_not_read_is_explained(shapes_onnx):
         library.compare(WEIGHTS, [None], shapes_onnx, boxes=True)
 
 
-def test_a_subset_keeps_its_labels_and_a_port_may_be_bytes(shapes_onnx):
+def test_a_subset_keeps_its_labels(shapes_onnx):
     samples = open_samples(as_darknet(WEIGHTS), DATA).take(range(0, 60, 3))
 
     result = measure_agreement(shapes_onnx, samples)
 
-    assert (result.pictures, result.against) == (20, None)
+    assert result.pictures == 20
     assert result.scores.model == pytest.approx(library.evaluate(WEIGHTS, VALID[::3]).map)
 
 

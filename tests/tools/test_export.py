@@ -166,8 +166,8 @@ def test_the_written_file_is_checked_after_an_xnor_layer_too(darkcli, monkeypatc
 @pytest.mark.parametrize(
     ("args", "says"),
     [
-        ("tiny.cfg -o m.bin", ".onnx, .npz, .weights"),
-        ("tiny.cfg -o -", ".onnx, .npz, .weights"),
+        ("tiny.cfg -o m.bin", ".onnx, .tflite, .param, .npz, .weights"),
+        ("tiny.cfg -o -", ".onnx, .tflite, .param, .npz, .weights"),
         ("tiny.cfg -o tiny.weights", "also an input"),
         ("tiny.cfg --until 3 -o b.conv.3", "end it in .conv.4, or use --until 2"),
         ("tiny.cfg -o b.conv.99", "end it in .conv.9"),

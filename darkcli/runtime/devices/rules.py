@@ -24,7 +24,7 @@ def _rule(op: type[ops.Op]) -> Callable[[Rule], Rule]:
 
 
 def _with(shape: Axes, axis: int, count: int) -> Shape:
-    return Shape(*shape[:axis], count, *shape[axis + 1 :])
+    return Shape(*(count if own == axis else size for own, size in enumerate(shape)))
 
 
 def _reshape(g: Graph, x: Tensor, *shape: int) -> Tensor:

@@ -15,6 +15,7 @@ from darkcli.runtime.onnx import COPIES, require_extra, running_bytes
 from darkcli.runtime.onnx.session import Session
 from darkcli.runtime.predictor import Outputs, State
 from darkcli.runtime.runner import Runner
+from darkcli.runtime.translation import INPUT, STATE_IN, STATE_OUT, outputs_of, state_key
 from darkcli.runtime.weights.constants import Constants
 from darkcli.tensor import Array
 
@@ -62,7 +63,7 @@ class OnnxRunner(Runner):
 
 class _Sessions:
     def __init__(self, program: Program, constants: Constants, settings: Settings) -> None:
-        from darkcli.runtime.onnx.rules import outputs_of, translate
+        from darkcli.runtime.onnx.rules import translate
 
         if settings.provider:
             _try_provider(settings)
@@ -75,9 +76,6 @@ class _Sessions:
         self._session = lru_cache(KEPT_SESSIONS)(lambda key: Session(graph_for(key), settings))
 
     def run(self, x: Array, wanted: Collection[int], memory: State) -> Iterator[tuple[int, Array]]:
-        from darkcli.runtime.onnx.graph import INPUT
-        from darkcli.runtime.onnx.rules import STATE_IN, STATE_OUT, state_key
-
         layers, states = tuple(sorted(set(wanted))), self._states
         if not (layers or states):
             return
@@ -93,7 +91,7 @@ class _Sessions:
 
 def _try_provider(settings: Settings) -> None:
     """Real sessions wait until the wanted layers are known, but a bad provider should fail now."""
-    from darkcli.runtime.onnx.graph import INPUT, Graph
+    from darkcli.runtime.onnx.graph import Graph
 
     g = Graph({}, batch=1)
     y = g.op("Conv", g.input(INPUT, [4, 8, 8]), np.ones((4, 4, 3, 3)))  # which every provider has

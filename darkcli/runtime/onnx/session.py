@@ -6,11 +6,10 @@ import ctypes
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from darkcli.common.machine import usable_cores
 from darkcli.common.wording import option
-from darkcli.darknet.cfg.sidecars import Tree
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, note
 from darkcli.runtime.onnx import require_runtime
@@ -19,29 +18,6 @@ from darkcli.tensor import Array
 _SUFFIX = "ExecutionProvider"
 _CPU = "CPUExecutionProvider"
 _REMOTE = ("AzureExecutionProvider",)  # it calls web services, and has no operator of a network
-Sizes = tuple[int, ...]  # the batch first
-
-
-class Interface(NamedTuple):
-    """The tensors that go in and come out, by name."""
-
-    entry: str  # the input that takes the picture
-    inputs: dict[str, Sizes]
-    outputs: dict[str, Sizes]  # without the states
-    states: dict[str, str]  # for each input that is one, the output with its next value
-
-    @property
-    def batch(self) -> int:
-        return self.inputs[self.entry][0]
-
-
-class StoredGraph(NamedTuple):
-    """An exported file, as it is kept in memory."""
-
-    data: bytes  # the whole file
-    interface: Interface
-    tree: Tree | None  # a classifier's
-    running_bytes: int
 
 
 class Session:

@@ -2,22 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from darkcli.common.machine import require_packages, usable_cores
+from darkcli.common.wording import is_in_shell
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError
 from darkcli.runtime.devices.predictor import DevicePredictor
 from darkcli.runtime.exported import COPY_AGAIN, read_whole
 from darkcli.tensor import Array
 
+_STDERR = 2
+
 
 def is_layer(name: str) -> bool:
     """Such an output has its channels last, like the inputs. Decoded boxes have none."""
     return name.startswith("layer_")
+
+
+@contextmanager
+def _without_banner() -> Iterator[None]:
+    """LiteRT announces XNNPACK on stderr once in a process, and has no setting against that.
+
+    Only the command owns its process, so another program's stderr is left alone.
+    """
+    if not is_in_shell():
+        yield
+        return
+    with open(os.devnull, "wb") as nowhere, open(os.dup(_STDERR), "wb") as stderr:
+        os.dup2(nowhere.fileno(), _STDERR)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), _STDERR)
 
 
 class TfliteSession:
@@ -28,12 +50,13 @@ class TfliteSession:
     ) -> None:
         self._model, self._file = model, file
         self._threads = settings.threads or usable_cores()
-        self._idle = [self._start()]
+        with _without_banner():
+            self._idle = [self._start()]
         self._inputs = {own["name"]: own["index"] for own in self._idle[0].get_input_details()}
         self._outputs = {own["name"]: own["index"] for own in self._idle[0].get_output_details()}
 
     def _start(self) -> Any:
-        require_packages("tflite", "running a TFLite file")
+        require_packages("tflite", "running a TFLite file", only="ai_edge_litert")
         from ai_edge_litert.interpreter import Interpreter
 
         try:

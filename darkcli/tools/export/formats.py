@@ -1,4 +1,4 @@
-"""The formats in which `export` writes a model that runs. Naming one imports none of its packages."""
+"""The formats in which `export` writes a model that runs. None of their extras is imported here."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ FORMATS = {  # by the file's ending
     ".tflite": Format(
         name="TFLite",
         runtime="LiteRT",
-        require=lambda what: require_packages("tflite", what),
+        require=lambda what: require_packages("tflite", what, only="ai_edge_litert"),
         writer="darkcli.tools.export.device_writers:TfliteWriter",
         precisions=("fp32", "fp16"),
         layout="NHWC",

@@ -65,9 +65,7 @@ def choose_layout(network: Network, format: Format, asked: str | None, whole: bo
     if not _gives_objectness(network):
         return asked or format.default_outputs
     if asked == ULTRALYTICS:
-        message = (
-            "this class tree's scores leave out the objectness, for which that layout has no row"
-        )
+        message = "this tree's scores leave out the objectness, for which that layout has no row"
         hint = f"use {option('outputs', BOX_LAYOUT)}"
         raise network.document.error(first.line_of("tree"), message, hint)
     return BOX_LAYOUT

@@ -46,9 +46,7 @@ def how_to_read(network: Network, form: Form, fit: str, whole: bool, has_tree: b
         text = f"a column for each box: centre x, centre y, width and height {units} of the input"
         text += ", then each class's score"
     else:
-        text = (
-            f"{BOXES} are x1, y1, x2, y2 as fractions of the input, and {CONFS} each class's score"
-        )
+        text = f"{BOXES} are x1, y1, x2, y2 as fractions of the input, and {CONFS} their scores"
     gate = f" (to {OBJECTNESS} too)" if OBJECTNESS in form.decoding.shapes else ""
     kind = "NMS" if network.nms_penalty is None else "DIoU NMS"
     return f"{text}; apply a threshold{gate} and {kind} for each class{_UNDO.get(fit, '')}"
