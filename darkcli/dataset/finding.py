@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
+from pathlib import PurePath
 
 from darkcli.common.files import is_missing
 from darkcli.common.wording import listed, option, plural
@@ -22,6 +23,7 @@ from darkcli.project.kinds import file_type
 from darkcli.project.label_formats import label_format
 from darkcli.project.label_paths import (
     LABEL_ENDINGS,
+    LABEL_FOLDERS,
     any_label_file,
     exports_in,
     exports_near,
@@ -61,7 +63,10 @@ class Finder:
             return self.export.splits()
         files = _label_files_in(folder, self.project.labels)
         with collecting_remarks():  # they are given when the labels are read
-            self._lone = {_picture_of(file): file for file in files}
+            pairs = [(_picture_of(file, folder), file) for file in files]
+        # A picture may have labels of two kinds, of which the later says more about its name.
+        pairs.sort(key=lambda pair: file_type(pair[1]) != "text")
+        self._lone = dict({os.path.splitext(pair[0])[0]: pair for pair in pairs}.values())
         if lost := sum(map(is_missing, self._lone)):
             cure = f"to use those, name their folder and add {option('labels', folder)}"
             note(f"{folder} has labels for {plural(lost, 'picture')} that it lacks; {cure}")
@@ -136,8 +141,8 @@ def _label_files_in(folder: str, ending: str | None) -> list[str]:
     return [path for path in paths if kinds[path] in labelled and is_of_a_picture(path)]
 
 
-def _picture_of(label_file: str) -> str:
-    """Where LabelMe says that it is; or else where it would be, beside its labels."""
+def _picture_of(label_file: str, top: str) -> str:
+    """Where LabelMe says that it is; or else where it would be, below the folder `top`."""
     stated = ""
     if file_type(label_file) != "text":
         with suppress(DarkcliError):
@@ -147,7 +152,8 @@ def _picture_of(label_file: str) -> str:
     path = os.path.normpath(os.path.join(os.path.dirname(label_file), stated))
     if file_type(label_file) == "json" and os.path.isfile(path):
         return path
-    return os.path.splitext(label_file)[0] + stated[stated.rindex(".") :]
+    inner = PurePath(label_file).relative_to(top).with_suffix(stated[stated.rindex(".") :])
+    return os.path.join(top, *("images" if own in LABEL_FOLDERS else own for own in inner.parts))
 
 
 def _refuse_shared(pairs: Pairs) -> None:

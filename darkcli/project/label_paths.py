@@ -30,11 +30,12 @@ PJREDDIE_ENDINGS = (".jpg", ".png", ".JPG", ".JPEG")  # likewise ".txt"
 
 PICTURE_FOLDERS = ("images", "jpegimages", "image_2")  # in any capitals
 LABEL_ENDINGS = (".txt", ".xml", ".json")
-_LABEL_FOLDERS = {
+_FOLDERS_BY_ENDING = {
     ".txt": ["labels", "Labels", "label_2"],
     ".xml": ["Annotations", "annotations", "labels", "Labels"],
     ".json": ["Annotations", "annotations", "labels"],
 }
+LABEL_FOLDERS = {folder for folders in _FOLDERS_BY_ENDING.values() for folder in folders}
 _LISTS = ("train.txt", "val.txt", "valid.txt", "test.txt", "readme.txt")
 _A_BOX = re.compile(rb'<bndbox>|"points"|^[^\w\n]*[0-9]+([ \t,]+[0-9]*\.[0-9]+){4}', re.MULTILINE)
 
@@ -96,7 +97,7 @@ def _usual_places(picture: str, suffix: str) -> Iterator[str]:
     parts = list(Path(os.path.abspath(stem + suffix)).parts)
     for place in reversed(range(len(parts) - 1)):
         if parts[place].lower() in PICTURE_FOLDERS:
-            for folder in _LABEL_FOLDERS[suffix]:
+            for folder in _FOLDERS_BY_ENDING[suffix]:
                 found = os.path.join(*parts[:place], folder, *parts[place + 1 :])
                 yield found if os.path.isabs(picture) else os.path.relpath(found)
     if suffix == ".txt" and (darknets := label_path(picture, PJ)):
@@ -137,7 +138,7 @@ def orphans(used: Sequence[str]) -> list[str]:
         with suppress(OSError):
             for path in (os.path.join(folder, name) for name in sorted(os.listdir(folder or "."))):
                 stem, suffix = os.path.splitext(path)
-                if stem not in stems and suffix.lower() in _LABEL_FOLDERS and _has_a_box(path):
+                if stem not in stems and suffix.lower() in _FOLDERS_BY_ENDING and _has_a_box(path):
                     found.append(path)
     return found
 

@@ -130,7 +130,13 @@ def test_labels_are_counted_without_their_pictures(darkcli, tool):
         assert json.loads(darkcli("eval", "set", "--results=results", "--json").stdout)["map"] == 1
 
 
-def test_so_are_darknets_with_their_negatives(here):
+def test_converted_labels_without_pictures_are_counted_once(here):
+    labels_by("voc")
+    write("set/labels/a.txt", "1 0.2 0.25 0.2 0.3\n0 0.75 0.25 0.5 0.5\n")
+    assert_corners(only(read_dataset("set", names=["cat", "dog"])), CORNERS)
+
+
+def test_darknets_labels_alone_keep_their_negatives(here):
     for name, text in {"1": "0 0.5 0.5 0.2 0.2", "2": "", "classes": "cat"}.items():
         write(f"labels/train/{name}.txt", text)
     dataset = read_dataset("labels")

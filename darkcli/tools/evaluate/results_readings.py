@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -58,7 +59,9 @@ def belong_elsewhere(best: Found, owners: Array, split: Split) -> bool:
     labels, mirrored = truth.box * units, abs(truth.box - [1, 0, 0, 0]) * units
     places, starts = np.unique(truth.picture, return_index=True)
     sure = np.flatnonzero(owners >= 0)[: len(labels) // 2]
-    keys = list(dict.fromkeys(best.picture[sure].tolist()))[:_MOST_PICTURES]
+    keys = [key for key, _ in Counter(best.picture[sure].tolist()).most_common(_MOST_PICTURES)]
+    if len(keys) < _FEWEST_PICTURES:
+        return False
 
     def fits(objects: Array, rows: Array) -> Array:
         """For each picture with labels, the mean IoU of the boxes with their nearest."""
@@ -66,10 +69,12 @@ def belong_elsewhere(best: Found, owners: Array, split: Split) -> bool:
         overlaps = overlaps_of(objects, np.hstack([corner + size / 2, size]))
         return np.asarray(np.maximum.reduceat(overlaps, starts).mean(axis=1))
 
-    elsewhere = 0
-    for key in keys:
+    own, closest, chance = np.zeros((3, len(keys)))
+    for index, key in enumerate(keys):
         rows = sure[best.picture[sure] == key][:_MOST_BOXES]
         real = fits(labels, rows)
-        own, chance = real[places == owners[rows[0]]].sum(), fits(mirrored, rows).max()
-        elsewhere += real.max() > max(0.6, own + 0.2, chance)
-    return len(keys) >= _FEWEST_PICTURES and elsewhere >= 0.75 * len(keys)
+        own[index], closest[index] = real[places == owners[rows[0]]].sum(), real.max()
+        chance[index] = fits(mirrored, rows).max()
+    gains = closest - chance
+    beats_chance = gains.mean() > max(0.1, 4 * gains.std() / np.sqrt(len(keys)))
+    return bool(beats_chance and closest.mean() > max(0.45, 2 * own.mean()))
