@@ -45,7 +45,7 @@ def test_darknets_own_totals(darkcli, shared):
         parts = f"subdivisions={case['subdivisions']}"
         Path("a.cfg").write_text(re.sub(r"(?m)^subdivisions\s*=.*", parts, text))
 
-        assert training(darkcli, "a.cfg")["bytes"] == pytest.approx(case["bytes"], rel=0.002)
+        assert training(darkcli, "a.cfg")["bytes"] == pytest.approx(case["bytes"], rel=0.001)
 
 
 @pytest.mark.parametrize(
