@@ -129,3 +129,13 @@ def test_the_copy_of_a_data_set_that_leaks_is_split_anew(darkcli, valid):
     (command,) = {d["command"] for d in findings(darkcli, *files)}
 
     assert findings(darkcli, "m.cfg", paste(darkcli, command) / "obj.data") == []
+
+
+def test_no_copy_is_the_command_if_it_would_lose_the_pictures_that_moved(darkcli):
+    files = write_labelled_project()
+    write("train/0.txt", BOM + GOOD)
+    edit("train.txt", "train/1", "/content/train/1")
+
+    found = findings(darkcli, *files)
+
+    assert [(d["code"], d["command"]) for d in found] == [("A001", None), ("P201", None)]

@@ -15,8 +15,7 @@ def test_a_clean_copy_is_offered_only_where_it_cures(here, example):
     own = [finding for finding in findings if finding.code == example.code]
     assert own
     hints = " ".join(finding.hint for finding in own)
-    only_one_moved = "whole list" in hints and own[0].line != 1
-    if "inspect_dataset" in hints and not only_one_moved:
+    if "inspect_dataset" in hints:
         copied = darkcli.inspect_dataset("m.data", output="clean")
         assert darkcli.check("m.cfg", "clean/obj.data", target=example.target).passed(strict=True)
         assert all(split.objects >= split.pictures for split in copied.splits)

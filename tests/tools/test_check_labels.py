@@ -251,7 +251,7 @@ def test_a_near_copy_is_a_leak_that_the_hinted_command_cures(files):
         (leak,) = found(*files)
 
     assert leak.message.startswith("valid/1.png is a near-copy of train/1.png on line 2")
-    assert "`darkcli dataset m.data --resplit --valid 0.2 -o clean`" in leak.hint
+    assert "`darkcli dataset m.data --resplit --valid 0.2 -o m-clean`" in leak.hint
     darkcli.inspect_dataset("m.data", resplit=True, valid=0.2, output="clean")
     assert codes("m.cfg", "clean/obj.data") == []
 

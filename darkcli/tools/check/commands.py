@@ -24,7 +24,7 @@ _OTHER_CLASSES = "H011"
 _REWRITTEN = ("N105", "D102", "D103", "D105", "P203", "P204", "A107")
 _REFUSED = ("P001", "P101", "A001", "A101", "A102", "A103", "A104")
 _LEAKS = ("C001", "C101")
-_OFFER = re.compile(r"`darkcli dataset .* -o DIR`")
+_OFFER = re.compile(r"`darkcli dataset .* -o [^ ]+`")
 _RESPLIT = ("--resplit", "--valid", "0.2")
 
 
@@ -97,5 +97,5 @@ def _can_be_copied(subject: DataSubject, found: Sequence[Diagnostic]) -> bool:
     if not (expectations_of(subject).detector and all(map(subject.meant, lists))):
         return False
     left = (d for d in found if d.severity is not NOTE and not _offers_copy(d))
-    blocked = any(d.code in _REFUSED or d.hint in NOT_COPIED for d in left)
+    blocked = any(d.code in _REFUSED or d.hint.startswith(NOT_COPIED) for d in left)
     return bool(subject.names_path()) and not blocked

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from weakref import WeakKeyDictionary
 
 from darkcli.common.wording import listed, plural, short
 from darkcli.darknet.dialects import AB, HK, PJ
@@ -11,6 +12,7 @@ from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings, rule
 from darkcli.errors import DarkcliError
 from darkcli.project.data_file import folder_title
 from darkcli.project.label_paths import PJREDDIE_WORDS, label_file
+from darkcli.project.lists import ListPaths
 from darkcli.tools.check.labelled.list_file import Listed, ListFile, PictureFile, TooLarge
 from darkcli.tools.check.registry import Unreadable
 
@@ -27,7 +29,10 @@ _FOLDER = "list each of its pictures"
 _LOST = "put the pictures there, or write the paths at which they are"
 _OTHER_FILE = "list only pictures; Darknet finds their labels itself"
 _NAMESAKE = "rename one of them, and give each its own label file"
-NOT_COPIED = (_FOLDER, _LOST, _OTHER_FILE, _NAMESAKE)  # hints for what `dataset -o` refuses
+_MOVED = "write paths that work from"
+# How the hints start for what `dataset -o` refuses, or would leave out although it is there.
+NOT_COPIED = (_FOLDER, _LOST, _OTHER_FILE, _NAMESAKE, _MOVED)
+_ALL_MOVED: WeakKeyDictionary[ListPaths, bool] = WeakKeyDictionary()
 
 
 def _shown(path: str) -> str:
@@ -36,6 +41,14 @@ def _shown(path: str) -> str:
 
 def _unloaded(entry: Listed) -> str:
     return f"{entry.expected.title} {_WITHOUT_PICTURE[entry.expected.fork]}"
+
+
+def _whole_list_moved(entry: Listed) -> bool:
+    """Only then do other commands look for its pictures elsewhere."""
+    where, paths = entry.where, entry.list_file.paths
+    if where not in _ALL_MOVED:
+        _ALL_MOVED[where] = not any(os.path.isfile(where.opened(path)) for path in paths)
+    return _ALL_MOVED[where]
 
 
 @rule("P001", WARNING)
@@ -118,8 +131,9 @@ def missing_picture(entry: Listed) -> Findings:
         what, hint = f"{_shown(path)} is a folder", _FOLDER
     elif moved := where.moved_picture(bare):
         what += f", but {_shown(moved)} does"
-        cure = f"write paths that work from {folder_title(where.start)}"
-        hint = or_copy(cure, when="if the whole list has moved, ")
+        hint = f"{_MOVED} {folder_title(where.start)}"
+        if _whole_list_moved(entry):
+            hint = or_copy(hint, when="since the whole list has moved, ")
     elif whole := where.completed(bare):
         what += f", but {_shown(whole)} does"
         hint = "write each picture's whole path, with its folder and ending"
