@@ -20,6 +20,7 @@ from darkcli.model.darknet import DarknetModel
 from darkcli.project.data_file import PATH_KEYS, as_meant, as_read, read_data
 from darkcli.project.discovery import Bundle
 from darkcli.project.kinds import is_archive
+from darkcli.tools.check.grouping import group_diagnostics
 from darkcli.tools.check.model import ModelCheck
 from darkcli.tools.check.records import Diagnostic
 from darkcli.tools.check.subject import Setting
@@ -69,26 +70,38 @@ def paths_of(model: DarknetModel, data: PathLike | None) -> Iterator[object]:
 
 def cfg_facts(document: Document, diagnostics: Sequence[Diagnostic], hide: FolderHider) -> Facts:
     """The cfg's first lines, and the findings; the gravest ones if there are too many."""
-    gravest = sorted(diagnostics, key=lambda found: _RANKS.index(found.severity.value))
+    lines = (hide.line(line.rstrip("\r\n")) for line in document.lines[:_MOST_LINES])
+    return {
+        "lines": first_within(lines, _LINES_BYTES),
+        "line_count": len(document.lines),
+        "findings": finding_facts(diagnostics, hide, document.file),
+        "finding_counts": {rank: sum(d.severity == rank for d in diagnostics) for rank in _RANKS},
+    }
+
+
+def finding_facts(
+    diagnostics: Sequence[Diagnostic], hide: FolderHider, cfg: str | None = None
+) -> list[Facts]:
+    """Each has the number of its group. Repeats come last, so they crowd out no other fault."""
+    groups = group_diagnostics(diagnostics)
+    counts = [group.count for group in groups]
+    firsts = [(number, group.first) for number, group in enumerate(groups)]
+    repeats = [(n, found) for n, group in enumerate(groups) for found in group.diagnostics[1:]]
     findings = (
         {
+            "group": number,
+            "places": counts[number],
             "file": file_text(found.file),
             "line": found.line,
-            "in_cfg": found.file == document.file,
+            "in_cfg": found.file == cfg,
             "severity": found.severity.value,
             "code": found.code,
             "message": hide.message(found.message),
             "hint": hide.message(found.hint),
         }
-        for found in gravest[:_MOST_FINDINGS]
+        for number, found in (firsts + repeats)[:_MOST_FINDINGS]
     )
-    lines = (hide.line(line.rstrip("\r\n")) for line in document.lines[:_MOST_LINES])
-    return {
-        "lines": first_within(lines, _LINES_BYTES),
-        "line_count": len(document.lines),
-        "findings": first_within(findings, _FINDINGS_BYTES),
-        "finding_counts": {rank: sum(d.severity == rank for d in diagnostics) for rank in _RANKS},
-    }
+    return first_within(findings, _FINDINGS_BYTES)
 
 
 class FolderHider:

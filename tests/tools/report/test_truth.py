@@ -124,3 +124,15 @@ def test_percentages_are_rounded_as_in_the_terminal(visit, yolov4):
     ratios = [hits / count for count in (16, 32, 80, 400, 2000) for hits in range(count + 1)]
     shown = visit(yolov4).evaluate("all => all.map((n) => [percent(n), percent(n, 2)])", ratios)
     assert shown == [[f"{n:.1%}", f"{n:.2%}"] for n in ratios]
+
+
+def test_repeats_of_a_finding_are_listed_once_with_their_lines(report):
+    layers = "[conv] filters=2 activation=linear sise=3 " * 12
+    write_cfg("a.cfg", f"[net] width=8 height=8 channels=3 {layers} strid=1")
+    lines = [n for n, text in enumerate(Path("a.cfg").read_text().split("\n"), 1) if "sise" in text]
+    page = report("a.cfg")
+    listed = page.locator("#cfg .findings .finding")
+    assert [listed.filter(has_text=key).count() for key in ("sise", "strid=")] == [1, 1]
+    links = listed.filter(has_text="sise").locator("a").all_inner_texts()
+    assert links == [f"line {n}" for n in lines] and len(lines) == 12
+    assert page.locator("#cfg .flagged", has_text="sise").count() == 12

@@ -1,5 +1,7 @@
 // The cfg's lines, with check's findings beside them.
 
+const MOST_PLACES = 20; // that are named for the repeats of one finding
+
 const findingsByLine = grouped(
   facts.findings.filter((found) => found.in_cfg),
   (found) => found.line,
@@ -39,7 +41,7 @@ function listing(first, last, linked) {
       const own = linked && { id: `line-${line}`, "data-with": `line-${line}`, tabindex: -1 };
       return html(
         "div",
-        { class: found ? `line flagged ${found[0].severity}` : "line", ...own },
+        { class: found ? `line flagged ${gravest(found) ?? "note"}` : "line", ...own },
         html("span", { class: "number", "data-address": linked && `line-${line}` }, line),
         html(
           "div",
@@ -58,16 +60,32 @@ function findingCounts() {
   return counts.map(([severity, count]) => ({ severity, text: plural(count, severity) }));
 }
 
-function listedFinding(found) {
-  if (!found.in_cfg || !found.line)
-    return finding(found, `${found.file}${found.line ? `:${found.line}` : ""}: `);
-  const source = facts.lines[found.line - 1];
-  return filled(
-    finding(found, [lineLink(found.line), ": "]),
-    {},
-    source && onPaper(codeLine(source)),
-  );
+function placeOf({ in_cfg: inCfg, file, line }) {
+  if (inCfg && line) return lineLink(line);
+  return line ? `${file}:${line}` : file;
 }
+
+// The first finding of a group speaks for all, and the others give their places.
+function listedGroup([first, ...repeats]) {
+  const named = repeats.slice(0, Math.min(MOST_PLACES, first.places - 1));
+  const more = first.places - 1 - named.length;
+  const source = first.in_cfg && facts.lines[first.line - 1];
+  const places = [...named.map(placeOf), more > 0 && plural(more, "other place")].filter(given);
+  return filled(finding(first, [placeOf(first), ": "]), {}, [
+    source ? onPaper(codeLine(source)) : null,
+    places.length > 0 &&
+      html(
+        "span",
+        { class: "also faint" },
+        "Also at ",
+        places.map((place, i) => [i > 0 && ", ", place]),
+        ".",
+      ),
+  ]);
+}
+
+const listedFindings = (findings) =>
+  [...grouped(findings, (found) => found.group).values()].map(listedGroup);
 
 function cfgSection() {
   choosable("line", {
@@ -92,7 +110,7 @@ function cfgSection() {
         ` The cfg's ${plural(facts.line_count, "line")} are not printed; they are in the page.`,
       ),
     ),
-    total > 0 && roving("a", scroller("findings", facts.findings.map(listedFinding))),
+    total > 0 && roving("a", scroller("findings", listedFindings(facts.findings))),
     roving("a", scroller("tall framed on-screen", listing(1, facts.lines.length, true))),
     facts.line_count > facts.lines.length &&
       faint(
