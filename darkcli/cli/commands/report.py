@@ -23,6 +23,7 @@ from darkcli.cli.options.scoring import (
     scoring_options,
 )
 from darkcli.cli.options.shared import (
+    FILE,
     HTML,
     examples,
     fit_option,
@@ -43,6 +44,7 @@ from darkcli.project.kinds import file_type
         "report . -o report.html",
         "report yolov4.cfg -o report.html",
         "report my.cfg my_best.weights my.names dog.jpg -o report.html",
+        "report my.cfg my_last.weights train.log -o report.html",
         "report --eval obj.data my.cfg backup/ -o report.html",
         "report --eval my.weights val2017/ --labels instances.json dog.jpg -o report.html",
     ),
@@ -50,6 +52,7 @@ from darkcli.project.kinds import file_type
 @checkpoint_options
 @model_options("names", "input", size=False)
 @click.option("-o", "--output", type=HTML, required=True, metavar="OUT.html", help="The page.")
+@click.option("--log", type=FILE, metavar="FILE", help="The training log, under any name.")
 @fit_option
 @layout_option
 @click.option(
@@ -68,26 +71,37 @@ def command(
     labelled: Labelled,
     output: str,
     scored: bool,
+    log: str | None,
     **options: Any,
 ) -> None:
     """Write one self-contained HTML page about a model.
 
     It has the layer graph, the costs, check's findings, the weights, the learning rate and the
     anchors. With a picture, also its predictions, heatmaps and feature maps. Without weights, it
-    shows what random ones give.
+    shows what random ones give. With a training log, also the curves of the loss and the mAP.
 
     With --eval and labelled pictures, it starts with the scores, the threshold to use, the errors
     and the worst pictures. Of several checkpoints it shows the ranking, and then the best one.
-    A project's folder is scored without --eval, if it has weights and labelled pictures.
+    A project's folder is scored without --eval, if it has weights and labelled pictures, and its
+    newest log is read.
     """
+    from darkcli.project.logs import find_logs
     from darkcli.tools.evaluate.pictures import has_labels
 
     options.update(labelled.options())
+    logs = [*filter(_is_log, given.inputs), *filter(None, [log])]
+    if len(logs) > 1:
+        hint = "name one; `darkcli log` sets several side by side"
+        raise DarkcliError(f"{len(logs)} logs were given", hint=hint)
+    given = replace(given, inputs=[name for name in given.inputs if name not in logs])
     # One picture beside a .data file, a list or a folder is to be shown, and not to be scored.
     single = list(filter(_is_one_input, given.inputs))
     shown = single if len(single) == 1 else []
     files = scored_files(given, checkpoints, sizes, labelled, shown)
     given, project = files.given, files.project
+    if project and project.folder and not logs:
+        logs = find_logs(project.folder)
+    options["log"] = next(iter(logs), None)
     if scored or (project and files.checkpoints and has_labels(project)):
         others = [name for name in given.inputs if name not in shown]
         if not (others or given.data or labelled.listing or file_type(labelled.labels) == "json"):
@@ -112,6 +126,14 @@ def command(
         written = darkcli.report(model, destination(output), picture, data=given.data, **options)
     if written.failures:
         raise SystemExit(FAILED)
+
+
+def _is_log(name: str) -> bool:
+    from darkcli.project.logs import find_logs
+
+    if file_type(name) not in ("text", "unknown") or not os.path.isfile(name):
+        return False
+    return any(os.path.samefile(name, log) for log in find_logs(os.path.dirname(name)))
 
 
 def _is_one_input(name: str) -> bool:

@@ -31,14 +31,17 @@ from darkcli.model.base import Model
 from darkcli.model.darknet import DarknetModel
 from darkcli.predict.records import THRESH
 from darkcli.project.kinds import file_type
+from darkcli.project.logs import find_logs
 from darkcli.project.record import DatasetSource, find_project
 from darkcli.tools.evaluate.checkpoints import find_checkpoints, models_to_rank, project_model
 from darkcli.tools.evaluate.pictures import has_labels
 from darkcli.tools.evaluate.ranking import Evaluator, ModelRun
 from darkcli.tools.evaluate.scoring import refuse
+from darkcli.tools.log import TrainingLog, inspect_log
 from darkcli.tools.report.findings import FolderHider, cfg_facts, diagnose, paths_of
 from darkcli.tools.report.gallery import gallery
 from darkcli.tools.report.labels import label_facts
+from darkcli.tools.report.log import log_facts
 from darkcli.tools.report.network import network_facts
 from darkcli.tools.report.page import Facts, FileTitles, render
 from darkcli.tools.report.picture import PictureRun
@@ -64,6 +67,7 @@ def report(
     picture: Source | None = None,
     *,
     data: PathLike | None = None,
+    log: PathLike | None = None,
     fit: str | None = None,
     layout: str | None = None,
     bgr: bool = False,
@@ -87,15 +91,18 @@ def report(
 
     With a `dataset` it has the scores too. That and the parameters after it are as for
     `rank_checkpoints`, and the rest of the page is then about the best checkpoint.
-    A project's folder as the `model` gives the dataset and the checkpoints too, if it has them.
+    With a training `log` it has the curves of the loss and the mAP, and that log's findings.
+    A project's folder as the `model` gives the dataset, the checkpoints and its newest log too.
 
     Its findings cover the model's files, and the .data file `data` if that is not one of them.
     A model that cannot run still gets a page, which says why, as do a warning and `failures`.
     """
     check_path("output", output, stream=True)
     check_path("data", data, optional=True)
+    check_path("log", log, optional=True)
     if isinstance(model, str | os.PathLike) and os.path.isdir(model):
         project = find_project(model, labels=labels)
+        log = log or next(iter(find_logs(model)), None)
         model, own = project_model(project)
         if dataset is None and (own or checkpoints) and has_labels(project):
             dataset = project.source
@@ -121,6 +128,8 @@ def report(
         contents = Contents(model, data)
         workers = Workers(jobs, executor)
         contents.add_scores(dataset, paths, sizes, negatives, fit=fit, workers=workers, **options)
+    if log:
+        contents.add_log(log)
 
     outputs = Outputs([*model.paths(), picture, *contents.files], overwrite)
     outputs.claim(output)
@@ -150,6 +159,7 @@ class Contents:
         self.failures: list[DarkcliError] = []
         self._lacking: list[tuple[str, DarkcliError]] = []
         self._evaluator: Evaluator | None = None
+        self._log: TrainingLog | None = None
         self.title = FileTitles([])
 
     def add_scores(
@@ -179,6 +189,11 @@ class Contents:
         pictures = self._evaluator.pictures.split.pictures
         self.files += [file for picture in pictures for file in (picture.path, picture.label_file)]
         self.title = FileTitles([*(checkpoints or []), *(picture.path for picture in pictures)])
+
+    def add_log(self, log: PathLike) -> None:
+        with self._trying("training curves"):
+            self._log = inspect_log(log)
+        self.files.insert(0, self._log.file if self._log else log)
 
     @contextmanager
     def _trying(self, part: str) -> Iterator[None]:
@@ -211,8 +226,11 @@ class Contents:
             facts["picture"] = run.facts | {"name": self.title(feed.name)}
 
         paths = [*paths_of(model, self._data), *(error.file for _, error in self._lacking)]
+        if self._log:
+            paths += [saved.path for saved in self._log.checkpoints[-_QUOTED:]]
         hide = FolderHider([*paths, *self.files[:_QUOTED]])
         facts |= cfg_facts(model.network.document, diagnostics, hide)
+        facts["log"] = self._log and log_facts(self._log, hide)
         facts["failures"] = [
             {"part": part, "why": hide.message(error.headline)} for part, error in self._lacking
         ]

@@ -35,23 +35,24 @@ function linearAxis(title, least, most, text = short) {
   return { title, text, ticks, place: (value) => (value - least) / span };
 }
 
-// From a power of two to a power of two.
-function logAxis(title, least, most) {
-  const low = Math.floor(Math.log2(least));
-  const span = Math.max(Math.ceil(Math.log2(most)) - low, 1);
-  const powers = Array.from({ length: span + 1 }, (_, i) => 2 ** (low + i));
+// From one power of `base` to another.
+function logAxis(title, least, most, base = 2, text = whole) {
+  const exponent = (value) => Math.log2(value) / Math.log2(base);
+  const low = Math.floor(exponent(least));
+  const span = Math.max(Math.ceil(exponent(most)) - low, 1);
+  const powers = Array.from({ length: span + 1 }, (_, i) => base ** (low + i));
   return {
     title,
-    text: whole,
+    text,
     ticks: (count) => powers.filter((_, i) => i % Math.ceil(span / (2 * count)) === 0),
-    place: (value) => clamped((Math.log2(Math.max(value, least)) - low) / span, 0, 1),
+    place: (value) => clamped((exponent(Math.max(value, 0)) - low) / span, 0, 1),
   };
 }
 
 const percentAxis = (title) => linearAxis(title, 0, 1, (n) => percent(n, 0));
 
-function countAxis(title, most) {
-  const axis = linearAxis(title, 0, most, whole);
+function countAxis(title, most, least = 0) {
+  const axis = linearAxis(title, least, most, whole);
   return { ...axis, ticks: (count) => axis.ticks(count).filter(Number.isInteger) };
 }
 
