@@ -141,6 +141,7 @@ def test_max_is_the_cfgs_and_the_fullest_file_is_shown(files):
 
     assert (Path(only.file).name, only.line, only.count) == ("1.txt", 5, 2)
     assert "lose 6 boxes" in only.message
+    Path("m.cfg").unlink()
     assert found("m.data") == []
 
 
@@ -158,7 +159,7 @@ def test_a_fault_in_many_files_is_one_finding(here, darkcli, monkeypatch):
     assert (only["count"], len(only["others"])) == (30, 9)
     assert only["others"][0] == {"file": os.path.join("train", "1.txt"), "line": 1}
     assert "3.txt:1 and 26 more" in text
-    assert "`darkcli dataset m.data -o DIR`" in text
+    assert "`darkcli dataset m.data -o m-clean`" in text
     assert "0.txt,line=1,title=A001" in annotation and "and 26 more" in annotation
 
 
