@@ -34,7 +34,8 @@ def network_facts(files: ModelFiles, names: Names) -> Facts:
         "written_size": _written_size(network) if files.size else None,
         "classes": network.classes,
         "names": first_within((class_text(names, i) for i in range(named)), _NAMES_BYTES),
-        "training": schedule_facts(net),
+        "schedule": schedule_facts(net),
+        "training_bytes": bytes_text(summary["training"]["bytes"]),
     }
 
 

@@ -17,7 +17,7 @@ def schedule_facts(net: Net) -> Facts:
     return {
         **{key: net.value(key) for key in keys},
         "last_rate": learning_rate(net, net.max_batches),
-        "schedule": schedule(net),
+        "points": schedule(net),
         "short_cycles": short_cycles(net),
     }
 

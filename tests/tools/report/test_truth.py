@@ -9,6 +9,7 @@ from support import TINY_CLASSIFIER, TINY_DETECTOR, cfg_text, write_cfg, write_m
 from support.reports import MARKUP, rows_of, tiles_of
 
 import darkcli as library
+from darkcli.common.wording import bytes_text
 
 
 def test_yolov4(visit, yolov4):
@@ -18,6 +19,8 @@ def test_yolov4(visit, yolov4):
     assert page.locator("#layers .edge").count() == sum(len(x.sources) for x in layers[1:])
     assert page.locator("#anchors .stroke").count() == 9
     assert tiles_of(page)["Parameters"] == ["64.4 M", "64,363,101"]
+    training = library.summarize("yolov4.cfg", size=128).training
+    assert tiles_of(page)["GPU arrays to train"][0] == bytes_text(training.bytes)
     assert "random" in page.inner_text("#picture")
     assert re.search("128.128, set with --size. The cfg says 608.608", page.inner_text(".notice"))
 

@@ -39,6 +39,7 @@ function heading() {
 }
 
 function totals() {
+  const { batch, subdivisions, batch_assumed: batchAssumed } = facts.training;
   const [worst, ...others] = findingCounts();
   const heads = facts.heads.length ? `, ${plural(facts.heads.length, "head")}` : "";
   return tiles([
@@ -59,7 +60,17 @@ function totals() {
       whole(facts.flops),
     ],
     ["Weights file", facts.weights_bytes, "float32"],
-    ["Activations", facts.activation_bytes, `${facts.peak_activation_bytes} at once`],
+    [
+      "Activations",
+      facts.activation_bytes,
+      `of one picture; ${facts.peak_activation_bytes} at once`,
+    ],
+    [
+      "GPU arrays to train",
+      facts.training_bytes,
+      `batch=${batch}, subdivisions=${subdivisions}` +
+        (batchAssumed ? ", not the cfg's batch=1" : ""),
+    ],
     [
       "Check",
       link("cfg", worst?.text ?? "no findings"),

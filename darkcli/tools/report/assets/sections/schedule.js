@@ -1,9 +1,9 @@
 // The learning rate over the training run that the cfg sets.
 
 function scheduleText() {
-  const { learning_rate: rate, policy, max_batches: end, burn_in: warm, batch } = facts.training;
+  const { learning_rate: rate, policy, max_batches: end, burn_in: warm, batch } = facts.schedule;
   const exact = (n) => Number(n?.toPrecision(6));
-  const last = facts.training.last_rate;
+  const last = facts.schedule.last_rate;
   return [
     `learning_rate=${exact(rate)}, policy=${policy}${policy === "random" ? " (its mean)" : ""}`,
     end > 0 && `: ${plural(end, "iteration")} of ${plural(batch, "image")}`,
@@ -14,7 +14,7 @@ function scheduleText() {
 }
 
 function scheduleSection() {
-  const { schedule, short_cycles: cycles, max_batches: end } = facts.training;
+  const { points: schedule, short_cycles: cycles, max_batches: end } = facts.schedule;
   if (!schedule.length) {
     return section(
       "training",
