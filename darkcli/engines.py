@@ -94,7 +94,9 @@ class Settings(NamedTuple):
         if self.provider is not None and not isinstance(self.provider, str):
             raise wrong("provider", "a name, such as 'CUDA'", self.provider)
         if self.provider is not None and not ENGINES[self.engine].takes_provider:
-            hint = f"add {option('engine', 'onnxruntime')}, or leave out {option('provider')}"
+            hint = f"leave out {option('provider')}"
+            if ENGINES[self.engine].runner:  # or else the file has chosen the engine
+                hint = f"add {option('engine', 'onnxruntime')}, or {hint}"
             raise DarkcliError(f"the {self.engine} engine takes no provider", hint=hint)
 
     @property

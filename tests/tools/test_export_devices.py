@@ -32,7 +32,7 @@ def path(request):
     return request.param
 
 
-def run_alone(path, x):
+def run_alone(path, x, bf16=False):
     """The one output for a C x H x W input, from the runtime itself."""
     if path.endswith(".onnx"):
         from onnxruntime import InferenceSession
@@ -46,7 +46,8 @@ def run_alone(path, x):
     import ncnn
 
     net = ncnn.Net()
-    net.opt.use_fp16_storage = net.opt.use_fp16_packed = net.opt.use_bf16_storage = False
+    net.opt.use_fp16_storage = net.opt.use_fp16_packed = False
+    net.opt.use_bf16_storage, net.opt.num_threads = bf16, 1
     assert net.load_param(path) == net.load_model("m.bin") == 0
     with net.create_extractor() as extractor:
         extractor.input("in0", ncnn.Mat(x).clone())
@@ -99,6 +100,16 @@ def test_the_file_is_a_whole_model_with_its_names_and_fit(here, path, outputs):
     np.testing.assert_allclose(table(found), table(expected), atol=1e-4)
 
 
+@pytest.mark.parametrize("path", ["m.param"], indirect=True)
+def test_ncnn_can_keep_its_blobs_in_16_bits_as_on_a_phone(here, path):
+    export(WEIGHTS, path, verify=False)
+    x = load(path).preprocess(PICTURE)
+
+    found, expected = (run_alone(path, x, bf16)[4:] for bf16 in (True, False))
+
+    assert expected.max() > 0.9 and np.abs(found - expected).max() < 0.1
+
+
 def test_a_classifier_has_one_axis_of_scores(darkcli, detector, path):
     cfg = write_model("c", TINY_CLASSIFIER)
     record = export(cfg, path)
@@ -143,6 +154,7 @@ def test_fp16_is_judged_by_its_boxes_and_has_about_half_the_size(darkcli, path, 
     assert 0.5 < result.bytes / result.reduction.float_bytes < 0.6
     judged = darkcli("compare", WEIGHTS, *pictures, "--boxes", "--against", path, "--threads", 1)
     assert "passes" in judged.stdout
+    assert "--boxes" in darkcli("compare", WEIGHTS, PICTURE, "--against", path, status=2).stderr
 
 
 def test_weights_that_fp16_cannot_hold_stay_in_float(here, path):
@@ -224,7 +236,7 @@ def test_ncnns_two_files_are_one_model(darkcli, detector, path):
     export(detector, path)
     expected = load(path).detect("picture.png")
 
-    Path(path).write_bytes(Path(path).read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
+    Path(path).write_bytes(Path(path).read_bytes().replace(b"\n", b" \r\n") + b"\r\n")
     assert expected and load(path).detect("picture.png") == expected
     assert "m.bin" in load(path).paths()  # which no output may replace
     export(WEIGHTS, "other.param", verify=False)

@@ -41,7 +41,6 @@ class Operator(NamedTuple):
     dims: Sequence[int]  # of its result, as the file has them
     options: Any
     arrays: Sequence[Array]
-    in_float: bool  # it must not be computed in 16 bits
 
 
 class Slide(NamedTuple):
@@ -56,16 +55,14 @@ Operand = Tensor | float | Array  # an array is C x H x W, and broadcasts
 
 
 class Graph(ABC):
-    """With `fp16`, weights are stored in 16 bits, but for those of the `float_layers`."""
+    """Given `float_layers`, even none, it stores the weights of all the others in 16 bits."""
 
     RULES: ClassVar[Mapping[type[ops.Op], Callable[..., Tensor]]]
     FUSED: ClassVar[Collection[str]]  # the activations that `convolve` can apply itself
 
-    def __init__(
-        self, constants: Constants, float_layers: Collection[int] = (), fp16: bool = False
-    ) -> None:
-        self.constants, self.scope, self._fp16 = constants, "", fp16
-        self._float_scopes = {DECODE, *map(layer_key, float_layers)}
+    def __init__(self, constants: Constants, float_layers: Collection[int] | None = None) -> None:
+        self.constants, self.scope, self._fp16 = constants, "", float_layers is not None
+        self._float_scopes = {DECODE, *map(layer_key, float_layers or ())}
         self.values: dict[int, Tensor] = {}
         self.tensors: dict[str, Tensor] = {}  # those that may become outputs
         self.operators: list[Operator] = []
@@ -80,9 +77,9 @@ class Graph(ABC):
         arrays: Sequence[Array] = (),
         name: str = "",
     ) -> int:
-        place, in_float = len(self.operators), self.scope in self._float_scopes
+        place = len(self.operators)
         name = name or f"{self.scope}_{place}"
-        self.operators.append(Operator(kind, name, list(inputs), dims, options, arrays, in_float))
+        self.operators.append(Operator(kind, name, list(inputs), dims, options, arrays))
         return place
 
     @property

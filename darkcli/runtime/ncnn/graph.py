@@ -1,6 +1,9 @@
 """The layers of an ncnn model, as its docs/developer-guide/operators.md numbers their parameters.
 
 Every blob but an output is C x H x W. The model's bytes are the .param, and then the .bin.
+
+Parameter 31 cannot keep a layer in float32: ncnn then hands it a 16-bit input unconverted, and
+corrupts its memory.
 """
 
 from __future__ import annotations
@@ -24,7 +27,6 @@ from darkcli.tensor import Array
 Parameters = Mapping[int, float | Sequence[float]]
 _BINARY = ("add", "sub", "mul", "div", "max", "min", "pow", "rsub", "rdiv")  # by their numbers
 _TAGS = {"<f4": 0, "<f2": 0x01306B47}  # before a convolution's weights
-_IN_FLOAT: Parameters = {31: 0b111}  # no fp16 arithmetic, fp16 storage or bf16 storage
 _LONGEST_NAME = 200  # bytes; ncnn reads 255, and a split adds to them
 
 
@@ -49,13 +51,12 @@ class NcnnGraph(Graph):
         readers = Counter(place for operator in operators.values() for place in operator.inputs)
         lines, blobs, unread = [], 0, dict[int, list[str]]()
         for place, own in operators.items():
-            mask = _IN_FLOAT if own.in_float else {}
             inputs, unread[place] = [unread[i].pop(0) for i in own.inputs], [own.name]
-            lines.append(_line(own.kind, own.name, inputs, [own.name], {**own.options, **mask}))
+            lines.append(_line(own.kind, own.name, inputs, [own.name], own.options))
             blobs += 1
             if (count := readers[place]) > 1:
                 unread[place] = [f"{own.name}_split_{i}" for i in range(count)]
-                lines.append(_line("Split", f"{own.name}_split", [own.name], unread[place], mask))
+                lines.append(_line("Split", f"{own.name}_split", [own.name], unread[place], {}))
                 blobs += count
         text = "\n".join([MAGIC, f"{len(lines)} {blobs}", *lines, "# "])
         arrays = (array.tobytes() for own in operators.values() for array in own.arrays)

@@ -76,8 +76,9 @@ class NcnnPredictor(DevicePredictor):
 
     @classmethod
     def read_bytes(cls, path: str, max_memory: int | None) -> bytes:
-        """Git and editors may have changed the text's line endings."""
-        param = read_whole(path, "ncnn", max_memory).replace(b"\r\n", b"\n").rstrip() + b"\n"
+        """Git and editors may have changed the ends of the text's lines."""
+        lines = read_whole(path, "ncnn", max_memory).rstrip().splitlines()
+        param = b"".join(line.rstrip() + b"\n" for line in lines)
         if not param.startswith(MAGIC.encode()):
             raise DarkcliError("it is damaged, or is not an ncnn .param", hint=COPY_AGAIN)
         find_metadata(param)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from darkcli.common.files import failure, reading
 from darkcli.common.machine import require_memory
+from darkcli.common.wording import option
 from darkcli.darknet.network import Network
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError
@@ -34,6 +35,9 @@ def read_port(path: str, network: Network, samples: Array, settings: Settings) -
     elif file_type(path) == "archive":
         tensors = _archive(path, settings.max_memory)
     elif file_type(path) == "exported":
+        if not path.lower().endswith(".onnx"):
+            hint = f"{option('boxes', True)} judges it by its predictions"
+            raise DarkcliError("only an ONNX file shows its layers", hint=hint, file=path)
         require_extra("comparing against ONNX")
         from darkcli.tools.onnx_port import trace
 

@@ -31,19 +31,19 @@ class DeviceWriter(Writer):
 
     def build_float(self) -> bytes:
         self._require_finite_weights()
-        return self._build([head.index for head in self.runner.network.heads], fp16=False)
+        return self._build(None)
 
     def build_fp16(self, steps: Steps, float_layers: Collection[int]) -> bytes:
-        return self._build(float_layers, fp16=True)
+        return self._build(float_layers)
 
     def build_layers(self, layers: Sequence[int], batch: int | None, fed_from: int | None) -> bytes:
         g: Graph = resolve_name(self.graph)(self.runner.constants)
         add_program(g, g.RULES, self.runner.program, fed_from)
         return g.finish(outputs_of(self.runner.program, layers))
 
-    def _build(self, float_layers: Collection[int], fp16: bool) -> bytes:
+    def _build(self, float_layers: Collection[int] | None) -> bytes:
         runner, form = self.runner, self.form
-        g: Graph = resolve_name(self.graph)(runner.constants, float_layers, fp16)
+        g: Graph = resolve_name(self.graph)(runner.constants, float_layers)
         for node in runner.program.nodes:
             self._require_rule(
                 g, node.op, node.layer, f"export it as ONNX, or use {option('until')}"
