@@ -32,6 +32,7 @@ COMMANDS = {
     ("detect", "--draw"): (f"{MODEL} valid", "out", "out/0004.png"),
     ("detect", "--output"): (f"{MODEL} valid --format yolo", "out", "out/0004.txt"),
     ("eval", "--draw"): (f"{MODEL} shapes.data", "out", "out/0004.png"),
+    ("eval", "--fixes"): (f"{MODEL} shapes.data --draw out", "fixes.csv", "fixes.csv"),
     ("dataset", "--draw"): ("shapes.data -o project", "out", "out/valid/0004.png"),
     ("dataset", "--output"): ("shapes.data", "out", "out/obj.data"),
     ("retarget", "--output"): (f"{MODEL} --keep disc", "out", "out/shapes.names"),
@@ -61,6 +62,8 @@ CALLS = {
     ("detect_video", "draw"): ((WEIGHTS, CLIP), {"frames": "0:2"}, "out.mp4", "out.mp4"),
     ("evaluate", "draw"): ((WEIGHTS, "shapes.data"), {}, "out", "out/0004.png"),
     ("rank_checkpoints", "draw"): ((WEIGHTS, "shapes.data"), {}, "out", "out/0004.png"),
+    ("evaluate", "fixes"): ((WEIGHTS, "shapes.data"), {}, "fixes.csv", "fixes.csv"),
+    ("rank_checkpoints", "fixes"): ((WEIGHTS, "shapes.data"), {}, "fixes.csv", "fixes.csv"),
     ("inspect_dataset", "draw"): (("shapes.data",), {}, "out", "out/valid/0004.png"),
     ("inspect_dataset", "output"): (("shapes.data",), {}, "out", "out/obj.data"),
     ("inspect_weights", "filters"): ((WEIGHTS,), {}, "out.png", "out.png"),
@@ -133,7 +136,7 @@ def test_every_public_call_that_writes_is_tested_here():
 
 def test_only_one_module_touches_the_disk():
     changing = {"write_bytes", "write_text", "mkdir", "makedirs", "hardlink_to"}
-    changing |= {"copyfile", "copy2", "copytree", "move", "rmtree", "tofile", "savez", "touch"}
+    changing |= {"copyfile", "copy2", "copytree", "rmtree", "tofile", "savez", "touch"}
 
     def writes(call):
         name = getattr(call.func, "attr", getattr(call.func, "id", ""))
@@ -143,6 +146,7 @@ def test_only_one_module_touches_the_disk():
             "os.symlink",
             "os.rename",
             "os.replace",
+            "shutil.move",
             "np.save",
         )
         return (

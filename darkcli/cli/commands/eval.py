@@ -34,6 +34,7 @@ from darkcli.cli.options.shared import (
 )
 from darkcli.cli.render.progress import progress_bars
 from darkcli.cli.render.remarks import remarks_last, show_error
+from darkcli.common.files import path_of
 from darkcli.darknet.dialects import dialect_named
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
@@ -43,16 +44,26 @@ if TYPE_CHECKING:
     from darkcli.tools.evaluate.records import Evaluation
 
 _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provider jobs cluster"
+_FIXES, _FIXED = "fixes.csv", "fixed"  # the names that hints suggest
+
+
+class _Repeatable(GroupedCommand):
+    """Keeps its arguments as they were typed, so that a hint can add to them."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["typed"] = list(args)
+        return super().parse_args(ctx, args)
 
 
 @click.command(
     "eval",
-    cls=GroupedCommand,
+    cls=_Repeatable,
     epilog=examples(
         "eval .",
         "eval obj.data my.cfg my_best.weights",
         "eval obj.data my.cfg backup/ --size 320 --size 416",
         "eval obj.data my.weights small.onnx",
+        "eval . --fixes fixes.csv",
         "eval obj.data my_best.weights --min-map 0.8",
         "eval my.weights JPEGImages/ --labels Annotations/ --points 11",
         "eval my.weights val2017/ --labels instances_val2017.json --metric coco",
@@ -80,6 +91,12 @@ _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provi
     metavar="DIR",
     help="Save the pictures with hits, false alarms and misses.",
 )
+@click.option(
+    "--fixes",
+    type=FILE,
+    metavar="FILE",
+    help="Write proposed corrections of the labels as CSV, for `dataset --apply`.",
+)
 @overwrite_option
 @run_options(engines=True)
 @worker_options
@@ -101,6 +118,7 @@ def command(
     A project's folder stands for its cfg, its .data file and all its checkpoints.
     """
     from darkcli.cli.render.evaluation import echo_evaluations
+    from darkcli.cli.render.mistakes import Hints
     from darkcli.tools.evaluate.records import Ranking
 
     with remarks_last():
@@ -120,7 +138,14 @@ def command(
                 scores = darkcli.evaluate(model, source, results=results, **options)
                 ranking = Ranking(evaluations=[scores], failed=[])
         best = ranking.evaluations[0]
-        echo_evaluations(ranking, form, _as_for_detect(best, files, options))
+        fixes, typed = options["fixes"], click.get_current_context().meta["typed"]
+        labels = _as_for_dataset(best, files.given, labelled, model and model.names_path)
+        hints = Hints(
+            model=_as_for_detect(best, files, options),
+            propose=[] if fixes else [*typed, "--fixes", _FIXES],
+            apply=[*labels, "--apply", fixes or _FIXES, "-o", _FIXED],
+        )
+        echo_evaluations(ranking, form, hints)
     too_low = min_map is not None and best.score < min_map
     if too_low:
         what = "the mAP without the leaked pictures" if best.without_leaked else "the mAP"
@@ -145,12 +170,29 @@ def _refuse_a_model(*paths: str | None) -> None:
             raise DarkcliError(message, hint="leave it out")
 
 
+def _as_for_dataset(
+    best: Evaluation, given: ModelArguments, labelled: Labelled, model_names: object
+) -> list[str]:
+    """The arguments with which `dataset` reads the same labels by the same names, in all splits."""
+    words = [*given.inputs, *filter(None, [given.data])]
+    if not (words or labelled.listing):  # a COCO file alone
+        return [str(labelled.labels)]
+    faults = best.errors.label_faults if best.errors else []
+    kinds = set(map(file_type, [*words, *(fault.label_file for fault in faults)]))
+    has_names = kinds & {"data", "yaml", "json", "xml"}
+    names = given.names or (None if has_names else path_of(model_names))
+    settings = {"--names": names, "--list": labelled.listing, "--labels": labelled.labels}
+    for flag, value in settings.items():
+        words += [flag, value] if value else []
+    return [*words, "--negatives"] if labelled.negatives else words
+
+
 def _as_for_detect(best: Evaluation, files: ScoredFiles, options: dict[str, Any]) -> list[str]:
     """The arguments with which `detect` runs the same model in the same way."""
     given = files.given
     if not (best.cfg and best.weights and best.input_shape) or given.cfg == "-":
         return []
-    if is_exported(best.weights):  # which cannot explain a miss
+    if is_exported(best.weights) or best.tile:  # with which it cannot explain a miss
         return []
     paths = {"cfg": best.cfg, "weights": best.weights, "names": given.names or given.data}
     words = []
@@ -161,7 +203,6 @@ def _as_for_detect(best: Evaluation, files: ScoredFiles, options: dict[str, Any]
         "size": f"{best.input_shape.w}x{best.input_shape.h}" if files.sizes else None,
         "dialect": None if given.dialect == "auto" else given.dialect,
         "fit": options["fit"],
-        "tile": options["tile"],
         "nms": dialect_named(best.dialect).valid_nms if best.coco and best.dialect else None,
     }
     return words + [f"--{key}={value}" for key, value in settings.items() if value is not None]

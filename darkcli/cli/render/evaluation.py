@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 
-from darkcli.cli.render.mistakes import echo_mistakes
+from darkcli.cli.render.mistakes import Hints, echo_mistakes
 from darkcli.cli.render.output import Styled, echo, echo_csv, echo_json, say
 from darkcli.cli.render.table import (
     Bar,
@@ -39,8 +39,8 @@ _CLASS = ["class_id", "name", "objects"]
 _COUNTS = ["hits", "false_alarms", "misses", "precision", "recall", "f1"]
 
 
-def echo_evaluations(ranking: Ranking, form: str, model: Sequence[str]) -> None:
-    """Only the best is shown in full. `model` is the arguments with which `detect` runs it."""
+def echo_evaluations(ranking: Ranking, form: str, hints: Hints) -> None:
+    """Only the best is shown in full."""
     evaluations, failed = ranking.evaluations, ranking.failed
     if form == "json":
         for record in (*evaluations, *failed):
@@ -48,29 +48,29 @@ def echo_evaluations(ranking: Ranking, form: str, model: Sequence[str]) -> None:
     elif form == "csv":
         _echo_csv(evaluations)
     else:
-        _echo_text(evaluations, failed, model)
+        _echo_text(evaluations, failed, hints)
 
 
 def _echo_text(
-    evaluations: Sequence[Evaluation], failed: Sequence[FailedCheckpoint], model: Sequence[str]
+    evaluations: Sequence[Evaluation], failed: Sequence[FailedCheckpoint], hints: Hints
 ) -> None:
     errors = evaluations[0].errors
     if errors and errors.cause:
         say(errors.advice, style="bold red")
         echo("")
     if len(evaluations) + len(failed) == 1:
-        _echo_details(evaluations[0], model)
+        _echo_details(evaluations[0], hints)
     elif len(evaluations[0].classes) <= _FEW_CLASSES:
         _echo_ranking(evaluations, failed)
         echo("")
-        _echo_details(evaluations[0], model)
+        _echo_details(evaluations[0], hints)
     else:
-        _echo_details(evaluations[0], model)
+        _echo_details(evaluations[0], hints)
         echo("")
         _echo_ranking(evaluations, failed)
 
 
-def _echo_details(scores: Evaluation, model: Sequence[str]) -> None:
+def _echo_details(scores: Evaluation, hints: Hints) -> None:
     tiles = f" in tiles of {scores.tile}" if scores.tile else ""
     say(Styled(model_title(scores), "bold"), f"{tiles} on {scores.split}: ", *_counted(scores))
     if scores.leaked:
@@ -81,7 +81,7 @@ def _echo_details(scores: Evaluation, model: Sequence[str]) -> None:
         _echo_detector(scores)
     if scores.errors:
         echo("")
-        echo_mistakes(scores.errors, () if scores.tile else model)  # `--why` takes no tiles
+        echo_mistakes(scores.errors, hints)
 
 
 def _counted(scores: Evaluation) -> Iterator[object]:

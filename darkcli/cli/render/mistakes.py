@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from darkcli.cli.render.output import Styled, rich_text, say, terminal
 from darkcli.cli.render.table import percent
@@ -15,8 +16,15 @@ _LABEL_WIDTH = 13
 _SHOWN = 3  # confusions, pictures, and faults of labels
 
 
-def echo_mistakes(mistakes: Mistakes, model: Sequence[str] = ()) -> None:
-    """`model` is the arguments that name the model. With them, a `detect --why` is suggested."""
+class Hints(NamedTuple):
+    """The arguments of the commands to suggest. Without them, a command is left out."""
+
+    model: Sequence[str] = ()  # with which `detect` runs the same model
+    propose: Sequence[str] = ()  # with which `eval` writes the fixes
+    apply: Sequence[str] = ()  # with which `dataset` applies them
+
+
+def echo_mistakes(mistakes: Mistakes, hints: Hints) -> None:
     costs = [f"{error.kind.replace('_', ' ')} {percent(error.cost)}" for error in mistakes.kinds]
     _fact("mAP lost to", costs)
     by_count = sorted(mistakes.kinds, key=lambda error: -error.count)
@@ -33,8 +41,12 @@ def echo_mistakes(mistakes: Mistakes, model: Sequence[str] = ()) -> None:
     labels = ["bad labels?", f"{_SHOWN} of {count:,}" if count > _SHOWN else ""]
     for label, fault in zip([*labels, ""], mistakes.label_faults):
         _fact(label, [_fault(fault)])
-    if model and mistakes.example_miss and mistakes.example_miss.at:
-        _echo_command("why missed?", _why_command(mistakes.example_miss, model, mistakes.thresh))
+    if count and hints.propose:
+        _echo_command("list fixes", shlex.join(["darkcli", "eval", *hints.propose]))
+    if count and hints.apply:
+        _echo_command("review, then", shlex.join(["darkcli", "dataset", *hints.apply]))
+    if hints.model and (miss := mistakes.example_miss) and miss.at:
+        _echo_command("why missed?", _why_command(miss, hints.model, mistakes.thresh))
     if not mistakes.cause:  # which came first
         say(mistakes.advice, style="bold")
 
@@ -59,13 +71,16 @@ def _band(band: SizeRecall) -> str:
 
 def _fault(fault: LabelFault) -> str:
     where = "{},{}".format(*fault.at) if fault.at else "{:.3f} {:.3f}".format(*fault.xywhn)
-    if not fault.label_file:
-        label = "and it has no label file"
-    else:
-        beside = os.path.dirname(fault.label_file) == os.path.dirname(fault.picture)
-        file = os.path.basename(fault.label_file) if beside else fault.label_file
-        label = f"labelled {fault.labelled} in {file}" if fault.labelled else f"no label in {file}"
-    return f"{fault.picture} at {where}: {fault.detected} {fault.confidence:.2f}, {label}"
+    fix, file = fault.fix, fault.label_file or "a new label file"
+    if os.path.dirname(file) == os.path.dirname(fault.picture):
+        file = os.path.basename(file)
+    change = {
+        "add": f"add {fault.detected} to",
+        "relabel": f"change {fault.labelled} to {fault.detected} in",
+        "move": f"move the box of {fault.labelled} in",
+        "drop": f"drop a repeated {fault.labelled} from",
+    }[fix.action]
+    return f"{fault.picture} at {where}: {change} {file} ({fix.confidence:.2f})"
 
 
 def _why_command(miss: MissedObject, model: Sequence[str], thresh: float) -> str:

@@ -1,7 +1,8 @@
 """How good a model is on labelled pictures, and where it errs.
 
 `running` gives a model's detections, and `results` stored ones. `matching` says which are hits,
-`scores` and `coco` count them, `mistakes` explains the rest, and `ranking` leads through it all.
+`scores` and `coco` count them, `mistakes` explains the rest, `proposals` finds labels to fix, and
+`ranking` leads through it all.
 """
 
 from __future__ import annotations
@@ -44,6 +45,7 @@ def evaluate(
     top: int | None = None,
     fit: str | None = None,
     draw: PathLike | None = None,
+    fixes: PathLike | None = None,
     tile: int | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
@@ -55,6 +57,7 @@ def evaluate(
     A hit overlaps by more than `iou` (0.5). `points` samples the curve at so many recalls (0 takes
     its area). Precision, recall and F1 are at `thresh` (0.25). `metric="coco"` follows `detector
     valid` and pycocotools instead. `top` is a classifier's k. `draw` is a folder for the pictures.
+    `fixes` is a CSV file for proposed corrections of the labels.
     Pictures that cannot be read are left out, warned of, and listed in `failed`.
     `tile`, `jobs` and `executor` are as for `Model.detect_many`.
 
@@ -70,6 +73,7 @@ def evaluate(
         names=names,
         split=split,
         draw=draw,
+        fixes=fixes,
         overwrite=overwrite,
         metric=metric,
         iou=iou,
@@ -79,6 +83,7 @@ def evaluate(
         fit=fit,
         tile=tile,
         workers=Workers(jobs, executor),
+        results=results,
     )
     if results is not None:
         return evaluator.score_stored(results)
@@ -103,6 +108,7 @@ def rank_checkpoints(
     top: int | None = None,
     fit: str | None = None,
     draw: PathLike | None = None,
+    fixes: PathLike | None = None,
     tile: int | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
@@ -114,7 +120,7 @@ def rank_checkpoints(
     folders of them, and `sizes` is as `size` for `load`; either defaults to the model's own.
     A project's folder as the `model` gives the dataset and the checkpoints too.
     Exported .onnx files may be among the checkpoints; each keeps its own size, fit and NMS.
-    Only the best gets `errors`, `lead` and drawings. One that fails does not stop the others.
+    Only the best gets `errors`, `lead`, drawings and `fixes`. One that fails stops no other.
     """
     evaluator = Evaluator(
         *_what_to_score(model, dataset, checkpoints, labels, names, negatives),
@@ -123,6 +129,7 @@ def rank_checkpoints(
         names=names,
         split=split,
         draw=draw,
+        fixes=fixes,
         overwrite=overwrite,
         metric=metric,
         iou=iou,

@@ -112,7 +112,7 @@ def _groups(boxes: Truth | Found, any_class: bool) -> Array:
 
 
 def nearby(
-    truth: Truth, found: Found, objects: Array, rows: Array
+    truth: Truth | Found, found: Truth | Found, objects: Array, rows: Array
 ) -> Iterator[tuple[Array, Array]]:
     """The `rows` of `found` in parts, each with those `objects` of `truth` that it may touch.
 

@@ -12,10 +12,8 @@ import numpy as np
 
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.shape import Pair
-from darkcli.dataset.records import LabelledPicture, Split
-from darkcli.errors import DarkcliError
+from darkcli.dataset.records import Split
 from darkcli.predict.boxes import Found
-from darkcli.predict.nms import suppress
 from darkcli.predict.records import THRESH
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.advice import (
@@ -27,32 +25,28 @@ from darkcli.tools.evaluate.advice import (
     longer_sides,
     suggest_tile,
 )
+from darkcli.tools.evaluate.label_faults import as_fault, as_fixes, once_each, place_of
 from darkcli.tools.evaluate.matching import (
     Truth,
     best_for_each,
-    by_score,
     nearest_objects,
     rows_by_class,
 )
+from darkcli.tools.evaluate.proposals import propose
 from darkcli.tools.evaluate.records import (
     Cause,
     ClassName,
     Confusion,
     ErrorCost,
-    LabelFault,
     MissedObject,
     Mistakes,
     PictureErrors,
-    Place,
     SizeRecall,
     UntrainedClass,
 )
 from darkcli.tools.evaluate.scores import FEW_OBJECTS, average_precision, confusion_matrix
 from darkcli.tools.evaluate.verdicts import (
-    SAME,
-    TOUCHING,
     Kind,
-    Neighbours,
     Verdicts,
     find_neighbours,
     judge,
@@ -64,10 +58,6 @@ MOST_LISTED = 100  # pictures, and faults of labels
 _BANDS = (0, 16, 32, 64, 128)  # where each starts
 
 Outcomes = Counter[tuple[int, int]]  # by labelled and detected class
-
-_SURE = 0.5  # the score over which a box speaks against the labels
-_LEAD = 0.25  # by how much it must outscore the class of a label under it
-_BESIDE = 0.3  # the IoU up to which a box may be the neighbour of an object that was found
 
 
 def analyse(
@@ -82,12 +72,14 @@ def analyse(
     fit: str | None,
     tile: int | None = None,
     training_counts: list[int] | None = None,
+    label_names: Names = (),
 ) -> Mistakes:
     """`truth` is that of `split`, and `names` has an entry for each class.
 
     `canvas` is the height and width of the network's input; without it, sizes are left out.
     `tile` is the size of the tiles in which the boxes were found, if any.
     `training_counts` is the training objects of each class, if they are known.
+    `label_names` is what the labels call the classes, if not `names`.
     """
     near = find_neighbours(truth, found, iou)
     every = judge(truth, found, near, iou)
@@ -96,7 +88,9 @@ def analyse(
     missed = verdicts.missed(truth)
     pairs = _outcomes(truth, kept, verdicts, len(names), iou)
     longer = longer_sides(split, canvas, fit or "stretch", tile) if canvas else None
-    faults, fault_count = label_faults(split, names, truth, found, near)
+    proposals = once_each(split, propose(truth, found, near, training_counts or []))
+    fixes = as_fixes(split, label_names or names, truth, proposals)
+    faults = [as_fault(split, names, truth, *pair) for pair in zip(proposals[:MOST_LISTED], fixes)]
     states = class_states(truth, found, every, thresh, longer)
     judged = {class_id: own for class_id, own in states.items() if own.objects >= FEW_OBJECTS}
     in_question = list(judged or states)
@@ -111,7 +105,8 @@ def analyse(
         sizes=None if longer is None else _recall_by_size(longer, missed[truth.counted]),
         worst_pictures=_worst_pictures(split, truth, kept, verdicts),
         label_faults=faults,
-        label_fault_count=fault_count,
+        label_fault_count=len(fixes),
+        fixes=fixes,
         example_miss=largest_miss(split, names, truth, telling),
         untrained=_untrained(names, found, training_counts or []),
         advice="",
@@ -134,6 +129,7 @@ def explained_by(cause: Cause, mistakes: Mistakes) -> Mistakes:
         cause=cause,
         label_faults=[],
         label_fault_count=0,
+        fixes=[],
         example_miss=None,
         untrained=[],
         advice=f"One cause explains most errors: {cause.message}; {cause.hint}.",
@@ -265,50 +261,6 @@ def _worst_pictures(
     ]
 
 
-def label_faults(
-    split: Split, names: Names, truth: Truth, found: Found, near: Neighbours
-) -> tuple[list[LabelFault], int]:
-    """The likeliest, and how many there are. They depend on neither `iou` nor `thresh`."""
-    on_own = near.own_iou > SAME
-    support = np.zeros(len(truth.box) + 1, np.float32)  # the last is for no object, row -1
-    np.maximum.at(support, near.own[on_own], found.score[on_own])
-
-    suspects = np.flatnonzero((found.score > _SURE) & ~on_own & ~near.excused)
-    suspects = suspects[np.isfinite(found.box[suspects]).all(axis=1)]
-    sure, nearest, iou = found.take(suspects), near.nearest[suspects], near.nearest_iou[suspects]
-    on_label = iou > SAME
-    margin = np.where(on_label, sure.score - support[nearest], sure.score)
-    other_class = best_for_each(nearest, sure.score, on_label & (margin > _LEAD))
-    no_label = (iou <= TOUCHING) | ((iou <= _BESIDE) & (support[nearest] > _LEAD))
-    rows = np.append(other_class, _one_for_each_place(sure, np.flatnonzero(no_label)))
-    never_labelled = ~np.isin(sure.class_id[rows], truth.class_id)  # perhaps on purpose
-    rows = rows[np.lexsort((-margin[rows], never_labelled))]
-
-    def fault(row: int) -> LabelFault:
-        label = nearest[row]
-        box = truth.box[label] if on_label[row] else sure.box[row]
-        return LabelFault(
-            **vars(_place(split.pictures[sure.picture[row]], box)),
-            labelled=ClassName.of(names, truth.class_id[label]) if on_label[row] else None,
-            detected=ClassName.of(names, sure.class_id[row]),
-            confidence=float(sure.score[row]),
-        )
-
-    return list(map(fault, rows[:MOST_LISTED].tolist())), len(rows)
-
-
-def _one_for_each_place(found: Found, rows: Array) -> Array:
-    """Several classes may claim one object. Only the best of them is kept."""
-    by_picture: dict[int, list[int]] = {}
-    for row in by_score(found, rows).tolist():
-        by_picture.setdefault(int(found.picture[row]), []).append(row)
-    chosen = [rows[:0]]
-    for own in map(np.array, by_picture.values()):
-        kept, _ = suppress(found.box[own], found.score[own, None], _SURE, SAME, None)
-        chosen.append(own[kept])
-    return np.concatenate(chosen)
-
-
 def largest_miss(split: Split, names: Names, truth: Truth, missed: Array) -> MissedObject | None:
     """Of the class of which most objects were missed."""
     if not missed.any():
@@ -316,15 +268,5 @@ def largest_miss(split: Split, names: Names, truth: Truth, missed: Array) -> Mis
     class_id = int(np.bincount(truth.class_id[missed]).argmax())
     rows = np.flatnonzero(missed & (truth.class_id == class_id))
     row = rows[truth.box[rows, 2:].prod(axis=1).argmax()]
-    place = _place(split.pictures[truth.picture[row]], truth.box[row])
+    place = place_of(split.pictures[truth.picture[row]], truth.box[row])
     return MissedObject(**vars(place), labelled=ClassName.of(names, class_id))
-
-
-def _place(picture: LabelledPicture, box: Array) -> Place:
-    try:
-        x, y = np.clip(box[:2] * picture.size, 0, np.subtract(picture.size, 1)).tolist()
-        at = round(x), round(y)
-    except DarkcliError:  # stored results are scored without their pictures
-        at = None
-    xywhn = [round(value, 6) for value in box.tolist()]
-    return Place(picture=picture.path, label_file=picture.label_file, xywhn=xywhn, at=at)

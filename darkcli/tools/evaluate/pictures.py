@@ -25,6 +25,7 @@ from darkcli.project.label_paths import any_label_file
 from darkcli.project.pictures import pictures_in
 from darkcli.project.record import Project
 from darkcli.tensor import Array
+from darkcli.tools.evaluate.label_faults import names_in_labels
 from darkcli.tools.evaluate.records import FailedPicture
 
 _NAMED = 5  # pictures that failed, each of which gets a warning of its own
@@ -48,6 +49,7 @@ class Pictures:
     failed: list[FailedPicture] = field(default_factory=list)
     drawings: DrawingFolder | None = None
     training: Training | None = None
+    label_names: Names = ()  # what the labels call the classes
 
     @cached_property
     def leaked(self) -> Array:
@@ -128,7 +130,7 @@ def open_pictures(
     (own,) = dataset.splits
     unlabelled = sum(picture.unlabelled for picture in own.pictures)
     scored = Split(own.name, list(filter(dataset.scored, own.pictures)))
-    pictures = Pictures(dataset.names, scored, unlabelled)
+    pictures = Pictures(dataset.names, scored, unlabelled, label_names=names_in_labels(dataset))
     if not pictures.objects:
         raise _no_objects(own, dataset.has_boxes, unlabelled)
     if len(scored.pictures) < len(own.pictures):

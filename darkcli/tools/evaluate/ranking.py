@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.wording import listed, plural
 from darkcli.darknet.dialects import HK
@@ -30,6 +31,7 @@ from darkcli.tools.evaluate.checkpoints import (
     models_to_rank,
 )
 from darkcli.tools.evaluate.hank_ai import as_hank_ai_reads
+from darkcli.tools.evaluate.label_faults import FixesOutput
 from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.mistakes import analyse, explained_by
 from darkcli.tools.evaluate.pictures import open_pictures
@@ -66,7 +68,8 @@ class Evaluator:
     """Checks the options and reads the labels at once, so that nothing is refused after a long run.
 
     The parameters are those of `rank_checkpoints`, and `rules` are for `scoring_for`. `data` is a
-    .data file to consult if no other is given. Without a `model`, only `score_stored` will do.
+    .data file to consult if no other is given. Without a `model`, only `score_stored` will do,
+    and `results` is the file that it will be given.
     """
 
     def __init__(
@@ -80,8 +83,10 @@ class Evaluator:
         names: PathLike | None,
         split: str | None,
         draw: PathLike | None = None,
+        fixes: PathLike | None = None,
         overwrite: bool = False,
         data: PathLike | None = None,
+        results: PathLike | None = None,
         **rules: Any,
     ) -> None:
         self._models = models_to_rank(model, checkpoints, sizes) if model else iter([])
@@ -92,11 +97,18 @@ class Evaluator:
         project = dataset_project(dataset, cfg, labels, names)
         self.source = dataset if isinstance(dataset, Dataset) else project
         data_keys = project.data or data_file(names, model and model.given_names, data)
-        self.scoring = scoring_for(network, data_keys, draw=draw, **rules)
+        self.scoring = scoring_for(network, data_keys, draw=draw, fixes=fixes, **rules)
         self.pictures = open_pictures(model, self.source, split, data_keys)
         by_hank_ai = network and network.dialect.fork is HK and self.scoring.metric == "darknet"
         if by_hank_ai and project.data and not project.labels:
             self.pictures.split = as_hank_ai_reads(self.pictures.split, project.data)
+        self._fixes = None
+        if fixes is not None:
+            check_path("fixes", fixes)
+            inputs = [*project.paths(), *(model.paths() if model else [results])]
+            for picture in self.pictures.split.pictures:
+                inputs += [picture.path, picture.label_file]
+            self._fixes = FixesOutput(fixes, [*inputs, *(checkpoints or ())], overwrite)
         self.pictures.prepare_drawing(draw, overwrite)
 
     def score_stored(self, results: PathLike) -> Evaluation:
@@ -203,6 +215,8 @@ class Evaluator:
         evaluation, found = run
         if isinstance(found, Found):
             evaluation.errors = self._find_errors(evaluation, found)
+            if self._fixes:
+                self._fixes.write(evaluation.errors)
             if evaluation.errors.cause:  # so these scores say nothing of the model
                 return
             self._expect_f1(evaluation, found)
@@ -233,6 +247,7 @@ class Evaluator:
             fit=evaluation.fit,
             tile=scoring.tile,
             training_counts=pictures.training_counts,
+            label_names=pictures.label_names,
         )
         if pictures.drawings:
             draw_verdicts(*boxes, pictures.drawings, iou=scoring.iou, thresh=thresh)

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from darkcli.common.records import ONLY_IF_SET, Record
+from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.shape import Shape
+from darkcli.dataset.fixes_file import Fix
 from darkcli.project.names import name_of
 
 
@@ -144,11 +145,12 @@ class Place(Record):
 
 @dataclass(kw_only=True)
 class LabelFault(Place):
-    """A confident box with no label, or on a label of another class, whose box is then given."""
+    """The place is that of the label to change, or of the box to add."""
 
     labelled: ClassName | None
     detected: ClassName
-    confidence: float
+    confidence: float  # of the detection; for a repeat, its IoU with the label that stays
+    fix: Fix
 
 
 @dataclass(kw_only=True)
@@ -175,8 +177,9 @@ class Mistakes(Record):
     confusion_matrix: list[list[int]] | None
     sizes: list[SizeRecall] | None  # None if the network's input is not known
     worst_pictures: list[PictureErrors]
-    label_faults: list[LabelFault]  # the likeliest first
+    label_faults: list[LabelFault]  # the surest first
     label_fault_count: int  # of which only the first are listed
+    fixes: list[Fix] = field(default_factory=list, repr=False, metadata=NOT_IN_JSON)  # of them all
     example_miss: MissedObject | None  # one to ask `why` about
     untrained: list[UntrainedClass]  # the one with the most boxes first
     advice: str

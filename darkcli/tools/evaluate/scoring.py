@@ -68,6 +68,7 @@ def scoring_for(
     top: int | None,
     fit: str | None,
     draw: object,
+    fixes: object = None,
     tile: int | None = None,
     workers: Workers = _BY_ITSELF,
 ) -> Scoring:
@@ -78,7 +79,9 @@ def scoring_for(
     if network and not network.finds_boxes:
         require_classifier(network)
         given = {"metric": metric, "iou": iou, "points": points, "thresh": thresh, "draw": draw}
-        refuse("is for a detector, and this network is a classifier", **given, tile=tile)
+        refuse(
+            "is for a detector, and this network is a classifier", **given, tile=tile, fixes=fixes
+        )
         top = _top(top, data, network.classes or 1)
         return Scoring("top", fit or usual_fit(network), top=top, workers=workers)
 

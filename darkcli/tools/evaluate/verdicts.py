@@ -57,7 +57,7 @@ def find_neighbours(truth: Truth, found: Found, iou: float) -> Neighbours:
     own, nearest = np.full((2, len(found.score)), -1, np.int32)
     own_iou, nearest_iou = np.zeros((2, len(found.score)), np.float32)
     excused = np.zeros(len(found.score), bool)
-    for objects, rows in _by_picture(truth, found):
+    for objects, rows in by_picture(truth, found):
         boxes, counted = found.box[rows], truth.counted[objects]
         ious = overlaps_of(truth.box[objects], boxes)
         same_class = truth.class_id[objects, None] == found.class_id[rows]
@@ -75,7 +75,7 @@ def find_neighbours(truth: Truth, found: Found, iou: float) -> Neighbours:
     return Neighbours(own, own_iou, nearest, nearest_iou, excused)
 
 
-def _by_picture(truth: Truth, found: Found) -> Iterator[tuple[Array, Array]]:
+def by_picture(truth: Truth | Found, found: Truth | Found) -> Iterator[tuple[Array, Array]]:
     """The rows of a picture's objects and of its detections; a crowded one comes in parts."""
     objects, rows = (np.argsort(boxes.picture, kind="stable") for boxes in (truth, found))
     pictures, firsts = np.unique(truth.picture[objects], return_index=True)

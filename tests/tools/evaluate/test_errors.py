@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from darkcli.cli.render.mistakes import echo_mistakes
+from darkcli.cli.render.mistakes import Hints, echo_mistakes
 from darkcli.common.outputs import Outputs
 from darkcli.dataset.records import Label, LabelledPicture, Split
 from darkcli.draw.folders import mirroring
@@ -183,28 +183,6 @@ def test_difficult_objects_and_crowds_are_neither_missed_nor_falsely_found(four_
     assert costs_of(cat_among_dogs) == {"background": (1, 1 / 10)}
 
 
-@pytest.mark.parametrize(("iou", "thresh"), [(0.5, 0.25), (0.95, 0.99)])
-def test_which_boxes_cast_doubt_on_a_label(iou, thresh):
-    found = [
-        (DOG, box(0, 0.1), 0.9),  # the label says cat
-        (DOG, box(0, 0.2), 0.8),  # the same again
-        *((class_id, box(1), 0.8) for class_id in (CAT, DOG)),  # the model cannot decide
-        (CAT, box(2, 0.6), 0.9),  # only loose
-        (CAT, box(3), 0.9),
-        (CAT, box(3, 0.1), 0.8),  # a duplicate
-        (DOG, box(3, 0.7), 0.7),  # beside that cat, with no label
-        (DOG, box(50), 0.95),  # no label
-        (CAT, box(50, 0.1), 0.6),  # the same object
-        (DOG, box(60), 0.4),  # not sure
-    ]
-    faults = mistakes_of((CATS, found), iou=iou, thresh=thresh).label_faults
-    assert [(str(f.labelled), str(f.detected), f.xywhn) for f in faults] == [
-        ("None", "dog", pytest.approx(box(50))),
-        ("cat", "dog", pytest.approx(box(0))),
-        ("None", "dog", pytest.approx(box(3, 0.7))),
-    ]
-
-
 TEN_CATS, TEN_DOGS = row_of(CAT, range(10)), row_of(DOG, range(10, 20))
 TINY_DOGS = row_of(DOG, range(10, 20), side=0.01)
 
@@ -267,11 +245,6 @@ def test_a_class_without_training_examples_that_gets_boxes_is_named(counts, scor
     assert ("dog has no training examples, yet gets 4 confident" in mistakes.advice) == named
 
 
-def test_boxes_of_a_class_that_is_labelled_nowhere_cast_least_doubt():
-    faults = mistakes_of((CATS, [(DOG, box(50), 0.9), (CAT, box(60), 0.6)])).label_faults
-    assert [fault.detected.name for fault in faults] == ["cat", "dog"]
-
-
 def test_size_is_blamed_only_if_small_objects_fare_worse():
     tiny = row_of(CAT, range(10, 20), side=0.01)
     advice = mistakes_of((TEN_CATS + tiny, hits(TEN_CATS[1:] + tiny[:2]))).advice
@@ -303,14 +276,15 @@ def test_memory_follows_the_detections_even_in_one_crowded_picture(rng):
 
 def test_the_text_keeps_names_as_text_and_quotes_the_command(here, capsys):
     Image.new("RGB", (200, 100)).save("0.png")
-    split, _, truth, found = scene((CATS, [*hits(CATS[1:]), (DOG, box(0), 0.9)]))
+    split, _, truth, found = scene(
+        (CATS + DOGS[:1], [*hits(CATS[1:] + DOGS[:1]), (DOG, box(0), 0.9)])
+    )
     names = ("big cat", "\x1b[2Jdog")
     mistakes = analyse(split, names, truth, found, iou=0.5, thresh=0.3, canvas=None, fit=None)
-    echo_mistakes(mistakes, ["my.weights"])
+    echo_mistakes(mistakes, Hints(["my.weights"]))
     text = capsys.readouterr().out
     assert "\x1b" not in text
-    assert "0.png at 10,5: " in text
-    assert "0.90, labelled big cat in 0.txt\n" in text
+    assert "0.png at 10,5: change big cat to \\x1b[2Jdog in 0.txt (0.90)\n" in text
     assert "darkcli detect my.weights 0.png --why 'big cat' --at 10,5 --thresh 0.3\n" in text
 
 

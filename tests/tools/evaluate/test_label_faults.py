@@ -1,11 +1,17 @@
 """Faults that are planted in the labels of the example project."""
 
 import json
+import re
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 from support import SHAPES
+
+import darkcli as library
+from darkcli.dataset.fixes import apply_fixes
+from darkcli.dataset.fixes_file import read_fixes
 
 NAMES = ["disc", "square", "triangle"]
 COMMAND = "eval", "shapes.data", "shapes.cfg", "backup/shapes_final.weights"
@@ -43,8 +49,11 @@ def test_wrong_and_missing_labels_come_out_on_top(darkcli, labels):
     assert all(fault["detected"]["name"] == "disc" for fault in faults)
     shown = darkcli(*COMMAND).stdout
     for fault in faults[:3]:
-        assert "{} at {},{}: disc".format(fault["picture"], *fault["at"]) in shown
-        assert f" in {Path(fault['label_file']).name}\n" in shown
+        change = (
+            f"change {fault['labelled']['name']} to disc in" if fault["labelled"] else "add disc to"
+        )
+        line = "{} at {},{}: {} ".format(fault["picture"], *fault["at"], change)
+        assert line + Path(fault["label_file"]).name in shown
 
 
 def test_a_picture_whose_labels_are_all_wrong_is_the_worst(darkcli, labels):
@@ -63,8 +72,87 @@ def test_two_classes_that_are_swapped_everywhere_are_named(darkcli, labels):
     assert pairs == [("square", "disc"), ("disc", "square")]
     assert errors["cause"]["kind"] == "classes" and errors["cause"]["hint"] in errors["advice"]
     assert errors["label_faults"] == [] and "expected_f1" not in scores["best"]
-    shown = darkcli(*COMMAND)
+    shown = darkcli(*COMMAND, "--fixes", "fixes.csv")
+    assert read_fixes("fixes.csv") == {} and "one cause" in shown.stderr
     assert shown.stdout.startswith(errors["advice"]) and "bad labels" not in shown.stdout
     assert "not work" not in shown.stderr
     for row, counts in zip(scores["classes"], errors["confusion_matrix"]):
         assert (sum(counts), counts[row["class_id"]]) == (row["objects"], row["hits"])
+
+
+@pytest.fixture
+def spoilt(labels):
+    """Twenty pictures, with a fault of each kind in four of them. Returns their true labels."""
+    for file in list(labels)[20:]:
+        file.unlink()
+        file.with_suffix(".png").unlink()
+    Path("valid.txt").write_text("".join(f"valid/{n:04}.png\n" for n in range(20)))
+    Path("shapes.data").write_text("classes=3\nvalid=valid.txt\nnames=shapes.names\n")
+    large = {
+        file: row
+        for file in list(labels)[:20]
+        for row in labels[file]
+        if row[0] == "0" and min(map(float, row[3:])) > 0.15
+    }
+    for place, (file, disc) in enumerate(list(large.items())[:4]):
+        y = float(disc[2]) + float(disc[4]) / 2 * (1 if float(disc[2]) < 0.5 else -1)
+        wrong = [[], [["2", *disc[1:]]], [[*disc[:2], str(y), *disc[3:]]], [disc, disc]][place]
+        write(file, [row for row in labels[file] if row is not disc] + wrong)
+    return {file.stem: labels[file] for file in list(labels)[:20]}
+
+
+def hinted(shown, start):
+    return shlex.split(re.search(f"darkcli ({start} .*)", shown.stdout)[1])
+
+
+@pytest.mark.parametrize("source", ["shapes.data backup", ".", "valid backup/shapes_final.weights"])
+def test_the_hinted_commands_put_the_labels_right(darkcli, spoilt, source):
+    first = darkcli("eval", *source.split())
+    second = darkcli(*hinted(first, "eval"))
+    assert hinted(first, "dataset") == hinted(second, "dataset")
+    actions = sorted(fix.action for fix in read_fixes("fixes.csv").values())
+    assert actions == ["add", "drop", "move", "relabel"]
+
+    darkcli(*hinted(second, "dataset"))
+
+    for picture in library.read_dataset("fixed/obj.data").splits[0].pictures:
+        found = sorted(zip(picture.class_ids.tolist(), picture.boxes.tolist()))
+        true = sorted(
+            (int(c), list(map(float, box))) for c, *box in spoilt[Path(picture.path).stem]
+        )
+        assert found == [(c, pytest.approx(box, abs=0.07)) for c, box in true]  # as the model draws
+
+
+def test_the_file_has_the_names_of_the_labels_and_not_the_models(spoilt):
+    Path("de.txt").write_text("Kreis\nQuadrat\nDreieck\n")
+    Path("de.data").write_text("classes=3\nvalid=valid.txt\nnames=de.txt\n")
+    model = library.load(COMMAND[3], names="shapes.names")
+    with pytest.warns(match="too few"):
+        library.evaluate(model, "de.data", fixes="fixes.csv")
+    assert {fix.name for fix in read_fixes("fixes.csv").values()} == {"Kreis"}
+    assert sum(apply_fixes(library.read_dataset("de.data"), "fixes.csv")[1].values()) == 4
+
+
+def test_stored_results_of_a_training_split_propose_the_same(darkcli, spoilt):
+    darkcli(*COMMAND, "--fixes", "run.csv")
+    found = darkcli("detect", *COMMAND[2:], "valid", "--thresh", "0.005", "--json").stdout
+    Path("found.jsonl").write_text(found)
+    Path("shapes.data").write_text("classes=3\ntrain=valid.txt\nnames=shapes.names\n")
+    options = "--results", "found.jsonl", "--split", "train"
+    darkcli("eval", "shapes.data", *options, "--fixes", "stored.csv")
+    run, stored = (
+        [(fix.action, fix.checksum, fix.old_box) for fix in read_fixes(name).values()]
+        for name in ("run.csv", "stored.csv")
+    )
+    assert len(run) == 4 and stored == run
+    refused = darkcli("eval", "shapes.data", *options, "--fixes", "found.jsonl", status=2)
+    assert "also an input" in refused.stderr
+
+
+def test_a_reviewed_file_is_not_replaced(darkcli, spoilt):
+    darkcli(*COMMAND, "--fixes", "fixes.csv")
+    reviewed = b"".join(Path("fixes.csv").read_bytes().splitlines(keepends=True)[:2])
+    Path("fixes.csv").write_bytes(reviewed)
+    darkcli(*COMMAND, "--fixes", "fixes.csv", status=2)
+    assert Path("fixes.csv").read_bytes() == reviewed
+    assert "a folder that is there" in darkcli(*COMMAND, "--fixes", "no/f.csv", status=2).stderr
