@@ -13,10 +13,17 @@ import numpy as np
 
 from darkcli.common.files import PathLike
 from darkcli.common.paths import ByEnding
-from darkcli.common.text import printable
 from darkcli.common.wording import listed, numbered, option, short
 from darkcli.dataset.classes import Classes, LabelError
-from darkcli.dataset.fixes_file import ACTIONS, Fix, box_text, checksum_of, class_names, read_fixes
+from darkcli.dataset.fixes_file import (
+    ACTIONS,
+    Fix,
+    box_text,
+    checksum_of,
+    class_names,
+    read_fixes,
+    spelt,
+)
 from darkcli.dataset.records import Dataset, Label, LabelledPicture, Split
 from darkcli.errors import DarkcliError
 from darkcli.predict.boxes import clipped, overlap
@@ -92,7 +99,7 @@ class _PictureFinder:
 
 
 def _parts(path: str) -> list[str]:
-    return re.split(r"[/\\]", printable(os.path.normpath(path)))
+    return re.split(r"[/\\]", spelt(os.path.normpath(path)))
 
 
 class Edits:

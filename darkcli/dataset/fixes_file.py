@@ -12,6 +12,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from darkcli.common.files import PathLike, read_small
 from darkcli.common.records import Record
@@ -66,7 +67,12 @@ def checksum_of(picture: str) -> str:
 
 def class_names(names: Names) -> tuple[str, ...]:
     """What the file calls each class."""
-    return tuple(printable(name or f"class_{number}") for number, name in enumerate(names))
+    return tuple(spelt(name or f"class_{number}") for number, name in enumerate(names))
+
+
+def spelt(text: str) -> str:
+    """As the file has it: printable, and with accents joined to letters, which macOS may part."""
+    return printable(normalize("NFC", text))
 
 
 def _as_text(text: str) -> str:
@@ -103,7 +109,7 @@ def read_fixes(path: PathLike) -> dict[int, Fix]:
 def _table(path: PathLike) -> tuple[list[str], list[list[str]]]:
     """The header, which sorting may have moved down, and all rows with that among them."""
     data = read_small(path)
-    text = encoding_of(data).decode(data)
+    text = normalize("NFC", encoding_of(data).decode(data))
     for delimiter in ",;\t":
         try:
             table = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter)

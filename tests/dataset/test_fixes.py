@@ -5,9 +5,10 @@ import io
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -96,6 +97,7 @@ SPREADSHEETS = {
     "no confidence": lambda rows: saved([row[:1] + row[2:] for row in rows]),
     "title and gaps": lambda rows: saved([["My fixes"], [], *rows, [""] * 9], ";"),
     "quotes taken off": lambda rows: saved([[c.lstrip("'") for c in row] for row in rows]),
+    "macOS": lambda rows: normalize("NFD", saved(rows).decode()).encode(),
     "one column": lambda rows: saved([[saved([row]).decode().strip()] for row in rows], ";"),
 }
 
@@ -193,12 +195,13 @@ def test_the_size_has_a_limit(fixes):
         applied(fixes_bytes(fixes) + b"\n" * 2**24)
 
 
-TEXT = st.text(min_size=1).filter(lambda text: text == text.strip())
+TEXT = st.text(min_size=1).filter(lambda text: text == normalize("NFC", text.strip()))
 
 
 @QUICK
 @given(picture=TEXT, name=TEXT, delimiter=st.sampled_from(",;\t"))
 def test_any_text_stays_text_and_comes_back(fixes, picture, name, delimiter):
+    assume(normalize("NFC", printable(picture + name)) == printable(picture + name))
     rows = rows_of([replace(fixes[1], picture=picture, name=name)])
     assert len(rows) == 2 and all(cell[0] == "'" or cell[0].isalnum() for cell in rows[1])
     Path("fixes.csv").write_bytes(saved(rows, delimiter, "utf-8-sig"))
