@@ -90,15 +90,16 @@ def _alike_neighbours(thumbnails: Thumbnails) -> list[tuple[int, int]]:
 
 
 def _cut(scenes: list[int], levels: list[list[int]], rows: list[int], room: float) -> list[int]:
-    """The scenes, with each that has more pictures than `room` cut into runs in file order.
+    """The scenes, with each that exceeds the smaller side's `room` cut into runs in file order.
 
-    `levels` join ever closer copies. The first at which a picture's copies fit keeps them together.
+    `levels` join ever closer copies. A picture stays with its copies of the first level at which
+    they fit into the larger side, as all the frames of an empty road may.
     """
     scene_sizes, *sizes = (Counter(labels[row] for row in rows) for labels in (scenes, *levels))
     together: dict[tuple[int, int], list[int]] = {}
     for row in rows:
         if scene_sizes[scenes[row]] > room:
-            fitting = (i for i, own in enumerate(levels) if sizes[i][own[row]] <= room)
+            fitting = (i for i, own in enumerate(levels) if sizes[i][own[row]] <= len(rows) - room)
             level = next(fitting, len(levels) - 1)
             together.setdefault((level, levels[level][row]), []).append(row)
     runs, latest = list(scenes), dict[int, list[int]]()

@@ -127,14 +127,18 @@ def _match_everywhere(first: Array, second: Array) -> Array:
     ours, theirs = first.astype(np.float32), second.astype(np.float32)
     change = np.abs(ours - theirs).mean(axis=_WHOLE)[:, None, None]
     allowed = _NOISE + _EDGE_NOISE * edges + _TONE_NOISE * change
-    same = np.zeros(len(first), bool)
-    for source, target in ((ours, theirs), (theirs, ours)):  # either may have lost its highlights
-        rest = ~same
-        error = _toned(source[rest], target[rest]) - target[rest]
-        grey = np.abs(np.einsum("ncyx,c->nyx", error, _LUMA))
-        worst = np.maximum(grey, np.abs(error).max(axis=1) / _COLOUR_NOISE)
-        same[rest] = (worst <= allowed[rest]).all(axis=(1, 2))
-    return same
+    same = _worst_errors(ours, theirs, allowed) <= 1
+    again = ~same & (change[:, 0, 0] > _NOISE)  # either may be the one that lost its highlights
+    same[again] = _worst_errors(theirs[again], ours[again], allowed[again]) <= 1
+    return np.asarray(same)
+
+
+def _worst_errors(source: Array, target: Array, allowed: Array) -> Array:
+    """As multiples of what is allowed."""
+    error = _toned(source, target) - target
+    grey = np.abs(np.einsum("ncyx,c->nyx", error, _LUMA))
+    colour = np.abs(error).max(axis=1) / _COLOUR_NOISE
+    return np.asarray((np.maximum(grey, colour) / allowed).max(axis=(1, 2)))
 
 
 def _toned(source: Array, target: Array) -> Array:

@@ -88,6 +88,15 @@ def test_a_fixed_camera_is_split_by_runs_in_file_order(caplog):
     assert "100 pictures are alike" in caplog.text and "runs in file order" in caplog.text
 
 
+def test_the_empty_frames_of_a_fixed_camera_are_all_trained_on():
+    shots = [frame(0, i) if i // 5 % 3 == 0 else photo(0, (200 + i, 150)) for i in range(60)]
+
+    valid = valid_of([labelled(f"{i}.bmp", shot) for i, shot in enumerate(shots)])
+
+    assert sum(valid) == pytest.approx(12, abs=1)
+    assert all(i // 5 % 3 == 0 for i in range(60) if valid[i])
+
+
 def test_a_scene_in_which_nothing_moves_is_split_too():
     valid = valid_of([labelled(f"{i}.bmp", photo(0, (200 + i, 150))) for i in range(20)])
 

@@ -26,7 +26,6 @@ from support.photos import photo
 
 import darkcli
 from darkcli.common.progress import watched_by
-from darkcli.common.wording import in_shell
 from darkcli.tools.check.labelled import list_file, survey
 from darkcli.tools.check.records import Place
 
@@ -243,16 +242,15 @@ def test_pictures_that_differ_only_at_the_start_are_not_identical(files):
     assert [(d.code, d.line) for d in found(*files)] == [("C001", 2)]
 
 
-def test_a_near_copy_is_a_leak_that_the_hinted_command_cures(files):
+def test_a_near_copy_is_a_leak_that_its_command_cures(files):
     for seed, path in enumerate([*sorted(Path("train").glob("*.png")), "valid/0.png"]):
         photo(seed).save(path)
     photo(1).resize((160, 160)).save("valid/1.png")
 
-    with in_shell():
-        (leak,) = found(*files)
+    (leak,) = found(*files)
 
     assert leak.message.startswith("valid/1.png is a near-copy of train/1.png on line 2")
-    assert "`darkcli dataset m.data --resplit --valid 0.2 -o m-clean`" in leak.hint
+    assert leak.command == "darkcli dataset m.data --resplit --valid 0.2 -o m-clean"
     darkcli.inspect_dataset("m.data", resplit=True, valid=0.2, output="clean")
     assert codes("m.cfg", "clean/obj.data") == []
 

@@ -12,7 +12,7 @@ from darkcli.dataset.numbering import names_by_folder
 from darkcli.errors import DarkcliError
 from darkcli.project.names import MOST_CLASSES, ClassNames, name_of
 from darkcli.project.record import Project
-from darkcli.tools.check.labelled.list_file import Expectations, Listed, PictureFile
+from darkcli.tools.check.labelled.list_file import Listed, PictureFile
 from darkcli.tools.check.labelled.survey import DataSet, ListCounts
 
 _FEW, _RARER = 10, 5  # examples; and times as many that the commonest class has
@@ -38,8 +38,8 @@ def identical_pictures(entry: Listed) -> Findings:
         yield Finding(entry.line, f"{message}, so it counts twice", "keep one of them", NOTE)
     else:
         message += f" of {other.file}, {_FLATTERS}"
-        cure = "validate only on pictures that are not trained on"
-        yield _leak(entry.line, message, cure, entry.expected)
+        hint = "validate only on pictures that are not trained on, so that none leaks"
+        yield Finding(entry.line, message, hint)
 
 
 @rule("C002", WARNING)
@@ -65,10 +65,8 @@ def rotated_picture(entry: Listed) -> Findings:
 def validated_on_training_list(data: DataSet) -> Findings:
     """`valid` names the same list as `train`."""
     if data.one_list:
-        cure = "move a tenth or a fifth of the pictures to a list of their own"
-        yield _leak(
-            _line(data, "valid"), f"valid is the training list, {_FLATTERS}", cure, data.expected
-        )
+        hint = "move a tenth or a fifth of the pictures to a list of their own"
+        yield Finding(_line(data, "valid"), f"valid is the training list, {_FLATTERS}", hint)
 
 
 @rule("C102", WARNING)
@@ -156,16 +154,6 @@ def other_numbering(data: DataSet) -> Findings:
             if all(ids[i] is not None for i in mixed) and project.names.named:
                 cure = expected.or_clean_copy(cure)
             yield Finding(_line(data, key), message, f"unless that file is out of date, {cure}")
-
-
-def _leak(line: int | None, message: str, cure: str, expected: Expectations) -> Finding:
-    from darkcli.tools.dataset.call import Call  # loads NumPy
-
-    if expected.classifier:  # whose pictures `dataset` does not write
-        return Finding(line, message, cure)
-    call = Call([expected.data], None, {"resplit": True, "valid": 0.2})
-    hint = f"{cure}; {call.text(output=call.new_folder())} splits them anew, without leaks"
-    return Finding(line, message, hint)
 
 
 def _has_no_objects(data: DataSet) -> bool:
