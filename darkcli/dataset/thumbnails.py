@@ -124,12 +124,14 @@ def are_alike(first: Array, second: Array) -> Array:
 def _match_everywhere(first: Array, second: Array) -> Array:
     """The worst pixel decides, so that frames of a fixed camera differ once something has moved."""
     edges = np.minimum(_edges(first), _edges(second)).max(axis=1).astype(np.float32)
-    ours, theirs = first.astype(np.float32), second.astype(np.float32)
-    change = np.abs(ours - theirs).mean(axis=_WHOLE)[:, None, None]
-    allowed = _NOISE + _EDGE_NOISE * edges + _TONE_NOISE * change
-    same = _worst_errors(ours, theirs, allowed) <= 1
-    again = ~same & (change[:, 0, 0] > _NOISE)  # either may be the one that lost its highlights
-    same[again] = _worst_errors(theirs[again], ours[again], allowed[again]) <= 1
+    swap = first.sum(axis=_WHOLE, keepdims=True) > second.sum(axis=_WHOLE, keepdims=True)
+    darker = np.where(swap, second, first).astype(np.float32)
+    brighter = np.where(swap, first, second).astype(np.float32)
+    change = np.abs(brighter - darker).mean(axis=_WHOLE)
+    allowed = _NOISE + _EDGE_NOISE * edges + _TONE_NOISE * change[:, None, None]
+    same = _worst_errors(darker, brighter, allowed) <= 1
+    again = ~same & (change > _NOISE)  # the darker one may have lost its shadows instead
+    same[again] = _worst_errors(brighter[again], darker[again], allowed[again]) <= 1
     return np.asarray(same)
 
 
