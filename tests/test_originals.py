@@ -53,7 +53,7 @@ COMMANDS = {
 }
 READ_ONLY_OPTIONS = {
     "--cfg", "--weights", "--names", "--list", "--labels", "--results", "--calibrate", "--to",
-    "--against", "--add-to", "--pictures", "--apply",
+    "--against", "--add-to", "--pictures", "--apply", "--log",
 }  # fmt: skip
 
 WEIGHTS, PICTURE = "backup/shapes_final.weights", "valid/0004.png"
