@@ -141,6 +141,8 @@ def test_only_one_module_touches_the_disk():
     def writes(call):
         name = getattr(call.func, "attr", getattr(call.func, "id", ""))
         modes = {arg.value for arg in call.args if isinstance(arg, ast.Constant)}
+        if ast.unparse(call).startswith(("open(os.devnull,", "open(os.dup(")):  # not on the disk
+            return False
         linking = ast.unparse(call.func) in (
             "os.link",
             "os.symlink",
