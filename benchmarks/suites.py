@@ -15,6 +15,7 @@ import numpy as np
 import peers
 from bench import DARKCLI, Bench, Row, medians, peak_megabytes, process
 from datasets import anchors, labels
+from logs import logs
 from PIL import Image
 from precision import precision
 from throughput import cluster, engines, flat, throughput
@@ -46,7 +47,7 @@ def _burst(model: darkcli.Model) -> int:
 
 def warm(bench: Bench) -> Iterator[Row]:
     for name, cfg in bench.cfgs.items():
-        model, runtime = bench.load(name), bench.load(name, engine="onnxruntime")
+        model, runtime = (bench.load(name, engine=own) for own in ("numpy", "onnxruntime"))
         x, label = _input(model), _label(name, model)
         exported = bench.folder / "warm.onnx"
         darkcli.export(model, exported, outputs="raw", verify=False)
@@ -120,7 +121,7 @@ def around(bench: Bench) -> Iterator[Row]:
     """What `detect` does before and after the network."""
     if "yolo-fastest" not in bench.cfgs:
         return
-    model, pixels = bench.load("yolo-fastest"), np.asarray(Image.open(bench.picture))
+    model, pixels = bench.load("yolo-fastest", engine="numpy"), np.asarray(Image.open(bench.picture))
     network = model.network
     x, _ = fit_pixels(pixels, network.input_shape.area, "stretch")
     outputs = {index: np.asarray(tensor) for index, tensor in model.forward(x).items()}
@@ -183,6 +184,6 @@ def scoring(bench: Bench) -> Iterator[Row]:
 
 
 _OF_MODELS = (warm, cold, startup, memory, scaling, around, nms, backward)
-_OF_DATA = (labels, anchors, scoring, tiles, precision)
+_OF_DATA = (logs, labels, anchors, scoring, tiles, precision)
 _OF_FOLDERS = (throughput, engines, cluster, flat)
 SUITES = {suite.__name__: suite for suite in (*_OF_FOLDERS, *_OF_MODELS, *_OF_DATA)}

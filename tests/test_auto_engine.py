@@ -46,6 +46,15 @@ def test_the_size_of_the_job_decides(darkcli, folder):
     }
 
 
+def test_scores_name_their_engine_and_agree(darkcli, folder):
+    quick, plain = (
+        json.loads(darkcli("eval", "tiny.cfg", folder, "--json", *more).stdout)
+        for more in ((), ("--engine", "numpy"))
+    )
+    assert (quick["engine"], plain["engine"]) == ("onnxruntime", "numpy")
+    assert quick["map"] == pytest.approx(plain["map"], abs=1e-4)
+
+
 def test_what_looks_inside_stays_on_numpy(darkcli, folder, monkeypatch):
     model = library.load("tiny.cfg")
     assert library.detect(model, "picture.png").engine == "onnxruntime"

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from darkcli.darknet.cfg.sidecars import one_line
 from darkcli.common.text import UNREADABLE
 from darkcli.common.wording import closest, listed, plural, short
 from darkcli.darknet.cfg.sidecars import Names
@@ -168,12 +169,6 @@ def all_names(lists: Sequence[Names]) -> Names:
 def in_order_of_name(names: Iterable[str]) -> Names:
     """The classes of labels that have only names, as Pascal VOC orders its own."""
     return tuple(sorted(set(names), key=lambda name: (name.casefold(), name)))
-
-
-def one_line(name: str) -> str:
-    """As a names file can hold it."""
-    name = re.sub("[\ud800-\udfff]", UNREADABLE, name)  # which JSON and YAML can spell
-    return " ".join(name.replace("\0", " ").split())
 
 
 def folded(name: str) -> str:

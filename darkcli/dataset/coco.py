@@ -10,9 +10,10 @@ from math import inf, isfinite, nan
 from pathlib import PurePath
 from typing import Any
 
+from darkcli.darknet.cfg.sidecars import one_line
 from darkcli.common.wording import plural, short
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.classes import Classes, ClassMap, LabelError, one_line
+from darkcli.dataset.classes import Classes, ClassMap, LabelError
 from darkcli.dataset.documents import Entry, read_json
 from darkcli.dataset.geometry import Canvas
 from darkcli.dataset.images import Images

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from darkcli.darknet.cfg.sidecars import one_line
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.annotations import (
     Annotation,
@@ -15,7 +16,6 @@ from darkcli.dataset.annotations import (
     turned_bounds,
     video_tracks,
 )
-from darkcli.dataset.classes import one_line
 from darkcli.dataset.documents import Element, number
 
 _WITHOUT_AREA = ("tag", "points", "polyline", "skeleton", "cuboid")

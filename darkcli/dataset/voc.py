@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from darkcli.darknet.cfg.sidecars import one_line
 from darkcli.common.wording import short
 from darkcli.dataset.annotations import Annotation, Shape, at
-from darkcli.dataset.classes import LabelError, one_line
+from darkcli.dataset.classes import LabelError
 from darkcli.dataset.documents import Element, number
 from darkcli.errors import DarkcliError
 

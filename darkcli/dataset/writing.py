@@ -19,7 +19,7 @@ from darkcli.common.outputs import Outputs
 from darkcli.common.progress import tracked
 from darkcli.common.wording import option, plural
 from darkcli.darknet.cfg.sidecars import names_bytes
-from darkcli.dataset.classes import one_line
+from darkcli.darknet.cfg.sidecars import name_line
 from darkcli.dataset.records import Dataset, LabelledPicture, Split, digest_of
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.headers import read_header
@@ -46,7 +46,7 @@ def write_project(dataset: Dataset, folder: PathLike, outputs: Outputs) -> None:
     if not outputs.overwrite and any(root.glob("*")) and not (root / "obj.data").exists():
         hint = f"name a new or empty folder, or write into it with {option('overwrite', True)}"
         raise DarkcliError("it is there already, and holds other files", hint=hint, file=folder)
-    names = [_name(name, class_id) for class_id, name in enumerate(dataset.names)]
+    names = [name_line(name, class_id) for class_id, name in enumerate(dataset.names)]
     writer, settings = _Writer(root, outputs), {"classes": str(len(names))}
     with outputs.together():
         outputs.make_folder(root)
@@ -72,11 +72,7 @@ def write_project(dataset: Dataset, folder: PathLike, outputs: Outputs) -> None:
     note(f"wrote {os.path.join(folder, 'obj.data')}; Darknet is to be run in {folder}")
 
 
-def _name(name: str | None, class_id: int) -> str:
-    """As it is, unless a line of a names file could not hold it."""
-    if name and re.search("[\0\r\n\ud800-\udfff]", name):
-        name = one_line(name)
-    return (name or "").strip() or f"class_{class_id}"
+
 
 
 class _Writer:

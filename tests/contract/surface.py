@@ -75,6 +75,8 @@ def example_folder():
         try:
             set_up()
             _add_data_sets()
+            label = Path("project/valid/0004.txt")  # a repeat, so that there is a fix to propose
+            label.write_text(label.read_text() + label.read_text().splitlines()[0] + "\n")
             yield
         finally:
             os.chdir(before)

@@ -30,7 +30,7 @@ def echo_curves(console: Console, logs: Sequence[TrainingLog]) -> None:
     panels = list(filter(None, [_loss_panel(logs, width), _map_panel(logs)]))
     if not panels or width < _NARROWEST:
         return
-    import plotext  # type: ignore[import-untyped]
+    import plotext
     from rich.text import Text
 
     plotext.terminal.limit(False, False)

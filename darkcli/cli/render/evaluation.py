@@ -149,7 +149,7 @@ def _coco_means(coco: CocoScores) -> dict[str, str]:
 
 
 def _means(scores: Evaluation) -> dict[str, str]:
-    how = f"at {scores.points} points of recall" if scores.points else _whose(scores)
+    how = f"at {scores.points} points of recall" if scores.points else scores.whose_metric
     facts = {f"mAP@{scores.iou:g}": f"{scores.map:.2%}, {how}"}
     if scores.without_leaked is not None:
         facts["Without leaked"] = f"{scores.without_leaked:.2%} on the other {_others(scores)}"
@@ -158,16 +158,6 @@ def _means(scores: Evaluation) -> dict[str, str]:
         why = f"Darknet counts {classes} with no objects here as 0"
         facts["Without empty"] = f"{scores.map_without_empty:.2%}; {why}"
     return facts
-
-
-def _whose(scores: Evaluation) -> str:
-    if scores.dialect == "pjreddie":
-        return "by AlexeyAB's rules, since pjreddie's Darknet has no mAP"
-    if scores.dialect == "hank-ai" and scores.fit != "stretch":
-        return f"with {scores.fit}, though hank-ai's Darknet stretches"
-    if scores.dialect == "hank-ai":
-        return "as hank-ai's Darknet computes it"
-    return "as Darknet computes it"
 
 
 def _counts_text(counts: Counts) -> str:

@@ -9,6 +9,8 @@ from typing import TypedDict
 
 import numpy as np
 
+from darkcli.dataset.coco import coco_files
+from darkcli.project.label_paths import exports_near
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
 from darkcli.common.outputs import Outputs
@@ -116,7 +118,10 @@ def has_labels(project: Project) -> bool:
     """Whether the project of a folder has any labelled pictures."""
     if project.data or project.labels or not project.folder:
         return project.source is not None
-    return any(map(any_label_file, pictures_in(project.folder, recursive=True)))
+    pictures = pictures_in(project.folder, recursive=True)
+    if any(map(any_label_file, pictures)):
+        return True
+    return bool(exports_near(pictures, project.folder) or coco_files(pictures))
 
 
 def open_pictures(

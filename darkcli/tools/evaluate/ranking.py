@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from darkcli.tools.evaluate.lineup import Lineup
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.wording import listed, plural
@@ -44,7 +45,7 @@ from darkcli.tools.evaluate.records import (
     Ranking,
 )
 from darkcli.tools.evaluate.results import read_results
-from darkcli.tools.evaluate.running import classify_all, detect_all
+from darkcli.tools.evaluate.running import ModelFailed, classify_all, detect_all
 from darkcli.tools.evaluate.scores import (
     FEW_OBJECTS,
     classes_in_map,
@@ -55,7 +56,7 @@ from darkcli.tools.evaluate.scores import (
     true_classes,
     without_leaked,
 )
-from darkcli.tools.evaluate.scoring import scoring_for, usual_fit
+from darkcli.tools.evaluate.scoring import Scoring, scoring_for, usual_fit
 from darkcli.tools.evaluate.verdicts import draw_verdicts
 
 
@@ -89,9 +90,7 @@ class Evaluator:
         results: PathLike | None = None,
         **rules: Any,
     ) -> None:
-        self._models = models_to_rank(model, checkpoints, sizes) if model else iter([])
-        self._may_repeat = len(checkpoints or ()) > 1
-        self._fit = rules["fit"]  # None for each model's own
+        models = models_to_rank(model, checkpoints, sizes) if model else iter([])
         network = model.network if model else None
         cfg = network.document.path if isinstance(network, Network) else None
         project = dataset_project(dataset, cfg, labels, names)
@@ -102,6 +101,8 @@ class Evaluator:
         by_hank_ai = network and network.dialect.fork is HK and self.scoring.metric == "darknet"
         if by_hank_ai and project.data and not project.labels:
             self.pictures.split = as_hank_ai_reads(self.pictures.split, project.data)
+        count, metric = len(checkpoints or ()), self.scoring.metric
+        self._lineup = Lineup(models, count, self.pictures.names, metric, rules["fit"])
         self._fixes = None
         if fixes is not None:
             check_path("fixes", fixes)
@@ -129,64 +130,61 @@ class Evaluator:
 
     def _run_each(self) -> tuple[Ranking, list[ModelRun]]:
         """Also the two best runs. The others' detections are let go, to save memory."""
-        groups: dict[object, list[Evaluation]] = {}  # the one that was run, and then its copies
+        lineup, scored = self._lineup, []
         leaders: list[ModelRun] = []
-        failed, errors = [], []
-        for model in self._models:
-            network, path = model.network, model.path
-            try:
-                key = path and self._may_repeat and fingerprint(path, network), network.input_shape
-                if key in groups:
-                    first = groups[key][0]
-                    copy = replace(first, weights=path_of(path), same_as=first.weights)
-                    copy.iterations = iterations_of(path, network)
-                    groups[key].append(copy)
-                    continue
-                leaders.append(self._run(model, is_first=not groups))
-            except DarkcliError as error:
-                shape, message = network.input_shape, error.headline
-                failed.append(
-                    FailedCheckpoint(weights=path_of(path), input_shape=shape, error=message)
-                )
-                errors.append(error.with_traceback(None))
-                continue
-            groups[key] = [leaders[-1].evaluation]
-            leaders = sorted(leaders, key=lambda run: _merit(run.evaluation))[:2]
-        if not groups:
-            raise errors[0]
-        for problem in errors:
+        for models in lineup.groups(len(self.pictures.split.pictures), self.scoring):
+            for run in self._run(models, is_first=not scored):
+                scored.append(run.evaluation)
+                leaders = sorted([*leaders, run], key=lambda own: _merit(own.evaluation))[:2]
+            models.clear()  # before the next are loaded
+        if not scored:
+            raise lineup.errors[0]
+        for problem in lineup.errors:
             warn(f"not ranked: {problem}")
-
         evaluations = []
-        for place, group in enumerate(sorted(groups.values(), key=lambda own: _merit(own[0])), 1):
-            for evaluation in group:
-                evaluation.rank = place
-                evaluations.append(evaluation)
-        return Ranking(evaluations=evaluations, failed=failed), leaders
+        for place, evaluation in enumerate(sorted(scored, key=_merit), 1):
+            evaluation.rank = place
+            evaluations += [evaluation, *lineup.copies_of(evaluation)]
+        return Ranking(evaluations=evaluations, failed=lineup.failed()), leaders
 
-    def _run(self, model: Model, is_first: bool) -> ModelRun:
-        """Only the first model may pass over a picture, so that all are scored on the same ones."""
-        network, pictures = model.network, self.pictures
-        scoring = self.scoring._replace(fit=self._fit or usual_fit(network, self.scoring.metric))
-        model.check_names(pictures.names)
-        iterations = iterations_of(model.path, network)
+    def _run(self, models: list[Model], is_first: bool) -> list[ModelRun]:
+        """Those that do not fail. The others start again without one that does."""
+        while models:
+            try:
+                return self._run_together(models, is_first)
+            except ModelFailed as error:
+                self._lineup.fail(models.pop(error.place), error)
+            except DarkcliError as error:
+                while models:
+                    self._lineup.fail(models.pop(0), error)
+        return []
+
+    def _run_together(self, models: list[Model], is_first: bool) -> list[ModelRun]:
+        """Only the first may pass over a picture, so that all are scored on the same ones."""
+        network, pictures = models[0].network, self.pictures
+        scoring = self.scoring._replace(fit=self._lineup.fit_of(models[0]))
         run = detect_all if network.finds_boxes else classify_all
-        (answers,), errors = run([model], pictures.split, scoring)
+        each, errors = run(models, pictures.split, scoring)
         if errors and not is_first:
             error = next(iter(errors.values()))
-            raise DarkcliError(error.headline, hint=error.hint, file=model.path)
+            raise DarkcliError(error.headline, hint=error.hint, file=models[0].path)
         pictures.leave_out(errors)
+        return [self._scored(model, answers, scoring) for model, answers in zip(models, each)]
+
+    def _scored(self, model: Model, answers: Found | Array, scoring: Scoring) -> ModelRun:
+        network = model.network
         if isinstance(answers, Found):
-            scores = score_detections(pictures, answers, scoring)
+            scores = score_detections(self.pictures, answers, scoring)
         else:
-            scores = score_answers(pictures, answers)
+            scores = score_answers(self.pictures, answers)
         evaluation = replace(
             scores,
             **model.about(),
+            engine=model.engine,
             input_shape=network.input_shape,
             fit=scoring.fit,
             tile=scoring.tile,
-            iterations=iterations,
+            iterations=iterations_of(model.path, network),
             bflops=network.flops / 1e9,
         )
         return ModelRun(evaluation, answers)

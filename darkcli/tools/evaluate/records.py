@@ -214,6 +214,7 @@ class Evaluation(Record):
     seed: int | None = field(default=None, metadata=ONLY_IF_SET)  # of random weights
     results: str | None = field(default=None, metadata=ONLY_IF_SET)
     dialect: str | None = None
+    engine: str | None = field(default=None, metadata=ONLY_IF_SET)
     input_shape: Shape | None = None
     fit: str | None = None
     tile: int | None = field(default=None, metadata=ONLY_IF_SET)
@@ -259,6 +260,17 @@ class Evaluation(Record):
     def without_leaked(self) -> float | None:
         """The mAP or top-1 on the other pictures, if some are leaked and the rest have objects."""
         return self.top1_without_leaked if self.metric == "top" else self.map_without_leaked
+
+    @property
+    def whose_metric(self) -> str:
+        """Words to follow a mAP by Darknet's metric, in which the forks differ."""
+        if self.dialect == "pjreddie":
+            return "by AlexeyAB's rules, since pjreddie's Darknet has no mAP"
+        if self.dialect == "hank-ai" and self.fit != "stretch":
+            return f"with {self.fit}, though hank-ai's Darknet stretches"
+        if self.dialect == "hank-ai":
+            return "as hank-ai's Darknet computes it"
+        return "as Darknet computes it"
 
     @property
     def score(self) -> float:
