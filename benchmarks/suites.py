@@ -14,7 +14,7 @@ import evaluation
 import numpy as np
 import peers
 from bench import DARKCLI, Bench, Row, medians, peak_megabytes, process
-from datasets import anchors, labels
+from datasets import anchors, duplicates, labels
 from logs import logs
 from PIL import Image
 from precision import precision
@@ -121,7 +121,10 @@ def around(bench: Bench) -> Iterator[Row]:
     """What `detect` does before and after the network."""
     if "yolo-fastest" not in bench.cfgs:
         return
-    model, pixels = bench.load("yolo-fastest", engine="numpy"), np.asarray(Image.open(bench.picture))
+    model, pixels = (
+        bench.load("yolo-fastest", engine="numpy"),
+        np.asarray(Image.open(bench.picture)),
+    )
     network = model.network
     x, _ = fit_pixels(pixels, network.input_shape.area, "stretch")
     outputs = {index: np.asarray(tensor) for index, tensor in model.forward(x).items()}
@@ -184,6 +187,6 @@ def scoring(bench: Bench) -> Iterator[Row]:
 
 
 _OF_MODELS = (warm, cold, startup, memory, scaling, around, nms, backward)
-_OF_DATA = (logs, labels, anchors, scoring, tiles, precision)
+_OF_DATA = (logs, labels, duplicates, anchors, scoring, tiles, precision)
 _OF_FOLDERS = (throughput, engines, cluster, flat)
 SUITES = {suite.__name__: suite for suite in (*_OF_FOLDERS, *_OF_MODELS, *_OF_DATA)}

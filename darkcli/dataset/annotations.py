@@ -10,9 +10,8 @@ from dataclasses import dataclass, field, replace
 from math import cos, hypot, nan, radians, sin
 from typing import NamedTuple
 
-from darkcli.darknet.cfg.sidecars import one_line
 from darkcli.common.files import is_missing
-from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.cfg.sidecars import Names, one_line
 from darkcli.dataset.classes import LabelError
 from darkcli.dataset.documents import number
 from darkcli.dataset.geometry import Canvas

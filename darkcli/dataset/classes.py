@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from darkcli.darknet.cfg.sidecars import one_line
-from darkcli.common.text import UNREADABLE
 from darkcli.common.wording import closest, listed, plural, short
-from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.cfg.sidecars import Names, one_line
 from darkcli.errors import note, warn
 from darkcli.project.kinds import file_type
 from darkcli.project.names import MOST_CLASSES

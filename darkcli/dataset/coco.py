@@ -10,9 +10,8 @@ from math import inf, isfinite, nan
 from pathlib import PurePath
 from typing import Any
 
-from darkcli.darknet.cfg.sidecars import one_line
 from darkcli.common.wording import plural, short
-from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.cfg.sidecars import Names, one_line
 from darkcli.dataset.classes import Classes, ClassMap, LabelError
 from darkcli.dataset.documents import Entry, read_json
 from darkcli.dataset.geometry import Canvas

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from darkcli.darknet.cfg.sidecars import one_line
-from darkcli.darknet.cfg.sidecars import Names
+from darkcli.darknet.cfg.sidecars import Names, one_line
 from darkcli.dataset.annotations import (
     Annotation,
     Corners,

@@ -99,6 +99,11 @@ class LabelledPicture:
         """Which objects a model has to find: those that are neither difficult nor crowds."""
         return np.asarray(~(self.difficult | self.crowd))
 
+    @property
+    def ignored(self) -> int:
+        """How many others there are. A region to ignore has a row for each class, and is one."""
+        return len({box.tobytes() for box in self.boxes[~self.counted]})
+
     @cached_property
     def size(self) -> tuple[int, int]:
         """Width and height of the upright picture, from its file; or else as its labels say."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from darkcli.darknet.cfg.sidecars import one_line
 from darkcli.common.wording import short
+from darkcli.darknet.cfg.sidecars import one_line
 from darkcli.dataset.annotations import Annotation, Shape, at
 from darkcli.dataset.classes import LabelError
 from darkcli.dataset.documents import Element, number

@@ -18,8 +18,7 @@ from darkcli.common.files import PathLike, failure, is_missing, reading
 from darkcli.common.outputs import Outputs
 from darkcli.common.progress import tracked
 from darkcli.common.wording import option, plural
-from darkcli.darknet.cfg.sidecars import names_bytes
-from darkcli.darknet.cfg.sidecars import name_line
+from darkcli.darknet.cfg.sidecars import name_line, names_bytes
 from darkcli.dataset.records import Dataset, LabelledPicture, Split, digest_of
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.headers import read_header
@@ -70,9 +69,6 @@ def write_project(dataset: Dataset, folder: PathLike, outputs: Outputs) -> None:
     if "images" in root.resolve().parts:
         warn(f"Ultralytics finds no labels below a folder called images; move {folder} out of it")
     note(f"wrote {os.path.join(folder, 'obj.data')}; Darknet is to be run in {folder}")
-
-
-
 
 
 class _Writer:
@@ -146,7 +142,7 @@ class _Writer:
 
     def _write_ignored(self, written: Mapping[str, LabelledPicture], role: str) -> dict[str, str]:
         """Darknet knows difficult objects only in scoring, from a second list with other labels."""
-        count = sum(int((~picture.counted).sum()) for picture in written.values())
+        count = sum(picture.ignored for picture in written.values())
         if role != "valid" or not count:
             self._changes[f"difficult objects and crowds were left out of {role}"] += count
             return {}

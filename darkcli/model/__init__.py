@@ -46,8 +46,8 @@ def load(
     what the machine has free. A `lazy` model reads weights only when they are needed, and only as
     far, so a backbone will do.
 
-    An .onnx file that `export` wrote stands for both the cfg and the weights. It always runs in
-    onnxruntime, and can detect or classify, but not show its layers.
+    A file that `export` wrote stands for both the cfg and the weights. It always runs in its own
+    format's runtime, and can detect or classify, but not show its layers.
     """
     settings = Settings(engine, provider, threads, reuse, max_memory)
     check_whole("seed", seed, 0)
@@ -89,7 +89,9 @@ def as_model(model: Model | PathLike, *, reuse: bool = False) -> Model:
     if isinstance(model, str | os.PathLike):
         return load(model, reuse=reuse, lazy=True)
     if not isinstance(model, Model):
-        raise wrong("model", "what load() returns, or the path of a cfg, weights or .onnx", model)
+        raise wrong(
+            "model", "what load() returns, or the path of a cfg, weights or an export", model
+        )
     return model
 
 

@@ -76,8 +76,9 @@ class _Repeatable(GroupedCommand):
 @click.option(
     "--results",
     type=FILE,
-    metavar="FILE",
-    help="Score stored detections instead: COCO's, Darknet's result.json, or `detect --json`.",
+    metavar="PATH",
+    help="Score stored detections instead: COCO's, Darknet's result.json, `detect --json`, "
+    "or a folder of text files.",
 )
 @fit_option
 @tile_option
@@ -114,7 +115,7 @@ def command(
     """Score models on labelled pictures, and show where they err.
 
     A detector gets the mAP of Darknet's `detector map`, and a classifier its top-1 and top-k.
-    Several checkpoints or exported .onnx files, a folder of checkpoints, or sizes are ranked.
+    Several checkpoints or exported files, a folder of checkpoints, or sizes are ranked.
     A project's folder stands for its cfg, its .data file and all its checkpoints.
     """
     from darkcli.cli.render.evaluation import echo_evaluations

@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -129,6 +130,7 @@ def model_options(
             found = sort_files(files)
             for kind in named:
                 found[kind] += filter(None, [options.pop(kind)])
+            found["input"] = _without_ncnn_weights(found["input"], found["weights"])
             _refuse_unusable(found, takes, many_weights)
             chosen: dict[str, Any] = {kind: next(iter(found[kind]), None) for kind in NOUNS}
             chosen["all_weights"] = found["weights"]
@@ -143,6 +145,12 @@ def model_options(
     return decorate
 
 
+def _without_ncnn_weights(inputs: list[str], models: list[str]) -> list[str]:
+    """A .param file finds its own .bin, which people will name as well."""
+    own = {Path(name).with_suffix(".bin") for name in models if name.lower().endswith(".param")}
+    return [name for name in inputs if not own or Path(name) not in own]
+
+
 def _refuse_unusable(
     found: dict[str, list[str]], takes: Collection[str], many_weights: bool
 ) -> None:
@@ -155,7 +163,7 @@ def _refuse_unusable(
             raise error
     for name in found["input"]:
         if file_type(name) == "other model":
-            hint = "darkcli reads Darknet's .cfg and .weights, and ONNX files that it exported"
+            hint = "darkcli reads Darknet's .cfg and .weights, and files that it exported"
             raise DarkcliError("this is a model of another framework", hint=hint, file=name)
     for kind, names in found.items():
         if names and kind != "cfg" and ("names" if kind == "data" else kind) not in takes:
@@ -233,8 +241,8 @@ def labelled_options(function: Command) -> Command:
                 "--labels",
                 type=FILE,
                 metavar="PATH",
-                help="A folder of .txt or Pascal VOC .xml files, or a COCO JSON file. "
-                "Just .txt or .xml chooses between the two.",
+                help="A folder of Darknet's, Pascal VOC's, LabelMe's or KITTI's files, or a COCO, "
+                "CVAT or Label Studio file. Just .txt, .xml or .json chooses among a folder's.",
             ),
             click.option("--split", metavar="NAME", help="Only this one: train, valid or test."),
             click.option("--negatives", is_flag=True, help="Pictures without labels are empty."),

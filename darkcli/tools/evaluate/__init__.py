@@ -119,7 +119,7 @@ def rank_checkpoints(
     `model` gives the cfg and how to run it, so its path will do. `checkpoints` is weights files and
     folders of them, and `sizes` is as `size` for `load`; either defaults to the model's own.
     A project's folder as the `model` gives the dataset and the checkpoints too.
-    Exported .onnx files may be among the checkpoints; each keeps its own size, fit and NMS.
+    Exported files may be among the checkpoints; each keeps its own size, fit and NMS.
     Only the best gets `errors`, `lead`, drawings and `fixes`. One that fails stops no other.
     """
     evaluator = Evaluator(

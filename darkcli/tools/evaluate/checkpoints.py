@@ -26,7 +26,7 @@ from darkcli.project.locate import ModelFiles, cfg_named_like
 from darkcli.project.pictures import files_in
 from darkcli.project.record import Project
 
-NAME_EACH = "exported .onnx files are named one by one"
+NAME_EACH = "exported files are named one by one"
 
 
 def only_checkpoints(paths: Iterable[str]) -> list[str]:

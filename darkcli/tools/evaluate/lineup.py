@@ -30,7 +30,9 @@ class Lineup:
         self._failed: list[FailedCheckpoint] = []
         self._originals: dict[object, str | None] = {}  # the first file with each content
         # For the weights that are run at a size: the path and the iterations of each copy.
-        self._copies: dict[tuple[str | None, Shape | None], list[tuple[str | None, int | None]]] = {}
+        self._copies: dict[
+            tuple[str | None, Shape | None], list[tuple[str | None, int | None]]
+        ] = {}
 
     def fit_of(self, model: Model) -> str:
         return self._fit or usual_fit(model.network, self._metric)

@@ -9,13 +9,12 @@ from typing import TypedDict
 
 import numpy as np
 
-from darkcli.dataset.coco import coco_files
-from darkcli.project.label_paths import exports_near
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike
 from darkcli.common.outputs import Outputs
 from darkcli.common.wording import option, plural
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.dataset.coco import coco_files
 from darkcli.dataset.reading import dataset_for
 from darkcli.dataset.records import Dataset, Split
 from darkcli.dataset.training import Training
@@ -23,7 +22,7 @@ from darkcli.draw.folders import DrawingFolder, mirroring
 from darkcli.errors import DarkcliError, InputError, note, warn
 from darkcli.model.base import Model
 from darkcli.project.data_file import DataFile
-from darkcli.project.label_paths import any_label_file
+from darkcli.project.label_paths import any_label_file, exports_near
 from darkcli.project.pictures import pictures_in
 from darkcli.project.record import Project
 from darkcli.tensor import Array

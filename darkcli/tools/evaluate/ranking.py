@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from darkcli.tools.evaluate.lineup import Lineup
 from darkcli.common.arguments import check_path
-from darkcli.common.files import PathLike, path_of
+from darkcli.common.files import PathLike
 from darkcli.common.wording import listed, plural
 from darkcli.darknet.dialects import HK
 from darkcli.darknet.network import Network
@@ -27,19 +26,18 @@ from darkcli.tensor import Array
 from darkcli.tools.evaluate.bootstrap import expected_f1, lead, lead_of_hits
 from darkcli.tools.evaluate.causes import find_cause
 from darkcli.tools.evaluate.checkpoints import (
-    fingerprint,
     iterations_of,
     models_to_rank,
 )
 from darkcli.tools.evaluate.hank_ai import as_hank_ai_reads
 from darkcli.tools.evaluate.label_faults import FixesOutput
+from darkcli.tools.evaluate.lineup import Lineup
 from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.mistakes import analyse, explained_by
 from darkcli.tools.evaluate.pictures import open_pictures
 from darkcli.tools.evaluate.records import (
     ClassName,
     Evaluation,
-    FailedCheckpoint,
     Lead,
     Mistakes,
     Ranking,
@@ -56,7 +54,7 @@ from darkcli.tools.evaluate.scores import (
     true_classes,
     without_leaked,
 )
-from darkcli.tools.evaluate.scoring import Scoring, scoring_for, usual_fit
+from darkcli.tools.evaluate.scoring import Scoring, scoring_for
 from darkcli.tools.evaluate.verdicts import draw_verdicts
 
 
@@ -130,7 +128,8 @@ class Evaluator:
 
     def _run_each(self) -> tuple[Ranking, list[ModelRun]]:
         """Also the two best runs. The others' detections are let go, to save memory."""
-        lineup, scored = self._lineup, []
+        lineup = self._lineup
+        scored: list[Evaluation] = []
         leaders: list[ModelRun] = []
         for models in lineup.groups(len(self.pictures.split.pictures), self.scoring):
             for run in self._run(models, is_first=not scored):
@@ -164,6 +163,7 @@ class Evaluator:
         network, pictures = models[0].network, self.pictures
         scoring = self.scoring._replace(fit=self._lineup.fit_of(models[0]))
         run = detect_all if network.finds_boxes else classify_all
+        each: Sequence[Found | Array]
         each, errors = run(models, pictures.split, scoring)
         if errors and not is_first:
             error = next(iter(errors.values()))

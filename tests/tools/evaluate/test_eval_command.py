@@ -287,7 +287,7 @@ def test_identical_checkpoints_are_run_once(darkcli, few, monkeypatch):
     data = Path(FINAL).read_bytes()
     Path("backup/shapes_last.weights").write_bytes(data[:12] + bytes(8) + data[20:])
     runs, detect_all = [], ranking.detect_all
-    monkeypatch.setattr(ranking, "detect_all", lambda *a: runs.append(a) or detect_all(*a))
+    monkeypatch.setattr(ranking, "detect_all", lambda *a: runs.extend(a[0]) or detect_all(*a))
     first, copy, third, _ = lines(darkcli("eval", "shapes.data", "backup", FINAL, "--json"))
     assert len(runs) == 3
     assert (copy["same_as"], copy["rank"], copy["map"]) == (first["weights"], 1, first["map"])
