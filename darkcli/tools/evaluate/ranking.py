@@ -162,9 +162,11 @@ class Evaluator:
         """Only the first may pass over a picture, so that all are scored on the same ones."""
         network, pictures = models[0].network, self.pictures
         scoring = self.scoring._replace(fit=self._lineup.fit_of(models[0]))
-        run = detect_all if network.finds_boxes else classify_all
         each: Sequence[Found | Array]
-        each, errors = run(models, pictures.split, scoring)
+        if network.finds_boxes:
+            each, errors = detect_all(models, pictures.split, scoring)
+        else:
+            each, errors = classify_all(models, pictures.split, scoring)
         if errors and not is_first:
             error = next(iter(errors.values()))
             raise DarkcliError(error.headline, hint=error.hint, file=models[0].path)
