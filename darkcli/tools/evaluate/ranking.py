@@ -171,7 +171,7 @@ class Evaluator:
             error = next(iter(errors.values()))
             raise DarkcliError(error.headline, hint=error.hint, file=models[0].path)
         pictures.leave_out(errors)
-        return [self._scored(model, answers, scoring) for model, answers in zip(models, each)]
+        return [self._scored(model, each[place], scoring) for place, model in enumerate(models)]
 
     def _scored(self, model: Model, answers: Found | Array, scoring: Scoring) -> ModelRun:
         network = model.network
