@@ -79,8 +79,9 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
 )
 @click.option(
     "--precision",
-    type=click.Choice(["fp32", "fp16", "int8"]),
-    help="Of the model's numbers. Default: fp32.",
+    type=click.Choice(["fp32", "fp16", "int8", "integer"]),
+    help="Of the model's numbers. integer is a TFLite file that is integer throughout, for NPUs. "
+    "Default: fp32.",
 )
 @click.option(
     "--calibrate",
