@@ -10,6 +10,8 @@ from darkcli.runtime.stored import StoredModel
 
 
 class OnnxPredictor(ExportedPredictor):
+    runs_outside_python = True
+
     @classmethod
     def read(
         cls, path: str, max_memory: int | None

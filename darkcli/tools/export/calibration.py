@@ -73,9 +73,11 @@ def _ranges(
         for value, gradient in trace.gradients(rng):
             if value in histograms:
                 histograms[value].add(trace.values[value], gradient)
-    ranges = {value: histogram.best_range() for value, histogram in histograms.items()}
+    ranges = {value: own.best_range(steps.symmetric) for value, own in histograms.items()}
     # However dark these pictures are, the input keeps every level of a picture's bytes.
     ranges[entry] = Range.between(ends[entry][0], max(ends[entry][1], 1))
+    if steps.symmetric:
+        ranges[entry] = Range.symmetric(max(-ends[entry][0], ends[entry][1], 1))
     for copy, original in originals.items():
         ranges[copy] = ranges[original]
     return ranges, {node.output.id: windows for node, windows in convolutions}

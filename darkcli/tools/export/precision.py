@@ -38,6 +38,7 @@ class Precision:
     fit: str
     layout: str | None
     bgr: bool
+    symmetric: bool = False  # int8 with zero points of 0
 
     def check(self, whole: bool, verify: bool) -> None:
         """Unless it is `whole`, the network is cut short."""

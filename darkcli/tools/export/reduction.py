@@ -75,6 +75,7 @@ def reduce(
     require_memory(needed, runner.settings.max_memory, what, runner.network.file)
     kept, seen, unseen = precision.keep_float, None, None
     steps = Steps(runner, all_in_integers=kept == [])
+    steps.symmetric = precision.symmetric
     if precision.name == "int8":
         _require_int8(steps, kept)
         seen, unseen = precision.divide(verify)

@@ -42,6 +42,11 @@ class Range(NamedTuple):
         scale = max((high - low) / LEVELS, 1e-12)
         return cls(scale, round(-low / scale))
 
+    @classmethod
+    def symmetric(cls, peak: float) -> Range:
+        """With zero in the middle: as a signed byte, its zero point is 0."""
+        return cls(max(peak / (LEVELS // 2), 1e-12), LEVELS // 2 + 1)
+
     def error(self, x: Array) -> Array:
         """What QuantizeLinear and DequantizeLinear add to `x`."""
         levels = np.rint(x * (1 / self.scale))
@@ -67,19 +72,24 @@ class Histogram:
         self._weights += np.bincount(bins, np.square(gradient).ravel(), _BINS)
         self._peak_sums += float(max(x.max(), -x.min())) ** np.arange(3)
 
-    def best_range(self) -> Range:
+    def best_range(self, symmetric: bool = False) -> Range:
         """The one with the least error: a narrower one rounds more finely, but clips more."""
         weights = _EVEN_WEIGHT * self._counts / self._counts.sum()
         if self._weights.any():
             weights += (1 - _EVEN_WEIGHT) * self._weights / self._weights.sum()
         centres = self._low + (np.arange(_BINS) + 0.5) * self._width
         lows, highs = self._low * _SHRINKS, self._high * _SHRINKS
+        if symmetric:
+            highs = np.maximum(highs, -lows)
+            lows = -highs
         below = np.maximum(lows - centres, 0) ** 2 @ weights
         above = np.maximum(centres - highs, 0) ** 2 @ weights
         rounding = ((highs.T - lows) / LEVELS) ** 2 / 12
         errors = rounding + _CLIPPING_WEIGHT * (below[:, None] + above)
-        low, high = np.unravel_index(errors.argmin(), errors.shape)
         stretch = self._stretch()
+        if symmetric:
+            return Range.symmetric(stretch * float(highs[errors.diagonal().argmin(), 0]))
+        low, high = np.unravel_index(errors.argmin(), errors.shape)
         return Range.between(stretch * float(lows[low, 0]), stretch * float(highs[high, 0]))
 
     def _stretch(self) -> float:

@@ -35,6 +35,8 @@ class Steps:
     also rounds the sums that only a head or an output reads.
     """
 
+    symmetric = False  # whether every int8 range has zero in its middle
+
     def __init__(self, runner: Runner, all_in_integers: bool = False) -> None:
         self.all_in_integers = all_in_integers
         self.runner, self.network, self.constants = runner, runner.network, dict(runner.constants)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from darkcli.darknet.network import Network
 from darkcli.runtime.metadata import COLOURS, PIXELS
 from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
@@ -14,6 +16,21 @@ _FITS = {
     "crop": "scaled to cover {size} and cut to its centre",
 }
 _UNDO = {"letterbox": ", and undo the letterbox", "crop": ", and undo the crop"}
+
+
+Levels = tuple[float, int]  # the scale and the zero point of an int8 tensor
+
+
+def as_int8(feed: str, read: str, entry: Levels, outputs: Mapping[str, Levels]) -> tuple[str, str]:
+    """`how_to_feed` and `how_to_read`, for a file whose input and outputs are int8."""
+    scale, zero = entry
+    feed = feed.replace(" as float32", "").replace(" float32", "")
+    feed += f"; then as int8, round(x / {scale:.9g}) {'-' if zero < 0 else '+'} {abs(zero)}"
+    values = (
+        f"{name} is int8, and q stands for (q {'+' if zero < 0 else '-'} {abs(zero)}) * {scale:.9g}"
+        for name, (scale, zero) in outputs.items()
+    )
+    return feed, "; ".join([*values, read])
 
 
 def how_to_feed(network: Network, format: Format, fit: str) -> str:
