@@ -36,7 +36,7 @@ from darkcli.predict.classify import best_classes
 from darkcli.predict.detect import Search
 from darkcli.predict.objects import objects_in
 from darkcli.predict.outputs import run_feed
-from darkcli.predict.records import NMS, THRESH, Detection, Prediction
+from darkcli.predict.records import NMS, THRESH, DetectionList, Prediction
 from darkcli.predict.tiles import check_tile
 from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array, Tensor
@@ -105,9 +105,10 @@ class Model(ABC):
         layout: str | None = None,
         bgr: bool = False,
         tile: int | None = None,
-    ) -> list[Detection]:
+    ) -> DetectionList:
         """One detection for each box and class, best first. An `nms` of 0 keeps every box.
 
+        The list also has the arrays `xyxy`, `confidence` and `class_id`.
         `classes` keeps only those with these names or numbers. `tile` also looks at a large
         picture in overlapping squares of so many pixels.
         """
@@ -280,7 +281,7 @@ class Model(ABC):
 
 def _detect(
     search: Search, fit: str | None, layout: str | None, bgr: bool, model: Model, picture: Source
-) -> list[Detection]:
+) -> DetectionList:
     feed = model.feed(picture, fit, layout, bgr)
     return objects_in(model.predictor(), feed, model.names, search)
 

@@ -19,7 +19,7 @@ from darkcli.media.fitting import Placement
 from darkcli.predict.boxes import Found, in_pixels, on_picture
 from darkcli.predict.decoding import Candidates, already_decoded, decode, decoding_bytes
 from darkcli.predict.nms import nms_bytes, suppress
-from darkcli.predict.records import Detection
+from darkcli.predict.records import Detection, DetectionList
 from darkcli.project.names import name_of
 from darkcli.runtime.predictor import Outputs, Predictor
 from darkcli.tensor import Array
@@ -83,17 +83,15 @@ def found_in_outputs(
     return candidates.chosen(*survivors(predictor, outputs, compared, search.thresh, search.nms))
 
 
-def as_detections(
-    predictor: Predictor, found: Found, picture: Pair, names: Names
-) -> list[Detection]:
+def as_detections(predictor: Predictor, found: Found, picture: Pair, names: Names) -> DetectionList:
     """`picture` is its height and width."""
     count = len(found.score)
     require_room(predictor, {}, _DETECTION_BYTES * count, f"listing {count:,} detections")
     columns = found.class_id, found.score, in_pixels(found.box, picture), found.box
-    return [
+    return DetectionList(
         Detection(c, name_of(names, c), score, tuple(xyxy), tuple(xywhn))
         for c, score, xyxy, xywhn in zip(*(column.tolist() for column in columns))
-    ]
+    )
 
 
 def require_room(

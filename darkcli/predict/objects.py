@@ -9,7 +9,7 @@ from darkcli.media.feed import Feed
 from darkcli.predict.boxes import Found
 from darkcli.predict.detect import Search, as_detections, found_in_outputs
 from darkcli.predict.outputs import blaming, run_feed
-from darkcli.predict.records import Detection
+from darkcli.predict.records import DetectionList
 from darkcli.predict.tiles import find_in_tiles
 from darkcli.runtime.predictor import Predictor
 
@@ -26,7 +26,7 @@ def find_objects(
     return found_in_outputs(predictor, *run_feed(predictor, feed), search, nms_in_pixels)
 
 
-def objects_in(predictor: Predictor, feed: Feed, names: Names, search: Search) -> list[Detection]:
+def objects_in(predictor: Predictor, feed: Feed, names: Names, search: Search) -> DetectionList:
     with blaming(feed):
         found = find_objects(predictor, feed, search)
         return as_detections(predictor, found, feed.originals.shape[1:3], names)

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from darkcli.common.records import Record
+
+if TYPE_CHECKING:
+    from darkcli.tensor import Array
 
 THRESH, NMS = 0.25, 0.45  # Darknet's defaults
 Box = tuple[float, float, float, float]
@@ -19,6 +23,27 @@ class Detection(Record):
     confidence: float
     xyxy: Box  # corners in pixels, clipped to the picture
     xywhn: Box  # centre and size as fractions of the picture, not clipped
+
+
+class DetectionList(list[Detection]):
+    """A list whose fields also come as arrays, with a row for each detection."""
+
+    @property
+    def xyxy(self) -> Array:
+        return self._column("xyxy", float).reshape(-1, 4)
+
+    @property
+    def confidence(self) -> Array:
+        return self._column("confidence", float)
+
+    @property
+    def class_id(self) -> Array:
+        return self._column("class_id", int)
+
+    def _column(self, field: str, dtype: type) -> Array:
+        import numpy as np  # commands import this module for its defaults
+
+        return np.array([getattr(detection, field) for detection in self], dtype)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ from darkcli.predict.classes import Classes, find_class
 from darkcli.predict.detect import Search, as_detections, found_in_outputs
 from darkcli.predict.objects import objects_in
 from darkcli.predict.outputs import blaming, run_feed
-from darkcli.predict.records import NMS, THRESH, Detection
+from darkcli.predict.records import NMS, THRESH, Detection, DetectionList
+from darkcli.tensor import Array
 from darkcli.tools.explain.why import Point, Why, check_point, explain
 
 
@@ -33,6 +34,18 @@ class Detections(AboutModel, AboutFrame):
     height: int
     detections: list[Detection]
     why: Why | None = field(metadata=ONLY_IF_SET)
+
+    @property
+    def xyxy(self) -> Array:
+        return DetectionList(self.detections).xyxy
+
+    @property
+    def confidence(self) -> Array:
+        return DetectionList(self.detections).confidence
+
+    @property
+    def class_id(self) -> Array:
+        return DetectionList(self.detections).class_id
 
 
 Drawn = tuple[Detections, bytes | None]  # with the bytes of its drawing's file
