@@ -39,6 +39,7 @@ from darkcli.tools.evaluate.ranking import Evaluator, ModelRun
 from darkcli.tools.evaluate.scoring import refuse
 from darkcli.tools.log import TrainingLog, inspect_log
 from darkcli.tools.report.findings import FolderHider, cfg_facts, diagnose, paths_of
+from darkcli.tools.report.fixes import apply_facts, fix_facts
 from darkcli.tools.report.gallery import gallery
 from darkcli.tools.report.labels import label_facts
 from darkcli.tools.report.log import log_facts
@@ -183,6 +184,7 @@ class Contents:
         names = None if isinstance(dataset, Dataset) else base.given_names
         cfg = base.network.document.path
         source = dataset_source(dataset, cfg, options["labels"], names, negatives)
+        self._project = source.project if isinstance(source, Dataset) else source
         self._evaluator = Evaluator(
             base, source, checkpoints, sizes, names=names, data=self._data, **options
         )
@@ -235,6 +237,10 @@ class Contents:
             {"part": part, "why": hide.message(error.headline)} for part, error in self._lacking
         ]
 
+        if evaluator and best and (errors := best.evaluation.errors) and errors.fixes:
+            room = _room(facts) * 3 // (6 if run else 4)
+            facts["fixes"] = fix_facts(errors.fixes, evaluator.pictures, self.title, room)
+            facts["fixes"] |= apply_facts(self._project, evaluator.pictures, model.names_path, None)
         if evaluator and best:
             room = _room(facts) // (3 if run else 2)
             facts["gallery"] = gallery(

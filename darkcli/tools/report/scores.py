@@ -21,7 +21,6 @@ from darkcli.tools.evaluate.records import (
     ClassScores,
     Confusion,
     Evaluation,
-    LabelFault,
     Mistakes,
     Ranking,
 )
@@ -73,7 +72,7 @@ def score_facts(
         "classes": first_within(classes, _CLASSES_BYTES),
         "confusions": [_confusion(pair, names) for pair in confusions[:_LISTED]],
         "matrices": _matrix_views(matrix, names) if matrix else [],
-        "errors": errors and _error_facts(errors, names, title),
+        "errors": errors and _error_facts(errors),
         "checkpoints": [_checkpoint(own, title) for own in ranking.evaluations[:_MOST_CHECKPOINTS]],
         "checkpoint_count": len(ranking.evaluations),
         "unranked": [title(own.weights) for own in ranking.failed[:_MOST_CHECKPOINTS]],
@@ -107,27 +106,13 @@ def _confusion(pair: Confusion, names: Names) -> Facts:
     return {"labelled": labelled, "detected": detected, "count": pair.count}
 
 
-def _error_facts(errors: Mistakes, names: Names, title: FileTitles) -> Facts:
+def _error_facts(errors: Mistakes) -> Facts:
     return {
         "has_cause": errors.cause is not None,
         "thresh": errors.thresh,
         "kinds": [kind.to_dict() for kind in errors.kinds],
         "sizes": [band.to_dict() for band in errors.sizes or []],
-        "label_faults": [
-            _label_fault(fault, names, title) for fault in errors.label_faults[:_LISTED]
-        ],
-        "label_fault_count": errors.label_fault_count,
         "advice": line_text(errors.advice, 1000),
-    }
-
-
-def _label_fault(fault: LabelFault, names: Names, title: FileTitles) -> Facts:
-    return {
-        "picture": title(fault.picture),
-        "at": fault.at,
-        "labelled": fault.labelled and class_text(names, fault.labelled.class_id),
-        "detected": class_text(names, fault.detected.class_id),
-        "confidence": fault.confidence,
     }
 
 

@@ -49,6 +49,7 @@ def visit(browser):
 
     yield open_page
     for tab in tabs:
+        tab.evaluate("localStorage.clear()")  # which all pages from files share
         tab.close()
     assert problems == []
 

@@ -206,7 +206,7 @@ def test_one_cause_of_the_errors_comes_first(report, shapes):
     page = report("--eval", "shapes.data", BEST, "-j1")
     text = page.inner_text("main")
     assert text.index("One cause explains") < text.index("mAP@0.5")
-    assert "Labels to check" not in text and "train longer" not in text
+    assert "Label fixes" not in text and "train longer" not in text
 
 
 def test_what_was_left_out_is_said(report, shapes):

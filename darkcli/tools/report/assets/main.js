@@ -10,6 +10,7 @@ filled(document.body, {}, [
     logSection(),
     errorsSection(),
     gallerySection(),
+    fixesSection(),
     labelsSection(),
     scores && section("model", "Model", totals()),
     layersSection(),

@@ -1,4 +1,4 @@
-// Where the model errs: by kind, by size and by class; and labels that may be wrong.
+// Where the model errs: by kind, by size and by class.
 
 const ERROR_KINDS = {
   wrong_class: ["wrong class", "in the right place, with another class"],
@@ -64,29 +64,6 @@ function commonConfusions() {
   );
 }
 
-function suspectLabels() {
-  const { label_faults: faults, label_fault_count: count } = scores.errors;
-  const rows = faults.map(({ picture, at, labelled, detected, confidence }) => ({
-    cells: [
-      nameOf(picture),
-      at?.join(", ") ?? "-",
-      [nameOf(detected), ` ${fixed(confidence, 2)}`],
-      nameOf(labelled ?? "nothing"),
-    ],
-  }));
-  return (
-    count > 0 &&
-    block(
-      "Labels to check",
-      faint(
-        "The model is confident of these, and their labels disagree.",
-        count > rows.length && ` ${rows.length} of ${whole(count)} are shown.`,
-      ),
-      scroller("", table(["picture", "at", "found", "labelled"], rows)),
-    )
-  );
-}
-
 function errorsSection() {
   if (!scores) return null;
   const { errors } = scores;
@@ -98,6 +75,5 @@ function errorsSection() {
       columns(errorCosts(), recallBySize()),
     ],
     html("div", { class: "columns confusion" }, confusionMatrix(), commonConfusions()),
-    errors && suspectLabels(),
   );
 }
