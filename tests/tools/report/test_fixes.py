@@ -63,7 +63,7 @@ def test_accepted_fixes_undo_what_was_spoilt(darkcli, report, shapes):
     page.reload()
     assert "4 accepted, 0 rejected, 1 undecided" in page.inner_text("#fixes")
     darkcli("eval", "shapes.data", BEST, "-j1", "--fixes", "all.csv")
-    rows = Path("all.csv").read_bytes().replace(b"Secret Buyer/", b"").splitlines(keepends=True)
+    rows = Path("all.csv").read_bytes().replace(b"Secret Buyer/", b"'").splitlines(keepends=True)
     assert saved(page) == b"".join(row for row in rows if b"0025.png" not in row)
     darkcli(*shlex.split(page.inner_text("#fixes .command code"))[1:])
     for path, rows in sound.items():
