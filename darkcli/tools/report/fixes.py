@@ -91,11 +91,11 @@ def _crop(
     left, top, right, bottom = frame.tolist()
 
     def in_crop(corners: Array) -> Array:
-        return (corners * scale - np.tile(frame[:2], 2)) / np.tile(frame[2:] - frame[:2], 2)
+        return np.asarray((corners * scale - [left, top] * 2) / ([right - left, bottom - top] * 2))
 
     labels = to_corners(picture.boxes).clip(0, 1)
     others = in_crop(labels)
-    in_sight = (others[:, 2:] > 0).all(axis=1) & (others[:, :2] < 1).all(axis=1)
+    in_sight = np.minimum(others[:, 2:], 1 - others[:, :2]).min(axis=1) > 0
     for own in {"add": [], "drop": [old, new]}.get(fix.action, [old]):
         in_sight &= ~np.isclose(labels, own, atol=1e-5).all(axis=1)
     by_distance = np.argsort(abs(others - in_crop(new)).sum(axis=1))

@@ -58,7 +58,7 @@ def score_facts(
     confusions = errors.confusions if errors else scores.confusions or []
     matrix = errors.confusion_matrix if errors else scores.confusion_matrix
     return facts | {
-        "whose_metric": _whose_metric(scores),
+        "whose_metric": scores.whose_metric,
         "split": split_text(pictures.split),
         "tile": scoring.tile,
         "without_leaked": scores.without_leaked,
@@ -77,16 +77,6 @@ def score_facts(
         "checkpoint_count": len(ranking.evaluations),
         "unranked": [title(own.weights) for own in ranking.failed[:_MOST_CHECKPOINTS]],
     }
-
-
-def _whose_metric(scores: Evaluation) -> str:
-    if scores.dialect == "pjreddie":
-        return "by AlexeyAB's rules, since pjreddie's Darknet has no mAP"
-    if scores.dialect != "hank-ai":
-        return "as Darknet computes it"
-    if scores.fit != "stretch":
-        return f"with {scores.fit}, though hank-ai's Darknet stretches"
-    return "as hank-ai's Darknet computes it"
 
 
 def _class_facts(row: ClassScores, names: Names, points: int) -> Facts:

@@ -67,7 +67,7 @@ def test_accepted_fixes_undo_what_was_spoilt(darkcli, report, shapes):
     assert saved(page) == b"".join(row for row in rows if b"0025.png" not in row)
     darkcli(*shlex.split(page.inner_text("#fixes .command code"))[1:])
     for path, rows in sound.items():
-        (fixed,) = Path("fixed").rglob(path.name)
+        (fixed,) = Path("fixed").glob(f"**/val*/**/{path.name}")
         assert labels(fixed) == pytest.approx(rows, abs=0.04)
 
 
