@@ -6,7 +6,7 @@ import os
 from dataclasses import fields
 from enum import Enum
 from math import isfinite
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 # The `metadata` of a field that is not simply in the JSON under its own name.
 NOT_IN_JSON = {"hidden": True}
@@ -26,6 +26,25 @@ class Record:
             if not rule.get("hidden") and not (rule.get("optional") and value is None):
                 document[field.name.removesuffix("_")] = plain(value)
         return document
+
+    def _repr_html_(self) -> str:
+        return _html(self)
+
+
+R = TypeVar("R", bound=Record)
+
+
+class RecordList(list[R]):
+    """A list that a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        return _html(self)
+
+
+def _html(value: object) -> str:
+    from darkcli.common.notebook import to_html  # only a notebook needs it
+
+    return to_html(plain(value))
 
 
 def plain(value: object) -> Any:
