@@ -32,6 +32,7 @@ from .tools.explain.backward import backward as backward
 from .tools.explain.forward import forward as forward
 from .tools.explain.why import why as why
 from .tools.export import export as export
+from .tools.inspect import inspect_project as inspect_project
 from .tools.log import inspect_log as inspect_log
 from .tools.parse import parse as parse
 from .tools.report import report as report

@@ -50,6 +50,7 @@ CALLS = {
     "dataset shapes.cfg LABELLED": lambda: dk.inspect_dataset(SHAPES / "valid", "shapes.cfg"),
     "anchors shapes.cfg LABELLED": lambda: dk.fit_anchors(SHAPES / "valid", "shapes.cfg"),
     "eval shapes.cfg LABELLED": lambda: dk.evaluate(dk.load("shapes.cfg"), SHAPES / "valid"),
+    "inspect PROJECT": lambda: dk.inspect_project(SHAPES),
     "log LOG": lambda: dk.inspect_log(LOG),
     "tensor show x.bin --raw 3x4 --slice 1": lambda: dk.describe_array(
         dk.read_array("x.bin", raw=(3, 4)), "1", name="x.bin"
@@ -69,7 +70,8 @@ def model(here):
 )
 def test_a_record_is_the_commands_json(darkcli, model, capsys, line):
     record = CALLS[line]()
-    words = [{"LABELLED": SHAPES / "valid", "LOG": LOG}.get(word, word) for word in line.split()]
+    paths = {"LABELLED": SHAPES / "valid", "LOG": LOG, "PROJECT": SHAPES}
+    words = [paths.get(word, word) for word in line.split()]
     assert capsys.readouterr() == ("", "")
     assert record.to_dict() == json.loads(darkcli(*words, "--json", status=None).stdout)
     assert not any("Any" in str(field.type) for field in dataclasses.fields(record))

@@ -19,6 +19,7 @@ from darkcli.errors import DarkcliError
 
 FOUND, FAILED, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 SECTIONS = {
+    "Start here": ("inspect",),
     "Understand a model and find its faults": ("summary", "check", "parse", "weights", "diff"),
     "Run it on pictures and video": ("detect", "classify"),
     "See how good it is": ("log", "eval", "report"),

@@ -114,6 +114,12 @@ def model_stems(path: Path) -> tuple[str, str]:
     return stem, _CHECKPOINT.sub("", stem)
 
 
+def is_checkpoint(path: str) -> bool:
+    """Whether it is named as training names what it saves."""
+    stem, without_count = model_stems(Path(path))
+    return stem != without_count
+
+
 def beside(cfg: Path | None, suffix: str) -> Path | None:
     """The file named like the cfg; for a bundled cfg, in the working directory."""
     if cfg is None:

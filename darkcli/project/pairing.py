@@ -86,6 +86,10 @@ def pair_up(cfgs: Sequence[str], files: Sequence[str], dialect: str) -> Pairs:
         models = _Models(members, dialect)
         yield from models.pair_weights(loose[folder, "weights"], served)
         for kind in ("data", "names"):
+            # The project's own come before those of a copy inside it, as `dataset -o` writes.
+            own = [path for path in loose[folder, kind] if project_folder(path) == folder]
+            if own and own != loose[folder, kind]:
+                yield from serve(models.pair_by_classes(own, served, kind, surely=True))
             yield from serve(models.pair_by_classes(loose[folder, kind], served, kind))
 
 
@@ -131,15 +135,15 @@ class _Models:
                 yield path, only
 
     def pair_by_classes(
-        self, files: Sequence[str], served: set[tuple[str, str]], kind: str
+        self, files: Sequence[str], served: set[tuple[str, str]], kind: str, surely: bool = False
     ) -> Pairs:
         """A cfg without such a file gets the one that has as many classes.
 
         The only cfg and the only file go together even if they differ, which is then a fault. So
-        do the only .data file and cfgs that all have the same count.
+        do the only .data file and cfgs that all have the same count; but neither if `surely`.
         """
         cfgs = [cfg for cfg in self.cfgs if (cfg, kind) not in served]
-        sole = len(files) == 1 and cfgs == self.cfgs
+        sole = len(files) == 1 and cfgs == self.cfgs and not surely
         if sole and len(cfgs) == 1:
             yield files[0], cfgs[0]
         elif files:
@@ -181,6 +185,10 @@ def class_count(cfg: ForkView) -> int | None:
     if cfg.heads:
         return ([head for head in cfg.heads if head.well_fed] or cfg.heads)[-1].classes
     return cfg.network.classes if cfg.network else None
+
+
+def classes_of(cfg: str) -> int | None:
+    return _facts_of(cfg, "auto").classes
 
 
 def _facts_of(path: str, dialect: str) -> _Facts:

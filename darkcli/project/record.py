@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
@@ -20,6 +20,7 @@ from darkcli.project.data_file import DataFile, folder_title, is_inside, read_da
 from darkcli.project.discovery import Bundle, bundles_in
 from darkcli.project.kinds import file_type
 from darkcli.project.label_paths import any_label_file
+from darkcli.project.logs import find_logs
 from darkcli.project.names import ClassNames, NamesSource, names_of_data, read_class_names
 from darkcli.project.pairing import names_file_of, project_folder
 from darkcli.project.pictures import files_in
@@ -58,6 +59,11 @@ class Project:
             message = f"it has several cfgs: {listed(self.cfgs)}"
             raise DarkcliError(message, hint="name one", file=self.folder)
         return self.cfgs[0] if self.cfgs else None
+
+    @cached_property
+    def logs(self) -> list[str]:
+        """The training logs in its folder, the newest first. They are looked for when asked."""
+        return find_logs(self.folder) if self.folder else []
 
     @property
     def path(self) -> str | None:
@@ -191,12 +197,12 @@ def _search(folder: str, cfg: str | None, dialect: str) -> tuple[str | None, lis
     bundles = bundles_in(folder, dialect)
     models = [bundle for bundle in bundles if bundle.cfg]
     same = [b for b in models if cfg and os.path.realpath(b.cfg or "") == os.path.realpath(cfg)]
-    found = _with_lists(models)
+    found = with_lists(models)
     if found and _has_other_labelled_pictures(folder, found):
         return None, same
-    found = _with_lists(same) or found
+    found = with_lists(same) or found
     if not found and bundles and not any(_pictures_below(folder)):
-        found = _with_lists(bundles)
+        found = with_lists(bundles)
     if not found:
         return None, same or models
     if len(found) > 1:
@@ -209,7 +215,7 @@ def _search(folder: str, cfg: str | None, dialect: str) -> tuple[str | None, lis
     return data, same if cfg else [bundle for bundle in models if data in bundle.data]
 
 
-def _with_lists(bundles: Iterable[Bundle]) -> dict[str, DataFile]:
+def with_lists(bundles: Iterable[Bundle]) -> dict[str, DataFile]:
     """Their .data files that lead to a list of pictures, as Darknet's own coco.data does not."""
     found = {}
     for path in dict.fromkeys(path for bundle in bundles for path in bundle.data):

@@ -21,7 +21,7 @@ from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note
 from darkcli.project.discovery import Bundle, bundles_of, is_foreign
-from darkcli.project.kinds import file_type, model_stems
+from darkcli.project.kinds import backbone_layers, file_type, is_checkpoint
 from darkcli.project.locate import cfg_named_like
 from darkcli.project.pairing import pair_up, project_folder
 from darkcli.project.record import sort_files
@@ -79,7 +79,7 @@ def check(
     if len(files["data"]) == 1 and not (files["cfg"] or folders or fix or diff):
         files["cfg"] = _cfg_of(files["data"][0], setting.dialect_name)
     bundles, skipped = bundles_of(files, folders, setting.dialect_name)
-    checkpoints = {path for bundle in bundles for path in bundle.weights if _is_checkpoint(path)}
+    checkpoints = {path for bundle in bundles for path in bundle.weights if is_checkpoint(path)}
     checkpoints -= set(files["weights"])
     if gpu is not None and not any(bundle.cfg for bundle in bundles):
         raise DarkcliError(f"{option('gpu')} needs a cfg", hint="name the one that is trained")
@@ -90,16 +90,14 @@ def check(
             document = streamed if streamed and bundle.cfg == streamed.file else _read_cfg(bundle)
             model = ModelCheck(bundle, document, setting, checkpoints)
             diagnostics, patch = _check(model, codes, fix, diff)
-            surveys = [surveyor.follow(data) for data in model.judged]
-            for data, survey in zip(model.judged, surveys):
-                diagnostics = with_dataset_command(diagnostics, survey, data)
+            diagnostics, pictures = _with_pictures(diagnostics, model, surveyor)
         except DarkcliError as error:
             if len(bundles) == 1:
                 raise
             failures.append(error)
         else:
             found += [diagnostic for diagnostic in diagnostics if diagnostic.code in codes]
-            checked.append(replace(model.checked(), pictures=sum(s.pictures for s in surveys)))
+            checked.append(replace(model.checked(), pictures=pictures))
             patches.append(patch)
             unmatched += [bundle] if model.unmatched else []
     _note_unmatched(unmatched)
@@ -111,6 +109,26 @@ def check(
         failures=failures,
         patch=b"".join(patches),
     )
+
+
+def check_bundle(bundle: Bundle, gpu: int | str | None = None) -> list[Diagnostic]:
+    """What a check of their folder finds in the files of one model."""
+    setting = _setting(None, "auto")._replace(gpu=None if gpu is None else gpu_bytes(gpu))
+    checkpoints = set(filter(is_checkpoint, bundle.weights))
+    model = ModelCheck(bundle, _read_cfg(bundle), setting, checkpoints)
+    found, _ = _with_pictures(model.diagnostics(), model, Surveyor(chosen_codes((), ())))
+    return list(dict.fromkeys(found))
+
+
+def _with_pictures(
+    found: list[Diagnostic], model: ModelCheck, surveyor: Surveyor
+) -> tuple[list[Diagnostic], int]:
+    """Adds what is wrong in the lists of its .data files; and counts their pictures."""
+    surveys = [surveyor.follow(data) for data in model.judged]
+    trained = any(backbone_layers(path) is None for path in model.bundle.weights)
+    for data, survey in zip(model.judged, surveys):
+        found = with_dataset_command(found, survey, data, trained)
+    return found, sum(survey.pictures for survey in surveys)
 
 
 def _sort_paths(
@@ -158,11 +176,6 @@ def _cfg_of(data: str, dialect: str) -> list[str]:
     if len(cfgs) != 1:
         return []
     return cfgs if os.path.isabs(data) else [os.path.relpath(cfgs[0])]
-
-
-def _is_checkpoint(path: str) -> bool:
-    stem, without_count = model_stems(Path(path))
-    return stem != without_count
 
 
 def _read_cfg(bundle: Bundle) -> Document | None:

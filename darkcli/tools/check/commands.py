@@ -63,13 +63,17 @@ def with_retarget_command(found: Found, cfg: Cfg, names: str | None) -> Found:
 
 
 def with_dataset_command(
-    of_model: Sequence[Diagnostic], survey: Outcome, subject: DataSubject
+    of_model: Sequence[Diagnostic], survey: Outcome, subject: DataSubject, trained: bool
 ) -> list[Diagnostic]:
-    """What was found in a model's files, and then in the pictures of its .data file."""
+    """What was found in a model's files, and then in the pictures of its .data file.
+
+    Splitting anew would move pictures that `trained` weights have seen into valid, and flatter
+    them. A plain copy ends the leaks too, by moving them to train.
+    """
     data, found = subject.data.document.file, survey.diagnostics
     if not survey.pictures or not _can_be_copied(subject, found):
         return [*of_model, *found]
-    resplit = _RESPLIT if any(map(_leaks, found)) else ()
+    resplit = _RESPLIT if any(map(_leaks, found)) and not trained else ()
     output = new_folder(data, "clean")
     command = shell_command("dataset", *file_words("data", data), *resplit, "-o", output)
 

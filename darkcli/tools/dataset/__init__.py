@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -43,6 +44,7 @@ from darkcli.tools.dataset.sources import read_sources, sort_sources
 class DatasetInfo(Record):
     splits: list[SplitCounts]
     duplicates: list[list[str]]  # the paths of each group of copies, among the sources
+    leaks: dict[str, int]  # by split, the sources' pictures that an earlier one has a copy of
     changes: list[ClassChange]  # of the classes that were renamed or left out
     fixes: dict[str, int]  # how many of each action were applied
     cfg: str | None
@@ -124,7 +126,8 @@ def inspect_dataset(
         message = f"{option('valid')} makes a valid split, and there is one already"
         raise DarkcliError(message, hint=f"{call.text(resplit=True)} pools the splits first")
     thumbnails = read_thumbnails(paths)
-    found = _divided(found, valid, thumbnails, call)
+    leaks = find_leaks(found, thumbnails)
+    found = _divided(found, valid, thumbnails, leaks, call)
 
     detector = files.network if files and files.network.heads else None
     splits = [count_split(own, found.names, detector) for own in found.splits]
@@ -141,6 +144,7 @@ def inspect_dataset(
     return DatasetInfo(
         splits=splits,
         duplicates=find_duplicates(thumbnails),
+        leaks=dict(leaks),
         changes=changes,
         fixes=fixes,
         cfg=files.document.file if files else None,
@@ -151,11 +155,17 @@ def inspect_dataset(
     )
 
 
-def _divided(dataset: Dataset, valid: float | None, thumbnails: Thumbnails, call: Call) -> Dataset:
+def _divided(
+    dataset: Dataset,
+    valid: float | None,
+    thumbnails: Thumbnails,
+    leaks: Mapping[str, int],
+    call: Call,
+) -> Dataset:
     """Splits that are made or written have no leak. Those that are only counted keep theirs."""
     if valid or call.options["output"]:
-        return divided(dataset, valid, thumbnails)
-    if leaks := find_leaks(dataset, thumbnails):
+        return divided(dataset, valid, thumbnails, bool(leaks))
+    if leaks:
         cure = f"; {call.text(output=call.new_folder())} moves them" if dataset.has_boxes else ""
         warn(f"another split has copies of {leaks_text(leaks)}, which flatters scores{cure}")
     return dataset

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import shlex
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 from darkcli.common.files import path_of
 from darkcli.common.records import plain
 from darkcli.common.wording import is_in_shell, option
+from darkcli.tools.cures import new_folder
 
 _MOST_PATHS = 6
 
@@ -37,12 +37,9 @@ class Call:
         return f"darkcli.inspect_dataset({', '.join([first, *arguments])})"
 
     def new_folder(self) -> str:
-        """One that is not there yet, and lies outside the sources' folders."""
-        name, here = "clean", os.path.realpath(os.curdir)
-        if here in map(os.path.realpath, self._paths()):
-            name = f"../{os.path.basename(here)}-clean"
-        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-        return next(own for own in names if not os.path.exists(own))
+        """One that is not there yet, beside the first source."""
+        paths = self._paths()
+        return new_folder(paths[0] if paths else os.curdir, "clean")
 
 
 def _arguments(options: dict[str, Any]) -> Iterator[str]:

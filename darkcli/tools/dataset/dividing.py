@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -25,12 +25,12 @@ def pooled(dataset: Dataset) -> Dataset:
     return replace(dataset, splits=[Split("train", pictures)])
 
 
-def divided(dataset: Dataset, valid: float | None, thumbnails: Thumbnails) -> Dataset:
+def divided(dataset: Dataset, valid: float | None, thumbnails: Thumbnails, leaks: bool) -> Dataset:
     """With no leak, and with the fraction `valid` of its first split set aside.
 
     A video whose every frame is like the next leaks wherever it is cut, so its cuts may stay.
     """
-    if leaks := find_leaks(dataset, thumbnails):
+    if leaks:
         dataset = _without_leaks(dataset, thumbnails)
     if valid:
         dataset = _with_valid(dataset, valid, thumbnails)
@@ -58,7 +58,7 @@ def find_leaks(dataset: Dataset, thumbnails: Thumbnails) -> Counter[str]:
     return leaks
 
 
-def leaks_text(leaks: Counter[str]) -> str:
+def leaks_text(leaks: Mapping[str, int]) -> str:
     return listed([f"{plural(count, 'picture')} of {name}" for name, count in leaks.items()])
 
 

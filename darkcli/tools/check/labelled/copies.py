@@ -38,9 +38,10 @@ def listed_originals(
 
 
 def _first_lines(list_file: ListFile, where: ListPaths) -> dict[str, int]:
-    """Of each file that Darknet would find."""
+    """Of each file that Darknet would find, or will once a moved list is corrected."""
     lines: dict[str, int] = {}
     for line, path in enumerate(list_file.paths, 1):
-        if path and os.path.isfile(opened := where.opened(path)):
-            lines.setdefault(opened, line)
+        is_there = not path or os.path.isfile(where.opened(path))
+        if found := path if is_there else where.moved_picture(path):
+            lines.setdefault(where.opened(found), line)
     return lines

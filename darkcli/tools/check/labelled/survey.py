@@ -168,9 +168,10 @@ class _Survey:
             self._judge(labels, listed)
 
     def _examine_moved(self, stale: Listed) -> None:
-        """Its labels' faults would otherwise show only once the list has been corrected."""
+        """A leak, and its labels' faults, would otherwise show only once the list is corrected."""
         if stale.picture or not (moved := stale.where.moved_picture(stale.path)):
             return
+        stale.original = self._originals.get((stale.list_file.training, stale.line))
         listed = self._listed(stale.list_file, stale.where, stale.line, moved)
         if listed.label in self._moved_labels:
             return

@@ -1,0 +1,202 @@
+"""Running check, dataset, log and eval on one project. One that fails stops no other."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from darkcli.darknet.findings import ERROR, NOTE
+from darkcli.darknet.logs.runs import saved_as
+from darkcli.darknet.network import Network
+from darkcli.dataset.records import Split
+from darkcli.errors import DarkcliError
+from darkcli.model import load
+from darkcli.project.choosing import Candidate, Choice
+from darkcli.project.locate import ModelFiles
+from darkcli.project.pairing import names_file_of
+from darkcli.project.pictures import pictures_in
+from darkcli.project.record import Project, project_of
+from darkcli.tools.check import check_bundle
+from darkcli.tools.check.records import Diagnostic
+from darkcli.tools.dataset import DatasetInfo, inspect_dataset
+from darkcli.tools.evaluate import rank_checkpoints
+from darkcli.tools.evaluate.checkpoints import only_checkpoints
+from darkcli.tools.evaluate.records import Evaluation, Ranking
+from darkcli.tools.inspect.records import Sample
+from darkcli.tools.inspect.sampling import affordable, likeliest_checkpoints, sample_pictures
+from darkcli.tools.log import TrainingLog, inspect_log
+
+_MOST_LOGS = 3  # that are read in search of this model's
+
+
+@dataclass
+class Parts:
+    """What the other commands say of a project. `complete` runs those that are not given."""
+
+    choice: Choice
+    gpu: int | str | None = None
+    checked: list[Diagnostic] | None = None
+    dataset: DatasetInfo | None = None
+    log: TrainingLog | None = None
+    ranking: Ranking | None = None
+
+    sample: Sample | None = field(default=None, init=False)
+    network: Network | None = field(default=None, init=False)
+    project: Project = field(default_factory=Project, init=False)
+    failures: dict[str, DarkcliError] = field(default_factory=dict, init=False)  # by command
+
+    def complete(self, sample: bool = True) -> None:
+        self.project = Project(folder=self.choice.home)
+        if self.checked is None:
+            with self._attempt("check"):
+                self.checked = check_bundle(self.files.bundle(), self.gpu)
+        if self.files.cfg:
+            with self._attempt("summary"):
+                self.network = ModelFiles(self.files.cfg).network
+        with self._attempt("dataset"):
+            self._read_pictures()
+        if self.log is None:
+            with self._attempt("log"):
+                self._read_log()
+        if self.ranking is None:
+            with self._attempt("eval"):
+                self._rank(sample)
+
+    @property
+    def files(self) -> Candidate:
+        return self.choice.files
+
+    @property
+    def names(self) -> str | None:
+        """The file that gives the model its names."""
+        data, names = self.files.data, self.files.names
+        if data and names_file_of(data):
+            return data
+        return names[0] if len(names) == 1 else None
+
+    @property
+    def checkpoints(self) -> list[str]:
+        return only_checkpoints(self.files.weights)
+
+    @property
+    def sound_checkpoints(self) -> list[str]:
+        """Those that can be run: not damaged, and not just a backbone."""
+        faults = (d for d in self.checked or () if d.severity is ERROR or d.code == "W102")
+        spoilt = {found.file for found in faults}
+        return [path for path in self.checkpoints if path not in spoilt]
+
+    @property
+    def best(self) -> Evaluation | None:
+        return self.ranking.evaluations[0] if self.ranking else None
+
+    @property
+    def has_labels(self) -> bool:
+        return self.dataset is not None and any(split.objects for split in self.dataset.splits)
+
+    def diagnostics(self) -> list[Diagnostic]:
+        """A failure is left out if a finding in the same file explains it."""
+        found = [*(self.checked or ()), *(self.log.diagnostics if self.log else ())]
+        failures = list(self.failures.items())
+        for failed in self.ranking.failed if self.ranking else ():
+            message = failed.error.removeprefix(f"{failed.weights}: ")
+            failures.append(("eval", DarkcliError(message, file=failed.weights)))
+        for part, error in failures:
+            file = error.file or self.choice.folder
+            if not any(_explains(own, file, error.line) for own in found):
+                found.append(Diagnostic(file, error.line, ERROR, part, error.message, error.hint))
+        return found
+
+    def doubt_of_log(self) -> str:
+        """Why the log may not be of the run that left the checkpoints; empty if nothing says so."""
+        if self.log is None:
+            return ""
+        if other := self._other_model(self.log):
+            return f"it is of a cfg called {other}, so it may be another model's"
+        end = self.log.last_iteration or 0
+        if not self.log.passed() and self.log.first_nan:
+            end = self.log.first_nan
+        scored = self.ranking.evaluations if self.ranking else []
+        # Darknet's buffer may hold back the last lines of a log.
+        if any(own.score and (own.iterations or 0) > end + 100 for own in scored):
+            return "working checkpoints go further, so it may be another run's"
+        return ""
+
+    def _other_model(self, log: TrainingLog) -> str | None:
+        saved = [saved_as(checkpoint.path)[0] for checkpoint in log.checkpoints]
+        ours = {saved_as(path)[0] for path in self.checkpoints}
+        if not self.files.cfg or {Path(self.files.cfg).stem, *ours}.intersection(saved):
+            return None
+        return next(iter(saved), None)
+
+    @contextmanager
+    def _attempt(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except DarkcliError as error:
+            self.failures[part] = error
+        except MemoryError:
+            self.failures[part] = DarkcliError("the machine ran out of memory")
+        except OSError as error:
+            self.failures[part] = DarkcliError(error.strerror or str(error), file=error.filename)
+
+    def _read_pictures(self) -> None:
+        data, home = self.files.data, self.choice.home
+        if not data and not pictures_in(home, recursive=True):
+            return
+        yaml = Path(home, "data.yaml")
+        source = data or (str(yaml) if yaml.is_file() else home)
+        names = self.names if data and self.names != data else None
+        self.project = replace(project_of(source, None, names), folder=home)
+        if self.dataset:
+            return
+        classes, known = self.network and self.network.classes, self.project.names
+        fits = classes and (not known.named or len(known.names) == classes)
+        cfg = self.files.cfg if fits else None
+        try:
+            self.dataset = inspect_dataset(self.project, cfg)
+        except DarkcliError:
+            with suppress(DarkcliError):  # a model is often handed over with only these
+                self.dataset = inspect_dataset(self.project, cfg, split="valid")
+            raise
+
+    def _read_log(self) -> None:
+        """The newest of this model's, or else the newest."""
+        for path in self.project.logs[:_MOST_LOGS]:
+            log = inspect_log(path)
+            if not self._other_model(log):
+                self.log = log
+                return
+            self.log = self.log or log
+
+    def _rank(self, sample: bool) -> None:
+        paths = self.sound_checkpoints
+        if not (self.network and self.network.classes and self.dataset and paths):
+            return
+        dataset = self.dataset.dataset
+        split = next((own for own in dataset.splits if own.name == "valid"), dataset.splits[0])
+        if not any(picture.counted.any() for picture in split.pictures):
+            return
+        pictures = list(filter(dataset.scored, split.pictures))
+        whole = len(pictures), len(paths)
+        if sample and (counts := affordable(self.network.flops, *whole)) != whole:
+            pictures = sample_pictures(pictures, counts[0])
+            paths = likeliest_checkpoints(paths, counts[1])
+            self.sample = Sample(
+                pictures=len(pictures),
+                of_pictures=whole[0],
+                checkpoints=len(paths),
+                of_checkpoints=whole[1],
+            )
+        splits = [Split(own.name, pictures) if own is split else own for own in dataset.splits]
+        model = load(self.files.cfg, paths[0], names=self.names, lazy=True)
+        self.ranking = rank_checkpoints(model, replace(dataset, splits=splits), paths)
+
+
+def _explains(found: Diagnostic, file: str, line: int | None) -> bool:
+    if found.severity is NOTE:
+        return False
+    places = [(found.file, found.line), *((own.file, own.line) for own in found.others or ())]
+    lines = [at for path, at in places if Path(path).resolve() == Path(file).resolve()]
+    return bool(lines) and (found.severity is ERROR or line in (None, *lines))
