@@ -14,10 +14,7 @@ from darkcli.project.discovery import Bundle, bundles_in
 from darkcli.project.kinds import file_type, is_checkpoint, model_stems
 from darkcli.project.locate import cfg_named_like
 from darkcli.project.pairing import classes_of, project_folder
-from darkcli.project.record import with_lists
-
-# The .data files that come with every clone of Darknet.
-_STOCK = ("coco", "voc", "combine9k", "openimages", "imagenet1k", "imagenet22k", "imagenet9k")
+from darkcli.project.record import is_stock, with_lists
 
 
 class Candidate(NamedTuple):
@@ -70,8 +67,9 @@ def _spelt_as(path: str, known: Sequence[str]) -> str:
 def _candidates(bundles: Sequence[Bundle], lists: dict[str, DataFile]) -> Iterator[Candidate]:
     models = [bundle for bundle in bundles if bundle.cfg]
     for model in models:
-        for data in model.data or [None]:
-            yield _joined(model, data, lists)
+        yield from (_joined(model, data, lists) for data in model.data)
+        if not model.data:
+            yield _joined(model, None, lists)
     for data in (path for bundle in bundles if not bundle.cfg for path in bundle.data):
         fitting = models if len(models) == 1 else []
         if data in lists and not fitting:
@@ -109,7 +107,7 @@ def _backup_of(data: DataFile) -> Path | None:
 
 
 def _is_own(data: str | None) -> bool:
-    return data is not None and Path(data).stem not in _STOCK
+    return data is not None and not is_stock(data)
 
 
 def _merit(own: Candidate) -> tuple[float, ...]:

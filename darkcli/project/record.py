@@ -35,6 +35,7 @@ from darkcli.project.splits import (
 
 DatasetSource: TypeAlias = "PathLike | Iterable[PathLike] | Project"
 NOUNS = {"cfg": "cfg", "weights": "weights file", "names": "names file", "data": ".data file"}
+_STOCK = ("coco", "voc", "combine9k", "openimages", "imagenet1k", "imagenet22k", "imagenet9k")
 _ROLES = {role: role for role in NOUNS} | {"archive": "weights", "exported": "weights"}
 
 
@@ -223,7 +224,14 @@ def with_lists(bundles: Iterable[Bundle]) -> dict[str, DataFile]:
             data = read_data(path)
             if any(split_called(key) and data.locate(entry) for key, entry in data.entries.items()):
                 found[path] = data
-    return found
+    # Darknet's voc.data names /home/pjreddie/data/voc/train.txt, which is not the user's train.txt.
+    own = {path: data for path, data in found.items() if not is_stock(path) or data.opened("train")}
+    return own or found
+
+
+def is_stock(data: str) -> bool:
+    """Whether a .data file is named like one that comes with every clone of Darknet."""
+    return Path(data).stem in _STOCK
 
 
 def _has_other_labelled_pictures(folder: str, found: Mapping[str, DataFile]) -> bool:

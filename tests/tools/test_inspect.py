@@ -257,7 +257,8 @@ def test_a_sample_has_every_class_and_the_likeliest_checkpoints():
 
 def test_parts_that_were_run_already_are_not_run_again(here, monkeypatch):
     small_project(".")
-    given = parts.Parts(choose_project("."), checked=[], ranking=dk.rank_checkpoints("."))
+    with pytest.warns(dk.DarkcliWarning, match="too few"):
+        given = parts.Parts(choose_project("."), checked=[], ranking=dk.rank_checkpoints("."))
     monkeypatch.setattr(parts, "rank_checkpoints", None)
     monkeypatch.setattr(parts, "check_bundle", None)
     assert inspection_of(given).best.map == given.ranking.evaluations[0].map
@@ -268,7 +269,7 @@ def test_parts_that_were_run_already_are_not_run_again(here, monkeypatch):
     [
         ([], "no cfg, .data file"),
         (["gone"], "no such file or folder"),
-        (["--gpu", "big"], "--gpu"),
+        (["--gpu", "big"], "such as 8GB"),
         ([SHAPES / FINAL], "one folder"),
     ],
 )

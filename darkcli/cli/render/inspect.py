@@ -14,6 +14,7 @@ from darkcli.cli.render.output import Styled, echo, rich_text, terminal
 from darkcli.cli.render.remarks import COLOURS
 from darkcli.common.wording import listed, plural
 from darkcli.darknet.findings import NOTE
+from darkcli.project.kinds import file_type
 from darkcli.tools.check.grouping import Group, group_diagnostics
 from darkcli.tools.check.records import Place
 from darkcli.tools.inspect.records import Inspection, Step
@@ -114,10 +115,15 @@ class _Screen:
         return [lead + lines[0], *(Text(" " * indent) + line for line in lines[1:])]
 
     def _inner(self, text: str) -> str:
-        """With the project's files named from its folder, except in a quoted command."""
+        """With the project's files named from its folder, except in a quoted command.
+
+        A picture's path stays too, since what is said of it may be how a list spells it.
+        """
 
         def shorten(path: re.Match[str]) -> str:
-            return path[1] if path[1] and os.path.lexists(path[0].rstrip(".")) else path[0]
+            whole = path[0].rstrip(".")
+            is_own = path[1] and os.path.lexists(whole) and file_type(whole) != "picture"
+            return path[1] if is_own else path[0]
 
         folder = re.escape(os.path.join(self._found.folder, ""))
-        return re.sub(rf"`[^`]*`|(?<![^\s(]){folder}([^\s/\\:;,)]+)", shorten, text)
+        return re.sub(rf"`[^`]*`|(?<![^\s(]){folder}([^\s:;,)]+)", shorten, text)

@@ -63,7 +63,7 @@ def _completing(parts: Parts) -> Iterator[Step]:
         yield Step("Add the cfg that the weights were trained with; they cannot be run without it.")
     elif files.data and names and (not info or info.dataset.has_boxes):
         output = new_folder(files.data, "model")
-        words = [_STARTER, *file_words("data", files.data), "--to", str(names[0]), "--no-weights"]
+        words = [_STARTER, "--to", str(names[0]), "--no-weights"]
         why = f"Training needs a cfg. Unless you have one, make {_STARTER}'s fit these classes."
         yield Step(why, shell_command("retarget", *words, "-o", output))
 
@@ -117,7 +117,7 @@ def _darknet(parts: Parts, why: str, weights: Sequence[str]) -> Step:
     """It has to be started where the paths of the .data file count from."""
     data, network = parts.project.data, parts.network
     assert data and network and parts.files.cfg
-    paths = [data.path, parts.files.cfg, *weights[:1]]
+    paths = [str(data.path), parts.files.cfg, *weights[:1]]
     words = ["darknet", "detector" if network.finds_boxes else "classifier", "train"]
     words += [os.path.relpath(path, data.start) for path in paths]
     if network.dialect.fork is not PJ:
