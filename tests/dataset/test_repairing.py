@@ -125,7 +125,7 @@ def test_a_preview_counts_each_change_and_prints_the_command_that_writes(darkcli
     assert [own["name"] for own in document["categories"]] == ["cat"]
     assert len(document["annotations"]) == 3 and os.listdir() == ["my set"]
     pasted(darkcli, result.stderr)
-    assert written("clean") == (["cat"], {"train": {"a": ["cat"] * 3, "b": []}})
+    assert written("my set-clean") == (["cat"], {"train": {"a": ["cat"] * 3, "b": []}})
 
 
 def test_a_class_that_is_left_out_is_not_drawn(darkcli):
@@ -213,14 +213,14 @@ def test_a_leak_is_counted_as_it_is_and_cured_in_the_project(darkcli):
     assert re.search(r"valid +6 ", result.stdout) and "p/train/a.png and p/valid/b" in result.stdout
     assert "copies of 1 picture of valid and 1 picture of test" in result.stderr
     assert "moved 1 of valid's 6 pictures to train" in pasted(darkcli, result.stderr).stderr
-    splits = written("clean")[1]
+    splits = written("p-clean")[1]
     assert [{stem for stem in own if len(stem) == 1} for own in splits.values()] == [
         {"a", "b"},
         {"c", "d"},
         set(),
     ]
     assert sum(map(len, splits.values())) == 16
-    assert "copies" not in darkcli("dataset", "clean/obj.data").stderr
+    assert "copies" not in darkcli("dataset", "p-clean/obj.data").stderr
 
 
 def test_one_list_for_both_splits_is_divided(darkcli):
