@@ -37,6 +37,7 @@ from darkcli.predict.detect import Search
 from darkcli.predict.objects import objects_in
 from darkcli.predict.outputs import run_feed
 from darkcli.predict.records import NMS, THRESH, DetectionList, Prediction
+from darkcli.predict.thresholds import Thresh, read_thresholds
 from darkcli.predict.tiles import check_tile
 from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array, Tensor
@@ -98,8 +99,9 @@ class Model(ABC):
         self,
         picture: Source,
         *,
-        thresh: float = THRESH,
+        thresh: Thresh = THRESH,
         nms: float = NMS,
+        agnostic_nms: bool = False,
         classes: Classes = None,
         fit: str | None = None,
         layout: str | None = None,
@@ -109,10 +111,12 @@ class Model(ABC):
         """One detection for each box and class, best first. An `nms` of 0 keeps every box.
 
         The list also has the arrays `xyxy`, `confidence` and `class_id`.
+        `thresh` may be by class, as in `{"dog": 0.4, None: 0.3}`, where None stands for the rest.
+        `agnostic_nms` gives each box only its best class, and lets it suppress those of any class.
         `classes` keeps only those with these names or numbers. `tile` also looks at a large
         picture in overlapping squares of so many pixels.
         """
-        search = self.search_for(thresh, nms, classes, tile)
+        search = self.search_for(thresh, nms, classes, tile, agnostic_nms)
         return _detect(search, fit, layout, bgr, self, picture)
 
     def detect_many(
@@ -121,8 +125,9 @@ class Model(ABC):
         jobs: int | None = None,
         executor: Executor | None = None,
         *,
-        thresh: float = THRESH,
+        thresh: Thresh = THRESH,
         nms: float = NMS,
+        agnostic_nms: bool = False,
         classes: Classes = None,
         fit: str | None = None,
         layout: str | None = None,
@@ -140,7 +145,7 @@ class Model(ABC):
         workers = Workers(jobs, executor)
         inputs = _many_sources(sources)
         model = self.for_job(len(inputs) if isinstance(inputs, Sized) else None, executor, tile)
-        search = model.search_for(thresh, nms, classes, tile)
+        search = model.search_for(thresh, nms, classes, tile, agnostic_nms)
         model.prepare()
         work = partial(_detect, search, fit, layout, bgr)
         return Values(run_batch([model], work, inputs, workers), return_errors)
@@ -252,15 +257,21 @@ class Model(ABC):
         )
 
     def search_for(
-        self, thresh: float, nms: float, classes: Classes = None, tile: int | None = None
+        self,
+        thresh: Thresh,
+        nms: float,
+        classes: Classes = None,
+        tile: int | None = None,
+        agnostic_nms: bool = False,
     ) -> Search:
         """Check that it can find boxes with these settings, and get ready to."""
         check_tile(tile)
         require_detector(self.network)
-        check_number("thresh", thresh, 1)
+        thresholds = read_thresholds(thresh, self.names, self.network.classes or 0)
         check_number("nms", nms, 1)
         self.predictor()
-        return Search(thresh, nms, find_classes(self.network, self.names, classes), tile)
+        wanted = find_classes(self.network, self.names, classes)
+        return Search(thresholds, nms, wanted, tile, bool(agnostic_nms))
 
     def for_worker(self: M, threads: int) -> M:
         """A copy to send to another process, with only what has been read so far."""

@@ -23,11 +23,19 @@ def find_class(
 
     An `int` is always a number, even where the classes are named with digits.
     """
+    return _first_called(_count(network), names, wanted, parameter)
+
+
+def _count(network: Signature) -> int:
+    if not network.classes:
+        raise DarkcliError("this network has no classes to choose from", file=network.file)
+    return network.classes
+
+
+def _first_called(count: int, names: Names, wanted: str | int, parameter: str) -> int:
     if isinstance(wanted, bool) or not isinstance(wanted, str | Integral):
         raise wrong(parameter, "a class's name or number", wanted)
-    count, text = network.classes, str(wanted)
-    if not count:
-        raise DarkcliError("this network has no classes to choose from", file=network.file)
+    text = str(wanted)
     known = [name or "" for name in names[:count]]
     for spelling in (str, str.casefold):
         spelled = list(map(spelling, known))
@@ -44,19 +52,34 @@ def find_class(
 
 
 def find_classes(network: Signature, names: Names, wanted: Classes) -> list[int] | None:
-    """The numbers of these classes. A name that several classes share stands for them all."""
+    """The numbers of these classes."""
     if wanted is None:
         return None
     if isinstance(wanted, str) or not isinstance(wanted, Iterable):
         wanted = [wanted]
     found = set()
     for one in as_list("classes", wanted, "a list of names or numbers"):
-        first = find_class(network, names, one, "each of classes")
-        found.add(first)
-        name = name_of(names, first)
-        if name and isinstance(one, str) and name.casefold() == one.casefold():
-            found.update(c for c, other in enumerate(names[: network.classes]) if other == name)
+        found.update(classes_called(_count(network), names, one, "each of classes"))
     return sorted(found)
+
+
+def classes_called(count: int, names: Names, wanted: str | int, parameter: str) -> list[int]:
+    """As `find_class`, but a name that several classes share stands for them all."""
+    first = _first_called(count, names, wanted, parameter)
+    name = name_of(names, first)
+    if name and isinstance(wanted, str) and name.casefold() == wanted.casefold():
+        return [c for c, other in enumerate(names[:count]) if other == name]
+    return [first]
+
+
+def spelling_of(names: Names, class_id: int) -> str:
+    """What to type for this class and no other: its name if that will do, or else its number."""
+    name, number = name_of(names, class_id), str(class_id)
+    if name and name.isprintable() and name == name.strip() and names.count(name) == 1:
+        return name
+    while number in names:  # it is another class's name
+        number = f"0{number}"
+    return number
 
 
 def class_label(class_id: int, name: str | None) -> str:

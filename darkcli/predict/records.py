@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,12 @@ if TYPE_CHECKING:
 
 THRESH, NMS = 0.25, 0.45  # Darknet's defaults
 Box = tuple[float, float, float, float]
+
+
+def thresh_text(rest: float, by_class: Mapping[str, float] | None = None) -> str:
+    """As --thresh takes it, with enough digits to keep exactly the same scores."""
+    items = [f"{name}={value:.10g}" for name, value in (by_class or {}).items()]
+    return ",".join([*items, f"{rest:.10g}"])
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from darkcli.predict.detect import Search, as_detections, found_in_outputs
 from darkcli.predict.objects import objects_in
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Detection, DetectionList
+from darkcli.predict.thresholds import Thresh
 from darkcli.tensor import Array
 from darkcli.tools.explain.why import Point, Why, check_point, explain
 
@@ -55,8 +56,9 @@ def detect(
     model: Model | PathLike,
     picture: Source,
     *,
-    thresh: float = THRESH,
+    thresh: Thresh = THRESH,
     nms: float = NMS,
+    agnostic_nms: bool = False,
     classes: Classes = None,
     fit: str | None = None,
     layout: str | None = None,
@@ -77,7 +79,9 @@ def detect(
     model = as_model(model)
     if why is not None or tile:
         model = model.for_job(1 if why is None else 0, tile=tile)
-    detecting = plan_detecting(model, thresh, nms, classes, tile, fit, layout, bgr, labels, why, at)
+    detecting = plan_detecting(
+        model, thresh, nms, classes, tile, fit, layout, bgr, labels, why, at, agnostic_nms
+    )
     outputs = Outputs([*model.paths(), picture], overwrite)
     outputs.claim(draw)
     result, drawing = detecting.run(model, picture, draw)
@@ -107,10 +111,9 @@ class Detecting(NamedTuple):
             if self.why is None:
                 found = objects_in(predictor, feed, names, self.search)
             else:
-                thresh, nms = self.search.thresh, self.search.nms
                 outputs, placed = run_feed(predictor, feed)
                 runner = as_darknet(model).runner()
-                reasons = explain(runner, outputs, placed, names, self.why, thresh, nms, self.at)
+                reasons = explain(runner, outputs, placed, names, self.why, self.search, self.at)
                 kept = found_in_outputs(predictor, outputs, placed, self.search)
                 found = as_detections(predictor, kept, placed.original, names)
             if kind:
@@ -135,7 +138,7 @@ class Detecting(NamedTuple):
 
 def plan_detecting(
     model: Model,
-    thresh: float,
+    thresh: Thresh,
     nms: float,
     classes: Classes,
     tile: int | None,
@@ -145,6 +148,7 @@ def plan_detecting(
     labels: bool = True,
     why: str | int | None = None,
     at: Point | None = None,
+    agnostic_nms: bool = False,
 ) -> Detecting:
     at = check_point(at)
     if at and why is None:
@@ -156,6 +160,6 @@ def plan_detecting(
         raise DarkcliError(message, hint="cut the place out of the picture, and ask about that")
     if why is not None:
         as_darknet(model, option("why"))
-    search = model.search_for(thresh, nms, classes, tile)
+    search = model.search_for(thresh, nms, classes, tile, agnostic_nms)
     asked = None if why is None else find_class(model.network, model.names, why, "why")
     return Detecting(search, fit, layout, bgr, labels, asked, at)

@@ -31,6 +31,7 @@ from darkcli.model.base import Model
 from darkcli.predict.classes import Classes
 from darkcli.predict.formats import yolo_labels
 from darkcli.predict.records import NMS, THRESH
+from darkcli.predict.thresholds import Thresh
 from darkcli.project.names import name_of, read_class_names
 from darkcli.tools.detect import Detecting, Detections, Drawn, plan_detecting
 
@@ -43,8 +44,9 @@ def detect_video(
     video: File | bytes,
     *,
     frames: Frames = None,
-    thresh: float = THRESH,
+    thresh: Thresh = THRESH,
     nms: float = NMS,
+    agnostic_nms: bool = False,
     classes: Classes = None,
     fit: str | None = None,
     tile: int | None = None,
@@ -65,7 +67,9 @@ def detect_video(
         check_path("video", video, stream=True)
     inputs, workers = Inputs([video], picked_frames(frames)), Workers(jobs, executor)
     model = as_model(model, reuse=True).for_job(inputs.count, executor, tile)
-    detecting = plan_detecting(model, thresh, nms, classes, tile, fit, labels=labels)
+    detecting = plan_detecting(
+        model, thresh, nms, classes, tile, fit, labels=labels, agnostic_nms=agnostic_nms
+    )
     files = DetectFiles(model, detecting, inputs, Outputs([*model.paths(), video], overwrite), draw)
 
     def results() -> Generator[Detections, None, None]:

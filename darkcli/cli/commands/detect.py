@@ -19,6 +19,8 @@ from darkcli.cli.options.shared import (
     FILE,
     FOLDER,
     Probability,
+    Threshold,
+    agnostic_nms_option,
     examples,
     fit_option,
     format_option,
@@ -41,6 +43,7 @@ from darkcli.predict.records import NMS, THRESH
     epilog=examples(
         "detect yolov4-tiny.weights dog.jpg --draw out.png",
         "detect yolov4-tiny.weights street.jpg --class person,car --draw out.png --no-labels",
+        "detect yolov4-tiny.weights dog.jpg --thresh dog=0.4,cat=0.6 --agnostic-nms",
         "detect yolov4-tiny.weights dog.jpg --why bicycle --at 340,280",
         "detect yolov4-tiny.weights street.mp4 --frames 100:400 --draw out.mp4",
         "detect my.cfg my_best.weights my.names pictures/ --json",
@@ -56,10 +59,11 @@ from darkcli.predict.records import NMS, THRESH
 @layout_option
 @click.option(
     "--thresh",
-    type=Probability(),
+    type=Threshold(),
     default=THRESH,
     metavar="P",
-    help="Keep scores above this. Default: 0.25.",
+    help="Keep scores above this; or by class, with one for the rest: dog=0.4,cat=0.6,0.3. "
+    "Default: 0.25.",
 )
 @click.option(
     "--nms",
@@ -68,6 +72,7 @@ from darkcli.predict.records import NMS, THRESH
     metavar="IOU",
     help="Drop boxes that overlap a better one by more; 0 keeps all. Default: 0.45.",
 )
+@agnostic_nms_option
 @tile_option
 @click.option(
     "--class",

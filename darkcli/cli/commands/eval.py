@@ -19,6 +19,7 @@ from darkcli.cli.options.model import (
 from darkcli.cli.options.scoring import (
     ScoredFiles,
     checkpoint_options,
+    nms_options,
     scored_files,
     scoring_options,
 )
@@ -35,7 +36,6 @@ from darkcli.cli.options.shared import (
 from darkcli.cli.render.progress import progress_bars
 from darkcli.cli.render.remarks import remarks_last, show_error
 from darkcli.common.files import path_of
-from darkcli.darknet.dialects import dialect_named
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
 from darkcli.project.kinds import file_type
@@ -63,6 +63,7 @@ class _Repeatable(GroupedCommand):
         "eval obj.data my.cfg my_best.weights",
         "eval obj.data my.cfg backup/ --size 320 --size 416",
         "eval obj.data my.weights small.onnx",
+        "eval . --thresh dog=0.4,cat=0.6 --nms 0.6 --agnostic-nms",
         "eval . --fixes fixes.csv",
         "eval obj.data my_best.weights --min-map 0.8",
         "eval my.weights JPEGImages/ --labels Annotations/ --points 11",
@@ -83,6 +84,7 @@ class _Repeatable(GroupedCommand):
 @fit_option
 @tile_option
 @scoring_options
+@nms_options
 @click.option(
     "--min-map", type=Probability(), metavar="X", help="End with status 1 if the best mAP is less."
 )
@@ -190,6 +192,8 @@ def _as_for_dataset(
 
 def _as_for_detect(best: Evaluation, files: ScoredFiles, options: dict[str, Any]) -> list[str]:
     """The arguments with which `detect` runs the same model in the same way."""
+    from darkcli.cli.render.evaluation import nms_flags
+
     given = files.given
     if not (best.cfg and best.weights and best.input_shape) or given.cfg == "-":
         return []
@@ -204,6 +208,6 @@ def _as_for_detect(best: Evaluation, files: ScoredFiles, options: dict[str, Any]
         "size": f"{best.input_shape.w}x{best.input_shape.h}" if files.sizes else None,
         "dialect": None if given.dialect == "auto" else given.dialect,
         "fit": options["fit"],
-        "nms": dialect_named(best.dialect).valid_nms if best.coco and best.dialect else None,
     }
-    return words + [f"--{key}={value}" for key, value in settings.items() if value is not None]
+    words += [f"--{key}={value}" for key, value in settings.items() if value is not None]
+    return [*words, *nms_flags(best)]

@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from darkcli.cli.options.model import Labelled, ModelArguments
-from darkcli.cli.options.shared import FILE, Command, Probability, parse_size, stacked
+from darkcli.cli.options.shared import (
+    FILE,
+    Command,
+    Probability,
+    Threshold,
+    agnostic_nms_option,
+    parse_size,
+    stacked,
+)
 from darkcli.common.files import is_missing
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
@@ -42,7 +50,10 @@ _OPTIONS = [
         help="Sample the curve at N recalls, such as VOC 2007's 11. Default: 0, its area.",
     ),
     click.option(
-        "--thresh", type=Probability(), metavar="P", help="For precision and recall. Default: 0.25."
+        "--thresh",
+        type=Threshold(),
+        metavar="P",
+        help="For precision and recall; or by class: dog=0.4,cat=0.6,0.3. Default: 0.25.",
     ),
     click.option(
         "--top",
@@ -55,6 +66,16 @@ _OPTIONS = [
 
 def scoring_options(function: Command) -> Command:
     return stacked(function, _OPTIONS)
+
+
+def nms_options(function: Command) -> Command:
+    nms = click.option(
+        "--nms",
+        type=Probability(),
+        metavar="IOU",
+        help="As for `detect`. Default: Darknet's for the metric, 0.45 for its own.",
+    )
+    return stacked(function, [nms, agnostic_nms_option])
 
 
 def checkpoint_options(function: Command) -> Command:

@@ -70,6 +70,17 @@ class Probability(click.FloatRange):
         return self.fail("it must be from 0 to 1", param, ctx) if isnan(number) else number
 
 
+class Threshold(Probability):
+    """A number, or text with one for each class, which is read once the classes are known."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if "=" in str(value):
+            return value
+        if "," in str(value):
+            self.fail(f"{value!r} is not like 0.3, or dog=0.4,cat=0.6 for each class", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 def parse_size(
     ctx: click.Context, param: click.Parameter, text: str | None
 ) -> tuple[int, int] | None:
@@ -178,6 +189,11 @@ max_drop_option = click.option(
     type=Probability(),
     metavar="X",
     help="The fraction of the mAP or top-1 that may be lost, also in one class. Default: 0.05.",
+)
+agnostic_nms_option = click.option(
+    "--agnostic-nms",
+    is_flag=True,
+    help="One class for each object: a box also drops those of other classes.",
 )
 tile_option = click.option(
     "--tile",

@@ -16,6 +16,7 @@ from darkcli.media.feed import AboutFrame
 from darkcli.model.base import Model
 from darkcli.predict.classes import class_label
 from darkcli.predict.formats import ImageIds, coco_results, darknet_frame, is_coco
+from darkcli.predict.records import Prediction
 from darkcli.tools.classify import Classification
 from darkcli.tools.detect import Detections
 from darkcli.tools.explain.why import Candidate, Why
@@ -178,7 +179,9 @@ def _echo_why(why: Why) -> None:
     if why.at and why.at.candidate is not None:
         say(_answer(why, why.at.reason, why.at.candidate))
         return
-    if removed := [box.overlap for box in candidates if box.overlap is not None]:
+    if lost := [(i, box, box.lost_to) for i, box in enumerate(candidates) if box.lost_to]:
+        say(f"NMS: {_lost_to_another_class(*lost[0])}.")
+    if removed := [box.overlap for box in candidates if box.overlap and not box.lost_to]:
         say(f"NMS: the least of these overlaps is {min(removed):.3f}, and --nms is {why.nms:g}.")
     if low := [(i, box) for i, box in enumerate(candidates) if box.verdict == "threshold"]:
         say(_diagnosis(*low[0], why))
@@ -189,6 +192,8 @@ def _score(value: float) -> str:
 
 
 def _verdict(box: Candidate) -> Styled:
+    if box.lost_to:
+        return Styled(f"NMS by {box.lost_to.name or f'class {box.lost_to.class_id}'}", "yellow")
     if box.verdict == "nms":
         return Styled(f"NMS by #{box.suppressed_by}", "yellow")
     return Styled(box.verdict, "green" if box.verdict == "kept" else "dim")
@@ -201,7 +206,9 @@ def _answer(why: Why, reason: str, place: int) -> str:
     if reason == "found":
         corners = ",".join(f"{n:.0f}" for n in box.xyxy)
         return f"Found: #{place}, the box {corners}, is kept with a score of {score}."
-    if reason == "nms":
+    if box.lost_to:
+        text = f"Missed by NMS: {_lost_to_another_class(place, box, box.lost_to)}"
+    elif reason == "nms":
         text = (
             f"Missed by NMS: #{place} scores {score}, but #{box.suppressed_by} is better and "
             f"overlaps it by {box.overlap:.3f}, which is over --nms {why.nms:g}"
@@ -223,6 +230,16 @@ def _answer(why: Why, reason: str, place: int) -> str:
     if kept and reason != "nms":
         return f"{text}. The kept box #{kept[0]} covers the point, but has its middle elsewhere."
     return f"{text}."
+
+
+def _lost_to_another_class(place: int, box: Candidate, rival: Prediction) -> str:
+    where = (
+        "in the same box" if box.overlap == 1 else f"in a box that overlaps by {box.overlap:.3f}"
+    )
+    return (
+        f"#{place} scores {_score(box.confidence)}, but {class_label(rival.class_id, rival.name)} "
+        f"has {_score(rival.confidence)} {where}, and --agnostic-nms keeps only the better"
+    )
 
 
 def _diagnosis(place: int, box: Candidate, why: Why) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 
-from darkcli.cli.render.mistakes import Hints, echo_mistakes
+from darkcli.cli.render.mistakes import Hints, echo_command, echo_fact, echo_mistakes
 from darkcli.cli.render.output import Styled, echo, echo_csv, echo_json, say
 from darkcli.cli.render.table import (
     Bar,
@@ -19,7 +20,9 @@ from darkcli.cli.render.table import (
 )
 from darkcli.common.wording import plural
 from darkcli.darknet.shape import Shape
+from darkcli.predict.records import NMS, thresh_text
 from darkcli.tools.evaluate.records import (
+    BestByClass,
     BestThreshold,
     ClassScores,
     CocoScores,
@@ -71,8 +74,9 @@ def _echo_text(
 
 
 def _echo_details(scores: Evaluation, hints: Hints) -> None:
-    tiles = f" in tiles of {scores.tile}" if scores.tile else ""
-    say(Styled(model_title(scores), "bold"), f"{tiles} on {scores.split}: ", *_counted(scores))
+    how = f" in tiles of {scores.tile}" if scores.tile else ""
+    how += f" with {scores.other_nms}" if scores.other_nms else ""
+    say(Styled(model_title(scores), "bold"), f"{how} on {scores.split}: ", *_counted(scores))
     if scores.leaked:
         say(_leak_text(scores), style="bold yellow")
     if scores.metric == "top":
@@ -127,15 +131,38 @@ def _echo_detector(scores: Evaluation) -> None:
         classes = f"{len(enough):,} of {with_objects:,} classes with {FEW_OBJECTS} objects or more"
         facts["Judged"] = f"{scores.map_judged:.2%} over the {classes}"
     if scores.at_thresh:
-        facts[f"At {scores.thresh:g}"] = _counts_text(scores.at_thresh)
+        facts["At --thresh" if scores.class_thresh else f"At {scores.thresh:g}"] = _counts_text(
+            scores.at_thresh
+        )
     if scores.best:
-        where = "" if scores.without_leaked is None else f" on the other {_others(scores)}"
-        facts[f"Best at {scores.best.thresh:g}"] = _counts_text(scores.best) + where
+        facts[f"Best at {thresh_text(scores.best.thresh)}"] = _counts_text(
+            scores.best
+        ) + _where_chosen(scores)
         if scores.best.expected_f1 is not None:
             facts["Expect there"] = f"F1 {percent(scores.best.expected_f1)} on new pictures"
     echo_facts(facts)
+    if scores.best_by_class:
+        _echo_best_by_class(scores, scores.best_by_class)
     if scores.coco:
         say("Precision, recall, F1 and the errors are counted at IoU 0.5.", style="dim")
+
+
+def _echo_best_by_class(scores: Evaluation, best: BestByClass) -> None:
+    echo("")
+    say(f"A threshold for each class adds {_lead_text(best.lead)} to F1 on new pictures.")
+    flags = ["--thresh", thresh_text(best.thresh, best.class_thresh), *nms_flags(scores)]
+    echo_command("use", shlex.join([*flags, *([f"--tile={scores.tile}"] if scores.tile else [])]))
+    echo_fact("which gives", [_counts_text(best) + _where_chosen(scores)])
+
+
+def _where_chosen(scores: Evaluation) -> str:
+    return "" if scores.without_leaked is None else f" on the other {_others(scores)}"
+
+
+def nms_flags(scores: Evaluation) -> list[str]:
+    """With which `detect` keeps the boxes that were scored."""
+    flags = [] if scores.nms in (None, NMS) else [f"--nms={scores.nms}"]
+    return [*flags, "--agnostic-nms"] if scores.agnostic_nms else flags
 
 
 def _coco_means(coco: CocoScores) -> dict[str, str]:
@@ -253,12 +280,16 @@ def _echo_lead(lead: Lead) -> None:
     if round(100 * lead.lead, 2) == 0:
         say("#1 and #2 are tied")
         return
-    interval = f"95% interval {100 * lead.low:.2f} to {100 * lead.high:.2f}"
     if lead.significant:
         verdict = Styled("more than chance", "green")
     else:
         verdict = Styled("which may be chance", "yellow")
-    say(f"#1 leads #2 by {100 * lead.lead:.2f} points ({interval}), ", verdict)
+    say(f"#1 leads #2 by {_lead_text(lead)}, ", verdict)
+
+
+def _lead_text(lead: Lead) -> str:
+    interval = f"95% interval {100 * lead.low:.2f} to {100 * lead.high:.2f}"
+    return f"{100 * lead.lead:.2f} points ({interval})"
 
 
 def _echo_csv(evaluations: Sequence[Evaluation]) -> None:

@@ -26,42 +26,44 @@ class Hints(NamedTuple):
 
 def echo_mistakes(mistakes: Mistakes, hints: Hints) -> None:
     costs = [f"{error.kind.replace('_', ' ')} {percent(error.cost)}" for error in mistakes.kinds]
-    _fact("mAP lost to", costs)
+    echo_fact("mAP lost to", costs)
     by_count = sorted(mistakes.kinds, key=lambda error: -error.count)
     counts = [
         f"{error.kind.replace('_', ' ')} {error.count:,}" for error in by_count if error.count
     ]
-    _fact("errors", [f"at {mistakes.thresh:g}: {', '.join(counts) or 'none'}"])
+    echo_fact("errors", [f"at {mistakes.thresh_text}: {', '.join(counts) or 'none'}"])
     pairs = mistakes.confusions[:_SHOWN]
-    _fact("confusions", [f"{pair.labelled} as {pair.detected} {pair.count:,}" for pair in pairs])
-    _fact("recall", list(map(_band, mistakes.sizes or [])))
+    echo_fact(
+        "confusions", [f"{pair.labelled} as {pair.detected} {pair.count:,}" for pair in pairs]
+    )
+    echo_fact("recall", list(map(_band, mistakes.sizes or [])))
     worst = [(row.picture, row.missed + row.false_alarms) for row in mistakes.worst_pictures]
-    _fact("most errors", [f"{picture} {errors:,}" for picture, errors in worst[:_SHOWN]])
+    echo_fact("most errors", [f"{picture} {errors:,}" for picture, errors in worst[:_SHOWN]])
     count = mistakes.label_fault_count
     labels = ["bad labels?", f"{_SHOWN} of {count:,}" if count > _SHOWN else ""]
     for label, fault in zip([*labels, ""], mistakes.label_faults):
-        _fact(label, [_fault(fault)])
+        echo_fact(label, [_fault(fault)])
     if count and hints.propose:
-        _echo_command("list fixes", shlex.join(["darkcli", "eval", *hints.propose]))
+        echo_command("list fixes", shlex.join(["darkcli", "eval", *hints.propose]))
     if count and hints.apply:
-        _echo_command("review, then", shlex.join(["darkcli", "dataset", *hints.apply]))
+        echo_command("review, then", shlex.join(["darkcli", "dataset", *hints.apply]))
     if hints.model and (miss := mistakes.example_miss) and miss.at:
-        _echo_command("why missed?", _why_command(miss, hints.model, mistakes.thresh))
+        echo_command("why missed?", _why_command(miss, hints.model, mistakes.thresh_text))
     if not mistakes.cause:  # which came first
         say(mistakes.advice, style="bold")
 
 
-def _fact(label: str, items: Sequence[str]) -> None:
+def echo_fact(label: str, items: Sequence[str]) -> None:
     if items:
         say(Styled(label.ljust(_LABEL_WIDTH), "bold"), ", ".join(items), indent=_LABEL_WIDTH)
 
 
-def _echo_command(label: str, command: str) -> None:
+def echo_command(label: str, command: str) -> None:
     """Only the terminal wraps it, so that it can be copied."""
     if console := terminal():
         console.print(rich_text(Styled(label.ljust(_LABEL_WIDTH), "bold"), command), soft_wrap=True)
     else:
-        _fact(label, [command])
+        echo_fact(label, [command])
 
 
 def _band(band: SizeRecall) -> str:
@@ -83,9 +85,9 @@ def _fault(fault: LabelFault) -> str:
     return f"{fault.picture} at {where}: {change} {file} ({fix.confidence:.2f})"
 
 
-def _why_command(miss: MissedObject, model: Sequence[str], thresh: float) -> str:
+def _why_command(miss: MissedObject, model: Sequence[str], thresh: str) -> str:
     class_, at = miss.labelled.name or str(miss.labelled.class_id), "{},{}".format(*miss.at or ())
     words = ["darkcli", "detect", *model, miss.picture, "--why", class_, "--at", at]
-    if thresh != THRESH:
-        words += ["--thresh", f"{thresh:g}"]
+    if thresh != str(THRESH):
+        words += ["--thresh", thresh]
     return shlex.join(words)

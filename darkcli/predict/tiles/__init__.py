@@ -107,7 +107,7 @@ def _steady_boxes(predictor: Predictor, feed: Feed, search: Search) -> tuple[Fou
     outputs, placed = run_feed(predictor, feed)
     found = find_candidates(predictor, outputs, placed, min(thresh, _FLOOR))
     floor = _floor_of_voters(found.scores)
-    keep_only(found, search.classes)
+    keep_only(found, search)
     box, cls = survivors(predictor, outputs, found, min(thresh, floor), nms)
     corners = np.clip(np.nan_to_num(to_corners(found.boxes)), 0, 1)
     seen = Found.in_one_picture(cls, corners[box], found.scores[box, cls])
@@ -137,10 +137,11 @@ def _floor_of_voters(scores: Array) -> float:
 def _after_nms(predictor: Predictor, found: Found, search: Search) -> Found:
     """Best first. One class at a time needs no table of boxes by classes."""
     kept = np.zeros(len(found.score), bool)
-    for class_id in np.unique(found.class_id):
-        rows = np.flatnonzero(found.class_id == class_id)
+    rivals = np.zeros_like(found.class_id) if search.agnostic else found.class_id
+    for group in np.unique(rivals):
+        rows = np.flatnonzero(rivals == group)
         scores = found.score[rows]
         own = Candidates(np.empty((len(rows), 0)), found.box[rows], scores, scores[:, None])
         kept[rows[survivors(predictor, {}, own, search.thresh, search.nms)[0]]] = True
     rows = np.flatnonzero(kept)
-    return found.take(rows[np.argsort(-found.score[rows], kind="stable")])
+    return search.wanted(found.take(rows[np.argsort(-found.score[rows], kind="stable")]))

@@ -1,8 +1,8 @@
 """How good a model is on labelled pictures, and where it errs.
 
 `running` gives a model's detections, and `results` stored ones. `matching` says which are hits,
-`scores` and `coco` count them, `mistakes` explains the rest, `proposals` finds labels to fix, and
-`ranking` leads through it all.
+`scores` and `coco` count them, `mistakes` explains the rest, `proposals` finds labels to fix,
+`settings` better ways to run it, and `ranking` leads through it all.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError
 from darkcli.model import as_model
 from darkcli.model.base import Model
+from darkcli.predict.thresholds import Thresh
 from darkcli.project.record import DatasetSource, find_project
 from darkcli.tools.evaluate.checkpoints import find_checkpoints, project_model
 from darkcli.tools.evaluate.ranking import Evaluator
@@ -41,7 +42,9 @@ def evaluate(
     metric: str | None = None,
     iou: float | None = None,
     points: int | None = None,
-    thresh: float | None = None,
+    thresh: Thresh | None = None,
+    nms: float | None = None,
+    agnostic_nms: bool = False,
     top: int | None = None,
     fit: str | None = None,
     draw: PathLike | None = None,
@@ -59,7 +62,7 @@ def evaluate(
     valid` and pycocotools instead. `top` is a classifier's k. `draw` is a folder for the pictures.
     `fixes` is a CSV file for proposed corrections of the labels.
     Pictures that cannot be read are left out, warned of, and listed in `failed`.
-    `tile`, `jobs` and `executor` are as for `Model.detect_many`.
+    `thresh`, `nms`, `agnostic_nms`, `tile`, `jobs` and `executor` are as for `Model.detect_many`.
 
     With a project's folder for the model, its best checkpoint's scores are returned.
     With None for the model, `results` is a file of stored detections, which are scored instead.
@@ -79,6 +82,8 @@ def evaluate(
         iou=iou,
         points=points,
         thresh=thresh,
+        nms=nms,
+        agnostic_nms=agnostic_nms,
         top=top,
         fit=fit,
         tile=tile,
@@ -104,7 +109,9 @@ def rank_checkpoints(
     metric: str | None = None,
     iou: float | None = None,
     points: int | None = None,
-    thresh: float | None = None,
+    thresh: Thresh | None = None,
+    nms: float | None = None,
+    agnostic_nms: bool = False,
     top: int | None = None,
     fit: str | None = None,
     draw: PathLike | None = None,
@@ -135,6 +142,8 @@ def rank_checkpoints(
         iou=iou,
         points=points,
         thresh=thresh,
+        nms=nms,
+        agnostic_nms=agnostic_nms,
         top=top,
         fit=fit,
         tile=tile,

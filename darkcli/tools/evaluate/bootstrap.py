@@ -6,18 +6,21 @@ A draw is a weight for each picture: how many times it was drawn.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from darkcli.predict.boxes import Found
 from darkcli.tensor import Array
-from darkcli.tools.evaluate.matching import Truth, by_score, match, rows_by_class
+from darkcli.tools.evaluate.matching import Matches, Truth, by_score, match, rows_by_class
 from darkcli.tools.evaluate.records import Lead
 
 RESAMPLES = 1000
 _SEED = 0
 _COCO_IOUS = np.linspace(0.5, 0.95, 10).tolist()
 _ROWS = 2048  # of weights that are summed at once; so few that the sum fits 16 bits
-_PARTS = 16  # in which the detections are counted, since a copy of all would double the memory
+_CHOICES = 200  # draws in which every class chooses a threshold
+_PART = 2**15  # detections that are counted at once, since a copy of all would double the memory
 _FEWEST_PICTURES = 6  # from which the draws tell anything
 _GROUPS = 500  # more pictures are drawn in so many groups, for the F1 to expect
 _STEPS = 100  # thresholds that each draw tries, evenly spaced; and as many again among the hits
@@ -76,18 +79,83 @@ def expected_f1(truth: Truth, found: Found, pictures: int, iou: float) -> float 
     matches, owners = match(truth, found, iou), truth.picture[truth.counted]
     if len(np.unique(owners)) < _FEWEST_PICTURES or not matches.hit.any():
         return None
-    steps, groups = np.linspace(0, 1, _STEPS + 1), min(pictures, _GROUPS)
-    thresholds = np.union1d(steps, np.quantile(found.score[matches.hit], steps))
-    hits = _above(thresholds, found.take(matches.hit), groups)
-    # F1 is twice the hits, over the kept boxes and the objects together.
-    parts = np.array_split(np.flatnonzero(~matches.ignored), _PARTS)
-    totals = np.sum([_above(thresholds, found.take(rows), groups) for rows in parts], axis=0)
-    totals += np.bincount(owners % groups, minlength=groups)[:, None]
+    groups = min(pictures, _GROUPS)
+    tally = _tally(found, matches, ~matches.ignored, owners, groups)
+    draws = draw_weights(groups)[:, 1:]
+    return float(_f1(tally.left_out(tally.choose(draws), draws).sum(axis=1)))
 
-    draws = draw_weights(groups)[:, 1:].T.astype(float)
-    f1 = 2 * (draws @ hits) / np.maximum(draws @ totals, 1)
-    chosen, left_out = [_middle_of_best(thresholds, own) for own in f1], draws.T == 0
-    return float(2 * hits[:, chosen][left_out].sum() / totals[:, chosen][left_out].sum())
+
+def lead_by_class(
+    truth: Truth, found: Found, class_ids: list[int], pictures: int, iou: float
+) -> Lead:
+    """The lead in F1, on new pictures, of these classes' own thresholds over one for all.
+
+    Each draw chooses both, and they are counted on the pictures that it left out. The interval
+    comes from drawing those counts again. The other classes keep the threshold for all.
+    """
+    matches, groups = match(truth, found, iou), min(pictures, _GROUPS)
+    weights = draw_weights(groups)
+    draws = weights[:, 1 : 1 + _CHOICES]
+
+    def tally(classes: Array | int, thresholds: Array | None = None) -> _Tally:
+        rows = np.isin(found.class_id, classes) & ~matches.ignored
+        owners = truth.picture[np.isin(truth.class_id, classes) & truth.counted]
+        return _tally(found, matches, rows, owners, groups, thresholds)
+
+    classes = np.union1d(found.class_id, truth.class_id)
+    whole = tally(classes)
+    chosen = whole.choose(draws)
+    one = whole.left_out(chosen, draws)
+    each = tally(np.setdiff1d(classes, class_ids), whole.thresholds).left_out(chosen, draws)
+    for own in map(tally, class_ids):
+        each += own.left_out(own.choose(draws), draws)
+    return _interval(_f1(each @ weights) - _f1(one @ weights), pictures)
+
+
+class _Tally(NamedTuple):
+    """A row for each group of pictures, and a column for each of the rising thresholds."""
+
+    thresholds: Array
+    hits: Array
+    totals: Array  # the kept boxes and the objects together
+
+    def choose(self, draws: Array) -> Array:
+        """For each draw, the column of its best threshold; of equally good, the one halfway."""
+        weights = draws.T.astype(float)
+        f1 = _f1((weights @ self.hits, weights @ self.totals))
+        best = np.where(f1 == f1.max(axis=1, keepdims=True), self.thresholds, np.nan)
+        middle = (np.nanmin(best, axis=1) + np.nanmax(best, axis=1)) / 2
+        return np.asarray(np.nanargmin(np.abs(best - middle[:, None]), axis=1))
+
+    def left_out(self, chosen: Array, draws: Array) -> Array:
+        """Each group's hits, and its totals, summed over the draws that left it out."""
+        counts = self.hits, self.totals
+        return np.array([(own[:, chosen] * (draws == 0)).sum(axis=1) for own in counts])
+
+
+def _tally(
+    found: Found,
+    matches: Matches,
+    among: Array,
+    owners: Array,
+    groups: int,
+    thresholds: Array | None = None,
+) -> _Tally:
+    """Of the detections that `among` masks, and of objects in the pictures `owners`."""
+    hits = found.take(matches.hit & among)
+    if thresholds is None:
+        steps = np.linspace(0, 1, _STEPS + 1)
+        thresholds = np.union1d(steps, np.quantile(hits.score, steps))
+    totals = np.bincount(owners % groups, minlength=groups)[:, None] + np.zeros(len(thresholds))
+    rows = np.flatnonzero(among)
+    for first in range(0, len(rows), _PART):
+        totals += _above(thresholds, found.take(rows[first : first + _PART]), groups)
+    return _Tally(thresholds, _above(thresholds, hits, groups), totals)
+
+
+def _f1(counts: Array | tuple[Array, Array]) -> Array:
+    hits, totals = counts
+    return np.asarray(2 * hits / np.maximum(totals, 1))
 
 
 def _above(thresholds: Array, found: Found, groups: int) -> Array:
@@ -95,13 +163,6 @@ def _above(thresholds: Array, found: Found, groups: int) -> Array:
     counts = np.zeros((groups, len(thresholds) + 1))
     np.add.at(counts, (found.picture % groups, np.searchsorted(thresholds, found.score)), 1)
     return np.asarray(counts.sum(axis=1, keepdims=True) - counts.cumsum(axis=1)[:, :-1])
-
-
-def _middle_of_best(thresholds: Array, f1: Array) -> int:
-    """Of equally good thresholds, the place of the one halfway, which is what is recommended."""
-    best = np.flatnonzero(f1 == f1.max())
-    middle = thresholds[best[[0, -1]]].mean()
-    return int(best[np.abs(thresholds[best] - middle).argmin()])
 
 
 def draw_weights(pictures: int) -> Array:

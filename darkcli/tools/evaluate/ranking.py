@@ -21,6 +21,8 @@ from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, warn
 from darkcli.model.base import Model
 from darkcli.predict.boxes import Found
+from darkcli.predict.records import thresh_text
+from darkcli.predict.thresholds import Thresholds
 from darkcli.project.record import DatasetSource, data_file
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.bootstrap import expected_f1, lead, lead_of_hits
@@ -54,7 +56,8 @@ from darkcli.tools.evaluate.scores import (
     true_classes,
     without_leaked,
 )
-from darkcli.tools.evaluate.scoring import Scoring, scoring_for
+from darkcli.tools.evaluate.scoring import Scoring, protocol_of, scoring_for
+from darkcli.tools.evaluate.settings import agnostic_advice, best_by_class
 from darkcli.tools.evaluate.verdicts import draw_verdicts
 
 
@@ -96,6 +99,7 @@ class Evaluator:
         data_keys = project.data or data_file(names, model and model.given_names, data)
         self.scoring = scoring_for(network, data_keys, draw=draw, fixes=fixes, **rules)
         self.pictures = open_pictures(model, self.source, split, data_keys)
+        self.scoring = self.scoring.at(rules["thresh"], self.pictures.names)
         by_hank_ai = network and network.dialect.fork is HK and self.scoring.metric == "darknet"
         if by_hank_ai and project.data and not project.labels:
             self.pictures.split = as_hank_ai_reads(self.pictures.split, project.data)
@@ -177,6 +181,9 @@ class Evaluator:
         network = model.network
         if isinstance(answers, Found):
             scores = score_detections(self.pictures, answers, scoring)
+            scores.usual_nms = protocol_of(scoring.metric, network.dialect).nms
+            scores.nms = scores.usual_nms if scoring.nms is None else scoring.nms
+            scores.agnostic_nms = scoring.agnostic_nms
         else:
             scores = score_answers(self.pictures, answers)
         evaluation = replace(
@@ -219,16 +226,18 @@ class Evaluator:
                 self._fixes.write(evaluation.errors)
             if evaluation.errors.cause:  # so these scores say nothing of the model
                 return
-            self._expect_f1(evaluation, found)
+            self._judge_thresholds(evaluation, found)
         _warn_of_classes(evaluation)
 
-    def _expect_f1(self, evaluation: Evaluation, found: Found) -> None:
+    def _judge_thresholds(self, evaluation: Evaluation, found: Found) -> None:
         """Training pictures alone say nothing about new ones."""
         best, pictures = evaluation.best, self.pictures
         if not best or (evaluation.leaked and evaluation.without_leaked is None):
             return
         split, found = without_leaked(pictures, found)
-        f1 = expected_f1(Truth.of(split.pictures), found, len(split.pictures), self.scoring.iou)
+        sample = Truth.of(split.pictures), found, len(split.pictures), self.scoring.iou
+        if f1 := expected_f1(*sample):
+            evaluation.best_by_class = best_by_class(evaluation, pictures.names, *sample)
         best.expected_f1 = f1 and min(f1, best.f1 or 0.0)
 
     def _find_errors(self, evaluation: Evaluation, found: Found) -> Mistakes:
@@ -238,7 +247,9 @@ class Evaluator:
         canvas = evaluation.input_shape.area if evaluation.input_shape else None
         stored = evaluation.results is not None
         cause = find_cause(*boxes, iou=scoring.iou, stored=stored, canvas=canvas)
-        thresh = best.thresh if best and not (scoring.thresh_given or cause) else scoring.thresh
+        thresh = scoring.thresholds
+        if best and not (scoring.thresh_given or cause):
+            thresh = Thresholds(best.thresh)
         errors = analyse(
             *boxes,
             iou=scoring.iou,
@@ -249,6 +260,9 @@ class Evaluator:
             training_counts=pictures.training_counts,
             label_names=pictures.label_names,
         )
+        if evaluation.nms and not scoring.agnostic_nms:
+            more = agnostic_advice(*boxes[2:], thresh, evaluation.nms, scoring.iou)
+            errors.advice += f" {more}" if more else ""
         if pictures.drawings:
             draw_verdicts(*boxes, pictures.drawings, iou=scoring.iou, thresh=thresh)
         return explained_by(cause, errors) if cause else errors
@@ -268,5 +282,7 @@ def _warn_of_classes(evaluation: Evaluation) -> None:
     if dead := [row for row in judged(rows) if row.works is False]:
         found = [f"{names[row.class_id]} ({row.hits:,} of {row.objects:,} found)" for row in dead]
         count = plural(len(dead), "class does", "classes do")
-        where = "" if evaluation.thresh is None else f" at a threshold of {evaluation.thresh:g}"
+        where = ""
+        if evaluation.thresh is not None:
+            where = f" at a threshold of {thresh_text(evaluation.thresh, evaluation.class_thresh)}"
         warn(f"{count} not work{where}: {listed(found, limit=4)}")

@@ -11,6 +11,7 @@ from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.shape import Shape
 from darkcli.dataset.fixes_file import Fix
+from darkcli.predict.records import thresh_text
 from darkcli.project.names import name_of
 
 
@@ -54,11 +55,18 @@ class Curve(Record):
 
 @dataclass(kw_only=True)
 class Lead(Record):
-    lead: float  # in mAP, or in top-1
+    lead: float  # in mAP, top-1 or F1
     low: float  # 95 in 100 draws give a lead from `low` to `high`
     high: float
     significant: bool  # the whole interval is above 0
     resamples: int
+
+
+@dataclass(kw_only=True)
+class BestByClass(Counts):
+    class_thresh: dict[str, float]  # by name, or by number where that is ambiguous
+    thresh: float  # of the other classes
+    lead: Lead  # in F1 over one threshold, on pictures that had no part in the choice
 
 
 @dataclass(kw_only=True)
@@ -170,6 +178,7 @@ class Mistakes(Record):
     cause: Cause | None = None  # of most wrong boxes; then neither labels nor training are blamed
     iou: float
     thresh: float  # at which everything but the costs and `label_faults` is counted
+    class_thresh: dict[str, float] | None = field(default=None, metadata=ONLY_IF_SET)
     kinds: list[ErrorCost]  # the costliest first
     confusions: list[Confusion]  # the commonest first
     # A row for each labelled class and a column for each detected one, and last of each, "nothing".
@@ -184,6 +193,10 @@ class Mistakes(Record):
     untrained: list[UntrainedClass]  # the one with the most boxes first
     advice: str
     suggested_tile: int | None = field(default=None, metadata=ONLY_IF_SET)  # for small misses
+
+    @property
+    def thresh_text(self) -> str:
+        return thresh_text(self.thresh, self.class_thresh)
 
 
 @dataclass(kw_only=True)
@@ -218,6 +231,9 @@ class Evaluation(Record):
     input_shape: Shape | None = None
     fit: str | None = None
     tile: int | None = field(default=None, metadata=ONLY_IF_SET)
+    nms: float | None = field(default=None, metadata=ONLY_IF_SET)
+    usual_nms: float | None = field(default=None, metadata=NOT_IN_JSON)  # Darknet's for the metric
+    agnostic_nms: bool | None = field(default=None, metadata=ONLY_IF_SET)
     iterations: int | None = None
     bflops: float | None = None
 
@@ -232,6 +248,7 @@ class Evaluation(Record):
     iou: float | None = field(default=None, metadata=ONLY_IF_SET)
     points: int | None = field(default=None, metadata=ONLY_IF_SET)
     thresh: float | None = field(default=None, metadata=ONLY_IF_SET)
+    class_thresh: dict[str, float] | None = field(default=None, metadata=ONLY_IF_SET)
     map: float | None = None
     map_without_empty: float | None = field(default=None, metadata=ONLY_IF_SET)
     map_judged: float | None = None  # over the classes with ten objects or more
@@ -241,6 +258,7 @@ class Evaluation(Record):
     at_thresh: Counts | None = field(default=None, metadata=ONLY_IF_SET)
     average_iou: float | None = field(default=None, metadata=ONLY_IF_SET)
     best: BestThreshold | None = field(default=None, metadata=ONLY_IF_SET)  # without the leaked
+    best_by_class: BestByClass | None = field(default=None, metadata=ONLY_IF_SET)  # if it is better
 
     top: int | None = field(default=None, metadata=ONLY_IF_SET)
     top1: float | None = field(default=None, metadata=ONLY_IF_SET)
@@ -262,8 +280,19 @@ class Evaluation(Record):
         return self.top1_without_leaked if self.metric == "top" else self.map_without_leaked
 
     @property
+    def other_nms(self) -> str | None:
+        """In words, if it is not Darknet's."""
+        if self.nms == self.usual_nms and not self.agnostic_nms:
+            return None
+        return f"{'agnostic ' if self.agnostic_nms else ''}NMS at {self.nms:g}"
+
+    @property
     def whose_metric(self) -> str:
         """Words to follow a mAP by Darknet's metric, in which the forks differ."""
+        if self.other_nms:
+            return f"with {self.other_nms}"
+        if self.tile:
+            return f"in tiles of {self.tile}"
         if self.dialect == "pjreddie":
             return "by AlexeyAB's rules, since pjreddie's Darknet has no mAP"
         if self.dialect == "hank-ai" and self.fit != "stretch":

@@ -25,6 +25,7 @@ from darkcli.predict.classify import class_scores
 from darkcli.predict.detect import Search
 from darkcli.predict.objects import find_objects
 from darkcli.predict.outputs import run_feed
+from darkcli.predict.thresholds import Thresholds
 from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.scoring import Scoring, protocol_of
@@ -52,16 +53,24 @@ def detect_all(
         for collector, found in zip(collectors, each):
             collector.add(found)
 
-    answer = partial(_detect, scoring.metric, scoring.tile)
+    answer = partial(_detect, scoring.metric, scoring.tile, scoring.nms, scoring.agnostic_nms)
     errors = run_all(models, split, scoring, answer, keep)
     return [collector.found() for collector in collectors], errors
 
 
-def _detect(metric: str, tile: int | None, predictor: Predictor, feed: Feed) -> Found:
+def _detect(
+    metric: str,
+    tile: int | None,
+    nms: float | None,
+    agnostic: bool,
+    predictor: Predictor,
+    feed: Feed,
+) -> Found:
     protocol = protocol_of(metric, predictor.network.dialect)
     if protocol.stretches_bytes:
         feed = replace(feed, stretches_bytes=True)
-    search = Search(protocol.floor, protocol.nms, tile=tile)
+    nms = protocol.nms if nms is None else nms
+    search = Search(Thresholds(protocol.floor), nms, tile=tile, agnostic=agnostic)
     found = find_objects(predictor, feed, search, nms_in_pixels=protocol.in_pixels)
     return found._replace(box=clipped(found.box)) if protocol.in_pixels else found
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from darkcli.dataset.records import Split
 from darkcli.predict.boxes import Found, overlap
+from darkcli.predict.thresholds import above
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.coco import coco_scores
 from darkcli.tools.evaluate.matching import Matches, Truth, match, rows_by_class
@@ -109,7 +110,7 @@ def _darknet_scores(pictures: Pictures, split: Split, found: Found, scoring: Sco
             class_id=class_id,
             name=pictures.names[class_id],
             objects=objects[class_id],
-            **vars(counts_above(scoring.thresh, *own)),
+            **vars(counts_above(scoring.thresholds.of(class_id), *own)),
         )
         if row.objects:
             row.ap = average_precision(hit[rows], row.objects, scoring.points)
@@ -118,8 +119,8 @@ def _darknet_scores(pictures: Pictures, split: Split, found: Found, scoring: Sco
         classes.append(row)
 
     aps = [row.ap for row in classes if row.ap is not None]
-    at_thresh = counts_above(scoring.thresh, hit, score, sum(objects))
-    kept = at_thresh.hits + at_thresh.false_alarms
+    kept = order[above(found, scoring.thresholds)[order]]
+    at_thresh = Counts.of(int(matches.hit[kept].sum()), len(kept), sum(objects))
     return Evaluation(
         metric=scoring.metric,
         **pictures.about(),
@@ -127,11 +128,12 @@ def _darknet_scores(pictures: Pictures, split: Split, found: Found, scoring: Sco
         iou=scoring.iou,
         points=scoring.points,
         thresh=scoring.thresh,
+        class_thresh=scoring.thresholds.named(pictures.names),
         map=sum(aps) / count,
         map_without_empty=sum(aps) / len(aps),
         detections=len(order),
         at_thresh=at_thresh,
-        average_iou=_average_iou(truth, found, matches, order[:kept]),
+        average_iou=_average_iou(truth, found, matches, kept),
         best=best_threshold(hit, score, sum(objects), scoring.floor),
         classes=classes,
     )

@@ -9,6 +9,7 @@ from darkcli.common.arguments import check_choice, check_number, check_whole, wr
 from darkcli.common.machine import require_packages
 from darkcli.common.wording import option
 from darkcli.darknet.cfg.options import atoi
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.dialects import ALEXEYAB, Dialect
 from darkcli.darknet.network.purpose import (
     Signature,
@@ -18,6 +19,7 @@ from darkcli.darknet.network.purpose import (
 from darkcli.errors import DarkcliError, note
 from darkcli.media.fitting import FITS
 from darkcli.predict.records import THRESH
+from darkcli.predict.thresholds import Thresh, Thresholds, read_thresholds
 from darkcli.predict.tiles import check_tile
 from darkcli.project.data_file import DataFile
 
@@ -49,12 +51,29 @@ class Scoring(NamedTuple):
     fit: str | None  # None for stored results
     iou: float = 0.5
     points: int = 0
-    thresh: float = THRESH
+    thresholds: Thresholds = Thresholds(THRESH)
     thresh_given: bool = False  # whether the caller chose it
     floor: float = 0.0  # the lowest score that the model gives
     top: int = 1
     tile: int | None = None
     workers: Workers = _BY_ITSELF
+    nms: float | None = None  # None for that of each model's protocol
+    agnostic_nms: bool = False
+
+    @property
+    def thresh(self) -> float:
+        """Of the classes that have none of their own."""
+        return self.thresholds.rest
+
+    def at(self, thresh: Thresh | None, names: Names) -> Scoring:
+        """With the caller's thresholds, which can be read only once the classes are known."""
+        if thresh is None:
+            return self
+        thresholds = read_thresholds(thresh, names, len(names))
+        if thresholds.lowest < self.floor:
+            kept = f"only scores above {self.floor} are kept"
+            note(f"as in Darknet, {kept}, however low the threshold is")
+        return self._replace(thresholds=thresholds, thresh_given=True)
 
 
 def scoring_for(
@@ -64,23 +83,29 @@ def scoring_for(
     metric: str | None,
     iou: float | None,
     points: int | None,
-    thresh: float | None,
+    thresh: Thresh | None,
     top: int | None,
     fit: str | None,
     draw: object,
     fixes: object = None,
     tile: int | None = None,
+    nms: float | None = None,
+    agnostic_nms: bool = False,
     workers: Workers = _BY_ITSELF,
 ) -> Scoring:
-    """The caller's choices, with Darknet's for the rest. Without a network, results are stored."""
+    """The caller's choices, with Darknet's for the rest. Without a network, results are stored.
+
+    `thresh` is only refused here where it has no place; `Scoring.at` takes it.
+    """
     check_choice("metric", metric, PROTOCOLS)
     check_choice("fit", fit, FITS)
     check_tile(tile)
+    running = {"tile": tile, "nms": nms, "agnostic_nms": agnostic_nms or None}
     if network and not network.finds_boxes:
         require_classifier(network)
         given = {"metric": metric, "iou": iou, "points": points, "thresh": thresh, "draw": draw}
         refuse(
-            "is for a detector, and this network is a classifier", **given, tile=tile, fixes=fixes
+            "is for a detector, and this network is a classifier", **given, **running, fixes=fixes
         )
         top = _top(top, data, network.classes or 1)
         return Scoring("top", fit or usual_fit(network), top=top, workers=workers)
@@ -93,33 +118,30 @@ def scoring_for(
         require_detector(network)
     else:
         why = "is for running a model, and stored results need none"
-        refuse(why, fit=fit, tile=tile, jobs=workers.jobs, executor=workers.executor)
+        refuse(why, fit=fit, **running, jobs=workers.jobs, executor=workers.executor)
     metric = metric or "darknet"
     scoring = Scoring(
         metric,
         (fit or usual_fit(network, metric)) if network else None,
         iou=0.5 if iou is None else iou,
         points=0 if points is None else points,
-        thresh=THRESH if thresh is None else thresh,
-        thresh_given=thresh is not None,
+        agnostic_nms=bool(agnostic_nms),
         tile=None if tile is None else int(tile),
         workers=workers,
     )
     check_number("iou", scoring.iou, 1)
-    check_number("thresh", scoring.thresh, 1)
+    check_number("nms", 0 if nms is None else nms, 1)
     check_whole("points", scoring.points, 0)
     if scoring.iou == 1:
         raise wrong("iou", "under 1, since a hit overlaps by more than it", iou)
     if scoring.points == 1 or scoring.points > MOST_POINTS:
         raise wrong("points", f"0 for the whole curve, or from 2 to {MOST_POINTS:,}", points)
     floor = protocol_of(metric, network.dialect).floor if network else 0.0
-    if scoring.thresh < floor:
-        note(f"as in Darknet, only scores above {floor} are kept, however low the threshold is")
     # NumPy's numbers would not go into JSON.
     return scoring._replace(
         iou=float(scoring.iou),
         points=int(scoring.points),
-        thresh=float(scoring.thresh),
+        nms=None if nms is None else float(nms),
         floor=floor,
     )
 

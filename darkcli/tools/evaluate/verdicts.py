@@ -18,6 +18,7 @@ from darkcli.dataset.records import Split
 from darkcli.draw.boxes import Mark, draw_marks, with_key
 from darkcli.draw.folders import DrawingFolder, draw_each
 from darkcli.predict.boxes import Found, covered, in_pixels, to_corners
+from darkcli.predict.thresholds import Thresholds, above
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.matching import (
     Truth,
@@ -138,10 +139,10 @@ def judge(truth: Truth, found: Found, near: Neighbours, iou: float) -> Verdicts:
 
 
 def by_verdict(
-    truth: Truth, found: Found, iou: float, thresh: float
+    truth: Truth, found: Found, iou: float, thresh: float | Thresholds
 ) -> dict[str, tuple[Truth | Found, Array]]:
     """For each key of COLOURS, some boxes, and the rows of those that have that verdict."""
-    kept = found.take(by_score(found, np.flatnonzero(found.score > thresh)))
+    kept = found.take(by_score(found, np.flatnonzero(above(found, thresh))))
     verdicts = judge(truth, kept, find_neighbours(truth, kept, iou), iou)
     return {
         "missed": (truth, np.flatnonzero(verdicts.missed(truth))),
@@ -159,7 +160,7 @@ def draw_verdicts(
     folder: DrawingFolder,
     *,
     iou: float,
-    thresh: float,
+    thresh: float | Thresholds,
 ) -> None:
     """Every picture is drawn, with a key below it. A found object shows only its detection."""
     groups = by_verdict(truth, found, iou, thresh)

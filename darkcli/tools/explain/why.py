@@ -25,9 +25,10 @@ from darkcli.model.base import Model
 from darkcli.predict.boxes import in_pixels, overlap, to_centres
 from darkcli.predict.classes import find_class
 from darkcli.predict.decoding import Candidates, class_probability, decode
-from darkcli.predict.detect import find_candidates, survivors
+from darkcli.predict.detect import Search, find_candidates, survivors
 from darkcli.predict.outputs import blaming, run_feed
 from darkcli.predict.records import NMS, THRESH, Prediction
+from darkcli.predict.thresholds import Thresh
 from darkcli.project.names import name_of
 from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
@@ -59,6 +60,8 @@ class Candidate(BoxOrigin):
     suppressed_by: int | None  # a place among the candidates
     overlap: float | None  # with that box
     best_class: Prediction
+    # With agnostic NMS, the other class that removed it. That box is not among the candidates.
+    lost_to: Prediction | None = field(default=None, metadata=ONLY_IF_SET)
 
 
 @dataclass
@@ -82,8 +85,9 @@ class AtPoint(Record):
 class Why(Record):
     class_id: int
     name: str | None
-    thresh: float
+    thresh: float  # of this class
     nms: float
+    agnostic_nms: bool | None = field(default=None, metadata=ONLY_IF_SET)
     counts: Verdicts
     candidates: list[Candidate]  # best first
     at: AtPoint | None = field(default=None, metadata=ONLY_IF_SET)
@@ -94,8 +98,9 @@ def why(
     picture: Source,
     class_: str | int,
     *,
-    thresh: float = THRESH,
+    thresh: Thresh = THRESH,
     nms: float = NMS,
+    agnostic_nms: bool = False,
     fit: str | None = None,
     layout: str | None = None,
     bgr: bool = False,
@@ -107,13 +112,13 @@ def why(
     """
     at = check_point(at)
     model = as_darknet(model)
-    model.search_for(thresh, nms)
+    search = model.search_for(thresh, nms, agnostic_nms=agnostic_nms)
     runner, names = model.runner(), model.names
     class_id = find_class(model.network, names, class_)
     feed = model.feed(picture, fit, layout, bgr)
     with blaming(feed):
         outputs, placed = run_feed(runner, feed)
-        return explain(runner, outputs, placed, names, class_id, thresh, nms, at)
+        return explain(runner, outputs, placed, names, class_id, search, at)
 
 
 def box_origin(head: Head, origin: Sequence[int]) -> BoxOrigin:
@@ -128,8 +133,7 @@ def explain(
     placed: Placement,
     names: Names,
     class_id: int,
-    thresh: float,
-    nms: float,
+    search: Search,
     at: Point | None = None,
 ) -> Why:
     """`why`, for a caller that has the outputs of the heads already."""
@@ -137,9 +141,14 @@ def explain(
     heads, penalty = {head.index: head for head in network.heads}, network.heads[-1].overlap()
     found = find_candidates(runner, outputs, placed, None)
     scores = found.scores[:, class_id]
-    passes = _among(found, decode(network, outputs, trees, thresh)) & (scores > thresh)
-    own = found._replace(scores=np.where(passes, scores, 0)[:, None])
-    kept, _ = survivors(runner, outputs, own, thresh, nms)
+    thresh, nms = search.thresholds.of(class_id), search.nms
+    is_object = _among(found, decode(network, outputs, trees, search.thresh))
+    passes = is_object & (scores > thresh)
+    rivals = np.arange(found.scores.shape[1]) if search.agnostic else np.array([class_id])
+    own = found._replace(scores=np.where(is_object[:, None], found.scores[:, rivals], 0))
+    left, places = survivors(runner, outputs, own, thresh, nms, search.agnostic)
+    class_of = dict(zip(left.tolist(), rivals[places].tolist()))
+    kept = left[rivals[places] == class_id]
     order = np.argsort(-scores, kind="stable")
     groups = {"kept": kept, "nms": order[passes[order] & ~np.isin(order, kept)]}
     groups["threshold"] = order[~passes[order]]
@@ -159,15 +168,21 @@ def explain(
     if decisive is not None:
         verdicts[decisive] = next((k for k in groups if decisive in groups[k]), "threshold")
     winners = {
-        i: _winner(found.boxes, i, kept, nms, penalty) for i in verdicts if verdicts[i] == "nms"
+        i: _winner(found.boxes, i, left, nms, penalty) for i in verdicts if verdicts[i] == "nms"
     }
-    verdicts |= {winner: "kept" for winner, _ in winners.values()}
+    verdicts |= {winner: "kept" for winner, _ in winners.values() if class_of[winner] == class_id}
     listed = [i for i in order.tolist() if i in verdicts]
+
+    def prediction(box: int, c: int) -> Prediction:
+        return Prediction(c, name_of(names, c), float(found.scores[box, c]))
 
     def record(i: int) -> Candidate:
         origin, best = found.origins[i].tolist(), int(found.scores[i].argmax())
         head, (winner, common) = heads[origin[0]], winners.get(i, (None, None))
         tree, output = trees.get(head.index), outputs[head.index]
+        lost_to = None
+        if winner is not None and class_of[winner] != class_id:
+            winner, lost_to = None, prediction(winner, class_of[winner])
         return Candidate(
             **vars(box_origin(head, origin)),
             confidence=float(scores[i]),
@@ -177,7 +192,8 @@ def explain(
             verdict=verdicts[i],
             suppressed_by=None if winner is None else listed.index(winner),
             overlap=common,
-            best_class=Prediction(best, name_of(names, best), float(found.scores[i, best])),
+            best_class=prediction(i, best),
+            lost_to=lost_to,
         )
 
     shown_by = None if decisive is None else listed.index(decisive)
@@ -186,6 +202,7 @@ def explain(
         name=name_of(names, class_id),
         thresh=thresh,
         nms=nms,
+        agnostic_nms=search.agnostic or None,
         counts=Verdicts(**counts),
         candidates=list(map(record, listed)),
         at=AtPoint(*at, reason, shown_by) if at else None,
@@ -207,6 +224,8 @@ def _winner(
     boxes: Array, loser: int, kept: Array, nms: float, penalty: float | None
 ) -> tuple[int, float]:
     """The best kept box that overlaps a suppressed one too much, and by how much."""
+    if loser in kept:  # as another class
+        return loser, 1.0
     common = _overlaps(boxes, loser, kept, penalty)
     first = int((common > nms).argmax())
     return int(kept[first]), float(common[first])
