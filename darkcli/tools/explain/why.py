@@ -182,7 +182,7 @@ def explain(
         tree, output = trees.get(head.index), outputs[head.index]
         lost_to = None
         if winner is not None and class_of[winner] != class_id:
-            winner, lost_to = None, prediction(winner, class_of[winner])
+            lost_to = prediction(winner, class_of[winner])
         return Candidate(
             **vars(box_origin(head, origin)),
             confidence=float(scores[i]),
@@ -190,7 +190,7 @@ def explain(
             class_score=class_probability(head, tree, output, origin, class_id),
             xyxy=in_pixels(found.boxes[i], placed.original).tolist(),
             verdict=verdicts[i],
-            suppressed_by=None if winner is None else listed.index(winner),
+            suppressed_by=None if winner is None or lost_to else listed.index(winner),
             overlap=common,
             best_class=prediction(i, best),
             lost_to=lost_to,
