@@ -19,9 +19,14 @@ from darkcli.dataset.classes import speaks_against
 from darkcli.engines import ENGINES, Settings, engine_for
 from darkcli.errors import DarkcliError, note
 from darkcli.model.base import Model
+from darkcli.predict.classes import Classes
+from darkcli.predict.detect import Search
+from darkcli.predict.records import NMS, THRESH
+from darkcli.predict.thresholds import Thresh, Thresholds
 from darkcli.project.kinds import beside
 from darkcli.project.names import class_names, given_names_file, read_class_names
-from darkcli.runtime.predictor import FilePredictor
+from darkcli.runtime.exported import ExportedPredictor
+from darkcli.runtime.metadata import MOST_DETECTIONS
 from darkcli.runtime.weights.initial import random_notice
 
 
@@ -43,12 +48,18 @@ class ExportedModel(Model):
         if is_missing(path):
             raise DarkcliError("there is no such file", file=path)
         read = resolve_name(engine.predictor)
-        self._predictor: FilePredictor = read(os.fspath(path), self.settings)
+        self._predictor: ExportedPredictor = read(os.fspath(path), self.settings)
         self._prepared = False
         self.network, self.given_names = self._predictor.network, names
         self.seed = self.network.seed
         if self.seed is not None:
             note(f"{self.network.file} was exported {random_notice(self.seed)}")
+        self.built_in_nms = self._predictor.stored.interface.built_in_nms
+        if self.built_in_nms:
+            note(
+                f"{self.network.file} has {self.built_in_nms} built in, and gives at most "
+                f"{MOST_DETECTIONS} boxes; its mAP is of those alone, and is not the model's"
+            )
 
     @property
     def path(self) -> Path:
@@ -83,11 +94,42 @@ class ExportedModel(Model):
         said = self.network
         return About(cfg=said.cfg, weights=said.file, seed=said.seed, dialect=said.dialect.name)
 
-    def predictor(self) -> FilePredictor:
+    def predictor(self) -> ExportedPredictor:
         if not self._prepared:
             self._predictor.prepare()
             self._prepared = True
         return self._predictor
+
+    def search_for(
+        self,
+        thresh: Thresh,
+        nms: float,
+        classes: Classes = None,
+        tile: int | None = None,
+        agnostic_nms: bool = False,
+    ) -> Search:
+        """The defaults give way to what is built in. Anything else that it cannot do is refused."""
+        search = super().search_for(thresh, nms, classes, tile, agnostic_nms)
+        if not (own := self.built_in_nms):
+            return search
+        pairs = [(search.thresholds.of(c), floor) for c, floor in enumerate(own.thresholds)]
+        limits = tuple(max(pair) for pair in pairs)
+        too_low = any(limit < floor and limit != THRESH for limit, floor in pairs)
+        if too_low or (own.tests_objectness and limits != own.thresholds):
+            asked = option("thresh", thresh)
+        elif nms not in (NMS, own.iou):
+            asked = option("nms", nms)
+        elif agnostic_nms and not own.agnostic:
+            asked = option("agnostic_nms", True)
+        elif tile:
+            asked = option("tile")
+        else:
+            rest = min(limits)
+            thresholds = Thresholds(rest, {c: t for c, t in enumerate(limits) if t != rest})
+            return search._replace(thresholds=thresholds, nms=own.iou, agnostic=own.agnostic)
+        hint = f"export it with {option('outputs', 'boxes')}, which leaves both to the caller"
+        message = f"it has {own} built in, so it cannot be run with {asked}"
+        raise DarkcliError(message, hint=hint, file=self.network.file)
 
     def for_worker(self, threads: int) -> ExportedModel:
         twin = super().for_worker(threads)

@@ -13,13 +13,16 @@ from darkcli.darknet.network.purpose import Description
 from darkcli.darknet.shape import Shape
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError, note
-from darkcli.runtime.metadata import CLASSIFY, DETECT, FEATURES, Metadata, damaged
+from darkcli.runtime.metadata import CLASSIFY, DETECT, FEATURES, MOST_DETECTIONS, Metadata, damaged
 from darkcli.runtime.onnx import COPIES
 from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS, FilePredictor
 from darkcli.runtime.stored import Interface, StoredModel, StoredPredictor
 
 MAX_FILE_BYTES = 2**31  # where a protocol buffer ends, and a flatbuffer too
 COPY_AGAIN = "copy it again, or export it again"
+# Clipped boxes can overlap more than they did in a file's own NMS. With this exponent, the distance
+# of two boxes takes 1 off their IoU, so none suppresses another.
+_NO_SECOND_NMS = 0.0
 _ALIVE = 4  # tensors as large as the largest, at one time
 
 
@@ -78,9 +81,12 @@ def describe_file(
 ) -> tuple[Description, Tree | None]:
     dialect, task = metadata.dialect(), metadata.task()
     penalty = tree = None
-    if finds_boxes := bool(interface.box_units or {BOXES, CONFS} & interface.outputs.keys()):
+    is_packed = interface.box_units or interface.built_in_nms
+    if finds_boxes := bool(is_packed or {BOXES, CONFS} & interface.outputs.keys()):
         classes = _detector_classes(task, interface)
-        if task or "nms" in metadata:
+        if interface.built_in_nms:
+            penalty = _NO_SECOND_NMS
+        elif task or "nms" in metadata:
             penalty = metadata.penalty()
     else:
         classes = _classifier_classes(task, interface)
@@ -106,6 +112,10 @@ def _detector_classes(task: str | None, interface: Interface) -> int:
     if task not in (DETECT, None):
         raise damaged(f"it has boxes, but its task is {task}")
     sizes = {name: sizes[1:] for name, sizes in interface.outputs.items()}
+    if interface.built_in_nms:
+        if list(sizes.values()) != [(MOST_DETECTIONS, 6)]:
+            raise damaged(f"it must have one output of N x {MOST_DETECTIONS} x 6")
+        return len(interface.built_in_nms.thresholds)
     if interface.box_units:
         table = next(iter(sizes.values()), ())
         if len(sizes) != 1 or len(table) != 2 or table[0] <= 4:

@@ -12,7 +12,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
 from operator import index
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,9 +29,11 @@ from darkcli.tensor import Array
 
 VERSION = 1  # ONNX files from before it was stored are read as this one
 BOX_LAYOUT, ULTRALYTICS, RAW = "boxes", "ultralytics", "raw"  # the values of `outputs`
+DETECTIONS, MOST_DETECTIONS = "detections", 300  # and the one with NMS inside, and its rows
 PIXELS, FRACTIONS = "pixels", "fractions"  # of the input: the values of `box_units`
 DETECT, CLASSIFY, FEATURES = "detect", "classify", "features"  # the values of `task`
 COLOURS = {1: "grey", 3: "RGB", 4: "RGBA"}  # by the number of channels
+_MOST_CLASSES = 100_000  # of a file whose tensors do not show their number
 _LONGEST_NAME = 255  # of a file
 _PREPROCESSING: dict[str, Sequence[object]] = {  # the values that darkcli can honour
     "layout": ["NCHW", "NHWC", "CHW"],
@@ -48,6 +50,21 @@ GAINS, SCALED = "gains", "_scaled"  # the key in the metadata, and the end of a 
 _STEPS = 8  # in a doubling
 AGAIN = "export it again from the cfg and the weights"
 Sizes = tuple[int, ...]  # the batch first
+
+
+class BuiltInNms(NamedTuple):
+    """What a file with `--outputs detections` has already done to its boxes."""
+
+    thresholds: tuple[float, ...]  # by class
+    iou: float  # 0 keeps every box
+    agnostic: bool
+    tests_objectness: bool  # which its scores leave out, so no other threshold can follow
+
+    def __str__(self) -> str:
+        low, high = min(self.thresholds), max(self.thresholds)
+        limit = f"a threshold of {low:g}" if low == high else f"thresholds of {low:g} to {high:g}"
+        kind = "agnostic NMS" if self.agnostic else "NMS"
+        return f"{limit} and {kind} at an IoU of {self.iou:g}" if self.iou else f"{limit} (no NMS)"
 
 
 def describe(
@@ -99,10 +116,22 @@ class Metadata:
 
     def box_units(self) -> str | None:
         """None unless its output has Ultralytics' layout."""
-        layouts = BOX_LAYOUT, ULTRALYTICS, RAW
+        layouts = BOX_LAYOUT, ULTRALYTICS, DETECTIONS, RAW
         if "outputs" not in self or self._choice("outputs", layouts) != ULTRALYTICS:
             return None
         return self._choice("box_units", (PIXELS, FRACTIONS))
+
+    def built_in_nms(self) -> BuiltInNms | None:
+        if self._values.get("outputs") != DETECTIONS:
+            return None
+        said = self._json("built_in_nms", dict)
+        thresholds, iou, *flags = (said.get(key) for key in BuiltInNms._fields)
+        if not isinstance(thresholds, list) or not 0 < len(thresholds) <= _MOST_CLASSES:
+            raise _wrong("built_in_nms", "a threshold for each class")
+        in_range = all(type(own) in (int, float) and 0 <= own <= 1 for own in (*thresholds, iou))
+        if not in_range or not all(type(flag) is bool for flag in flags):
+            raise _wrong("built_in_nms", "limits from 0 to 1, and flags that are true or false")
+        return BuiltInNms(tuple(thresholds), iou, *flags)
 
     def is_fp16(self) -> bool:
         return self._values.get("precision") == "fp16"

@@ -12,7 +12,7 @@ from darkcli.darknet.network.purpose import Signature
 from darkcli.darknet.shape import dims
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError
-from darkcli.runtime.metadata import AGAIN, PIXELS, Sizes, damaged
+from darkcli.runtime.metadata import AGAIN, PIXELS, BuiltInNms, Sizes, damaged
 from darkcli.runtime.predictor import BOXES, CONFS, Outputs, Predictor, State
 from darkcli.runtime.translation import STATE_IN, STATE_OUT
 from darkcli.tensor import Array
@@ -42,6 +42,7 @@ class Interface(NamedTuple):
     outputs: dict[str, Sizes]  # without the states
     states: dict[str, str]  # for each input that is one, the output with its next value
     box_units: str | None  # if the one output has Ultralytics' layout
+    built_in_nms: BuiltInNms | None = None  # if the one output has rows of detections
 
     @classmethod
     def of(
@@ -62,8 +63,13 @@ class Interface(NamedTuple):
         return self.inputs[self.entry][0]
 
     def unpacked(self, outputs: Mapping[str, Array]) -> dict[str, Array]:
-        """An output in Ultralytics' layout becomes `boxes` and `confs`. The others stay."""
+        """An output in Ultralytics' layout, or of detections, becomes `boxes` and `confs`."""
         found = dict(outputs)
+        if self.built_in_nms:
+            rows, (height, width) = found.pop(next(iter(self.outputs))), self.inputs[self.entry][2:]
+            found[BOXES] = rows[:, :, None, :4] / np.array([width, height] * 2, np.float32)
+            classes = np.arange(len(self.built_in_nms.thresholds))
+            found[CONFS] = rows[:, :, 4:5] * (rows[:, :, 5:] == classes)
         if self.box_units:
             rows = found.pop(next(iter(self.outputs))).swapaxes(1, 2)
             height, width = self.inputs[self.entry][2:] if self.box_units == PIXELS else (1, 1)
@@ -102,7 +108,8 @@ class StoredPredictor(Predictor):
 
     def compute(self, x: Array, state: State) -> Outputs:
         """A fixed batch is filled with copies of the one sample."""
-        entry, inputs, outputs, states, _ = interface = self.stored.interface
+        interface = self.stored.interface
+        entry, inputs, outputs, states = interface[:4]
         arrays = {entry: np.ascontiguousarray(np.broadcast_to(x, inputs[entry]), np.float32)}
         for place, name in enumerate(states):
             arrays[name] = state.get(place, np.zeros(inputs[name], np.float32))

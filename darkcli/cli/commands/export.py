@@ -21,6 +21,9 @@ from darkcli.cli.options.model import (
 )
 from darkcli.cli.options.shared import (
     PATH,
+    Probability,
+    Threshold,
+    agnostic_nms_option,
     examples,
     fit_option,
     format_option,
@@ -50,6 +53,7 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
         "export my.weights --precision fp16 -o model.tflite",
         "export my.cfg my.weights dog.jpg --size 608x352 --batch dynamic -o model.onnx",
         "export my.weights --precision int8 --calibrate obj.data -o small.onnx",
+        "export my.weights --for frigate -o model.onnx",
         "export my.cfg parameters.npz -o my.weights",
         "export yolov4.weights --until 136 --clear-seen -o yolov4.conv.137",
     ),
@@ -65,9 +69,26 @@ def _batch(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
 )
 @click.option(
     "--outputs",
-    type=click.Choice(["boxes", "ultralytics", "raw"]),
+    type=click.Choice(["boxes", "ultralytics", "detections", "raw"]),
     help="boxes and confs (a detector's default in ONNX), Ultralytics' one table (in TFLite and "
-    "ncnn), or the last layers as they are.",
+    "ncnn), detections after NMS (ONNX only), or the last layers as they are.",
+)
+@click.option(
+    "--thresh",
+    type=Threshold(),
+    metavar="P",
+    help="Of --outputs detections; or by class: dog=0.4,cat=0.6,0.3. Default: 0.25.",
+)
+@click.option(
+    "--nms", type=Probability(), metavar="IOU", help="Of --outputs detections. Default: 0.45."
+)
+@agnostic_nms_option
+@click.option(
+    "--for",
+    "target",
+    type=click.Choice(["frigate", "tensorrt"]),
+    help="Write ONNX as this program takes it: for Frigate with its labels and config, and for "
+    "TensorRT with symmetric int8.",
 )
 @click.option(
     "--batch", metavar="N|dynamic", default="1", callback=_batch, help="Samples a run. Default: 1."
@@ -125,7 +146,8 @@ def command(
     from darkcli.cli.render.export import echo_export
     from darkcli.model import as_darknet
 
-    if options["precision"] and (len(given.inputs) > 1 or any(map(os.path.isdir, given.inputs))):
+    several = len(given.inputs) > 1 or any(map(os.path.isdir, given.inputs))
+    if several and (options["precision"] or options["outputs"] == "detections"):
         hint = "give it their folder, a list of them, or a .data file"
         raise DarkcliError("only --calibrate takes several pictures", hint=hint)
     model = given.load()

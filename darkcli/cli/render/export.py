@@ -18,14 +18,17 @@ from darkcli.cli.render.table import (
 )
 from darkcli.common.wording import bytes_text, listed, plural, ranges
 from darkcli.darknet.network import Network
+from darkcli.runtime.metadata import MOST_DETECTIONS
 from darkcli.tools.export.records import (
     ArraysExport,
     Export,
     ModelExport,
+    NmsInside,
     Reduction,
     Speed,
     WeightsExport,
 )
+from darkcli.tools.export.targets import TARGETS
 
 _SHOWN = 5  # layers
 _ALIKE = 1.1  # times within this ratio are called the same
@@ -56,11 +59,33 @@ def echo_export(result: Export, network: Network) -> None:
             echo_agreement(result.agreement, result.precision)
         else:
             _echo_verdict(result, network)
+        if result.nms:
+            _echo_nms(result.nms, passed=not result.difference)
         if result.reduction:
             echo_outcome(result, result.reduction)
         if result.output:
             say(f"feed it: {result.how_to_feed}")
             say(f"read it: {result.how_to_read}")
+        if result.output and result.target:
+            say(TARGETS[result.target].basis)
+        if result.output and result.config:
+            say("copy both files to Frigate's /config/model_cache, and put this in its config:")
+            echo("", *result.config.splitlines())
+
+
+def _echo_nms(nms: NmsInside, passed: bool) -> None:
+    if nms.check and passed:
+        where = f" and {plural(nms.change.pictures, 'picture')}" if nms.change else ""
+        say(f"verified its threshold and NMS on made-up scores{where}", style="green")
+    elif nms.check:
+        say("its NMS keeps other boxes than darkcli's does", style="bold red")
+    why = "" if nms.as_in_cfg else "ONNX's NMS has plain IoU, where the cfg asks for DIoU"
+    if (change := nms.change) and (why or change.lost):
+        why = why or f"it gives at most {MOST_DETECTIONS} boxes"
+        counts = f"loses {change.lost:,} of {change.kept + change.lost:,} detections"
+        say(f"{why}: that {counts}, and adds {change.new:,}", style="yellow" if change.lost else "")
+    elif why:
+        say(f"{why}; --calibrate PICTURES counts the boxes that this changes", style="yellow")
 
 
 def _shape(sizes: Sequence[int | None]) -> str:

@@ -31,6 +31,7 @@ class _Node(NamedTuple):
     kind: str
     inputs: list[str]
     attributes: dict[str, Any]
+    further_outputs: tuple[str, ...] = ()
 
 
 class Graph:
@@ -56,6 +57,15 @@ class Graph:
         output = f"{self.scope}_{kind}_{len(self._nodes)}"
         self._nodes[output] = _Node(kind, inputs, attributes)
         return output
+
+    def op_with_outputs(
+        self, kind: str, count: int, *operands: Operand, **attributes: Any
+    ) -> list[str]:
+        """An operator with `count` outputs, of which the first has to be used."""
+        first = self.op(kind, *operands, **attributes)
+        further = tuple(f"{first}_{number}" for number in range(1, count))
+        self._nodes[first] = self._nodes[first]._replace(further_outputs=further)
+        return [first, *further]
 
     def _tensor(self, operand: Operand) -> str:
         if isinstance(operand, str):
@@ -116,11 +126,11 @@ class Graph:
         )
         helper.set_model_props(model, dict(metadata or {}))
         needed, nodes = {INPUT, *outputs}, []
-        for tensor, (kind, operands, attributes) in reversed(self._nodes.items()):
+        for tensor, (kind, operands, attributes, further) in reversed(self._nodes.items()):
             if (name := self._names.get(tensor, tensor)) in needed:
                 inputs = [self._names.get(operand, operand) for operand in operands]
                 needed.update(inputs)
-                nodes.append(helper.make_node(kind, inputs, [name], name, **attributes))
+                nodes.append(helper.make_node(kind, inputs, [name, *further], name, **attributes))
         arrays = {name: array for name, array in self._arrays.items() if name in needed}
         if (size := sum(array.nbytes for array in arrays.values())) > MAX_BYTES:
             message = f"the model takes {bytes_text(size)}, and an ONNX file holds 2 GiB at most"

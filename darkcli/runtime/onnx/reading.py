@@ -44,6 +44,7 @@ def read_exported(
     require_plain(model)
     require_finite_weights(model.graph)
     interface = _interface(model.graph, metadata.box_units())
+    interface = interface._replace(built_in_nms=metadata.built_in_nms())
     costs = costs_of(model, interface)
     description, tree = describe_file(path, metadata, interface, costs.flops)
     _require_complete(description, metadata, model.graph, interface)
@@ -68,7 +69,7 @@ def _require_complete(
 ) -> None:
     if network.finds_boxes:
         gated = decodes_a_tree(graph) and not network.dialect.walks_tree_down
-        if gated and OBJECTNESS not in interface.outputs:
+        if gated and OBJECTNESS not in interface.outputs and not interface.built_in_nms:
             raise _lacking("the objectness, without which a [region] tree keeps every box")
         if "nms" not in metadata:
             note(

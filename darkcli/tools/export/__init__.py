@@ -7,6 +7,7 @@ and only the writers know it. Calibration and the choice of float layers serve a
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Literal
 
 from darkcli.common.arguments import check_choice, check_number, check_path, check_whole, wrong
@@ -15,6 +16,7 @@ from darkcli.common.outputs import Outputs
 from darkcli.common.wording import option, plural
 from darkcli.darknet.about import AboutModel
 from darkcli.darknet.network import Network
+from darkcli.darknet.network.purpose import require_detector
 from darkcli.darknet.selection import Layers, layer_index, select_layers
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.fitting import FITS
@@ -22,14 +24,19 @@ from darkcli.media.sources import Source, file_of
 from darkcli.model import as_darknet
 from darkcli.model.base import Model
 from darkcli.model.darknet import DarknetModel
+from darkcli.predict.records import NMS, THRESH
+from darkcli.predict.thresholds import Thresh, read_thresholds
 from darkcli.project.kinds import backbone_layers, file_type, is_archive
+from darkcli.runtime.metadata import DETECTIONS, BuiltInNms
 from darkcli.runtime.weights.arrays import write_archive
 from darkcli.tools.agreement.samples import SampleSource
+from darkcli.tools.evaluate.scoring import refuse
 from darkcli.tools.export.formats import Format, format_of
-from darkcli.tools.export.layouts import LAYOUTS
+from darkcli.tools.export.layouts import LAYOUTS, gives_objectness
 from darkcli.tools.export.model_file import write_model
 from darkcli.tools.export.precision import PRECISIONS, Precision, no_verify
 from darkcli.tools.export.records import ArraysExport, Export, WeightsExport
+from darkcli.tools.export.targets import FRIGATE, TARGETS, TENSORRT, require_for_frigate, settle
 
 
 def export(
@@ -40,6 +47,10 @@ def export(
     until: int | None = None,
     clear_seen: bool = False,
     outputs: str | None = None,
+    thresh: Thresh | None = None,
+    nms: float | None = None,
+    agnostic_nms: bool = False,
+    target: str | None = None,
     batch: int | Literal["dynamic"] | None = None,
     verify: bool = True,
     tol: float | None = None,
@@ -63,12 +74,17 @@ def export(
     "boxes", "ultralytics" or "raw", and a `batch` of 1 by default. One is first run on the
     `picture`, or on noise, and is not written if it is further than `tol` (1e-4) from NumPy.
 
+    In ONNX, `outputs` may be "detections", with `thresh`, `nms` and `agnostic_nms` as for
+    `Model.detect`, but inside the graph.
+    A `target` of "frigate" or "tensorrt" writes ONNX as that program takes it.
+
     A `precision` of "fp16" or "int8" takes less space. int8 needs pictures to `calibrate` on, and
     leaves its most sensitive layers in float, or else those in `keep_float`. It is not written if
     its predictions on other pictures fall by more than `max_drop`.
     """
     check_path("output", output)
     check_choice("outputs", outputs, tuple(LAYOUTS))
+    check_choice("target", target, tuple(TARGETS))
     check_choice("fit", fit, FITS)
     if batch != "dynamic":
         check_whole("batch", batch, 1, optional=True)
@@ -86,6 +102,9 @@ def export(
     if not format and kind not in ("archive", "weights"):
         hint = "end it in .onnx, .tflite, .param, .npz, .weights or .conv.N"
         raise DarkcliError("the name does not say what to write", hint=hint, file=path)
+    if target:
+        outputs, batch, fit = settle(target, path, outputs=outputs, batch=batch, fit=fit).values()
+    built_in = _built_in_nms(model, path, outputs, thresh, nms, agnostic_nms)
     for_models: dict[str, object]
     for_models = {"outputs": outputs, "batch": batch, "tol": tol, "fit": fit, "layout": layout}
     for_models |= {"input_name": input_name, "precision": precision, "max_drop": max_drop}
@@ -107,6 +126,8 @@ def export(
         message = "an input serves only to verify a model that runs"
         raise DarkcliError(message, hint="leave it out", file=file_of(picture) or "picture")
     last = _last_layer(model.network, until, path)
+    if target == FRIGATE:
+        require_for_frigate(model.network, last == model.last)
     model.require_weights()
     if not format:
         return _write_parameters(model, path, last, clear_seen, overwrite)
@@ -123,9 +144,12 @@ def export(
         fit=fit or model.network.default_fit,
         layout=layout,
         bgr=bgr,
+        symmetric=target == TENSORRT,
     )
     _require_supported(format, wanted.name, batch, path)
-    wanted.check(last == model.last, verify)
+    only_for_nms = built_in and verify and wanted.name == "fp32" and calibrate is not None
+    checked = replace(wanted, pictures=None, split=None) if only_for_nms else wanted
+    checked.check(last == model.last, verify)
     format.require(f"exporting to {format.name}")
     return write_model(
         model,
@@ -135,12 +159,38 @@ def export(
         None if picture is None else model.feed(picture, fit, layout, bgr),
         wanted,
         outputs=outputs,
+        built_in=built_in,
+        target=target,
         batch=None if batch == "dynamic" else int(batch or 1),
         input_name=input_name,
         verifying=verify,
         tol=tol,
         overwrite=overwrite,
     )
+
+
+def _built_in_nms(
+    model: DarknetModel,
+    path: str,
+    outputs: str | None,
+    thresh: Thresh | None,
+    nms: float | None,
+    agnostic: bool,
+) -> BuiltInNms | None:
+    if outputs != DETECTIONS:
+        why = f"is for {option('outputs', DETECTIONS)}"
+        refuse(why, thresh=thresh, nms=nms, agnostic_nms=agnostic or None)
+        return None
+    if not path.lower().endswith(".onnx"):
+        message = f"{option('outputs', DETECTIONS)} is for .onnx files only"
+        hint = f"in TFLite and ncnn, the app runs NMS on {option('outputs', 'ultralytics')}"
+        raise DarkcliError(message, hint=hint, file=path)
+    require_detector(network := model.network)
+    names, classes = model.own_names, network.classes or 0
+    limits = read_thresholds(THRESH if thresh is None else thresh, names, classes)
+    check_number("nms", nms := NMS if nms is None else nms, 1)
+    thresholds = tuple(map(limits.of, range(classes)))
+    return BuiltInNms(thresholds, float(nms), bool(agnostic), gives_objectness(network))
 
 
 def _require_supported(format: Format, precision: str, batch: object, path: str) -> None:

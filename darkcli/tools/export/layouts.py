@@ -11,7 +11,7 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import require_detector
 from darkcli.darknet.ops import Fragment
 from darkcli.errors import DarkcliError
-from darkcli.runtime.metadata import BOX_LAYOUT, PIXELS, RAW, ULTRALYTICS
+from darkcli.runtime.metadata import BOX_LAYOUT, DETECTIONS, PIXELS, RAW, ULTRALYTICS
 from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
 from darkcli.runtime.runner import Runner
 from darkcli.runtime.translation import Shapes
@@ -30,9 +30,17 @@ def _boxes(runner: Runner, format: Format) -> Decoding:
     fragment = lower_decoding(runner.network, runner.program.trees)
     _, count, classes = fragment.outputs[1].shape
     shapes: Shapes = {BOXES: (count, 1, 4), CONFS: (count, classes)}
-    if _gives_objectness(runner.network):
+    if gives_objectness(runner.network):
         shapes[OBJECTNESS] = (count, 1)
     return Decoding(fragment, shapes)
+
+
+def _before_nms(runner: Runner, format: Format) -> Decoding:
+    """The model is built and proved with these outputs, and then gets its NMS."""
+    decoding = _boxes(runner, format)
+    if all(head.needs_objectness for head in runner.network.heads):
+        decoding.shapes[OBJECTNESS] = (decoding.shapes[CONFS][0], 1)
+    return decoding
 
 
 def _ultralytics(runner: Runner, format: Format) -> Decoding:
@@ -44,6 +52,7 @@ def _ultralytics(runner: Runner, format: Format) -> Decoding:
 LAYOUTS: dict[str, Callable[[Runner, Format], Decoding | None]] = {
     BOX_LAYOUT: _boxes,
     ULTRALYTICS: _ultralytics,
+    DETECTIONS: _before_nms,
     RAW: lambda runner, format: None,
 }
 
@@ -62,14 +71,14 @@ def choose_layout(network: Network, format: Format, asked: str | None, whole: bo
         raise network.document.error(
             first.line_of("classes"), message, f"use {option('outputs', RAW)}"
         )
-    if not _gives_objectness(network):
+    if not gives_objectness(network):
         return asked or format.default_outputs
     if asked == ULTRALYTICS:
         message = "this tree's scores leave out the objectness, for which that layout has no row"
         hint = f"use {option('outputs', BOX_LAYOUT)}"
         raise network.document.error(first.line_of("tree"), message, hint)
-    return BOX_LAYOUT
+    return asked or BOX_LAYOUT
 
 
-def _gives_objectness(network: Network) -> bool:
+def gives_objectness(network: Network) -> bool:
     return not all(head.scores_include_objectness for head in network.heads)

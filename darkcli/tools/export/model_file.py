@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import errno
+import json
 import os
+from collections.abc import Iterable
+from contextlib import nullcontext
 from itertools import islice
+from pathlib import Path
 from pkgutil import resolve_name
 
 from darkcli.common.files import failure
@@ -16,19 +20,21 @@ from darkcli.darknet.network import lower
 from darkcli.errors import warn
 from darkcli.media.feed import Feed
 from darkcli.model.darknet import DarknetModel
-from darkcli.runtime.metadata import ULTRALYTICS, describe
+from darkcli.runtime.metadata import MOST_DETECTIONS, ULTRALYTICS, BuiltInNms, describe
 from darkcli.runtime.onnx import COPIES
 from darkcli.runtime.relative_error import TOLERANCE
 from darkcli.runtime.runner import open_runner
 from darkcli.runtime.stored import StoredModel
-from darkcli.runtime.translation import INPUT
+from darkcli.runtime.translation import INPUT, STATE_OUT
 from darkcli.tools.agreement import measure_agreement
+from darkcli.tools.agreement.samples import Samples
 from darkcli.tools.export.formats import Format
 from darkcli.tools.export.layouts import LAYOUTS, choose_layout
-from darkcli.tools.export.precision import Precision
+from darkcli.tools.export.precision import MOST_TO_VERIFY, Precision, readable
 from darkcli.tools.export.records import Check, ModelExport, ModelOutput, Verification
 from darkcli.tools.export.reduction import reduce
-from darkcli.tools.export.usage import how_to_feed, how_to_read
+from darkcli.tools.export.targets import FRIGATE, frigate_files
+from darkcli.tools.export.usage import how_to_feed, how_to_read, how_to_read_detections
 from darkcli.tools.export.verifying import measure_speed, verify
 from darkcli.tools.export.writer import Form, Writer
 
@@ -46,6 +52,8 @@ def write_model(
     precision: Precision,
     *,
     outputs: str | None,
+    built_in: BuiltInNms | None,
+    target: str | None,
     batch: int | None,
     input_name: str | None,
     verifying: bool,
@@ -61,9 +69,14 @@ def write_model(
     if layout == ULTRALYTICS:
         metadata["box_units"] = format.box_units
         input_name = input_name or format.ultralytics_input
+    if built_in:
+        metadata["built_in_nms"] = json.dumps(built_in._asdict())
+        input_name = input_name or format.ultralytics_input
+    beside, config = frigate_files(network, names, output) if target == FRIGATE else ({}, None)
     kind: type[Writer] = resolve_name(format.writer)
     files = Outputs([*darknet.paths(), feed and feed.file], overwrite)
     kind.claim(output, files)
+    files.claim(*(path for path, data in beside.items() if not _holds(path, data)))
     if not os.path.isdir(os.path.dirname(output) or "."):  # said now, not after minutes of work
         raise failure(OSError(errno.ENOENT, os.strerror(errno.ENOENT)), "write", output)
     settings = darknet.settings._replace(engine="numpy", provider=None, reuse=False)
@@ -89,6 +102,8 @@ def write_model(
         input_name=form.input_name,
         how_to_feed=how_to_feed(network, format, fit),
         how_to_read=how_to_read(network, form, fit, whole, bool(runner.tree)),
+        target=target,
+        config=config,
     )
 
     # With pictures, the float model is held to NumPy's numbers, and the file to its predictions.
@@ -97,6 +112,7 @@ def write_model(
         tol = FP16_TOLERANCE if by_numbers_alone else TOLERANCE
     if verifying and not by_numbers_alone:
         result.verified, result.difference = _verified(writer, model, feed, tol)
+    unseen = None
     if precision.name != "fp32" and not result.difference:
         float_model, builders = model, (writer.build_fp16, writer.build_int8)
         model, result.reduction, unseen = reduce(
@@ -110,12 +126,51 @@ def write_model(
         if verifying and not _fault(result):
             result.reduction.speed = measure_speed(writer, float_model, model)
 
+    if built_in and not _fault(result):
+        feeds = _feeds(feed, unseen, precision) if verifying else None
+        model = _with_nms(writer, model, built_in, feeds, result)
+        result.how_to_read = how_to_read_detections(built_in, fit)
+
     if why := _fault(result):
         warn(f"{output} was not written, since {why}")
     else:
-        result.files = writer.write(output, model, files)
+        with files.together() if beside else nullcontext():
+            result.files = [*writer.write(output, model, files), *beside]
+            for path, data in beside.items():
+                files.write(path, data)
         result.output, result.bytes = output, len(model)
     return result
+
+
+def _holds(path: str, data: bytes) -> bool:
+    file = Path(path)
+    return file.is_file() and file.stat().st_size == len(data) and file.read_bytes() == data
+
+
+def _feeds(feed: Feed | None, unseen: Samples | None, precision: Precision) -> Iterable[Feed]:
+    """The pictures to verify on."""
+    if unseen is None and precision.pictures is not None:
+        unseen, _ = readable(precision.samples("valid"), MOST_TO_VERIFY)
+    if unseen:
+        return (own for _, own in unseen.feeds("verifying NMS"))
+    return [feed] if feed else []
+
+
+def _with_nms(
+    writer: Writer,
+    model: bytes,
+    built_in: BuiltInNms,
+    feeds: Iterable[Feed] | None,
+    result: ModelExport,
+) -> bytes:
+    from darkcli.tools.export.detections import OUTPUT, add_nms  # which needs ONNX's extra
+
+    model, result.nms = add_nms(writer, model, built_in, feeds)
+    states = [own for own in result.outputs if own.name.endswith(STATE_OUT)]
+    result.outputs = [ModelOutput(OUTPUT, [writer.form.batch, MOST_DETECTIONS, 6]), *states]
+    if result.nms.check and result.nms.check.error > TOLERANCE:
+        result.difference = result.nms.check
+    return model
 
 
 def _fault(result: ModelExport) -> str | None:

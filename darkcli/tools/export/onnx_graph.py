@@ -72,10 +72,15 @@ def tidy(model: onnx.ModelProto) -> dict[str, str]:
 
 
 def _name_input(model: onnx.ModelProto, name: str) -> None:
-    if name != INPUT and name in _tensors(model):
+    if name != INPUT:
+        require_unused(name, model.graph)
+    rename(model, {INPUT: name})
+
+
+def require_unused(name: str, graph: onnx.GraphProto) -> None:
+    if name in _tensors(graph):
         message = f"the model already has a tensor named {name!r}"
         raise DarkcliError(message, hint=f"choose another {option('input_name')}")
-    rename(model, {INPUT: name})
 
 
 def serialised(model: onnx.ModelProto, input_name: str) -> bytes:
@@ -85,8 +90,8 @@ def serialised(model: onnx.ModelProto, input_name: str) -> bytes:
     del graph.value_info[:]
     _name_input(model, input_name)
     public = {"", *(tensor.name for tensor in (*graph.input, *graph.output))}
-    public |= {name for name in _tensors(model) if LAYER.fullmatch(name.removesuffix(SCALED))}
-    inner = (name for name in _tensors(model) if name not in public)
+    public |= {name for name in _tensors(graph) if LAYER.fullmatch(name.removesuffix(SCALED))}
+    inner = (name for name in _tensors(graph) if name not in public)
     letter = "u" if input_name.startswith("t") else "t"
     rename(model, {name: f"{letter}{number}" for number, name in enumerate(inner)})
     for number, node in enumerate(graph.node):
@@ -94,9 +99,9 @@ def serialised(model: onnx.ModelProto, input_name: str) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _tensors(model: onnx.ModelProto) -> dict[str, None]:
+def _tensors(graph: onnx.GraphProto) -> dict[str, None]:
     """Their names, in order."""
-    return dict.fromkeys(name for node in model.graph.node for name in (*node.input, *node.output))
+    return dict.fromkeys(name for node in graph.node for name in (*node.input, *node.output))
 
 
 def rename(model: onnx.ModelProto, names: Mapping[str, str]) -> None:

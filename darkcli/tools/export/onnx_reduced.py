@@ -94,7 +94,8 @@ def build_int8(
         for node in model.graph.node
         if layer_of(node) not in int8_layers and not steps.all_in_integers
     }
-    model = _quantised(model, ranges, *_weighted(model, g, steps, calibration, ranges, in_float))
+    operators, scales = _weighted(model, g, steps, calibration, ranges, in_float)
+    model = _quantised(model, ranges, operators, scales, steps.symmetric)
     # Float layers read what was not rounded. Between two roundings, onnxruntime would take a float
     # convolution for one that was overlooked, and quantise it while loading the file.
     for operator in model.graph.node:
@@ -136,13 +137,18 @@ def _weighted(
 
 
 def _quantised(
-    model: onnx.ModelProto, ranges: dict[str, Range], operators: list[str], scales: Scales
+    model: onnx.ModelProto,
+    ranges: dict[str, Range],
+    operators: list[str],
+    scales: Scales,
+    symmetric: bool,
 ) -> onnx.ModelProto:
+    """`symmetric` is TensorRT's form: it dequantises only int8, and with a zero point of 0."""
     # onnxruntime 1.19 wants a range for every softmax, even for one that it does not quantise.
     softmaxes = {
         n.output[0]: Range.between(0, 1) for n in model.graph.node if n.op_type == "Softmax"
     }
-    ends = {name: _ends(levels) for name, levels in (softmaxes | ranges).items()}
+    ends = {name: _ends(levels, symmetric) for name, levels in (softmaxes | ranges).items()}
     inferred = onnx.shape_inference.infer_shapes(model)
     add_infer_metadata(inferred)  # or it would infer them again, by way of a temporary file
     quantiser = QDQQuantizer(
@@ -150,7 +156,7 @@ def _quantised(
         per_channel=True,
         reduce_range=False,  # the scales see to that
         weight_qType=QuantType.QInt8,
-        activation_qType=QuantType.QUInt8,
+        activation_qType=QuantType.QInt8 if symmetric else QuantType.QUInt8,
         tensors_range=TensorsData(CalibrationMethod.MinMax, ends),
         nodes_to_quantize=operators,
         nodes_to_exclude=[],
@@ -158,6 +164,8 @@ def _quantised(
         extra_options={
             "OpTypesToExcludeOutputQuantization": _OPERATORS,  # unless they are among the ranges
             "TensorQuantOverrides": scales,
+            "ActivationSymmetric": symmetric,
+            "QuantizeBias": not symmetric,  # to int32
         },
     )
     for name in ranges:
@@ -169,8 +177,8 @@ def _quantised(
     return result
 
 
-def _ends(levels: Range) -> tuple[Array, Array]:
-    low, high = (np.array([0, LEVELS]) - levels.zero_point) * levels.scale
+def _ends(levels: Range, symmetric: bool) -> tuple[Array, Array]:
+    low, high = (np.array([1 if symmetric else 0, LEVELS]) - levels.zero_point) * levels.scale
     return np.array(low, np.float32), np.array(high, np.float32)
 
 

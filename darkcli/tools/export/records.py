@@ -46,6 +46,26 @@ class Verification(Record):
 
 
 @dataclass
+class NmsChange(Record):
+    """The file's detections, beside what the cfg's kind of NMS leaves of the same boxes."""
+
+    pictures: int = 0
+    kept: int = 0
+    lost: int = 0
+    new: int = 0
+
+
+@dataclass
+class NmsInside(Record):
+    thresholds: list[float]  # by class
+    iou: float
+    agnostic: bool
+    as_in_cfg: bool  # false if the cfg asks for DIoU, which ONNX's NMS lacks
+    check: Check | None = None  # against darkcli's NMS; None unless it was verified
+    change: NmsChange | None = None  # None without pictures
+
+
+@dataclass
 class ModelOutput(Record):
     name: str
     shape: list[int | None]  # None is a dynamic batch
@@ -100,7 +120,7 @@ class Reduction(Record):
 class ModelExport(Export):
     format: str  # ONNX, TFLite or ncnn
     runtime: str
-    files: list[str] = field(default_factory=list)  # `output`, and ncnn's .bin
+    files: list[str] = field(default_factory=list)  # `output`, ncnn's .bin, Frigate's labels
     opset: int | None  # ONNX's
     input_shape: list[int | None]  # this and the outputs' are as the file declares them
     outputs: list[ModelOutput]
@@ -112,3 +132,6 @@ class ModelExport(Export):
     how_to_read: str
     reduction: Reduction | None = None  # None for fp32
     agreement: Agreement | None = None  # None unless it was verified on pictures
+    nms: NmsInside | None = None  # of `--outputs detections`
+    target: str | None = None
+    config: str | None = None  # lines for the target's own

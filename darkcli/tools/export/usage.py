@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from darkcli.darknet.network import Network
-from darkcli.runtime.metadata import COLOURS, PIXELS
+from darkcli.runtime.metadata import COLOURS, PIXELS, BuiltInNms
 from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
 from darkcli.tools.export.formats import Format
 from darkcli.tools.export.writer import Form
@@ -45,6 +45,13 @@ def how_to_feed(network: Network, format: Format, fit: str) -> str:
     if network.recurrent:
         text += "; start each _in at zero, then give it the last run's _out"
     return text
+
+
+def how_to_read_detections(built_in: BuiltInNms, fit: str) -> str:
+    return (
+        "a row for each detection, best first: x1, y1, x2, y2 in pixels of the input, the score "
+        f"and the class, after {built_in}; stop at a score of 0{_UNDO.get(fit, '')}"
+    )
 
 
 def how_to_read(network: Network, form: Form, fit: str, whole: bool, has_tree: bool) -> str:
