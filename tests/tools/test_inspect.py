@@ -150,6 +150,7 @@ def test_a_project_that_lacks_a_part_has_no_score_and_no_error(darkcli, lacking)
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     found = dk.inspect_project("p")
     assert found.passed() and found.best is None and commands(found)
+    assert found.facts["Classes"] == "3: disc, square and triangle"
     for words in commands(found):
         darkcli(*words)
 

@@ -29,8 +29,10 @@ def verdict(parts: Parts, groups: Sequence[Group]) -> str:
         what += (
             f" with {'a top-1' if best.metric == 'top' else 'an mAP'} of {about}{best.score:.1%}"
         )
+    elif best:
+        what += " with no score to trust"
     elif parts.files.cfg:
-        what += " with no score to trust" if parts.checkpoints else " without trained weights"
+        what += ", not scored" if parts.checkpoints else " without trained weights"
     elif parts.has_labels:
         what = "labelled pictures without a cfg"
     elif parts.files.data or parts.files.weights:
@@ -79,6 +81,7 @@ def _network(parts: Parts) -> Iterator[str]:
 
 def _classes(parts: Parts) -> Iterator[str]:
     names = parts.dataset.dataset.names if parts.dataset else parts.project.names.names
+    names = names if any(names) else parts.model_names or names
     if named := [short(name, 24) for name in names if name]:
         yield f"{len(names):,}: {listed(named, limit=5)}"
     elif count := (parts.network and parts.network.classes) or len(names):

@@ -27,6 +27,8 @@ _OFFER = re.compile(r"; [^;]*(`darkcli (dataset|check)|darkcli\.(inspect_dataset
 
 def fixing_steps(parts: Parts, groups: Sequence[Group]) -> Iterator[Step]:
     faults = [group for group in groups if group.first.severity is not NOTE]
+    if not parts.has_labels:  # so nobody is about to train from weights that are at max_batches
+        faults = [group for group in faults if group.first.code != "W106"]
     copies = _copies(parts)
     by_cure: dict[str | int, list[Group]] = {}
     for place, group in enumerate(sorted(faults, key=lambda own: _urgency(own, parts))):

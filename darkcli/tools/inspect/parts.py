@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.findings import ERROR, NOTE
 from darkcli.darknet.logs.runs import saved_as
 from darkcli.darknet.network import Network
@@ -44,6 +45,7 @@ class Parts:
 
     sample: Sample | None = field(default=None, init=False)
     network: Network | None = field(default=None, init=False)
+    model_names: Names = field(default=(), init=False)
     project: Project = field(default_factory=Project, init=False)
     failures: dict[str, DarkcliError] = field(default_factory=dict, init=False)  # by command
 
@@ -54,7 +56,10 @@ class Parts:
                 self.checked = check_bundle(self.files.bundle(), self.gpu)
         if self.files.cfg:
             with self._attempt("summary"):
-                self.network = ModelFiles(self.files.cfg).network
+                model = ModelFiles(self.files.cfg, names=self.names)
+                self.network = model.network
+                with suppress(DarkcliError):  # of which `check` speaks
+                    self.model_names = model.own_names
         with self._attempt("dataset"):
             self._read_pictures()
         if self.log is None:

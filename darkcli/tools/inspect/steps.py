@@ -54,7 +54,8 @@ def _completing(parts: Parts) -> Iterator[Step]:
             yield Step(f"Add labelled pictures, which {need} needs; any usual format will do.")
     elif info and source and info.dataset.has_boxes:
         has_valid = any(split.name == "valid" for split in info.splits[1:])
-        if not (files.data and has_valid) and "dataset" not in parts.failures:
+        is_ready = (files.data and has_valid) or (parts.best and is_honest(parts.best))
+        if not is_ready and "dataset" not in parts.failures:
             yield from _writing_project(parts, source, has_valid)
     if files.cfg:
         return
@@ -79,7 +80,7 @@ def _writing_project(parts: Parts, source: str, has_valid: bool) -> Iterator[Ste
         return
     why = "Write the pictures and labels as a project that Darknet trains on"
     if data:
-        why = "Only pictures that were not trained on give a true score, so write a copy"
+        why = "Only pictures that were not trained on give a true score, so train on a copy"
     if not has_valid:
         why += ", with a fifth set aside for validation"
     elif info and info.leaks:
@@ -167,9 +168,12 @@ def _improving(parts: Parts, best: Evaluation, scored: Sequence[str]) -> Iterato
 def _using(parts: Parts, weights: str, scored: Sequence[str]) -> Iterator[Step]:
     best, network, home = parts.best, parts.network, parts.choice.home
     model, is_usable = _model_words(parts, weights), not best or best.score >= _USABLE
-    if is_usable and network and network.classes and (picture := _example(parts)):
-        tool, why = "detect" if network.finds_boxes else "classify", "Try it on a picture."
-        words = [*model, *file_words("data", picture)]
+    tool = "detect" if network and network.finds_boxes else "classify"
+    can_try, picture = is_usable and network and network.classes, _example(parts)
+    if can_try and not picture:
+        yield Step(f"To try it, put a picture into the folder, or give one to `darkcli {tool}`.")
+    elif can_try and picture:
+        why, words = "Try it on a picture.", [*model, *file_words("data", picture)]
         if best and best.best:
             why = "Try it on a picture, at the threshold that gives the best F1."
             words += ["--thresh", f"{best.best.thresh:g}"]
