@@ -110,8 +110,9 @@ class _Screen:
         if self._rest and len(lines) > _MOST_LINES:
             self._is_cut = True
             del lines[_MOST_LINES:]
-            lines[-1].truncate(room - 4, overflow="crop")
-            lines[-1].append(" ...")
+            last = lines[-1].wrap(self._console, room - 4, overflow="fold")[0]
+            last.rstrip()
+            lines[-1] = last + " ..."
         return [lead + lines[0], *(Text(" " * indent) + line for line in lines[1:])]
 
     def _inner(self, text: str) -> str:
