@@ -239,7 +239,7 @@ def test_a_recurrent_port_takes_the_pictures_as_a_sequence(here, rng):
         ("--boxes --max-drop 2", "0<=x<=1"),
         ("--boxes --split test", "there is no split 'test'"),
         ("--boxes --size 96", "it takes 1x3x128x128"),
-        ("--boxes --against bare", "needs an .onnx file"),
+        ("--boxes --against bare", "needs an .onnx, .tflite or .param file"),
         ("--boxes --against gone.onnx", "no such file"),
         ("--max-drop 0.1", "--max-drop goes with --boxes"),
         ("", "add --boxes"),

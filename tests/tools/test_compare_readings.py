@@ -17,8 +17,8 @@ def yolov5(r):
     return r.join(r.pixels(r.centres), r.objectness, r.conditional)
 
 
-def after_nms(r):
-    chosen = r.op("NonMaxSuppression", r.corners, r.turned("confs"), [99], (0.45,), (0.01,))
+def after_nms(r, thresh=0.01):
+    chosen = r.op("NonMaxSuppression", r.corners, r.turned("confs"), [99], (0.45,), (thresh,))
     box, class_id = (r.op("Gather", chosen, [column], axis=1) for column in (2, 1))
     corners = r.op("GatherND", r.op("Reshape", r.pixels(r.corners), [-1, 4]), box)
     score = r.op("Reshape", r.op("GatherND", r.turned("confs"), chosen), [-1, 1])
@@ -108,10 +108,48 @@ def test_every_kind_of_export_is_read(here, boxes, options):
     assert (result.kept, result.drop, result.worst) == (boxes, 0, [])
 
 
+def by_anchor(r, name, side):
+    return r.op("Transpose", r.op("Reshape", name, [1, 3, 8, side, side]), perm=[0, 1, 3, 4, 2])
+
+
+HEADS = {
+    "inputs of the heads, channels first": lambda r: ["layer_019", "layer_012"],
+    "outputs of the heads, channels last": lambda r: [
+        r.op("Transpose", name, perm=[0, 2, 3, 1]) for name in ("layer_013", "layer_020")
+    ],
+    "inputs of the heads, anchors first": lambda r: [
+        by_anchor(r, "layer_012", 8),
+        by_anchor(r, "layer_019", 16),
+    ],
+}
+
+
+@pytest.mark.parametrize("says", HEADS)
+def test_heads_that_are_left_to_the_caller_are_decoded_by_the_cfg(rewriter, boxes, says):
+    result = judged(rewriter.save(*HEADS[says](rewriter)))
+
+    assert says in result.reading
+    assert (result.kept, result.drop) == (boxes, 0)
+
+
+def test_a_list_is_not_excused_for_lacking_scores_over_a_half(rewriter):
+    result = judged(rewriter.save(*after_nms(rewriter, thresh=0.95)))
+    assert not result.passed and "from 0.5 up" in result.reading
+
+
+@pytest.mark.parametrize("says", FORMS)
+def test_a_comparison_of_layers_reads_the_same_forms(rewriter, says):
+    result = darkcli.compare(WEIGHTS, PICTURES[0], rewriter.save(*FORMS[says](rewriter)))
+
+    assert result.first_divergence is None and result.unmatched_tensors == []
+    assert [row.name for row in result.outputs] == ["boxes", "confs"]
+
+
 @pytest.mark.parametrize(
     "outputs",
     [
-        lambda r: ["layer_012", "layer_019"],  # heads that are left to the caller
+        lambda r: ["layer_012"],  # one of two heads
+        lambda r: [r.op("Sigmoid", r.op("Mul", r.centres, 0.1)), "confs"],  # not decoded yet
         lambda r: ["boxes"],
         lambda r: ["boxes", r.columns("confs", 0, 1)],  # another model's classes
         lambda r: ["boxes", r.op("Log", "confs")],

@@ -64,7 +64,7 @@ _FOR_BOXES = (
     type=PATH,
     metavar="PORT",
     required=True,
-    help="An .onnx file, an .npz, or a folder of .npy files.",
+    help="An .onnx, .tflite or .param file, an .npz, or a folder of .npy files.",
 )
 @click.option(
     "--all", "every_row", is_flag=True, help="List every layer, not only those that matter."
@@ -72,7 +72,7 @@ _FOR_BOXES = (
 @tol_option
 @until_option
 @click.option(
-    "--boxes", is_flag=True, help="Judge an .onnx by its predictions on many pictures instead."
+    "--boxes", is_flag=True, help="Judge the port by its predictions on many pictures instead."
 )
 @max_drop_option
 @labelled_options

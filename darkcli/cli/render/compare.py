@@ -102,7 +102,10 @@ def _details(result: Comparison, first: int) -> Iterator[str]:
     if row.error is None or row.error <= tol:
         wrong = " and ".join(output.name for output in result.outputs if output.error > tol)
         yield f"the decoded {wrong} differ, although no matched layer does"
-        yield "check the port's anchors, mask, scale_x_y and new_coords"
+        if wrong == "confs":
+            yield "check that a score is the objectness times the class's probability"
+        else:
+            yield "check the port's anchors, mask, scale_x_y and new_coords"
         return
     if row.layout is None:
         yield f"the port's {row.tensor} is {dims(row.tensor_shape or ())}, not {row.output}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,20 +31,40 @@ def split(model: bytes) -> tuple[bytes, bytes]:
     return model[:end], model[end:]
 
 
-class NcnnSession:
-    """It computes in float32, which on a phone's processor is not ncnn's default."""
+def read_param(path: str, max_memory: int | None) -> bytes:
+    """Git and editors may have changed the ends of its lines, or added a byte order mark."""
+    lines = read_whole(path, "ncnn", max_memory).removeprefix(BOM_UTF8).strip().splitlines()
+    param = b"".join(line.rstrip() + b"\n" for line in lines)
+    if not param.startswith(MAGIC.encode()):
+        raise DarkcliError("it is damaged, or is not an ncnn .param", hint=COPY_AGAIN)
+    return param
 
+
+def read_weights(param: str, max_memory: int | None) -> bytes:
+    if is_missing(weights := bin_of(param)):
+        hint = "keep the two together, and rename both or neither"
+        raise DarkcliError(f"its weights are missing: there is no {weights}", hint=hint)
+    return read_whole(weights, "ncnn", max_memory)
+
+
+def new_net(threads: int) -> Any:
+    """It computes in float32, which on a phone's processor is not ncnn's default."""
+    require_packages("ncnn", "running an ncnn model")
+    import ncnn
+
+    net = ncnn.Net()
+    options = net.opt
+    options.num_threads = threads
+    options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = False
+    options.use_bf16_storage = False
+    return net
+
+
+class NcnnSession:
     def __init__(
         self, model: bytes, settings: Settings, *, optimized: bool = True, file: object = None
     ) -> None:
-        require_packages("ncnn", "running an ncnn model")
-        import ncnn
-
-        self._file, self._net = file, ncnn.Net()
-        options = self._net.opt
-        options.num_threads = settings.threads or usable_cores()
-        options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = False
-        options.use_bf16_storage = False
+        self._file, self._net = file, new_net(settings.threads or usable_cores())
         param, weights = split(model)
         if self._net.load_param_mem(param.decode()):
             raise DarkcliError("ncnn cannot load the model", file=file)
@@ -76,13 +97,6 @@ class NcnnPredictor(DevicePredictor):
 
     @classmethod
     def read_bytes(cls, path: str, max_memory: int | None) -> bytes:
-        """Git and editors may have changed the ends of the text's lines."""
-        lines = read_whole(path, "ncnn", max_memory).rstrip().splitlines()
-        param = b"".join(line.rstrip() + b"\n" for line in lines)
-        if not param.startswith(MAGIC.encode()):
-            raise DarkcliError("it is damaged, or is not an ncnn .param", hint=COPY_AGAIN)
+        param = read_param(path, max_memory)
         find_metadata(param)
-        if is_missing(weights := bin_of(path)):
-            hint = "keep the two together, and rename both or neither"
-            raise DarkcliError(f"its weights are missing: there is no {weights}", hint=hint)
-        return param + read_whole(weights, "ncnn", max_memory)
+        return param + read_weights(path, max_memory)

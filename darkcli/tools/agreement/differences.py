@@ -23,7 +23,7 @@ from darkcli.tools.evaluate.scoring import PROTOCOLS
 
 OTHER_BOX, SAME_BOX = 0.5, 0.75  # IoUs; between them, a box counts in part
 BORDERLINE = 0.1  # a change of score that only matters beside a threshold
-_FAINT = 0.05  # scores up to this are left out; squared, they weigh next to nothing
+FAINT = 0.05  # scores up to this are left out; squared, they weigh next to nothing
 _MOST = 1000  # of a picture's best detections
 _PAIRS = 2**20  # of boxes, whose overlaps are held at once
 
@@ -81,14 +81,17 @@ def probabilities(model: Predictor, output: Array) -> Array:
     return scores
 
 
-def box_difference(model: Boxes, port: Boxes, thresh: float) -> Difference:
+def box_difference(model: Boxes, port: Boxes, thresh: float, cutoff: float = 0.0) -> Difference:
     """Each box costs the square of the score that it lacks on the other side.
 
     So 0.26 that became 0.24 costs 0.0004, and a vanished 0.9 costs 0.81. The weight is what the
-    loss would be if all the model's boxes had vanished.
+    loss would be if all the model's boxes had vanished. The port lists nothing under its `cutoff`,
+    so those are left out, and one that lies just above may have slipped under it.
     """
-    ours, theirs = _above(model.found, _FAINT), _above(port.found, _FAINT)
+    model = model._replace(found=model.found.take(np.flatnonzero(model.found.score >= cutoff)))
+    ours, theirs = _above(model.found, FAINT), _above(port.found, FAINT)
     in_port, in_model = _support(ours, port.candidates), _support(theirs, model.candidates)
+    in_port = np.maximum(in_port, np.where(ours.score < cutoff + BORDERLINE, cutoff, 0))
     fallen, risen = np.maximum(ours.score - in_port, 0), np.maximum(theirs.score - in_model, 0)
     by_class = {}
     for class_id in np.union1d(ours.class_id, theirs.class_id).tolist():

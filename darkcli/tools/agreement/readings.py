@@ -1,32 +1,20 @@
-"""The ways in which converters write a detector's decoded outputs.
+"""The ways in which converters write a detector's outputs.
 
-A port does not say which it uses. So every reading that its shapes and values allow is listed
-here, and the one is taken under which the port agrees best with the model.
+A port does not say which it uses. So every reading that its shapes and values allow is listed.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import chain, islice, permutations, product
-from math import inf
+from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
 
-from darkcli.common.wording import either, listed, plural
-from darkcli.darknet.shape import Shape, dims
-from darkcli.errors import DarkcliError, warn
-from darkcli.media.fitting import Placement
+from darkcli.darknet.shape import Shape
 from darkcli.predict.boxes import to_corners
-from darkcli.predict.detect import find_candidates
-from darkcli.predict.records import THRESH
-from darkcli.runtime.npz import layer_key
-from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS, Outputs, Predictor
+from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS, Outputs
 from darkcli.tensor import Array
-from darkcli.tools.agreement.differences import (
-    box_difference,
-    boxes_in,
-)
 
 _FORMS: dict[str, Callable[[Array], Array]] = {  # each gives corners
     "corners": lambda boxes: boxes,
@@ -36,12 +24,6 @@ _FORMS: dict[str, Callable[[Array], Array]] = {  # each gives corners
 }
 _SLACK = 0.05  # by which quantisation may put a score outside 0 to 1
 _MOST_PARTS = 8  # outputs, among which boxes and scores are sought
-_TIE = 1e-6  # between the losses of two readings
-_TRIED = 4  # pictures with objects, on which the readings are tried
-_HOPELESS = 0.9  # a drop under which no reading stands out
-_CLEARLY = 1.25  # a rarer reading is taken if the commoner ones lose this many times as much
-
-Run = tuple[Outputs, Outputs, Placement]  # the model's and the port's, for one picture
 
 
 class _Table(NamedTuple):
@@ -75,11 +57,17 @@ class Reading(NamedTuple):
     times: _Table | None = None  # an objectness that the scores are multiplied by
     class_ids: _Table | None = None  # if each box has only one score
     objectness: _Table | None = None  # that only has to pass the threshold, as `export` writes it
+    first_class: int = 0  # among the `class_ids`
     form: str = "corners"
     in_pixels: bool = False  # of the network's input; or else fractions of it
 
     def __str__(self) -> str:
         return f"{self.text}; {self.form}, in {'pixels' if self.in_pixels else 'fractions'}"
+
+    @property
+    def names(self) -> set[str]:
+        """Of the outputs that it reads."""
+        return {name for part in self if isinstance(part, _Table) for name in part.names}
 
     def decoded(self, outputs: Outputs, canvas: Shape, classes: int) -> Outputs:
         """As an exported file has them. A ValueError if the shapes do not allow that."""
@@ -92,68 +80,13 @@ class Reading(NamedTuple):
             if self.times:
                 scores = scores * self.times(outputs)
         if self.class_ids:
-            scores = np.where(self.class_ids(outputs) == np.arange(classes), scores, np.float32(0))
+            class_ids = self.class_ids(outputs) - self.first_class
+            scores = np.where(class_ids == np.arange(classes), scores, np.float32(0))
         found = {BOXES: boxes[:, None], CONFS: scores}
         return found | {OBJECTNESS: self.objectness(outputs)} if self.objectness else found
 
 
-# How a port is read: None for the raw heads that `export` can write, or a classifier's output.
-PortReading = Reading | str | None
-
-
-def choose_reading(
-    model: Predictor, port: Predictor, file: str | None, runs: Iterator[Run]
-) -> tuple[PortReading, str]:
-    """How the port's outputs are read, from as few runs as that takes, and that in words."""
-    if not (first := next(runs, None)):
-        return None, ""
-    ours, theirs, placed = first
-    if not model.network.finds_boxes:
-        size = next(iter(ours.values())).size
-        if names := [name for name, array in theirs.items() if array.size == size]:
-            return names[-1], f"{names[-1]} as a score for each class"
-        hint = "one output has to hold a score for each class"
-        raise unreadable(file, theirs, f"{size} scores", hint)
-    if all(np.size(theirs.get(layer_key(i), ())) == head.size for i, head in ours.items()):
-        port.raw_heads = model.raw_heads
-        return None, "the raw outputs of the heads"
-    classes, canvas = model.network.classes or 0, model.network.input_shape
-    scores = find_candidates(model, ours, placed, None).scores
-    bounded = bool(scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1)
-    if not (possible := list(_readings(theirs, canvas, classes, bounded))):
-        without = either(shell="without --boxes", python="without boxes=True")
-        hint = (
-            f"the graph has to decode its boxes, and give scores from 0 to 1: as N x 4 and "
-            f"N x {classes}, as N x {5 + classes} or as N x {4 + classes}; "
-            f"{without}, any graph is compared layer by layer"
-        )
-        raise unreadable(file, theirs, f"boxes of {plural(classes, 'class', 'classes')}", hint)
-
-    seen = ((boxes_in(model, own, at), given, at) for own, given, at in chain([first], runs))
-    with_objects = (each for each in seen if np.any(each[0].found.score > THRESH))
-    losses, weight = [0.0] * len(possible), 0.0
-    for boxes, theirs, placed in islice(with_objects, _TRIED):
-        weight += box_difference(boxes, boxes, THRESH).weight
-        for i, reading in enumerate(possible):
-            try:
-                decoded = reading.decoded(theirs, canvas, classes)
-            except ValueError:  # a list of detections had this shape only by chance
-                losses[i] = inf
-            else:
-                losses[i] += box_difference(boxes, boxes_in(port, decoded, placed), THRESH).loss
-    if (least := min(losses)) > _HOPELESS * weight:
-        warn("under no reading of its outputs does the port find what the model finds")
-    best = next(r for r, loss in zip(possible, losses) if loss <= _CLEARLY * least + _TIE)
-    return best, str(best)
-
-
-def unreadable(file: str | None, outputs: Outputs, what: str, hint: str) -> DarkcliError:
-    held = [f"{name} ({dims(array.shape)})" for name, array in outputs.items()]
-    message = f"its outputs cannot be read as {what}; it has {listed(held, limit=4) or 'no arrays'}"
-    return DarkcliError(message, hint=hint, file=file)
-
-
-def _readings(outputs: Outputs, canvas: Shape, classes: int, bounded: bool) -> Iterator[Reading]:
+def box_readings(outputs: Outputs, canvas: Shape, classes: int, bounded: bool) -> Iterator[Reading]:
     """The commonest first. If `bounded`, the model's scores lie from 0 to 1, as the port's must."""
     for layout in _layouts(outputs, classes):
         scores = layout.decoded(outputs, canvas, classes)[CONFS]
@@ -178,14 +111,15 @@ def _layouts(outputs: Outputs, classes: int) -> Iterator[Reading]:
     for table in _tables(outputs, 4 + classes):
         text = table.text(f"(4 + {classes} classes)")
         yield Reading(text, table.part(0, 4), table.part(4, classes))
-    for text, width, box, score in (
-        ("(4 + score + class)", 6, 0, 4),
-        ("(sample + 4 + class + score)", 7, 1, 6),
+    for text, width, box, score, class_id, first in (
+        ("(4 + score + class)", 6, 0, 4, 5, 0),
+        ("(sample + 4 + class + score)", 7, 1, 6, 5, 0),
+        ("(class from 1 + score + 4)", 6, 2, 1, 0, 1),  # ncnn's Yolov3DetectionOutput
     ):
         for table in _tables(outputs, width):
-            boxes, scores, class_ids = table.part(box, 4), table.part(score, 1), table.part(5, 1)
-            if _are_classes(class_ids(outputs), classes):
-                yield Reading(table.text(text), boxes, scores, class_ids=class_ids)
+            boxes, scores, ids = table.part(box, 4), table.part(score, 1), table.part(class_id, 1)
+            if _are_classes(ids(outputs) - first, classes):
+                yield Reading(table.text(text), boxes, scores, class_ids=ids, first_class=first)
 
 
 def _in_parts(outputs: Outputs, classes: int) -> Iterator[Reading]:

@@ -56,6 +56,7 @@ class LabelledScores(Record):
 
 @dataclass(kw_only=True)
 class Agreement(Tally, AboutModel):
+    engine: str  # that ran the model
     against: str | None  # None for a port that is not a file
     kind: str  # boxes or answers
     reading: str  # how the port's outputs were understood

@@ -71,10 +71,10 @@ def compare(
 ) -> Comparison | Agreement:
     """Hold a port against the model, layer by layer, and try to name the cause of a divergence.
 
-    `against` is an .onnx file, an .npz, or a folder of .npy files. A layer diverges if
-    max|a-b| / max|reference| is over `tol`.
+    `against` is an .onnx, .tflite or .param file, an .npz, or a folder of .npy files. A layer
+    diverges if max|a-b| / max|reference| is over `tol`.
 
-    With `boxes`, an .onnx file is judged by its predictions instead, and passes if it loses no more
+    With `boxes`, such a file is judged by its predictions instead, and passes if it loses no more
     than `max_drop` (0.05) of them. `picture` may then be a list of inputs, or a data set as for
     `evaluate`, with its `labels`, `split` and `negatives`. Labels are not needed.
     """
@@ -95,7 +95,7 @@ def compare(
 
     refuse(f"is for layers, not for {flag}", tol=None if tol == TOLERANCE else tol, until=until)
     if os.path.isdir(path) or file_type(path) != "exported":
-        message = f"{flag} runs the port, so it needs an .onnx file"
+        message = f"{flag} runs the port, so it needs an .onnx, .tflite or .param file"
         raise DarkcliError(message, hint="leave it out to compare a dump of layers", file=path)
     model = as_darknet(model, reuse=True)
     model.require_weights()

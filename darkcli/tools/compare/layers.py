@@ -19,13 +19,13 @@ from darkcli.darknet.shape import dims
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
 from darkcli.model.darknet import DarknetModel
-from darkcli.predict.decoding import decoded, output_error
-from darkcli.runtime.predictor import BOXES, CONFS
 from darkcli.tensor import Array
 from darkcli.tools.compare.causes import Explanation, explain
 from darkcli.tools.compare.matching import Match, Matcher, View, Views
 from darkcli.tools.compare.mistakes import FLOAT16, Mistake, Replay
-from darkcli.tools.compare.port import Port, read_port
+from darkcli.tools.compare.outputs import OutputMatch, match_outputs
+from darkcli.tools.compare.port import read_port
+from darkcli.tools.ports.base import Port
 
 _FEWEST_LEVELS, _MOST_LEVELS = 16, 256  # that a tensor of 8 bits is known by
 
@@ -48,15 +48,6 @@ class LayerMatch(AboutLayer):
     tensor_shape: tuple[int, ...] | None
     matched_by: str | None  # name or values
     layout: str | None  # chw or hwc; None also if the sizes differ
-
-
-@dataclass
-class OutputMatch(Record):
-    """Of decoded `boxes` or `confs`."""
-
-    name: str
-    error: float
-    layer: int | None  # the head at fault
 
 
 @dataclass(kw_only=True)
@@ -124,12 +115,13 @@ def _compare(
     layers = [
         _layer(network, port, i, output, matches.get(i)) for i, output in enumerate(reference)
     ]
-    outputs = _match_outputs(network, replay, port, reference, tol)
+    used = {match.tensor for match in matches.values()}
+    free = [name for name in port.results if name not in used]
+    outputs, read = match_outputs(network, replay.program.trees, port, free, reference, tol)
     if not (matches or outputs):
         raise _nothing_matches(port, against)
 
-    used = {match.tensor for match in matches.values()} | {row.name for row in outputs}
-    used |= set() if input_error is None else {"input"}
+    used |= read if input_error is None else {*read, "input"}
     left_over = [name for name in port.results if name not in used]
     heads = [head.index for head in network.heads]  # a port may leave them to its caller
     seen = upstream(network, [*matches, *(heads if outputs else ())]).union(heads)
@@ -140,6 +132,11 @@ def _compare(
         if port.is_graph and left_over and any(network.layers[i].params() for i in unchecked):
             over = unchecked  # the graph goes on, in shapes that the network does not have
         causes, unexplained = [], min(over, default=None)
+    if not over and heads and port.is_graph and left_over and not outputs:
+        warn(
+            f"no decoded boxes can be read from {listed(left_over, limit=3)} for this picture, "
+            "so the port's anchors and scale_x_y are unchecked"
+        )
     if not over:
         _warn_of_strays(port, left_over, [reference[r.index] for r in layers if r.tensor is None])
     return Comparison(
@@ -208,39 +205,6 @@ def _nothing_matches(port: Port, path: str) -> DarkcliError:
         message += f"; it has {listed(held, limit=3)}"
     hint = f"check the cfg and its size against {command('summary')}, and the number of samples"
     return DarkcliError(message, hint=hint, file=path)
-
-
-def _match_outputs(
-    network: Network, replay: Replay, port: Port, reference: Sequence[Array], tol: float
-) -> list[OutputMatch]:
-    """`boxes` and `confs`, where a port has them: only they show wrong anchors."""
-    heads = network.heads
-    undecodable = any(
-        next(h.decoding_faults(), None) or h.classes != network.classes for h in heads
-    )
-    wanted = port.tensors.keys() & {BOXES, CONFS}
-    if not (heads and wanted) or undecodable or len(reference) <= heads[-1].index:
-        return []
-    expected, origins = decoded(network, replay.program.trees, dict(enumerate(reference)))
-    return [
-        _decoded_output(name, port.tensors, expected[name], origins, tol)
-        for name in sorted(wanted)
-        if port.tensors[name].size == expected[name].size > 0
-    ]
-
-
-def _decoded_output(
-    name: str, tensors: Mapping[str, Array], expected: Array, origins: Array, tol: float
-) -> OutputMatch:
-    shape = (len(expected), len(origins), -1)
-    found, wanted = tensors[name].reshape(shape), expected.reshape(shape)
-    error = output_error(name, found, wanted)
-    if error > tol:  # the port may list the same boxes in another order
-        error = min(error, output_error(name, np.sort(found, axis=1), np.sort(wanted, axis=1)))
-    heads = np.unique(origins).tolist()
-    errors = [output_error(name, found[:, origins == h], wanted[:, origins == h]) for h in heads]
-    guilty = next((h for h, e in zip(heads, errors) if e > tol), heads[int(np.argmax(errors))])
-    return OutputMatch(name, error, guilty if error > tol else None)
 
 
 def _measure_noise(

@@ -23,7 +23,7 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.selection import upstream
 from darkcli.runtime.relative_error import relative_error
 from darkcli.tensor import Array
-from darkcli.tools.compare.port import Port
+from darkcli.tools.ports.base import Port
 from darkcli.tools.tensor import activate
 
 _IN_GRAPH = re.compile(r"layer[_.-]?([0-9]{1,6})", re.IGNORECASE)  # a bare number is a serial

@@ -4,28 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
+from contextlib import closing
 
 from darkcli.common.files import failure, reading
 from darkcli.common.machine import require_memory
-from darkcli.common.wording import option
 from darkcli.darknet.network import Network
 from darkcli.engines import Settings
 from darkcli.errors import DarkcliError
 from darkcli.media.npy import read_npy
 from darkcli.project.kinds import file_type
 from darkcli.runtime.npz import Archive
-from darkcli.runtime.onnx import require_extra
 from darkcli.tensor import Array
-
-
-class Port(NamedTuple):
-    tensors: dict[str, Array]
-    results: tuple[str, ...]  # those that ought to match something: not a graph's inner steps
-    is_graph: bool = False  # the tensors are in running order, and most are inner steps
-    quantised: bool = False  # the graph says so
-    rounded: Mapping[str, str] = {}  # for some tensors, their twins as the next layers read them
+from darkcli.tools.ports import open_port
+from darkcli.tools.ports.base import Port
 
 
 def read_port(path: str, network: Network, samples: Array, settings: Settings) -> Port:
@@ -35,16 +26,10 @@ def read_port(path: str, network: Network, samples: Array, settings: Settings) -
     elif file_type(path) == "archive":
         tensors = _archive(path, settings.max_memory)
     elif file_type(path) == "exported":
-        if not path.lower().endswith(".onnx"):
-            hint = f"{option('boxes', True)} judges it by its predictions"
-            raise DarkcliError("only an ONNX file shows its layers", hint=hint, file=path)
-        require_extra("comparing against ONNX")
-        from darkcli.tools.onnx_port import trace
-
-        tensors, results, quantised, rounded = trace(path, network, samples, settings)
-        return Port(tensors, results, True, quantised, rounded)
+        with closing(open_port(path, network, settings, inside=True)) as port:
+            return port.trace(samples)
     else:
-        hint = "give an .onnx file, an .npz, or a folder of .npy files"
+        hint = "give an .onnx, .tflite or .param file, an .npz, or a folder of .npy files"
         raise DarkcliError("the name does not say what kind of port this is", hint=hint, file=path)
     if not tensors:
         hint = "save each layer's output with numpy.save, as layer_000.npy and so on"

@@ -1,0 +1,110 @@
+"""A .param and its .bin as a port."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from darkcli.common.machine import usable_cores
+from darkcli.errors import DarkcliError
+from darkcli.runtime.exported import COPY_AGAIN
+from darkcli.runtime.ncnn.predictor import bin_of, new_net, read_param, read_weights
+from darkcli.tensor import Array
+from darkcli.tools.ports.base import Declared, Input, Runtime
+from darkcli.tools.ports.isolated import IsolatedPort
+
+_LISTS = ("Yolov3DetectionOutput", "YoloDetectionOutput")  # they decode, and give rows of six
+_THRESHOLD, _USUAL_THRESHOLD = "2", 0.01  # their parameter, and its default
+_INT8 = "8"  # the parameter of a convolution that says how it is quantised
+
+
+class _Layer(NamedTuple):
+    kind: str
+    inputs: list[str]
+    outputs: list[str]
+    parameters: dict[str, str]
+
+
+class NcnnPort(IsolatedPort):
+    runtime_name = "ncnn"
+
+    def read(self) -> None:
+        param = read_param(self.file, self.settings.max_memory)
+        weights = read_weights(self.file, self.settings.max_memory)
+        self._text, self.weights_bytes = param.decode(errors="replace"), len(weights)
+        try:
+            layers = _layers(self._text)
+            self._declared = _declared(layers)
+            for layer in (own for own in layers if own.kind in _LISTS):
+                self.threshold = float(layer.parameters.get(_THRESHOLD, _USUAL_THRESHOLD))
+        except ValueError:
+            raise DarkcliError("it is damaged, or cut short", hint=COPY_AGAIN) from None
+        self.read_own_metadata(param + weights)
+        inner = [n for own in layers if own.kind not in ("Input", "Split") for n in own.outputs]
+        self._wanted = inner if self.inside else list(self._declared.outputs)
+
+    def opener(self) -> Callable[[], Runtime]:
+        threads = self.settings.threads or usable_cores()
+        return partial(_Net, self._text, bin_of(self.file), self._declared, self._wanted, threads)
+
+
+def _layers(text: str) -> list[_Layer]:
+    """A ValueError if the lines do not hold what the header counts."""
+    _, header, *lines = filter(str.strip, text.splitlines())
+    count, blobs = map(int, header.split())
+    layers = []
+    for line in lines[:count]:
+        kind, _, taken, given, *words = line.split()
+        first, end = int(taken), int(taken) + int(given)
+        parameters = dict(word.split("=", 1) for word in words[end:] if "=" in word)
+        layers.append(_Layer(kind, words[:first], words[first:end], parameters))
+    if len(layers) != count or sum(len(layer.outputs) for layer in layers) > blobs:
+        raise ValueError
+    return layers
+
+
+def _declared(layers: list[_Layer]) -> Declared:
+    """An input need not state its width, height and channels."""
+    inputs = [
+        Input(name, [1, *(int(own.parameters.get(key, 0)) or None for key in "210")], "float")
+        for own in layers
+        if own.kind == "Input"
+        for name in own.outputs
+    ]
+    read = {name for own in layers for name in own.inputs}
+    outputs = [n for own in layers if own.kind != "Input" for n in own.outputs if n not in read]
+    convolutions = (own for own in layers if own.kind.startswith("Convolution"))
+    quantised = any(own.parameters.get(_INT8, "0") != "0" for own in convolutions)
+    return Declared(inputs, outputs, quantised)
+
+
+class _Net:
+    """Its errors have no text, since ncnn prints the reason."""
+
+    def __init__(
+        self, param: str, weights: str, declared: Declared, wanted: list[str], threads: int
+    ) -> None:
+        self.declared, self._wanted, self._net = declared, wanted, new_net(threads)
+        if self._net.load_param_mem(param):
+            raise ValueError
+        if self._net.load_model(weights):  # which, unlike `load_model_mem`, notices its end
+            raise ValueError(f"{weights} is cut short, or belongs to another model")
+
+    def run(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
+        import ncnn
+
+        found = {}
+        with self._net.create_extractor() as extractor:
+            extractor.set_light_mode(self._wanted == self.declared.outputs)
+            for name, array in arrays.items():
+                extractor.input(name, ncnn.Mat(array[0]).clone())
+            for name in self._wanted:
+                status, blob = extractor.extract(name)
+                if status:
+                    raise ValueError(f"it fails with {status} on the way to {name}")
+                # A list of detections with nothing in it has no shape either.
+                found[name] = np.zeros((1, 0, 6), "f4") if blob.empty() else np.array(blob)[None]
+        return found
