@@ -35,7 +35,7 @@ def like_darknet2ncnn(folder, anchors=None, thresh=0.25):
 
 
 def like_keras(folder, dtype=None, input_range=1):
-    """The heads' convolutions as outputs, channels last. With a `dtype`, both ends are quantised."""
+    """The heads' convolutions as outputs, channels last. A `dtype` quantises both ends."""
     import flatbuffers
     from ai_edge_litert import schema_py_generated as schema
 

@@ -16,8 +16,17 @@ from darkcli.tools.ports import isolated, ncnn
 pytest.importorskip("ai_edge_litert")
 pytest.importorskip("ncnn")
 
-PICTURES = sorted((SHAPES / "valid").glob("*.png"))[:8]
-CFG = SHAPES / "shapes.cfg"
+PICTURES = sorted((SHAPES / "valid").glob("*.png"))[1:13]
+PICTURE = SHAPES / "valid/0004.png"
+
+
+@pytest.fixture
+def unscaled(tmp_path):
+    """The model without its scale_x_y, which ncnn's own layer lacks."""
+    (cfg := tmp_path / "unscaled.cfg").write_text(
+        (SHAPES / "shapes.cfg").read_text().replace("scale_x_y=1.05", "")
+    )
+    return darkcli.load(cfg, WEIGHTS)
 
 
 def judged(port, model=WEIGHTS):
@@ -25,23 +34,22 @@ def judged(port, model=WEIGHTS):
 
 
 def layers(port, model=WEIGHTS, **options):
-    return darkcli.compare(model, PICTURES[0], port, **options)
+    return darkcli.compare(model, PICTURE, port, **options)
 
 
 @pytest.mark.parametrize("name", ["own.tflite", "own.param", "own.onnx"])
-def test_an_export_agrees_in_its_layers_and_boxes_and_not_with_another_scale_x_y(here, name):
+def test_an_export_agrees_in_its_layers_and_boxes_and_not_with_another_scale_x_y(
+    here, unscaled, name
+):
     pytest.importorskip("onnxruntime")
     darkcli.export(WEIGHTS, name, outputs="ultralytics", verify=False)
-    other = here / "other.cfg"
-    before, head, after = CFG.read_text().rpartition("[yolo]")
-    other.write_text(f"{before}{head}\nscale_x_y=1.2{after}")
 
-    right, wrong = layers(name), layers(name, darkcli.load(other, WEIGHTS))
+    right, wrong = layers(name), layers(name, unscaled)
 
     assert right.first_divergence is None and right.unmatched_tensors == []
     assert [row.name for row in right.outputs] == ["boxes", "confs"]
     assert len(right.unmatched_layers) <= 2
-    assert wrong.first_divergence == 20
+    assert wrong.first_divergence == 13
 
 
 def test_ncnn_s_list_is_judged_from_its_own_threshold_up(tmp_path):
@@ -53,19 +61,25 @@ def test_ncnn_s_list_is_judged_from_its_own_threshold_up(tmp_path):
     assert result.passed
 
 
+def test_a_picture_without_objects_gives_no_verdict_on_raw_heads(tmp_path):
+    with pytest.raises(darkcli.DarkcliError, match="the model finds nothing"):
+        darkcli.compare(WEIGHTS, SHAPES / "valid/0000.png", like_keras(tmp_path), boxes=True)
+
+
 def test_an_empty_list_is_no_error(tmp_path):
     with pytest.raises(darkcli.DarkcliError, match="the model finds nothing"):
         judged(like_darknet2ncnn(tmp_path, thresh=1.5))
 
 
 @pytest.mark.filterwarnings("ignore:under no reading")
-def test_wrong_anchors_are_caught_both_ways(tmp_path):
-    right = layers(like_darknet2ncnn(tmp_path))
-    port = like_darknet2ncnn(tmp_path, anchors=1.5)
-
-    assert right.outputs[0].error < 1e-4
-    assert not judged(port).passed
+def test_wrong_anchors_and_an_ignored_scale_x_y_are_caught(tmp_path, unscaled):
+    port = like_darknet2ncnn(tmp_path)
+    assert layers(port, unscaled).outputs[0].error < 1e-4
     assert layers(port).outputs[0].layer in (13, 20)
+
+    port = like_darknet2ncnn(tmp_path, anchors=1.5)
+    assert layers(port, unscaled).outputs[0].layer in (13, 20)
+    assert not judged(port).passed
 
 
 @pytest.mark.parametrize("dtype, input_range", [(None, 1), ("INT8", 1), ("UINT8", 255)])
@@ -76,7 +90,8 @@ def test_raw_heads_with_channels_last_and_quantised_ends_are_read(tmp_path, dtyp
 
     assert "raw inputs of the heads, channels last" in result.reading
     assert result.drop < 0.002 and result.kept > 10
-    assert all(row.error < 1e-4 for row in by_layers.layers[:12])
+    # A resized picture loses up to half of 1/255 on its way into a quantised input.
+    assert all(row.error < (0.02 if dtype else 1e-4) for row in by_layers.layers[:12])
     assert bool(by_layers.noise) == bool(dtype)
 
 
@@ -143,13 +158,13 @@ def test_any_damage_ends_in_a_verdict_or_an_error_that_names_the_file(tmp_path, 
             for i in range(8, min(len(data), 8000))
             if port.suffix == ".tflite" or chr(data[i]).isdigit()
         ]
-        for place in rng.sample(places, 3):
+        for place in rng.sample(places, 20 if port.suffix == ".tflite" else 2):
             data[place] = rng.choice(b"0123456789")
         port.write_bytes(data)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", darkcli.DarkcliWarning)
             try:
-                darkcli.compare(model, PICTURES[0], port, boxes=True)
+                darkcli.compare(model, PICTURE, port, boxes=True)
             except darkcli.DarkcliError as error:
                 errors.append(error.file)
     assert set(errors) == {str(port)}

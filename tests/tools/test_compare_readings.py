@@ -139,7 +139,7 @@ def test_a_list_is_not_excused_for_lacking_scores_over_a_half(rewriter):
 
 @pytest.mark.parametrize("says", FORMS)
 def test_a_comparison_of_layers_reads_the_same_forms(rewriter, says):
-    result = darkcli.compare(WEIGHTS, PICTURES[0], rewriter.save(*FORMS[says](rewriter)))
+    result = darkcli.compare(WEIGHTS, PICTURES[4], rewriter.save(*FORMS[says](rewriter)))
 
     assert result.first_divergence is None and result.unmatched_tensors == []
     assert [row.name for row in result.outputs] == ["boxes", "confs"]

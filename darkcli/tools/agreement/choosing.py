@@ -37,7 +37,7 @@ def choose_reading(
     """From as few runs as that takes. Also whether the port lists only some of its boxes."""
     if not (first := next(runs, None)):
         return "", False
-    ours, theirs, _ = first
+    ours, theirs, placed = first
     if not model.network.finds_boxes:
         size = next(iter(ours.values())).size
         if names := [name for name, array in theirs.items() if array.size == size]:
@@ -63,9 +63,10 @@ def choose_reading(
 
     seen = ((boxes_in(model, run[0], run[2]), run) for run in chain([first], runs))
     with_objects = (each for each in seen if np.any(each[0].found.score > max(THRESH, cutoff)))
-    losses, weight, tried = [0.0] * len(possible), 0.0, []
-    for boxes, run in islice(with_objects, _TRIED):
-        tried.append(run)
+    tried = list(islice(with_objects, _TRIED))
+    losses, weight = [0.0] * len(possible), 0.0
+    # Even in an empty picture, a wrong reading gives itself away by what it finds.
+    for boxes, run in tried or [(boxes_in(model, ours, placed), first)]:
         weight += box_difference(boxes, boxes, THRESH, cutoff).weight
         for i, reading in enumerate(possible):
             try:
@@ -74,9 +75,9 @@ def choose_reading(
                 losses[i] = inf
             else:
                 losses[i] += box_difference(boxes, found, THRESH, cutoff).loss
-    if (least := min(losses)) > _HOPELESS * weight:
+    if (least := min(losses)) > _HOPELESS * weight and tried:
         steady = [r for r, loss in zip(possible, losses) if loss < inf and isinstance(r, Reading)]
-        if tried and all(_only_scores_agree(model, steady, run) for run in tried):
+        if all(_only_scores_agree(model, steady, run) for _, run in tried):
             hint = (
                 "its scores are the model's, but its boxes are not at the model's places: they "
                 f"are still to be decoded, in an unknown form, or on a wrong grid; {by_layers}"

@@ -45,7 +45,7 @@ def match_outputs(
         return [], set()
     expected, origins = decoded(network, trees, dict(enumerate(reference)))
     named = {name for name in named if port.tensors[name].size == expected[name].size > 0}
-    if port.is_graph and not named.issuperset([BOXES, CONFS]):
+    if port.is_graph and len(named.intersection(port.results)) < 2:
         several = len(reference[0]) > 1  # of which the first is looked at
         tensors = {n: port.tensors[n] for n in free if n in port.tensors}
         tensors = {name: array[0] if several else array for name, array in tensors.items()}
@@ -81,8 +81,10 @@ def _in_any_form(
                 _match(CONFS, scores, own_scores[None], heads, tol),
             ]
         if understood:
-            options.append((rows, reading.names))
-    return min(options, key=lambda own: sum(row.error for row in own[0]), default=None)
+            # One output may be right alone, and must not hide another head's that is wrong.
+            rank = -len(theirs[BOXES]), sum(row.error for row in rows)
+            options.append((rank, (rows, reading.names)))
+    return min(options, key=lambda own: own[0])[1] if options else None
 
 
 def _match(name: str, found: Array, expected: Array, origins: Array, tol: float) -> OutputMatch:

@@ -65,12 +65,20 @@ class _Interpreter:
         self._interpreter.invoke()
         found = {}
         for own in self._wanted:
-            array, (step, zero) = self._interpreter.get_tensor(own["index"]), own["quantization"]
+            array, (step, zero) = self._tensor(own["index"]), own["quantization"]
             # Names need not differ, and some converters strip them.
             name = own["name"] if own["name"] not in found else f"{own['name']}#{own['index']}"
             if array.dtype.kind in "fiu":
                 found[name] = (array.astype(np.float32) - zero) * step if step else array
         return found
+
+    def _tensor(self, index: int) -> Array:
+        try:
+            return np.asarray(self._interpreter.get_tensor(index))
+        except ValueError:  # it has no data: it is an empty list, or nothing needs it
+            details = self._interpreter.get_tensor_details()
+            shape = next(own["shape"] for own in details if own["index"] == index)
+            return np.zeros(shape if 0 in shape else 0, np.float32)
 
 
 def _type(details: Mapping[str, Any]) -> str:
