@@ -50,7 +50,10 @@ def choose_reading(
     scores = _decoded(model, ours)[CONFS]
     bounded = bool(scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1)
     decoding = list(box_readings(theirs, canvas, classes, bounded))
-    possible = [*head_readings(theirs, model.raw_heads.network), *decoding]
+    possible: list[Reading | HeadsReading] = [
+        *head_readings(theirs, model.raw_heads.network),
+        *decoding,
+    ]
     what = f"boxes of {plural(classes, 'class', 'classes')}"
     without = either(shell="without --boxes", python="without boxes=True")
     by_layers = f"{without}, any graph is compared layer by layer"
