@@ -161,7 +161,7 @@ WRONG = [
     (lambda m: dk.load("shapes.cfg", dialect="yolo"), "dialect must be"),
     (lambda m: dk.load("shapes.cfg", threads=0), "threads must be at least 1"),
     (lambda m: dk.load("shapes.cfg", engine="torch"), "engine must be"),
-    (lambda m: dk.load("shapes.cfg", provider="CUDA"), "engine='onnxruntime'"),
+    (lambda m: dk.load("shapes.cfg", engine="numpy", provider="CUDA"), "engine='onnxruntime'"),
     (lambda m: dk.load("shapes.cfg", max_memory="2GB"), "max_memory must be"),
     (lambda m: dk.load("shapes.cfg", max_memory=1000), "raise max_memory="),
     (lambda m: dk.load("classifier.cfg"), "random_weights=True"),

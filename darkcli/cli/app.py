@@ -123,6 +123,7 @@ def _explained(error: Exception) -> DarkcliError:
 def main() -> None:
     """Check, run, score and convert Darknet (YOLO) models.
 
-    Files come in any order and are told apart by name: .cfg, .weights, .names, .data and .onnx; the
-    rest are inputs. `darkcli COMMAND --help` shows a command's options and examples.
+    Start with `darkcli inspect` in a project's folder. Files come in any order and are told apart
+    by name: .cfg, .weights, .names, .data, .onnx, .tflite and .param; the rest are inputs.
+    `darkcli COMMAND --help` shows a command's options and examples.
     """

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from typing import TypeVar
 
 import numpy as np
@@ -54,12 +55,28 @@ class Thumbnails:
         return {path: row for row, path in enumerate(self.paths)}
 
 
+Reader = Callable[[str], tuple[bytes, Array]]
+_READER: ContextVar[Reader | None] = ContextVar("reader", default=None)
+
+
+@contextmanager
+def remembering_thumbnails() -> Iterator[None]:
+    """Within this, a picture is decoded once, however many tools compare it."""
+    decode = cache(_read)
+    token = _READER.set(lambda path: decode(os.path.realpath(path)))
+    try:
+        yield
+    finally:
+        _READER.reset(token)
+
+
 def read_thumbnails(paths: Iterable[str]) -> Thumbnails:
     """Decodes each picture once, on all cores. Whoever uses a faulty picture reports it."""
     ordered = sorted(set(paths), key=natural_key)
     found = Thumbnails(ordered, [], np.zeros((len(ordered), 3, SIDE, SIDE), np.uint8))
+    read = _READER.get() or _read
     with ThreadPoolExecutor(usable_cores()) as pool:
-        results = (own for chunk in chunks(ordered) for own in pool.map(_read, chunk))
+        results = (own for chunk in chunks(ordered) for own in pool.map(read, chunk))
         for row in tracked(range(len(ordered)), "comparing pictures"):
             digest, pixels = next(results)
             found.pixels[row] = pixels.transpose(2, 0, 1)

@@ -16,6 +16,7 @@ from darkcli.dataset.records import Dataset, Split
 from darkcli.dataset.thumbnails import read_thumbnails
 from darkcli.errors import DarkcliError, collecting_remarks, note
 from darkcli.project.data_file import DataFile
+from darkcli.project.new_paths import new_folder
 from darkcli.project.record import Project
 from darkcli.project.splits import split_twins
 
@@ -55,11 +56,12 @@ class Training:
         project = self.source.project if isinstance(self.source, Dataset) else self.source
         is_detector = self.model is None or self.model.network.finds_boxes
         if trained is self.source and project.path and is_detector:
+            copy = new_folder(project.path, "clean")
             call = either(
-                shell=f"`darkcli dataset {shlex.quote(project.path)} --resplit --valid 0.2 -o NEW`",
-                python=f"darkcli.inspect_dataset({project.path!r}, resplit=True, output=NEW)",
+                shell=f"`{shlex.join(['darkcli', 'dataset', project.path, '-o', copy])}`",
+                python=f"darkcli.inspect_dataset({project.path!r}, output={copy!r})",
             )
-            note(f"some scored pictures were trained on; {call} splits them anew", topic="leaks")
+            note(f"some scored pictures were trained on; {call} moves them to train", topic="leaks")
 
     def _found(self) -> Iterator[tuple[Project | Dataset, str, list[str]]]:
         """Each source that has training pictures, the name of that split, and their paths."""

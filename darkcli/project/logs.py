@@ -24,7 +24,7 @@ _MOST_TEXTS = 20  # in a folder; more are label files
 
 def find_logs(folder: PathLike) -> list[str]:
     """The newest first. It looks three folders deep, and at the start of 200 files at most."""
-    logs = filter(_is_log, islice(_candidates(Path(folder)), _MOST_FILES))
+    logs = filter(is_log, islice(_candidates(Path(folder)), _MOST_FILES))
     return sorted(logs, key=os.path.getmtime, reverse=True)
 
 
@@ -46,7 +46,7 @@ def _candidates(top: Path) -> Iterator[str]:
         yield from (str(folder / name) for name in sorted(names))
 
 
-def _is_log(path: str) -> bool:
+def is_log(path: str) -> bool:
     if not os.path.isfile(path):  # a pipe would wait for ever
         return False
     try:

@@ -91,4 +91,4 @@ def test_a_near_copy_is_leaked_and_the_note_has_the_cure(caplog):
 
     with in_shell():
         assert opened("set/obj.data").leaked.tolist() == [False, True, True]
-    assert "`darkcli dataset set/obj.data --resplit --valid 0.2 -o NEW`" in caplog.text
+    assert "`darkcli dataset set/obj.data -o set/obj-clean`" in caplog.text

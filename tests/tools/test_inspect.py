@@ -12,6 +12,7 @@ from support import SHAPES
 from support.logs import END, alexeyab
 
 import darkcli as dk
+from darkcli.dataset import thumbnails
 from darkcli.dataset.records import Label, LabelledPicture
 from darkcli.project.choosing import choose_project
 from darkcli.tools.inspect import inspection_of, parts, sampling
@@ -254,6 +255,13 @@ def test_a_sample_has_every_class_and_the_likeliest_checkpoints():
     assert sampling.likeliest_checkpoints(paths, 4) == [paths[n] for n in (4, 5, 3, 1)]
     assert sampling.affordable(60e9, 5000, 20) == (47, 2)
     assert sampling.affordable(7e9, 100, 4) == (100, 4)
+
+
+def test_each_picture_is_decoded_once_for_duplicates(here, monkeypatch):
+    paths, read = [], thumbnails._read
+    monkeypatch.setattr(thumbnails, "_read", lambda path: paths.append(path) or read(path))
+    dk.inspect_project(small_project("p"))
+    assert len(paths) == 24
 
 
 def test_parts_that_were_run_already_are_not_run_again(here, monkeypatch):

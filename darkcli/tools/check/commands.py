@@ -10,13 +10,14 @@ from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.dialects import FORK_NAMES
 from darkcli.darknet.findings import ERROR, NOTE, Finding, Rule
 from darkcli.project.discovery import Bundle
+from darkcli.project.new_paths import new_folder
 from darkcli.tools.check.labelled.list_file import expectations_of
 from darkcli.tools.check.labelled.survey import Outcome
 from darkcli.tools.check.records import Diagnostic
 from darkcli.tools.check.rules.data import DataSubject
 from darkcli.tools.check.rules.lists import NOT_COPIED
 from darkcli.tools.check.subject import Cfg, Setting
-from darkcli.tools.cures import file_words, new_folder, retarget_command, shell_command
+from darkcli.tools.cures import file_words, retarget_command, shell_command
 
 Found = list[tuple[Rule, Finding]]
 _OTHER_CLASSES = "H011"

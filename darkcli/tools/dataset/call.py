@@ -11,7 +11,7 @@ from typing import Any
 from darkcli.common.files import path_of
 from darkcli.common.records import plain
 from darkcli.common.wording import is_in_shell, option
-from darkcli.tools.cures import new_folder
+from darkcli.project.new_paths import new_folder
 
 _MOST_PATHS = 6
 

@@ -61,7 +61,7 @@ def count_split(split: Split, names: Names, network: Network | None) -> SplitCou
         unlabelled=len(pictures) - len(labelled),
         missing=sum(not os.path.isfile(picture.path) for picture in pictures),
         objects=len(class_ids),
-        ignored=sum(len(picture.class_ids) for picture in labelled) - len(class_ids),
+        ignored=sum(picture.ignored for picture in labelled if not picture.counted.all()),
         classes=[
             ClassCounts(class_id=i, name=name, objects=int(objects[i]), pictures=int(holders[i]))
             for i, name in enumerate(names)

@@ -10,6 +10,7 @@ import os
 from darkcli.common.arguments import check_path
 from darkcli.common.files import PathLike, is_missing, path_of
 from darkcli.darknet.gpu_memory import gpu_bytes
+from darkcli.dataset.thumbnails import remembering_thumbnails
 from darkcli.errors import DarkcliError, collecting_remarks
 from darkcli.project.choosing import choose_project
 from darkcli.tools.check.grouping import group_diagnostics
@@ -54,7 +55,7 @@ def inspect_project(
 
 def inspection_of(parts: Parts, sample: bool = True) -> Inspection:
     """Runs only the parts that the caller has not. Their notes and warnings would repeat it."""
-    with collecting_remarks():
+    with collecting_remarks(), remembering_thumbnails():
         parts.complete(sample)
         diagnostics = parts.diagnostics()
         groups = group_diagnostics(diagnostics)

@@ -129,7 +129,7 @@ def _state_of_data(parts: Parts) -> Iterator[str]:
 def _training(parts: Parts) -> Iterator[str]:
     if log := parts.log:
         yield f"{log.file}: {log.account() if log.passed() else log.progress()}"
-        yield from filter(None, [parts.doubt_of_log()])
+        yield from filter(None, [parts.log_mismatch()])
     elif parts.files.cfg:
         yield "its log cannot be read" if "log" in parts.failures else "no log found"
 

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 
 from darkcli.common.wording import listed
 from darkcli.darknet.findings import ERROR, NOTE
+from darkcli.project.new_paths import written_copy
 from darkcli.tools.check.grouping import Group
 from darkcli.tools.check.records import Place
-from darkcli.tools.cures import file_words, shell_command, written_copy
+from darkcli.tools.cures import file_words, shell_command
 from darkcli.tools.inspect.parts import Parts
 from darkcli.tools.inspect.records import Step
 
@@ -84,7 +85,7 @@ def _fault(group: Group) -> str:
 def _by_hand(group: Group, parts: Parts) -> Step:
     found = group.first
     hint, lead = _OFFER.sub("", found.hint), "Fix"
-    if found.code.startswith("R") and parts.doubt_of_log():
+    if found.code.startswith("R") and parts.log_mismatch():
         lead = "If that run still matters, fix"
     elif found.code.startswith("W") and found.severity is ERROR and parts.best:
         hint = "replace it or move it away, since the cfg works with another checkpoint"

@@ -113,7 +113,7 @@ class Parts:
                 found.append(Diagnostic(file, error.line, ERROR, part, error.message, error.hint))
         return found
 
-    def doubt_of_log(self) -> str:
+    def log_mismatch(self) -> str:
         """Why the log may not be of the run that left the checkpoints; empty if nothing says so."""
         if self.log is None:
             return ""

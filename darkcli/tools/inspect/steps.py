@@ -14,8 +14,9 @@ from darkcli.darknet.findings import ERROR, NOTE
 from darkcli.darknet.layers.head import AnchorHead
 from darkcli.project.kinds import backbone_layers
 from darkcli.project.locate import cfg_named_like
+from darkcli.project.new_paths import new_file, new_folder, written_copy
 from darkcli.tools.check.grouping import Group
-from darkcli.tools.cures import file_words, new_file, new_folder, shell_command, written_copy
+from darkcli.tools.cures import file_words, shell_command
 from darkcli.tools.evaluate.records import Evaluation
 from darkcli.tools.inspect.facts import is_honest
 from darkcli.tools.inspect.fixing import fixing_steps, inspect_command
@@ -96,7 +97,7 @@ def _training(parts: Parts) -> Iterator[Step]:
         return
     if parts.sound_checkpoints:
         last = [path for path in parts.sound_checkpoints if Path(path).stem.endswith("_last")]
-        if last and log and log.state == "unfinished" and not parts.doubt_of_log():
+        if last and log and log.state == "unfinished" and not parts.log_mismatch():
             yield _darknet(parts, "Training is unfinished. Unless it still runs, resume it", last)
         return
     if any(isinstance(head, AnchorHead) for head in network.heads):
