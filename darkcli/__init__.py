@@ -4,7 +4,7 @@ The names in `__init__.pyi` are the public interface; every submodule is private
 on first use, so that reading a cfg never loads NumPy.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> object:
