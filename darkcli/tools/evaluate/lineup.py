@@ -11,6 +11,8 @@ from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.shape import Shape
 from darkcli.errors import DarkcliError
 from darkcli.model.base import Model
+from darkcli.model.exported import ExportedModel
+from darkcli.predict.records import NMS, thresh_text
 from darkcli.tools.evaluate.checkpoints import fingerprint, iterations_of
 from darkcli.tools.evaluate.records import Evaluation, FailedCheckpoint
 from darkcli.tools.evaluate.scoring import Scoring, usual_fit
@@ -34,8 +36,21 @@ class Lineup:
             tuple[str | None, Shape | None], list[tuple[str | None, int | None]]
         ] = {}
 
-    def fit_of(self, model: Model) -> str:
-        return self._fit or usual_fit(model.network, self._metric)
+    def scoring_of(self, model: Model, scoring: Scoring) -> Scoring:
+        """With the model's fit. A file with NMS inside has that, and refuses another."""
+        scoring = scoring._replace(fit=self._fit or usual_fit(model.network, self._metric))
+        if not (isinstance(model, ExportedModel) and model.built_in_nms):
+            return scoring
+        by_class = scoring.thresholds.named(model.names)
+        thresh = thresh_text(scoring.thresh, by_class) if by_class else scoring.thresh
+        nms = NMS if scoring.nms is None else scoring.nms
+        search = model.search_for(thresh, nms, None, scoring.tile, scoring.agnostic_nms)
+        return scoring._replace(
+            nms=search.nms,
+            agnostic_nms=search.agnostic,
+            floor=min(model.built_in_nms.thresholds),
+            nms_inside=True,
+        )
 
     def groups(self, pictures: int, scoring: Scoring) -> Iterator[list[Model]]:
         """Prepared models that can share each decoded picture, as many as memory allows."""
@@ -48,10 +63,11 @@ class Lineup:
                 job = pictures * max(self._count, 1)
                 model = given.for_job(job, scoring.workers.executor, scoring.tile)
                 model.predictor()
+                own = self.scoring_of(model, scoring)
             except DarkcliError as error:
                 self.fail(given, error)
                 continue
-            if group and self.fit_of(model) != self.fit_of(group[0]):
+            if group and own != self.scoring_of(group[0], scoring):
                 yield group
                 group = []
             group.append(model)

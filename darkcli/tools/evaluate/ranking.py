@@ -165,7 +165,7 @@ class Evaluator:
     def _run_together(self, models: list[Model], is_first: bool) -> list[ModelRun]:
         """Only the first may pass over a picture, so that all are scored on the same ones."""
         network, pictures = models[0].network, self.pictures
-        scoring = self.scoring._replace(fit=self._lineup.fit_of(models[0]))
+        scoring = self._lineup.scoring_of(models[0], self.scoring)
         each: Sequence[Found | Array]
         if network.finds_boxes:
             each, errors = detect_all(models, pictures.split, scoring)
@@ -181,8 +181,9 @@ class Evaluator:
         network = model.network
         if isinstance(answers, Found):
             scores = score_detections(self.pictures, answers, scoring)
-            scores.usual_nms = protocol_of(scoring.metric, network.dialect).nms
-            scores.nms = scores.usual_nms if scoring.nms is None else scoring.nms
+            usual = protocol_of(scoring.metric, network.dialect).nms
+            scores.nms = usual if scoring.nms is None else scoring.nms
+            scores.usual_nms = None if scoring.nms_inside else usual
             scores.agnostic_nms = scoring.agnostic_nms
         else:
             scores = score_answers(self.pictures, answers)

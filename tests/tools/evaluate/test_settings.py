@@ -95,3 +95,16 @@ def test_agnostic_nms_is_advised_unless_objects_have_two_classes(second_class_is
         assert advice is None
     else:
         assert "about 10 false alarms, and raise F1 from 67% to about 100%" in advice
+
+
+def test_a_file_with_nms_inside_is_scored_with_that_and_no_other(run, darkcli, tmp_path):
+    pytest.importorskip("onnxruntime")
+    file, settings = tmp_path / "nms.onnx", ["--thresh", "0.3", "--nms", "0.7"]
+    darkcli("export", MODEL[1], "--outputs", "detections", *settings, "-o", file)
+
+    inside = json.loads(darkcli("eval", "shapes.data", file, "--json").stdout)
+    refusal = darkcli("eval", "shapes.data", file, "--nms", "0.6", status=2).stderr
+
+    assert inside["nms"] == 0.7
+    assert inside["at_thresh"] == json.loads(run("eval", *settings, "--json"))["at_thresh"]
+    assert "cannot be run with --nms 0.6" in " ".join(refusal.split())
