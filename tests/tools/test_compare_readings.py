@@ -132,6 +132,17 @@ def test_heads_that_are_left_to_the_caller_are_decoded_by_the_cfg(rewriter, boxe
     assert (result.kept, result.drop) == (boxes, 0)
 
 
+@pytest.mark.parametrize("thresh", [0.4, 0.8, {"disc": 0.9, "square": 0.3}])
+def test_an_export_with_nms_inside_is_judged_from_its_thresholds_up(here, thresh):
+    darkcli.export(WEIGHTS, "port.onnx", outputs="detections", thresh=thresh, verify=False)
+
+    result = darkcli.compare(WEIGHTS, SHAPES / "valid", "port.onnx", boxes=True)
+    by_layers = darkcli.compare(WEIGHTS, PICTURES[4], "port.onnx")
+
+    assert (result.lost, result.new) == (0, 0) and result.drop < 0.001 and result.kept > 30
+    assert by_layers.first_divergence is None and by_layers.unmatched_tensors == []
+
+
 def test_a_list_is_not_excused_for_lacking_scores_over_a_half(rewriter):
     result = judged(rewriter.save(*after_nms(rewriter, thresh=0.95)))
     assert not result.passed and "from 0.5 up" in result.reading

@@ -154,7 +154,8 @@ def test_fp16_is_judged_by_its_boxes_and_has_about_half_the_size(darkcli, path, 
     assert 0.5 < result.bytes / result.reduction.float_bytes < 0.6
     judged = darkcli("compare", WEIGHTS, *pictures, "--boxes", "--against", path, "--threads", 1)
     assert "passes" in judged.stdout
-    assert "--boxes" in darkcli("compare", WEIGHTS, PICTURE, "--against", path, status=2).stderr
+    by_layers = darkcli("compare", WEIGHTS, PICTURE, "--against", path, "--tol", 0.02)
+    assert "no divergence" in by_layers.stdout
 
 
 def test_weights_that_fp16_cannot_hold_stay_in_float(here, path):

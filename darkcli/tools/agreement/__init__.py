@@ -23,7 +23,6 @@ from darkcli.errors import DarkcliError, InputError, warn
 from darkcli.media.feed import Feed
 from darkcli.model.darknet import DarknetModel
 from darkcli.predict.outputs import run_feed
-from darkcli.predict.records import THRESH
 from darkcli.runtime.predictor import Outputs, Predictor
 from darkcli.runtime.stored import StoredModel, StoredPredictor
 from darkcli.tensor import Array
@@ -37,10 +36,12 @@ from darkcli.tools.agreement.choosing import (
 )
 from darkcli.tools.agreement.differences import (
     FAINT,
+    Cutoffs,
     Difference,
     answer_difference,
     box_difference,
     boxes_in,
+    counted_from,
     probabilities,
 )
 from darkcli.tools.agreement.records import (
@@ -75,7 +76,7 @@ def measure_agreement(
         return _judge(_StoredPort(model.network, model.settings, port), None, samples, max_drop)
     with closing(open_port(os.fspath(port), model.network, model.settings)) as opened:
         _require_same_order(opened.names, _names(samples), opened.file)
-        return _judge(opened, opened.file, samples, max_drop, opened.threshold)
+        return _judge(opened, opened.file, samples, max_drop, opened.thresholds)
 
 
 class _StoredPort(StoredPredictor):
@@ -107,32 +108,34 @@ def _judge(
     file: str | None,
     samples: Samples,
     max_drop: float,
-    cutoff: float | None = None,
+    cutoffs: Cutoffs = (),
 ) -> Agreement:
-    """`cutoff` is the threshold that the port says it has."""
+    """`cutoffs` are the thresholds that the port says it has."""
     model, finds_boxes = samples.model, samples.model.network.finds_boxes
     # A recurrent network starts from nothing, and afterwards remembers what it did before.
     with model.predictor().remembering({}), port.remembering({}):
         runs = (_run_both(feed, model, port) for _, feed in samples.feeds())
-        reading, is_list = choose_reading(model.predictor(), port, file, runs, cutoff or 0.0)
+        reading, is_list = choose_reading(model.predictor(), port, file, runs, cutoffs)
 
-    def measure(cutoff: float) -> Sums:
-        sums, work = Sums(samples, _names(samples)), partial(_compare, reading, cutoff, file)
+    def measure(cutoffs: Cutoffs) -> Sums:
+        sums, work = Sums(samples, _names(samples)), partial(_compare, reading, cutoffs, file)
         with model.predictor().remembering({}), port.remembering({}):
             for sample, (difference, has_nan) in samples.run(work, [port], "comparing", Workers()):
                 sums.add(sample, difference, has_nan)
         return sums
 
-    sums, text = measure(cutoff or 0.0), reading_text(reading)
+    sums, text = measure(cutoffs), reading_text(reading)
     _report_failures(samples, sums.pictures)
     drop, drop_from, classes, passed = sums.verdict(max_drop)
-    if cutoff:
-        text += f"; from its own threshold of {cutoff:g} up"
+    if cutoffs:
+        own = listed([f"{limit:g}" for limit in sorted(set(cutoffs))], limit=4)
+        text += f"; from its own threshold of {own} up"
     elif is_list and not passed and FAINT < sums.lowest <= 1:
-        cutoff = min(floor(sums.lowest * 100) / 100, _HIGHEST_CUTOFF)
-        sums = measure(cutoff)
+        lowest = min(floor(sums.lowest * 100) / 100, _HIGHEST_CUTOFF)
+        cutoffs = (lowest,) * (model.network.classes or 0)
+        sums = measure(cutoffs)
         drop, drop_from, classes, passed = sums.verdict(max_drop)
-        text += f"; from {cutoff:g} up, since it lists no lower score"
+        text += f"; from {lowest:g} up, since it lists no lower score"
     if passed:
         _require_evidence(sums.tally["kept"] + sums.tally["lost"], sums.pictures, finds_boxes)
     if sums.with_nan:
@@ -149,7 +152,7 @@ def _judge(
         split=samples.split,
         pictures=sums.pictures,
         failed=[FailedPicture(input=name, error=e.message) for name, e in samples.failed.items()],
-        thresh=max(THRESH, cutoff or 0.0) if finds_boxes else None,
+        thresh=counted_from(cutoffs) if finds_boxes else None,
         scores=sums.scores,
         worst=[picture for _, picture in sums.worst],
         drop=drop,
@@ -173,7 +176,7 @@ def _run_both(feed: Feed, model: DarknetModel, port: Predictor) -> Run:
 
 def _compare(
     reading: PortReading,
-    cutoff: float,
+    cutoffs: Cutoffs,
     file: str | None,
     feed: Feed,
     model: DarknetModel,
@@ -183,21 +186,21 @@ def _compare(
     run = _run_both(feed, model, port)
     has_nan = any(y.dtype.kind == "f" and np.isnan(y).any() for y in run[1].values())
     try:
-        return _difference(reading, cutoff, model.predictor(), port, run), has_nan
+        return _difference(reading, cutoffs, model.predictor(), port, run), has_nan
     except ValueError:
         hint = "their shapes change from picture to picture in a way that is not known here"
         raise unreadable(file, run[1], str(reading), hint) from None
 
 
 def _difference(
-    reading: PortReading, cutoff: float, model: Predictor, port: Predictor, run: Run
+    reading: PortReading, cutoffs: Cutoffs, model: Predictor, port: Predictor, run: Run
 ) -> Difference:
     ours, theirs, placed = run
     if isinstance(reading, str):
         own = next(iter(ours.values()))
         return answer_difference(probabilities(model, own), probabilities(model, theirs[reading]))
     found = port_boxes(reading, model, port, theirs, placed)
-    return box_difference(boxes_in(model, ours, placed), found, max(THRESH, cutoff), cutoff)
+    return box_difference(boxes_in(model, ours, placed), found, counted_from(cutoffs), cutoffs)
 
 
 def _report_failures(samples: Samples, run: int) -> None:

@@ -16,7 +16,13 @@ from darkcli.predict.boxes import to_corners
 from darkcli.predict.decoding import decode
 from darkcli.predict.records import THRESH
 from darkcli.runtime.predictor import BOXES, CONFS, Outputs, Predictor
-from darkcli.tools.agreement.differences import Boxes, box_difference, boxes_in
+from darkcli.tools.agreement.differences import (
+    Boxes,
+    Cutoffs,
+    box_difference,
+    boxes_in,
+    counted_from,
+)
 from darkcli.tools.agreement.heads import HeadsReading, head_readings
 from darkcli.tools.agreement.pairing import pair_boxes
 from darkcli.tools.agreement.readings import Reading, box_readings
@@ -32,7 +38,7 @@ PortReading = Reading | HeadsReading | str  # the last is the name of a classifi
 
 
 def choose_reading(
-    model: Predictor, port: Predictor, file: str | None, runs: Iterator[Run], cutoff: float
+    model: Predictor, port: Predictor, file: str | None, runs: Iterator[Run], cutoffs: Cutoffs
 ) -> tuple[PortReading, bool]:
     """From as few runs as that takes. Also whether the port lists only some of its boxes."""
     if not (first := next(runs, None)):
@@ -65,19 +71,19 @@ def choose_reading(
         raise unreadable(file, theirs, what, hint)
 
     seen = ((boxes_in(model, run[0], run[2]), run) for run in chain([first], runs))
-    with_objects = (each for each in seen if np.any(each[0].found.score > max(THRESH, cutoff)))
+    with_objects = (each for each in seen if np.any(each[0].found.score > counted_from(cutoffs)))
     tried = list(islice(with_objects, _TRIED))
     losses, weight = [0.0] * len(possible), 0.0
     # Even in an empty picture, a wrong reading gives itself away by what it finds.
     for boxes, run in tried or [(boxes_in(model, ours, placed), first)]:
-        weight += box_difference(boxes, boxes, THRESH, cutoff).weight
+        weight += box_difference(boxes, boxes, THRESH, cutoffs).weight
         for i, reading in enumerate(possible):
             try:
                 found = port_boxes(reading, model, port, *run[1:])
             except ValueError:  # a list of detections had this shape only by chance
                 losses[i] = inf
             else:
-                losses[i] += box_difference(boxes, found, THRESH, cutoff).loss
+                losses[i] += box_difference(boxes, found, THRESH, cutoffs).loss
     if (least := min(losses)) > _HOPELESS * weight and tried:
         steady = [r for r, loss in zip(possible, losses) if loss < inf and isinstance(r, Reading)]
         if all(_only_scores_agree(model, steady, run) for _, run in tried):

@@ -15,6 +15,7 @@ from darkcli.predict.boxes import Found, in_pixels, overlap
 from darkcli.predict.classify import class_scores
 from darkcli.predict.decoding import Candidates
 from darkcli.predict.detect import find_candidates, survivors
+from darkcli.predict.records import THRESH
 from darkcli.runtime.predictor import Outputs, Predictor
 from darkcli.tensor import Array
 from darkcli.tools.agreement.records import Change, Tally
@@ -26,6 +27,8 @@ BORDERLINE = 0.1  # a change of score that only matters beside a threshold
 FAINT = 0.05  # scores up to this are left out; squared, they weigh next to nothing
 _MOST = 1000  # of a picture's best detections
 _PAIRS = 2**20  # of boxes, whose overlaps are held at once
+
+Cutoffs = tuple[float, ...]  # by class, a port's own thresholds; empty if it gives every box
 
 
 class Boxes(NamedTuple):
@@ -81,17 +84,20 @@ def probabilities(model: Predictor, output: Array) -> Array:
     return scores
 
 
-def box_difference(model: Boxes, port: Boxes, thresh: float, cutoff: float = 0.0) -> Difference:
+def box_difference(model: Boxes, port: Boxes, thresh: float, cutoffs: Cutoffs = ()) -> Difference:
     """Each box costs the square of the score that it lacks on the other side.
 
     So 0.26 that became 0.24 costs 0.0004, and a vanished 0.9 costs 0.81. The weight is what the
-    loss would be if all the model's boxes had vanished. The port lists nothing under its `cutoff`,
-    so those are left out, and one that lies just above may have slipped under it.
+    loss would be if all the model's boxes had vanished. The port lists nothing under its `cutoffs`,
+    so those are left out, and one that lies just above may have slipped under.
     """
-    model = model._replace(found=model.found.take(np.flatnonzero(model.found.score >= cutoff)))
+    limits = np.array(cutoffs) if cutoffs else np.zeros(model.candidates.scores.shape[1])
+    listed = np.flatnonzero(model.found.score >= limits[model.found.class_id])
+    model = model._replace(found=model.found.take(listed))
     ours, theirs = _above(model.found, FAINT), _above(port.found, FAINT)
     in_port, in_model = _support(ours, port.candidates), _support(theirs, model.candidates)
-    in_port = np.maximum(in_port, np.where(ours.score < cutoff + BORDERLINE, cutoff, 0))
+    limit = limits[ours.class_id].astype(np.float32)
+    in_port = np.maximum(in_port, np.where(ours.score < limit + BORDERLINE, limit, 0))
     fallen, risen = np.maximum(ours.score - in_port, 0), np.maximum(theirs.score - in_model, 0)
     by_class = {}
     for class_id in np.union1d(ours.class_id, theirs.class_id).tolist():
@@ -109,6 +115,11 @@ def box_difference(model: Boxes, port: Boxes, thresh: float, cutoff: float = 0.0
         largest = _change(theirs, i, in_model[i], theirs.score[i], model.picture)
     tally = _count(_above(ours, thresh), _above(theirs, thresh), fallen, risen)
     return Difference(tally, by_class, largest, model.found, port.found)
+
+
+def counted_from(cutoffs: Cutoffs) -> float:
+    """The score above which boxes are counted as kept, lost or new."""
+    return max(THRESH, min(cutoffs, default=0.0))
 
 
 def _squares(values: Array) -> float:

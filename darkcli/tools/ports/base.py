@@ -62,7 +62,6 @@ class FilePort(Predictor):
     """
 
     metadata = Metadata({})  # from `export`, or whatever another converter wrote
-    threshold: float | None = None  # under which it lists no box, if the file says so
 
     def __init__(self, file: str, network: Network, settings: Settings, inside: bool) -> None:
         super().__init__(network, settings)
@@ -97,6 +96,15 @@ class FilePort(Predictor):
             return self.metadata.names()
         except DarkcliError:  # another converter's
             return ()
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        """By class, the scores under which it lists no box; empty unless the file says so."""
+        try:
+            own = self.metadata.built_in_nms()
+        except DarkcliError:  # another converter's
+            return ()
+        return own.thresholds if own and len(own.thresholds) == self.network.classes else ()
 
     def compute(self, x: Array, state: State) -> Outputs:
         states = [i for i in self.runtime.declared.inputs if i.name.endswith(STATE_IN)]
@@ -140,7 +148,7 @@ class FilePort(Predictor):
         return self._without_gains(self.in_real_numbers(Port(tensors, results, True, quantised)))
 
     def in_real_numbers(self, port: Port) -> Port:
-        """For a runtime that leaves integers as they are."""
+        """A format's own step from what its runtime gives to the values of layers."""
         return port
 
     def _without_gains(self, port: Port) -> Port:

@@ -38,13 +38,17 @@ class NcnnPort(IsolatedPort):
         try:
             layers = _layers(self._text)
             self._declared = _declared(layers)
-            for layer in (own for own in layers if own.kind in _LISTS):
-                self.threshold = float(layer.parameters.get(_THRESHOLD, _USUAL_THRESHOLD))
+            lists = (own.parameters for own in layers if own.kind in _LISTS)
+            self._limits = [float(own.get(_THRESHOLD, _USUAL_THRESHOLD)) for own in lists]
         except ValueError:
             raise DarkcliError("it is damaged, or cut short", hint=COPY_AGAIN) from None
         self.read_own_metadata(param + weights)
         inner = [n for own in layers if own.kind not in ("Input", "Split") for n in own.outputs]
         self._wanted = inner if self.inside else list(self._declared.outputs)
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        return tuple(self._limits[:1]) * (self.network.classes or 0)
 
     def opener(self) -> Callable[[], Runtime]:
         threads = self.settings.threads or usable_cores()

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from darkcli.common.machine import usable_cores
+from darkcli.common.wording import option
 from darkcli.darknet.shape import Shape
+from darkcli.errors import DarkcliError
 from darkcli.runtime.tflite.predictor import TflitePredictor
 from darkcli.tensor import Array
-from darkcli.tools.ports.base import Declared, Input, Runtime
+from darkcli.tools.ports.base import Declared, Input, Port, Runtime
 from darkcli.tools.ports.isolated import IsolatedPort
 
 _TYPES = {"float32": "float", "float64": "double"}
@@ -26,6 +28,13 @@ class TflitePort(IsolatedPort):
         self._data = TflitePredictor.read_bytes(self.file, self.settings.max_memory)
         self.weights_bytes = len(self._data)
         self.read_own_metadata(self._data)
+
+    def in_real_numbers(self, port: Port) -> Port:
+        if port.quantised and "dialect" in self.metadata:
+            message = "an int8 export rescales its channels, so its tensors are not the layers'"
+            hint = f"{option('boxes', True)} judges it by its predictions"
+            raise DarkcliError(message, hint=hint, file=self.file)
+        return port
 
     def opener(self) -> Callable[[], Runtime]:
         threads = self.settings.threads or usable_cores()
