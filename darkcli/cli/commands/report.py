@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -34,7 +34,12 @@ from darkcli.cli.options.shared import (
 from darkcli.cli.options.streams import destination
 from darkcli.cli.render.progress import progress_bars
 from darkcli.errors import DarkcliError, note
+from darkcli.project.data_file import is_inside
 from darkcli.project.kinds import file_type
+
+if TYPE_CHECKING:
+    from darkcli.model.base import Model
+    from darkcli.tools.report.folder import ProjectFolder
 
 
 @click.command(
@@ -82,10 +87,9 @@ def command(
 
     With --eval and labelled pictures, it starts with the scores, the threshold to use, the errors
     and the worst pictures. Of several checkpoints it shows the ranking, and then the best one.
-    A project's folder is scored without --eval, if it has weights and labelled pictures, and its
-    newest log is read.
+
+    A project's folder stands for all of these, and its page opens with the verdict of `inspect`.
     """
-    from darkcli.project.logs import find_logs
     from darkcli.tools.evaluate.pictures import has_labels
 
     options.update(labelled.options())
@@ -94,17 +98,24 @@ def command(
         hint = "name one; `darkcli log` sets several side by side"
         raise DarkcliError(f"{len(logs)} logs were given", hint=hint)
     given = replace(given, inputs=[name for name in given.inputs if name not in logs])
+    options["log"] = next(iter(logs), None)
     # One picture beside a .data file, a list or a folder is to be shown, and not to be scored.
     single = list(filter(_is_one_input, given.inputs))
     shown = single if len(single) == 1 else []
+    has_other_labels = labelled.listing or labelled.labels or labelled.negatives
+    is_as_found = not (checkpoints or sizes or has_other_labels)
+    if is_as_found and (folder := _project_folder(given, shown, scored)):
+        _write(folder, output, replace(given, inputs=shown, data=None), options)
+        if scored and not folder.ranking:
+            raise DarkcliError("nothing could be scored", hint="the page's verdict says why")
+        return
+
     files = scored_files(given, checkpoints, sizes, labelled, shown)
     given, project = files.given, files.project
-    if project and project.folder and not logs:
-        logs = find_logs(project.folder)
-    options["log"] = next(iter(logs), None)
     if scored or (project and files.checkpoints and has_labels(project)):
         others = [name for name in given.inputs if name not in shown]
-        if not (others or given.data or labelled.listing or file_type(labelled.labels) == "json"):
+        is_export = file_type(labelled.labels) in ("json", "xml")  # which names its own pictures
+        if not (others or given.data or labelled.listing or is_export):
             shown, others = [], given.inputs
         options["dataset"] = files._replace(given=replace(given, inputs=others)).source(labelled)
         model = files.first_model()
@@ -121,11 +132,34 @@ def command(
         if len(files.checkpoints) > 1:
             note(f"using {weights}, since there are no labelled pictures to rank them by")
         model = replace(given, weights=weights, size=size).load()
-    picture = single_input(replace(given, inputs=shown), "report") if shown else None
+    _write(model, output, replace(given, inputs=shown), options)
+
+
+def _write(
+    model: Model | ProjectFolder, output: str, given: ModelArguments, options: dict[str, Any]
+) -> None:
+    picture = single_input(given, "report") if given.inputs else None
     with progress_bars():
         written = darkcli.report(model, destination(output), picture, data=given.data, **options)
     if written.failures:
         raise SystemExit(FAILED)
+
+
+def _project_folder(given: ModelArguments, shown: list[str], scored: bool) -> ProjectFolder | None:
+    """If the arguments are a folder with a cfg, and at most choose among its projects."""
+    from darkcli.tools.report.folder import ProjectFolder
+
+    folder, *others = [name for name in given.inputs if name not in shown] or [""]
+    if others or not os.path.isdir(folder) or (scored and given.data):
+        return None
+    if given.names or given.random_weights or given.dialect != "auto":
+        return None
+    named = filter(None, [given.cfg, given.data])
+    if not all(os.path.isfile(path) and is_inside(path, folder) for path in named):
+        return None
+    project = ProjectFolder.of(folder, given.cfg, given.data)
+    project.load = lambda **files: replace(given, data=None, **files).load(reuse=True)
+    return project if project.files.cfg else None
 
 
 def _is_log(name: str) -> bool:

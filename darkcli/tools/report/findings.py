@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.paths import file_name
+from darkcli.common.text import printable
 from darkcli.common.wording import short
 from darkcli.darknet.cfg.document import Document
 from darkcli.errors import DarkcliError
@@ -29,6 +30,8 @@ from darkcli.tools.report.page import LONGEST_LINE, Facts, file_text, first_with
 _RANKS = ["error", "warning", "note"]
 _MOST_LINES, _LINES_BYTES = 20_000, 500_000
 _MOST_FINDINGS, _FINDINGS_BYTES = 500, 200_000
+
+_LONGEST_PARAGRAPH = 1200
 
 _HIDDEN = "…"
 _ENDINGS = "cfg|weights|backup|names|labels|list|data|tree|map|txt|json|ya?ml|npz|npy|png|jpe?g"
@@ -91,7 +94,7 @@ def finding_facts(
         {
             "group": number,
             "places": counts[number],
-            "file": file_text(found.file),
+            "file": _HIDDEN if os.path.isdir(found.file) else file_text(found.file),
             "line": found.line,
             "in_cfg": found.file == cfg,
             "severity": found.severity.value,
@@ -135,6 +138,14 @@ class FolderHider:
 
     def message(self, text: str) -> str:
         return self._hide(self._in_message, text)
+
+    def outside(self, folder: str, text: str) -> str:
+        """Of a verdict, where what lies in the project's `folder` is named from there."""
+        start = rf"(?<![\w/\\]){re.escape(folder)}"
+        text = re.sub(rf"{start}(?=[;,:)`']|\.?$|\. | (?:and|with) )", os.curdir, text)
+        text = re.sub(rf"{start}[/\\]", "", text)
+        text = self._by_name.sub(_HIDDEN, short(text, _LONGEST_PARAGRAPH))
+        return printable(self._in_message.sub(lambda found: _hidden(found["file"]), text))
 
     def _hide(self, rooted: re.Pattern[str], text: str) -> str:
         # The patterns take quadratic time, so the text is cut first.

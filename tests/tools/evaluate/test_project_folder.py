@@ -49,10 +49,9 @@ def test_stored_results_take_only_the_labels_of_a_project(darkcli, project):
     assert (found["map"], found["objects"]) == (0, FINAL["objects"])
 
 
-@pytest.mark.parametrize("words", [["eval"], ["report", "-o", "r.html"]])
-def test_several_projects_are_named(darkcli, project, words):
+def test_several_projects_are_named(darkcli, project):
     shutil.copytree(project, "far/second")
-    said = darkcli(*words, "far", status=2).stderr
+    said = darkcli("eval", "far", status=2).stderr
     assert str(project / "shapes.data") in said and str(Path("far/second/shapes.data")) in said
 
 

@@ -93,6 +93,7 @@ function cfgSection() {
     centred: true,
     panel: () => document.getElementById(`line-${choices.get("line").chosen}`),
   });
+  if (facts.verdict) return filled(section("cfg", "Cfg", cfgLines()), { class: "on-screen" }, []);
   const total = sum(Object.values(facts.finding_counts));
   return section(
     "cfg",
@@ -111,10 +112,16 @@ function cfgSection() {
       ),
     ),
     total > 0 && roving("a", scroller("findings", listedFindings(facts.findings))),
+    cfgLines(),
+  );
+}
+
+function cfgLines() {
+  return [
     roving("a", scroller("tall framed on-screen", listing(1, facts.lines.length, true))),
     facts.line_count > facts.lines.length &&
       faint(
         onScreen(`The first ${whole(facts.lines.length)} of ${whole(facts.line_count)} lines.`),
       ),
-  );
+  ];
 }

@@ -89,9 +89,21 @@ function mapChart() {
   );
 }
 
+function logAccount() {
+  const { fork, progress, last_loss: loss, best } = facts.log;
+  return [
+    fork && ` (${fork})`,
+    `: ${progress}.`,
+    given(loss) && ` The average loss is ${Number(loss.toPrecision(4))}.`,
+    best && ` The best mAP is ${percent(best.map)}`,
+    best && (given(best.iteration) ? `, at iteration ${whole(best.iteration)}.` : "."),
+  ];
+}
+
+// A verdict has the account and the findings.
 function logSection() {
-  if (!facts.log) return null;
-  const { name, fork, progress, iterations, last_loss: loss, best, nearest, findings } = facts.log;
+  if (!facts.log || (facts.verdict && !facts.log.iterations)) return null;
+  const { name, iterations, nearest, findings } = facts.log;
   return section(
     "log",
     "Training",
@@ -99,17 +111,10 @@ function logSection() {
       "p",
       {},
       html("b", {}, name),
-      fork && ` (${fork})`,
-      `: ${progress}.`,
-      given(loss) && ` The average loss is ${Number(loss.toPrecision(4))}.`,
-      best && [
-        ` The best mAP is ${percent(best.map)}`,
-        given(best.iteration) && `, at iteration ${whole(best.iteration)}`,
-        nearest && `; the nearest checkpoint is ${nearest}`,
-        ".",
-      ],
+      facts.verdict ? "." : logAccount(),
+      nearest && ` The checkpoint nearest to the best mAP is ${nearest}.`,
     ),
-    listedFindings(findings),
+    !facts.verdict && listedFindings(findings),
     iterations && columns(lossChart(), mapChart()),
   );
 }

@@ -1,7 +1,7 @@
 // The top of the page: what it is about, what it lacks, and the totals. Also the class names.
 
 function heading() {
-  const [, height, width] = facts.input_shape;
+  const [, height, width] = facts.input_shape ?? [];
   const weights = facts.weights ?? `random weights (seed ${facts.seed})`;
   const written = facts.written_size?.every((side) => side > 0)
     ? `says ${dims(facts.written_size)}`
@@ -14,7 +14,7 @@ function heading() {
         "div",
         {},
         html("h1", {}, facts.cfg),
-        faint(`${weights}, in the ${facts.dialect} dialect`),
+        facts.input_shape && faint(`${weights}, in the ${facts.dialect} dialect`),
       ),
       html("nav", { class: "on-screen" }),
     ),
@@ -25,6 +25,7 @@ function heading() {
         `The cfg ${written}.`,
       ),
     scores &&
+      !facts.verdict &&
       facts.finding_counts.error > 0 &&
       notice(
         "error",
@@ -71,7 +72,7 @@ function totals() {
       `batch=${batch}, subdivisions=${subdivisions}` +
         (batchAssumed ? ", not the cfg's batch=1" : ""),
     ],
-    [
+    !facts.verdict && [
       "Check",
       link("cfg", worst?.text ?? "no findings"),
       others.map((count) => count.text).join(", "),

@@ -130,11 +130,14 @@ function cocoTable() {
 
 function scoresSection() {
   if (!scores) return null;
-  const { errors } = scores;
+  const errors = !facts.verdict && scores.errors; // whose advice is then among the next steps
   return section(
     "scores",
     "Scores",
     errors?.has_cause && notice("error", errors.advice),
+    facts.verdict &&
+      scores.errors?.has_cause &&
+      notice("error", "These scores are wrong; ", link("verdict", "the verdict"), " says why."),
     tiles([...(isClassifier ? classifierTiles() : detectorTiles()), scoredOn()]),
     errors && !errors.has_cause && notice("note", errors.advice),
     caveats(),
