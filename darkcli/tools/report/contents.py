@@ -132,7 +132,8 @@ class Contents:
         paths = [*paths_of(model, self._data), *(error.file for _, error in self._lacking)]
         if self._log:
             paths += [saved.path for saved in self._log.checkpoints[-_QUOTED:]]
-        hide = FolderHider([*paths, *self.files[:_QUOTED]])
+        home = self._project.choice.folder if self._project else None
+        hide = FolderHider([*paths, *self.files[:_QUOTED]], home)
         if self._project:
             self._project.log = self._log or self._project.log
             facts |= _project_facts(self._project, model.network.document, hide)
@@ -146,7 +147,6 @@ class Contents:
         if evaluator and best and (errors := best.evaluation.errors) and errors.fixes:
             room = _room(facts) * 3 // (6 if run else 4)
             facts["fixes"] = fix_facts(errors.fixes, evaluator.pictures, self.title, room)
-            home = self._project.choice.folder if self._project else None
             facts["fixes"] |= apply_facts(
                 self._labelled, evaluator.pictures, model.names_path, home
             )
@@ -192,7 +192,7 @@ class Contents:
 def verdict_page(project: ProjectFolder, cfg: Document) -> tuple[bytes, list[object]]:
     """For a cfg that gives no network: the verdict and the cfg's lines. Also the files it read."""
     read = [project.files.cfg, *_files_of(project)]
-    facts = _project_facts(project, cfg, FolderHider(read[:_QUOTED]))
+    facts = _project_facts(project, cfg, FolderHider(read[:_QUOTED], project.choice.folder))
     facts |= {"version": __version__, "cfg": file_text(cfg.file)}
     return render(facts | {"layers": [], "heads": [], "faults": [], "failures": []}), read
 

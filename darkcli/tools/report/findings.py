@@ -87,7 +87,7 @@ def finding_facts(
 ) -> list[Facts]:
     """Each has the number of its group. Repeats come last, so they crowd out no other fault."""
     groups = group_diagnostics(diagnostics)
-    counts = [group.count for group in groups]
+    counts = [len(group.diagnostics) for group in groups]
     firsts = [(number, group.first) for number, group in enumerate(groups)]
     repeats = [(n, found) for n, group in enumerate(groups) for found in group.diagnostics[1:]]
     findings = (
@@ -111,10 +111,12 @@ class FolderHider:
     """Turns `/home/ann/my.cfg` into `…/my.cfg`, and a folder alone into `…`.
 
     The names in `paths` show where a path ends in a message, so that the rest of it is kept, and
-    where a relative path starts.
+    where a relative path starts. With the `home` of a project, messages name what lies in that
+    folder from there, and so keep their relative paths.
     """
 
-    def __init__(self, paths: Iterable[object]) -> None:
+    def __init__(self, paths: Iterable[object], home: str | None = None) -> None:
+        self._home = home
         self._folders = {_HIDDEN}
         files: set[str] = set()
         for path in filter(None, map(path_of, [os.curdir, *paths])):
@@ -137,13 +139,11 @@ class FolderHider:
         return self._hide(self._in_line, text)
 
     def message(self, text: str) -> str:
-        return self._hide(self._in_message, text)
-
-    def outside(self, folder: str, text: str) -> str:
-        """Of a verdict, where what lies in the project's `folder` is named from there."""
-        start = rf"(?<![\w/\\]){re.escape(folder)}"
-        text = re.sub(rf"{start}(?=[;,:)`']|\.?$|\. | (?:and|with) )", os.curdir, text)
-        text = re.sub(rf"{start}[/\\]", "", text)
+        if self._home is None:
+            return self._hide(self._in_message, text)
+        home = rf"(?<![\w/\\]){re.escape(self._home)}"
+        text = re.sub(rf"{home}(?=[;,:)]|\.?$|\. | and )", "the project's folder", text)
+        text = re.sub(rf"{home}[/\\]", "", text)
         text = self._by_name.sub(_HIDDEN, short(text, _LONGEST_PARAGRAPH))
         return printable(self._in_message.sub(lambda found: _hidden(found["file"]), text))
 

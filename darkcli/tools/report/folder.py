@@ -30,6 +30,7 @@ from darkcli.tools.report.findings import FolderHider
 from darkcli.tools.report.page import Facts, first_within
 
 _STEPS_BYTES = 60_000
+_QUOTED_LINE = re.compile(r"(?<=\d \().*(?=\): )")  # obj.data:5 (backup = /home/ann/): create it
 
 
 @dataclass
@@ -79,7 +80,7 @@ def verdict_facts(found: Inspection, project: ProjectFolder, hide: FolderHider) 
     steps = (_step(step, project, hide) for step in found.next_steps)
     return {
         "text": found.verdict,
-        "facts": [(name, hide.outside(found.folder, text)) for name, text in found.facts.items()],
+        "facts": [(name, hide.message(text)) for name, text in found.facts.items()],
         "steps": first_within((step for step in steps if step["tool"] != "report"), _STEPS_BYTES),
     }
 
@@ -89,8 +90,10 @@ def _step(step: Step, project: ProjectFolder, hide: FolderHider) -> Facts:
     command = shlex.join([*words[:2], *(_from_folder(word, folder) for word in words[2:])])
     if step.darknet and project.project.data:
         command = _darknet_line(step.darknet, project.project.data.start, folder, hide)
+    # A quoted line is hidden by itself, or a path in it would take the rest of the step along.
+    why = _QUOTED_LINE.sub(lambda quoted: hide.message(quoted[0]), step.brief or step.why)
     return {
-        "why": hide.outside(folder, step.brief or step.why),
+        "why": hide.message(why),
         "command": printable(command),
         "tool": words[1] if words else None,
         "lists_fixes": "--fixes" in words,

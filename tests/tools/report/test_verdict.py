@@ -33,9 +33,7 @@ def test_it_is_the_verdict_of_inspect_and_its_commands_run(darkcli, report, home
     listed.write_text(listed.read_text().replace("valid/", "/content/Covert Ops/valid/"))
     page = report(home, "-j1", window=PHONE)
 
-    assert not re.search(
-        "secret|buyer|hush|covert|pytest", json.dumps(page.inner_text("body")), re.I
-    )
+    assert not re.search("secret|buyer|hush|covert|pytest", page.inner_text("body"), re.I)
     assert in_sight(page.locator("#verdict .lead-line"))
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     monkeypatch.chdir(home)
@@ -73,7 +71,8 @@ def test_nothing_is_run_twice(home, monkeypatch):
         (BEST, None, 0, "darknet detector train shapes.data shapes.cfg"),
         (BEST, "cut", 0, "1 cannot be run"),
         ("shapes.names", None, 0, "error D102"),
-        ("shapes.names", "a\nb\n", 2, "scoring failed"),
+        ("shapes.names", "a\nb\nc\nd\n", 2, "scoring failed"),
+        ("shapes.data", "classes=3\nbackup = /gone/Secret (2)/runs/\n", 0, "(backup = …): "),
         ("shapes.data", None, 0, "-o ../clean"),
         ("shapes.cfg", "[net]\nwidth=32\nheight=32\nchannels=3\n[route]\nlayers=5\n", 2, "line 6"),
     ],

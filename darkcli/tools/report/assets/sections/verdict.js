@@ -17,7 +17,10 @@ function verdictFaults(severity) {
 }
 
 function nextStep({ why, command, lists_fixes: listsFixes }) {
-  if (listsFixes && facts.fixes) return html("li", {}, `${why} `, link("fixes", "It is below."));
+  if (listsFixes && facts.fixes) {
+    const proposed = plural(facts.fixes.count, "fix", "fixes");
+    return html("li", {}, link("fixes", `Review the ${proposed} of labels that the model proposes.`));
+  }
   return html("li", {}, why, command && commandLine(command));
 }
 
