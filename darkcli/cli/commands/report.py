@@ -163,11 +163,9 @@ def _project_folder(given: ModelArguments, shown: list[str], scored: bool) -> Pr
 
 
 def _is_log(name: str) -> bool:
-    from darkcli.project.logs import find_logs
+    from darkcli.project.logs import is_log
 
-    if file_type(name) not in ("text", "unknown") or not os.path.isfile(name):
-        return False
-    return any(os.path.samefile(name, log) for log in find_logs(os.path.dirname(name)))
+    return file_type(name) in ("text", "unknown") and is_log(name)
 
 
 def _is_one_input(name: str) -> bool:

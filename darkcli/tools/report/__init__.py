@@ -19,6 +19,7 @@ from darkcli.darknet.about import About, AboutModel
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.dataset.records import Dataset
+from darkcli.dataset.thumbnails import remembering_thumbnails
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.sources import Source
@@ -41,6 +42,7 @@ class Report(AboutModel):
     failures: list[DarkcliError] = field(metadata=NOT_IN_JSON)  # of what the page lacks
 
 
+@remembering_thumbnails()  # check, dataset and eval all look for leaks
 def report(
     model: Model | PathLike | ProjectFolder,
     output: File,

@@ -165,7 +165,7 @@ def test_each_checkpoint_is_run_once(shapes, monkeypatch):
     runs = []
     monkeypatch.setattr(
         "darkcli.tools.evaluate.ranking.detect_all",
-        lambda *a: runs.append(a[0][0].path) or detect_all(*a),
+        lambda *a: runs.extend(model.path for model in a[0]) or detect_all(*a),
     )
     dataset = library.read_dataset("shapes.data", split="valid")
     written = library.report("shapes.cfg", "r.html", dataset=dataset, checkpoints="backup", jobs=1)

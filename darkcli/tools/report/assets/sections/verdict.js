@@ -18,8 +18,8 @@ function verdictFaults(severity) {
 
 function nextStep({ why, command, lists_fixes: listsFixes }) {
   if (listsFixes && facts.fixes) {
-    const proposed = plural(facts.fixes.count, "fix", "fixes");
-    return html("li", {}, link("fixes", `Review the ${proposed} of labels that the model proposes.`));
+    const proposed = `The model proposes ${plural(facts.fixes.count, "fix", "fixes")} of labels. `;
+    return html("li", {}, proposed, link("fixes", "Accept or reject each below."));
   }
   return html("li", {}, why, command && commandLine(command));
 }
