@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -71,6 +72,16 @@ def test_the_workers_of_an_executor_need_only_numpy(folder, monkeypatch):
     monkeypatch.setattr("darkcli.runtime.onnx.session.Session.run", None)
     with ThreadPoolExecutor(2) as threads:
         assert len(list(model.detect_many(folder, executor=threads))) == MANY
+
+
+def test_a_pickled_model_runs_where_onnxruntime_is_missing(folder, monkeypatch):
+    model = library.load("tiny.cfg")
+    pickled, found = pickle.dumps(model), model.detect("picture.png")
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    Path("tiny.weights").unlink()
+    there = library.detect(pickle.loads(pickled), "picture.png")
+    assert (model.engine, there.engine) == ("onnxruntime", "numpy")
+    assert there.confidence == pytest.approx(found.confidence, abs=1e-5)
 
 
 def test_without_the_extra_a_long_job_says_so_once(darkcli, folder, monkeypatch):

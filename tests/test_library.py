@@ -15,6 +15,7 @@ from contract.surface import set_up
 from PIL import Image
 from support import SHAPES, needs_onnx
 
+from darkcli.common.wording import in_shell
 import darkcli as dk
 from darkcli.cli.app import SECTIONS
 
@@ -69,7 +70,8 @@ def model(here):
     "line", [pytest.param(line, marks=needs_onnx if "onnx" in line else ()) for line in CALLS]
 )
 def test_a_record_is_the_commands_json(darkcli, model, capsys, line):
-    record = CALLS[line]()
+    with in_shell():  # advice names flags there, and parameters here
+        record = CALLS[line]()
     paths = {"LABELLED": SHAPES / "valid", "LOG": LOG, "PROJECT": SHAPES}
     words = [paths.get(word, word) for word in line.split()]
     assert capsys.readouterr() == ("", "")

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -200,6 +201,13 @@ class DarknetModel(Model):
         twin._runners = {key: runner.for_worker(threads) for key, runner in runners.items()}
         twin.engine = engine
         return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """`auto` chooses again where it is unpickled, since that machine may lack onnxruntime."""
+        state = dict(super().__getstate__())
+        if not self._is_for_worker:
+            del state["engine"]
+        return state
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from darkcli.common.records import RecordList
 from darkcli.darknet.cfg.sidecars import Names, Tree
 from darkcli.darknet.layers.builder import Builder
 from darkcli.darknet.layers.trees import multiply_down
@@ -30,7 +31,7 @@ def class_scores(predictor: Predictor, output: Array) -> Array:
 def best_classes(predictor: Predictor, output: Array, names: Names, top: int) -> list[Prediction]:
     scores = class_scores(predictor, output)
     best = np.argsort(-scores, kind="stable")[:top].tolist()
-    return [Prediction(c, name_of(names, c), float(scores[c])) for c in best]
+    return RecordList(Prediction(c, name_of(names, c), float(scores[c])) for c in best)
 
 
 def multiplied_down(conditional: Array, tree: Tree) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from darkcli.common.records import Record
+from darkcli.common.records import Record, RecordList
 
 if TYPE_CHECKING:
     from darkcli.tensor import Array
@@ -32,7 +32,7 @@ class Detection(Record):
     xywhn: Box  # centre and size as fractions of the picture, not clipped
 
 
-class DetectionList(list[Detection]):
+class DetectionList(RecordList[Detection]):
     """A list whose fields also come as arrays, with a row for each detection."""
 
     @property

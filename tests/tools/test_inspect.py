@@ -270,6 +270,7 @@ def test_parts_that_were_run_already_are_not_run_again(here, monkeypatch):
         given = parts.Parts(choose_project("."), checked=[], ranking=dk.rank_checkpoints("."))
     monkeypatch.setattr(parts, "rank_checkpoints", None)
     monkeypatch.setattr(parts, "check_bundle", None)
+    given.complete()
     assert inspection_of(given).best.map == given.ranking.evaluations[0].map
 
 

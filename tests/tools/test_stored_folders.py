@@ -27,7 +27,7 @@ ELSEWHERE = [
 
 @pytest.fixture
 def home(here):
-    return Path(shutil.copytree(SHAPES, here / "Zoë O'Quarry/~Ж Quarry (2)"))
+    return Path(shutil.copytree(SHAPES, here / "Zoë O'Quarry/~Ж Quarry (folder 2)"))
 
 
 def leaks(path):
@@ -102,9 +102,9 @@ def test_a_report_tells_files_of_one_name_apart(darkcli, home):
 
     facts = facts_in()
     ranked = [own["name"] for own in facts["scores"]["checkpoints"]]
-    assert sorted(ranked) == ["best.weights (1)", "best.weights (2)"]
+    assert sorted(ranked) == ["best.weights (folder 1)", "best.weights (folder 2)"]
     assert facts["weights"] == ranked[0]
-    assert {own["name"] for own in facts["gallery"]} == {"0004.png (1)", "0004.png (2)"}
+    assert {own["name"] for own in facts["gallery"]} == {"0004.png (folder 1)", "0004.png (folder 2)"}
     assert not leaks("r.html")
 
 

@@ -19,6 +19,7 @@ from darkcli.cli.options.model import (
 )
 from darkcli.cli.options.scoring import (
     checkpoint_options,
+    nms_options,
     scored_files,
     scoring_options,
 )
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
 @labelled_options
 @tile_option
 @scoring_options
+@nms_options
 @overwrite_option
 @run_options(engines=True)
 @worker_options

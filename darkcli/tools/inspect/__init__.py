@@ -43,20 +43,19 @@ def inspect_project(
         raise DarkcliError("it is not a folder", hint="name the project's folder", file=folder)
     if gpu is not None:
         gpu_bytes(gpu)  # refused now, and not as a part that failed
-    with collecting_remarks():
+    with collecting_remarks(), remembering_thumbnails():  # remarks would repeat the verdict
         choice = choose_project(os.path.normpath(folder), path_of(cfg), path_of(data))
-    parts = Parts(choice, gpu)
-    found = inspection_of(parts, sample)
+        parts = Parts(choice, gpu)
+        parts.complete(sample)
     if not (any(choice.files[:3]) or parts.dataset or parts.log or parts.failures):
         message = "it has no cfg, .data file, weights, log or pictures"
         raise DarkcliError(message, hint="name the project's folder", file=folder)
-    return found
+    return inspection_of(parts)
 
 
-def inspection_of(parts: Parts, sample: bool = True) -> Inspection:
-    """Runs only the parts that the caller has not. Their notes and warnings would repeat it."""
-    with collecting_remarks(), remembering_thumbnails():
-        parts.complete(sample)
+def inspection_of(parts: Parts) -> Inspection:
+    """Of parts that have been run."""
+    with collecting_remarks():
         diagnostics = parts.diagnostics()
         groups = group_diagnostics(diagnostics)
         return Inspection(

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from darkcli.predict.records import thresh_text
 from darkcli.common.wording import bytes_text, listed, plural, short
 from darkcli.darknet.findings import ERROR, WARNING
 from darkcli.darknet.gpu_memory import training_of
@@ -156,7 +157,7 @@ def _best(parts: Parts) -> Iterator[str]:
     if not (parts.ranking and (best := parts.best)):
         return
     score = f"{'top-1' if best.metric == 'top' else 'mAP'} {best.score:.1%}"
-    thresh = f", threshold {best.best.thresh:g}" if best.best else ""
+    thresh = f", threshold {thresh_text(best.best.thresh)}" if best.best else ""
     yield f"{best.weights}: {score}{thresh}"
     pictures = f"{plural(best.pictures, 'picture')} of {best.split}"
     if parts.sample and parts.sample.pictures < parts.sample.of_pictures:

@@ -11,7 +11,7 @@ from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.findings import ERROR, NOTE
 from darkcli.darknet.logs.runs import saved_as
 from darkcli.darknet.network import Network
-from darkcli.dataset.records import Split
+from darkcli.dataset.records import Dataset, Split
 from darkcli.errors import DarkcliError
 from darkcli.model import load
 from darkcli.project.choosing import Candidate, Choice
@@ -50,6 +50,13 @@ class Parts:
     failures: dict[str, DarkcliError] = field(default_factory=dict, init=False)  # by command
 
     def complete(self, sample: bool = True) -> None:
+        self.gather()
+        if self.ranking is None:
+            with self._attempt("eval"):
+                self._rank(sample)
+
+    def gather(self) -> None:
+        """All but the ranking."""
         self.project = Project(folder=self.choice.home)
         if self.checked is None:
             with self._attempt("check"):
@@ -65,9 +72,6 @@ class Parts:
         if self.log is None:
             with self._attempt("log"):
                 self._read_log()
-        if self.ranking is None:
-            with self._attempt("eval"):
-                self._rank(sample)
 
     @property
     def files(self) -> Candidate:
@@ -100,6 +104,14 @@ class Parts:
     def has_labels(self) -> bool:
         return self.dataset is not None and any(split.objects for split in self.dataset.splits)
 
+    def scored_dataset(self) -> Dataset | None:
+        """None if there is nothing to score, or nothing to score it on."""
+        if not (self.network and self.network.classes and self.dataset and self.sound_checkpoints):
+            return None
+        dataset = self.dataset.dataset
+        pictures = _scored_split(dataset).pictures
+        return dataset if any(picture.counted.any() for picture in pictures) else None
+
     def diagnostics(self) -> list[Diagnostic]:
         """A failure is left out if a finding in the same file explains it."""
         found = [*(self.checked or ()), *(self.log.diagnostics if self.log else ())]
@@ -117,7 +129,7 @@ class Parts:
         """Why the log may not be of the run that left the checkpoints; empty if nothing says so."""
         if self.log is None:
             return ""
-        if other := self._other_model(self.log):
+        if other := self.other_model(self.log):
             return f"it is of a cfg called {other}, so it may be another model's"
         end = self.log.last_iteration or 0
         if not self.log.passed() and self.log.first_nan:
@@ -128,7 +140,7 @@ class Parts:
             return "working checkpoints go further, so it may be another run's"
         return ""
 
-    def _other_model(self, log: TrainingLog) -> str | None:
+    def other_model(self, log: TrainingLog) -> str | None:
         saved = [saved_as(checkpoint.path)[0] for checkpoint in log.checkpoints]
         ours = {saved_as(path)[0] for path in self.checkpoints}
         if not self.files.cfg or {Path(self.files.cfg).stem, *ours}.intersection(saved):
@@ -170,19 +182,15 @@ class Parts:
         """The newest of this model's, or else the newest."""
         for path in self.project.logs[:_MOST_LOGS]:
             log = inspect_log(path)
-            if not self._other_model(log):
+            if not self.other_model(log):
                 self.log = log
                 return
             self.log = self.log or log
 
     def _rank(self, sample: bool) -> None:
-        paths = self.sound_checkpoints
-        if not (self.network and self.network.classes and self.dataset and paths):
+        if not (self.network and (dataset := self.scored_dataset())):
             return
-        dataset = self.dataset.dataset
-        split = next((own for own in dataset.splits if own.name == "valid"), dataset.splits[0])
-        if not any(picture.counted.any() for picture in split.pictures):
-            return
+        paths, split = self.sound_checkpoints, _scored_split(dataset)
         pictures = list(filter(dataset.scored, split.pictures))
         whole = len(pictures), len(paths)
         if sample and (counts := affordable(self.network.flops, *whole)) != whole:
@@ -197,6 +205,10 @@ class Parts:
         splits = [Split(own.name, pictures) if own is split else own for own in dataset.splits]
         model = load(self.files.cfg, paths[0], names=self.names, lazy=True)
         self.ranking = rank_checkpoints(model, replace(dataset, splits=splits), paths)
+
+
+def _scored_split(dataset: Dataset) -> Split:
+    return next((own for own in dataset.splits if own.name == "valid"), dataset.splits[0])
 
 
 def _explains(found: Diagnostic, file: str, line: int | None) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from darkcli.predict.records import thresh_text
 from darkcli.common.wording import plural
 from darkcli.darknet.dialects import PJ
 from darkcli.darknet.findings import ERROR, NOTE
@@ -177,7 +178,7 @@ def _using(parts: Parts, weights: str, scored: Sequence[str]) -> Iterator[Step]:
         why, words = "Try it on a picture.", [*model, *file_words("data", picture)]
         if best and best.best:
             why = "Try it on a picture, at the threshold that gives the best F1."
-            words += ["--thresh", f"{best.best.thresh:g}"]
+            words += ["--thresh", thresh_text(best.best.thresh)]
         yield Step(why, shell_command(tool, *words))
     why, words = "See its layers and weights on one page.", model
     if best:

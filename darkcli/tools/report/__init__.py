@@ -9,6 +9,8 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from darkcli.errors import collecting_remarks
+from darkcli.dataset.thumbnails import remembering_thumbnails
 from darkcli.batch import Workers
 from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import File, PathLike, label, path_of
@@ -25,6 +27,7 @@ from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.sources import Source
 from darkcli.model import as_darknet
 from darkcli.model.base import Model
+from darkcli.predict.thresholds import Thresh
 from darkcli.project.kinds import file_type
 from darkcli.project.locate import ModelFiles
 from darkcli.project.record import DatasetSource
@@ -43,6 +46,7 @@ class Report(AboutModel):
 
 
 @remembering_thumbnails()  # check, dataset and eval all look for leaks
+@remembering_thumbnails()
 def report(
     model: Model | PathLike | ProjectFolder,
     output: File,
@@ -62,7 +66,9 @@ def report(
     metric: str | None = None,
     iou: float | None = None,
     points: int | None = None,
-    thresh: float | None = None,
+    thresh: Thresh | None = None,
+    nms: float | None = None,
+    agnostic_nms: bool = False,
     top: int | None = None,
     tile: int | None = None,
     jobs: int | None = None,
@@ -93,7 +99,8 @@ def report(
         if log:
             with suppress(DarkcliError):  # the page will say why
                 project.log = read_log = inspect_log(log)
-        project.gather()
+        with collecting_remarks():  # the verdict says what they would
+            project.gather()
         if not project.network:
             return _without_network(project, output, overwrite)
         model, data = project.model(), project.files.data
@@ -111,6 +118,7 @@ def report(
         data = next((path for path in given if file_type(path) == "data"), None)
     options: dict[str, Any] = {"labels": labels, "split": split, "metric": metric, "iou": iou}
     options |= {"points": points, "thresh": thresh, "top": top, "tile": tile}
+    options |= {"nms": nms, "agnostic_nms": agnostic_nms or None}
     if dataset is None:
         if not project:  # whose verdict says why nothing is scored
             why = f"is for scoring, which needs {option('dataset', flag='--eval')}"

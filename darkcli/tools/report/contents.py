@@ -19,7 +19,9 @@ from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
 from darkcli.model import as_darknet
 from darkcli.model.darknet import DarknetModel
-from darkcli.predict.records import THRESH
+from darkcli.predict.detect import Search
+from darkcli.predict.records import NMS, THRESH
+from darkcli.predict.thresholds import Thresholds
 from darkcli.project.record import DatasetSource
 from darkcli.tools.evaluate.checkpoints import models_to_rank
 from darkcli.tools.evaluate.ranking import Evaluator, ModelRun
@@ -124,8 +126,12 @@ class Contents:
         facts |= network_facts(model.files, names) | origin_facts(model, self.title)
         with self.trying("weights"):
             facts |= value_facts(model)
-        thresh = evaluator.scoring.thresh if evaluator and best else THRESH
-        run = self._run(feed, names, thresh) if feed else None
+        search = Search(Thresholds(THRESH), NMS)
+        if evaluator and best:
+            scoring = evaluator.scoring
+            nms = NMS if scoring.nms is None else scoring.nms
+            search = Search(scoring.thresholds, nms, agnostic=scoring.agnostic_nms)
+        run = self._run(feed, names, search) if feed else None
         if feed and run:
             facts["picture"] = run.facts | {"name": self.title(feed.name)}
 
@@ -180,12 +186,12 @@ class Contents:
         }
         return facts, best
 
-    def _run(self, feed: Feed, names: Names, thresh: float) -> PictureRun | None:
+    def _run(self, feed: Feed, names: Names, search: Search) -> PictureRun | None:
         run = None
         with self.trying("predictions"):
             feed = replace(feed, shape=self.model.network.input_shape)  # the best of the sizes
             run = PictureRun(self.model, feed, names)
-            run.predict(thresh)
+            run.predict(search)
         return run
 
 

@@ -46,17 +46,6 @@ class ProjectFolder(Parts):
         with collecting_remarks():
             return cls(choose_project(os.path.abspath(folder), *named))
 
-    def gather(self) -> None:
-        """All but the ranking. The verdict says what their notes and warnings would."""
-        with collecting_remarks():
-            super().complete()
-
-    def complete(self, sample: bool = True) -> None:
-        """`gather` has run the parts, and none is to run twice."""
-
-    def _rank(self, sample: bool) -> None:
-        pass
-
     def model(self) -> Model:
         """With the likeliest checkpoint, or with random weights if none can be run."""
         weights = next(iter(likeliest_checkpoints(self.sound_checkpoints, 1)), None)
@@ -64,16 +53,8 @@ class ProjectFolder(Parts):
             cfg=self.files.cfg, weights=weights, names=self.names, random_weights=not weights
         )
 
-    def scored_dataset(self) -> Dataset | None:
-        """None if there is nothing to score, or nothing to score it on."""
-        if not (self.network and self.network.classes and self.dataset and self.sound_checkpoints):
-            return None
-        splits = self.dataset.splits
-        scored = next((split for split in splits if split.name == "valid"), splits[0])
-        return self.dataset.dataset if scored.objects else None
-
     def own_log(self) -> TrainingLog | None:
-        return None if self.log is None or self._other_model(self.log) else self.log
+        return None if self.log is None or self.other_model(self.log) else self.log
 
 
 def verdict_facts(found: Inspection, project: ProjectFolder, hide: FolderHider) -> Facts:

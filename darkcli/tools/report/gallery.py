@@ -54,7 +54,8 @@ def _most_errors(
     errors = best.evaluation.errors
     assert errors
     places = {picture.path: place for place, picture in enumerate(pictures.split.pictures)}
-    groups = by_verdict(Truth.of(pictures.split.pictures), found, scoring.iou, errors.thresh)
+    thresh = scoring.thresholds if errors.class_thresh else errors.thresh
+    groups = by_verdict(Truth.of(pictures.split.pictures), found, scoring.iou, thresh)
     for worst in errors.worst_pictures[:_DETECTOR_PICTURES]:
         verdicts = []
         for verdict, (boxes, rows) in groups.items():

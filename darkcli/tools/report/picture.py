@@ -16,15 +16,16 @@ from darkcli.media.feed import Feed
 from darkcli.model.darknet import DarknetModel
 from darkcli.predict.classify import best_classes
 from darkcli.predict.decoding import score_gradient
-from darkcli.predict.detect import as_detections, find_candidates, survivors
+from darkcli.predict.detect import Search, as_detections, find_candidates, survivors
 from darkcli.predict.outputs import require_finite
-from darkcli.predict.records import NMS
+from darkcli.predict.records import thresh_text
+from darkcli.predict.thresholds import above
 from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.tensor import Array
 from darkcli.tools.explain.backward import layer_target, plan, prediction_target, trace
 from darkcli.tools.explain.saliency import Heatmap
 from darkcli.tools.report.images import address_within, feature_maps, shrunk
-from darkcli.tools.report.page import Facts, class_text
+from darkcli.tools.report.page import line_text, Facts, class_text
 
 _SCORES = 2000  # above the threshold; untrained weights put a million there
 _CLASSES = 5
@@ -58,27 +59,33 @@ class PictureRun:
         cheap = self.network.flops <= _CHEAP
         self._most_boxes = 5 if model.seed is not None else 100 if cheap else 30
 
-    def predict(self, thresh: float) -> None:
+    def predict(self, search: Search) -> None:
         """Raises if the scores are NaN, which leaves the feature maps to show where that starts."""
         if self.network.heads or self.network.classes:
             require_finite(self.runner, self.feed, self.tape)
         if self.network.heads:
-            self._detect(thresh)
+            self._detect(search)
         elif self.network.classes:
             self._classify()
         else:
             target, seed = layer_target(self.tape, self.network.outputs[0])
             self.shown = [Shown({"name": str(target)}, target.layer, seed)]
 
-    def _detect(self, thresh: float) -> None:
+    def _detect(self, search: Search) -> None:
         runner, heads = self.runner, {head.index: head for head in self.network.heads}
         outputs = {index: self.outputs[index] for index in runner.outputs}
+        thresh = search.thresh
         found = find_candidates(runner, outputs, self.placed, thresh)
         if (passing := found.scores[found.scores > thresh]).size > _SCORES:
             thresh = float(np.partition(passing, -_SCORES)[-_SCORES])
             self.facts["raised"] = True
-        boxes, classes = survivors(runner, outputs, found, thresh, NMS)
+        boxes, classes = survivors(runner, outputs, found, thresh, search.nms, search.agnostic)
+        passes = above(found.chosen(boxes, classes), search.thresholds)
+        boxes, classes = boxes[passes], classes[passes]
         self.facts |= {"found": len(boxes), "thresh": thresh}
+        if search.thresholds.own and not self.facts.get("raised"):
+            text = thresh_text(search.thresholds.rest, search.thresholds.named(self.names))
+            self.facts["thresh_text"] = line_text(text, 300)
         boxes, classes = boxes[: self._most_boxes], classes[: self._most_boxes]
         shown = found.chosen(boxes, classes)
         detections = as_detections(runner, shown, self.placed.original, self.names)

@@ -51,6 +51,8 @@ def score_facts(
     shown = sorted(active, key=lambda row: -row.objects)[:MOST_CLASSES]
     classes = [_class_facts(row, names, _CURVE_POINTS // len(shown)) for row in shown]
     facts = {key: record.get(key) for key in _FIGURES.split()}
+    if errors and errors.class_thresh:
+        facts["thresh"] = line_text(errors.thresh_text, 300)
     if isinstance(best.answers, Found):
         overall, own = _sweeps(pictures, best.answers, scoring, scores, shown)
         facts |= overall
@@ -99,7 +101,7 @@ def _confusion(pair: Confusion, names: Names) -> Facts:
 def _error_facts(errors: Mistakes) -> Facts:
     return {
         "has_cause": errors.cause is not None,
-        "thresh": errors.thresh,
+        "thresh": line_text(errors.thresh_text, 300) if errors.class_thresh else errors.thresh,
         "kinds": [kind.to_dict() for kind in errors.kinds],
         "sizes": [band.to_dict() for band in errors.sizes or []],
         "advice": line_text(errors.advice, 1000),
