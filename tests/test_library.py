@@ -15,9 +15,9 @@ from contract.surface import set_up
 from PIL import Image
 from support import SHAPES, needs_onnx
 
-from darkcli.common.wording import in_shell
 import darkcli as dk
 from darkcli.cli.app import SECTIONS
+from darkcli.common.wording import in_shell
 
 PICTURE = "0004.png"
 LOG = SHAPES.parent / "train.log.gz"

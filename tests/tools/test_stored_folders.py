@@ -104,7 +104,10 @@ def test_a_report_tells_files_of_one_name_apart(darkcli, home):
     ranked = [own["name"] for own in facts["scores"]["checkpoints"]]
     assert sorted(ranked) == ["best.weights (folder 1)", "best.weights (folder 2)"]
     assert facts["weights"] == ranked[0]
-    assert {own["name"] for own in facts["gallery"]} == {"0004.png (folder 1)", "0004.png (folder 2)"}
+    assert {own["name"] for own in facts["gallery"]} == {
+        "0004.png (folder 1)",
+        "0004.png (folder 2)",
+    }
     assert not leaks("r.html")
 
 

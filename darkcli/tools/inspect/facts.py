@@ -6,10 +6,10 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from darkcli.predict.records import thresh_text
 from darkcli.common.wording import bytes_text, listed, plural, short
 from darkcli.darknet.findings import ERROR, WARNING
 from darkcli.darknet.gpu_memory import training_of
+from darkcli.predict.records import thresh_text
 from darkcli.tools.check.grouping import Group
 from darkcli.tools.dataset.counts import SplitCounts
 from darkcli.tools.dataset.dividing import leaks_text

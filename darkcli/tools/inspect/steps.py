@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from darkcli.predict.records import thresh_text
 from darkcli.common.wording import plural
 from darkcli.darknet.dialects import PJ
 from darkcli.darknet.findings import ERROR, NOTE
 from darkcli.darknet.layers.head import AnchorHead
+from darkcli.predict.records import thresh_text
 from darkcli.project.kinds import backbone_layers
 from darkcli.project.locate import cfg_named_like
 from darkcli.project.new_paths import new_file, new_folder, written_copy

@@ -9,8 +9,6 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from darkcli.errors import collecting_remarks
-from darkcli.dataset.thumbnails import remembering_thumbnails
 from darkcli.batch import Workers
 from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import File, PathLike, label, path_of
@@ -23,7 +21,7 @@ from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.dataset.records import Dataset
 from darkcli.dataset.thumbnails import remembering_thumbnails
 from darkcli.engines import is_exported
-from darkcli.errors import DarkcliError, note, warn
+from darkcli.errors import DarkcliError, collecting_remarks, note, warn
 from darkcli.media.sources import Source
 from darkcli.model import as_darknet
 from darkcli.model.base import Model

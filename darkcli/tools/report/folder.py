@@ -16,7 +16,6 @@ from pathlib import Path
 
 from darkcli.common.files import PathLike
 from darkcli.common.text import printable
-from darkcli.dataset.records import Dataset
 from darkcli.errors import collecting_remarks
 from darkcli.model import load
 from darkcli.model.base import Model

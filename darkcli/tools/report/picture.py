@@ -25,7 +25,7 @@ from darkcli.tensor import Array
 from darkcli.tools.explain.backward import layer_target, plan, prediction_target, trace
 from darkcli.tools.explain.saliency import Heatmap
 from darkcli.tools.report.images import address_within, feature_maps, shrunk
-from darkcli.tools.report.page import line_text, Facts, class_text
+from darkcli.tools.report.page import Facts, class_text, line_text
 
 _SCORES = 2000  # above the threshold; untrained weights put a million there
 _CLASSES = 5
