@@ -96,7 +96,12 @@ class Graph(ABC):
         return tensor
 
     def finish(self, outputs: Shapes, metadata: Mapping[str, str] | None = None) -> bytes:
-        """The model with these outputs, less whatever they do not need."""
+        return with_checksum(self.serialise(*self.contents(outputs, metadata)))
+
+    def contents(
+        self, outputs: Shapes, metadata: Mapping[str, str] | None
+    ) -> tuple[dict[int, Operator], list[int], bytes]:
+        """For `serialise`: the model with these outputs, less whatever they do not need."""
         results = [
             self.declare_output(name, self.tensors[name], output_dims(name, shape))
             for name, shape in outputs.items()
@@ -113,7 +118,7 @@ class Graph(ABC):
             "largest": max(prod(operator.dims) for operator in kept.values()),
         }
         line = metadata_line({**(metadata or {}), "shapes": json.dumps(shapes)})
-        return with_checksum(self.serialise(kept, results, line))
+        return kept, results, line
 
     @abstractmethod
     def serialise(

@@ -128,7 +128,7 @@ def _local(g: Graph, op: ops.Local, node: ops.Node, x: Tensor) -> Tensor:
     for row, col in product(*map(range, window.kernel)):
         tap = _pick(g, x, (0, row, col), (1, *window.stride), out._replace(c=channels))
         taps.append(_reshape(g, tap, channels, 1, places))
-    columns = g.transpose(_join(g, taps, 1), (2, 0, 1))
+    columns = g.transpose(join(g, taps, 1), (2, 0, 1))
     weights = g.constants[op.weights].reshape(out.size, -1)
     biases = g.constants[op.biases].reshape(out.c, places).T.ravel()
     y = _reshape(g, _multiply(g, columns, weights, biases), places, out.c, 1)
@@ -185,10 +185,10 @@ def _mul(g: Graph, op: ops.Mul, node: ops.Node, x: Tensor, other: Tensor) -> Ten
 
 @_rule(ops.Concat)
 def _concat(g: Graph, op: ops.Concat, node: ops.Node, *parts: Tensor) -> Tensor:
-    return _join(g, list(parts), op.axis)
+    return join(g, list(parts), op.axis)
 
 
-def _join(g: Graph, parts: list[Tensor], axis: int) -> Tensor:
+def join(g: Graph, parts: list[Tensor], axis: int) -> Tensor:
     shape = _with(parts[0].shape, axis, sum(part.shape[axis] for part in parts))
     return parts[0] if len(parts) == 1 else g.concat(parts, axis, shape)
 
@@ -229,7 +229,7 @@ def _swap(g: Graph, x: Tensor, before: int, first: int, second: int, after: int)
 def _softmax(g: Graph, op: ops.Softmax, node: ops.Node, x: Tensor) -> Tensor:
     runs = zip(accumulate(op.runs, initial=0), op.runs)
     parts = [_crop(g, x, (0, start, 0), x.shape._replace(h=length)) for start, length in runs]
-    return _join(g, [g.softmax(part) for part in parts], 1)
+    return join(g, [g.softmax(part) for part in parts], 1)
 
 
 @_rule(ops.Constant)

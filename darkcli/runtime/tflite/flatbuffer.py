@@ -19,9 +19,12 @@ _TYPES = {
 _COMPARISONS = ("EQUAL", "GREATER")
 
 
-def pack(operators: Mapping[int, Operator], outputs: list[int], metadata: bytes) -> bytes:
+def pack(
+    operators: Mapping[int, Operator], outputs: list[int], metadata: bytes, share: bool = True
+) -> bytes:
+    """Unless they may `share` one, equal arrays of floats have a buffer each."""
     tensor_of = {place: index for index, place in enumerate(operators)}
-    buffers, codes = {b"": 0}, dict[tuple[str, int], int]()  # buffer 0 must be empty
+    buffers, codes = {(b"", 0): 0}, dict[tuple[str, int], int]()  # buffer 0 must be empty
     graph = schema.SubGraphT(tensors=[], operators=[], name="main")
     for place, operator in operators.items():
         tensor = schema.TensorT(shape=list(operator.dims), name=operator.name, hasRank=True)
@@ -29,7 +32,8 @@ def pack(operators: Mapping[int, Operator], outputs: list[int], metadata: bytes)
         if operator.kind == CONSTANT:
             (array,) = operator.arrays
             tensor.type = _TYPES[array.dtype.name]
-            tensor.buffer = buffers.setdefault(array.tobytes(), len(buffers))
+            owner = 0 if share or array.dtype.kind != "f" else place
+            tensor.buffer = buffers.setdefault((array.tobytes(), owner), len(buffers))
         elif operator.kind != INPUT:
             if operator.kind in _COMPARISONS:
                 tensor.type = schema.TensorType.BOOL
@@ -48,7 +52,7 @@ def pack(operators: Mapping[int, Operator], outputs: list[int], metadata: bytes)
         [schema.TensorMapT(operators[i].name, tensor_of[i]) for i in own]
         for own in (inputs, outputs)
     )
-    contents = [*buffers, metadata]
+    contents = [*(data for data, _ in buffers), metadata]
     model = schema.ModelT(
         version=3,
         description="Exported by darkcli",
@@ -58,7 +62,12 @@ def pack(operators: Mapping[int, Operator], outputs: list[int], metadata: bytes)
         metadata=[schema.MetadataT("darkcli", len(buffers))],
         signatureDefs=[schema.SignatureDefT(*named, signatureKey="serving_default")],
     )
-    builder = flatbuffers.Builder(sum(map(len, contents)) + 256 * len(operators))
+    return to_bytes(model)
+
+
+def to_bytes(model: schema.ModelT) -> bytes:
+    size = sum(len(buffer.data) for buffer in model.buffers if buffer.data is not None)
+    builder = flatbuffers.Builder(size + 256 * len(model.subgraphs[0].tensors))
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -42,6 +42,41 @@ def _without_banner() -> Iterator[None]:
             os.dup2(stderr.fileno(), _STDERR)
 
 
+def _write(interpreter: Any, tensor: Mapping[str, Any], x: Array) -> None:
+    """The scale is 0 for a tensor of floats."""
+    scale, zero_point = tensor["quantization"]
+    if scale:
+        limits = np.iinfo(tensor["dtype"])
+        x = np.clip(np.rint(x / scale) + zero_point, limits.min, limits.max)
+    interpreter.set_tensor(tensor["index"], np.ascontiguousarray(x, tensor["dtype"]))
+
+
+def _read(interpreter: Any, tensor: Mapping[str, Any]) -> Any:
+    y, (scale, zero_point) = interpreter.get_tensor(tensor["index"]), tensor["quantization"]
+    return (y.astype(np.float32) - zero_point) * scale if scale else y
+
+
+def extremes(model: bytes, inputs: Iterable[Array]) -> list[tuple[float, float]]:
+    """The least and the most that each tensor of a float model holds, over some samples."""
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    interpreter = Interpreter(
+        model_content=model,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_preserve_all_tensors=True,
+    )
+    count = len(interpreter.get_tensor_details())  # before kernels add their own
+    interpreter.allocate_tensors()
+    ends = [(0.0, 0.0)] * count
+    for x in inputs:
+        _write(interpreter, interpreter.get_input_details()[0], np.moveaxis(x[None], 1, 3))
+        interpreter.invoke()
+        for index, (low, high) in enumerate(ends):
+            y = interpreter.get_tensor(index)
+            ends[index] = min(low, float(y.min())), max(high, float(y.max()))
+    return ends
+
+
 class TfliteSession:
     """An interpreter serves one thread at a time, so there are as many as run at once."""
 
@@ -52,8 +87,8 @@ class TfliteSession:
         self._threads = settings.threads or usable_cores()
         with _without_banner():
             self._idle = [self._start()]
-        self._inputs = {own["name"]: own["index"] for own in self._idle[0].get_input_details()}
-        self._outputs = {own["name"]: own["index"] for own in self._idle[0].get_output_details()}
+        self._inputs = {own["name"]: own for own in self._idle[0].get_input_details()}
+        self._outputs = {own["name"]: own for own in self._idle[0].get_output_details()}
 
     def _start(self) -> Any:
         require_packages("tflite", "running a TFLite file", only="ai_edge_litert")
@@ -72,10 +107,10 @@ class TfliteSession:
         except IndexError:
             interpreter = self._start()
         try:
-            for name, index in self._inputs.items():
-                interpreter.set_tensor(index, np.ascontiguousarray(np.moveaxis(arrays[name], 1, 3)))
+            for name, tensor in self._inputs.items():
+                _write(interpreter, tensor, np.moveaxis(arrays[name], 1, 3))
             interpreter.invoke()
-            found = {name: interpreter.get_tensor(index) for name, index in self._outputs.items()}
+            found = {name: _read(interpreter, tensor) for name, tensor in self._outputs.items()}
         except (ValueError, RuntimeError) as error:
             raise self._failure("run", error) from None
         self._idle.append(interpreter)

@@ -6,7 +6,7 @@ Only sums are kept from one picture to the next, so memory does not grow with th
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +40,7 @@ class Calibration(NamedTuple):
     value_errors: dict[int, float]
     weight_errors: dict[int, float]
     gains: dict[int, Array]  # of the values whose channels were evened out
+    samples: Samples  # on which it was made
 
 
 def calibrate(steps: Steps, samples: Samples) -> Calibration:
@@ -53,7 +54,18 @@ def calibrate(steps: Steps, samples: Samples) -> Calibration:
         mean, scale = channels[x].mean, ranges[x].scale
         weights[y] = round_weights(node, op, steps.constants, mean, scale, windows.pop(y, None))
     some = inputs_of(at_most(samples, _FOR_SENSITIVITY), "measuring sensitivity")
-    return Calibration(ranges, weights, *_errors(steps, ranges, weights, some), gains)
+    return Calibration(ranges, weights, *_errors(steps, ranges, weights, some), gains, samples)
+
+
+def int8_constants(
+    steps: Steps, float_layers: Collection[int], calibration: Calibration
+) -> dict[ops.Const, Array]:
+    """The steps' constants, with rounded weights and corrected biases outside the float layers."""
+    constants = dict(steps.constants)
+    for node, op in steps.weighted:
+        if node.layer not in float_layers:
+            constants[op.weights], constants[op.biases], _ = calibration.weights[node.output.id]
+    return constants
 
 
 def _ranges(

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from pkgutil import resolve_name
 from typing import ClassVar
 
+from darkcli.common.machine import require_packages
 from darkcli.common.outputs import Outputs
 from darkcli.common.wording import command, option
 from darkcli.darknet import ops
@@ -20,6 +21,7 @@ from darkcli.runtime.numpy.fragments import literals
 from darkcli.runtime.predictor import is_finite
 from darkcli.runtime.tflite.predictor import TflitePredictor, TfliteSession, is_layer
 from darkcli.runtime.translation import DECODE, add_program, outputs_of
+from darkcli.tools.export.calibration import Calibration
 from darkcli.tools.export.layouts import Decoding
 from darkcli.tools.export.steps import Steps
 from darkcli.tools.export.writer import Writer
@@ -42,16 +44,19 @@ class DeviceWriter(Writer):
         return g.finish(outputs_of(self.runner.program, layers))
 
     def _build(self, float_layers: Collection[int] | None) -> bytes:
-        runner, form = self.runner, self.form
-        g: Graph = resolve_name(self.graph)(runner.constants, float_layers)
-        for node in runner.program.nodes:
+        g: Graph = resolve_name(self.graph)(self.runner.constants, float_layers)
+        self.add_model(g, self.runner.program)
+        return g.finish(self.form.outputs(self.runner), self.form.metadata)
+
+    def add_model(self, g: Graph, program: ops.Program) -> None:
+        """The runner's program, or one that computes the same, and the decoding."""
+        for node in program.nodes:
             self._require_rule(
                 g, node.op, node.layer, f"export it as ONNX, or use {option('until')}"
             )
-        add_program(g, g.RULES, runner.program, input_name=form.input_name)
-        if form.decoding:
-            self._add_decoding(g, form.decoding)
-        return g.finish(form.outputs(runner), form.metadata)
+        add_program(g, g.RULES, program, input_name=self.form.input_name)
+        if self.form.decoding:
+            self._add_decoding(g, self.form.decoding)
 
     def _add_decoding(self, g: Graph, decoding: Decoding) -> None:
         fragment, heads = decoding.fragment, self.runner.outputs
@@ -98,6 +103,14 @@ class DeviceWriter(Writer):
 class TfliteWriter(DeviceWriter):
     graph = "darkcli.runtime.tflite.graph:TfliteGraph"
     session, reader = TfliteSession, TflitePredictor
+
+    def build_int8(
+        self, steps: Steps, float_layers: Collection[int], calibration: Calibration
+    ) -> bytes:
+        require_packages("tflite", "int8 for TFLite")
+        from darkcli.tools.export.tflite_reduced import build_int8
+
+        return build_int8(self, steps, float_layers, calibration)
 
     def input_shape(self) -> list[int | None]:
         channels, height, width = self.runner.program.input.shape

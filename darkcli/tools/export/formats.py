@@ -41,7 +41,7 @@ FORMATS = {  # by the file's ending
         runtime="LiteRT",
         require=lambda what: require_packages("tflite", what, only="ai_edge_litert"),
         writer="darkcli.tools.export.device_writers:TfliteWriter",
-        precisions=("fp32", "fp16"),
+        precisions=("fp32", "fp16", "int8", "integer"),
         layout="NHWC",
         default_outputs=ULTRALYTICS,
         box_units=FRACTIONS,

@@ -19,7 +19,7 @@ from darkcli.tensor import Array
 from darkcli.tools.agreement.samples import Samples, SampleSource, open_samples
 from darkcli.tools.evaluate.scoring import refuse
 
-PRECISIONS = ("fp32", "fp16", "int8")
+PRECISIONS = ("fp32", "fp16", "int8", "integer")
 MOST_TO_CALIBRATE, MOST_TO_VERIFY = 100, 500
 _HELD_OUT = 1 / 3
 _NAMED = 5  # pictures that cannot be read, each of which gets a warning of its own
@@ -40,6 +40,10 @@ class Precision:
     bgr: bool
     symmetric: bool = False  # int8 with zero points of 0
 
+    @property
+    def is_calibrated(self) -> bool:
+        return self.name in ("int8", "integer")
+
     def check(self, whole: bool, verify: bool) -> None:
         """Unless it is `whole`, the network is cut short."""
         judging = {"labels": self.labels, "max_drop": self.max_drop}
@@ -49,15 +53,19 @@ class Precision:
             refuse(why, calibrate=self.pictures, keep_float=self.keep_float)
             refuse(why, split=self.split, **judging)
             return
+        if self.name == "integer" and self.keep_float:
+            why = f"is for {option('precision', 'int8')}: an integer file has nothing in float"
+            refuse(why, keep_float=self.keep_float)
         network = self.model.network
-        if (self.name == "int8" or self.pictures is not None) and not (whole and network.classes):
+        if (self.is_calibrated or self.pictures is not None) and not (whole and network.classes):
             what = "this network gives" if whole else f"with {option('until')} there are"
             message = f"{what} no boxes or classes, by which {self.name} is judged on pictures"
             hint = f"{option('precision', 'fp16')} without {option('calibrate')} takes any network"
             raise DarkcliError(message, hint=hint)
-        if self.pictures is None and self.name == "int8":
+        if self.pictures is None and self.is_calibrated:
             hint = f"give {option('calibrate')} a .data file or a folder; labels are not needed"
-            raise DarkcliError("int8 needs pictures, to find the range of each layer", hint=hint)
+            message = f"{self.name} needs pictures, to find the range of each layer"
+            raise DarkcliError(message, hint=hint)
         if self.pictures is None:
             refuse(f"is for the pictures of {option('calibrate')}", split=self.split, **judging)
         if not verify:

@@ -73,10 +73,11 @@ def reduce(
     needed += COPIES * runner.weights_bytes
     what = f"converting it to {precision.name}"
     require_memory(needed, runner.settings.max_memory, what, runner.network.file)
-    kept, seen, unseen = precision.keep_float, None, None
+    no_floats = precision.name == "integer"
+    kept, seen, unseen = [] if no_floats else precision.keep_float, None, None
     steps = Steps(runner, all_in_integers=kept == [])
-    steps.symmetric = precision.symmetric
-    if precision.name == "int8":
+    steps.symmetric, steps.no_floats = precision.symmetric, no_floats
+    if precision.is_calibrated:
         _require_int8(steps, kept)
         seen, unseen = precision.divide(verify)
         model, layers = _to_int8(steps, seen, kept, build_int8, float_bytes)
@@ -158,7 +159,10 @@ def _require_int8(steps: Steps, keep_float: Collection[int] | None) -> None:
         layer = network.layers[node.layer]
         if layer.param_count and all(own.layer != node.layer for own, _ in steps.weighted):
             why = "has weights that stay in float: only convolutions and [connected] have int8"
-            raise refusal(node.layer, why, f"leave out {option('keep_float')}")
+            hint = f"leave out {option('keep_float')}"
+            if steps.no_floats:
+                hint = f"use {option('precision', 'int8')}"
+            raise refusal(node.layer, why, hint)
     if all(node.layer in (keep_float or ()) for node, _ in steps.weighted):
         message = f"{option('keep_float')} leaves no layer to quantise"
         raise DarkcliError(message, hint=f"name fewer layers, or leave out {option('precision')}")

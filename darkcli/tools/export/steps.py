@@ -36,6 +36,7 @@ class Steps:
     """
 
     symmetric = False  # whether every int8 range has zero in its middle
+    no_floats = False  # whether the heads, the decoding, the input and the outputs are int8 too
 
     def __init__(self, runner: Runner, all_in_integers: bool = False) -> None:
         self.all_in_integers = all_in_integers
@@ -139,15 +140,15 @@ def rounded_values(steps: Steps, float_layers: Collection[int]) -> set[int]:
     for node in nodes:
         if isinstance(node.op, Weighted) or any(value.id in after for value in node.inputs):
             after.add(node.output.id)
-    rounded = read | {value for value in before & after if not _only_relu_reads(steps, value)}
+    rounded = read | {value for value in before & after if not only_relu_reads(steps, value)}
     if steps.all_in_integers:
         for sums in (node.output.id for node in nodes if isinstance(node.op, Weighted)):
-            folded = sums in steps.readers and _only_relu_reads(steps, sums)
+            folded = sums in steps.readers and only_relu_reads(steps, sums)
             rounded |= {relu.output.id for relu in steps.readers[sums]} if folded else {sums}
     return rounded
 
 
-def _only_relu_reads(steps: Steps, value: int) -> bool:
+def only_relu_reads(steps: Steps, value: int) -> bool:
     """Runtimes fold relu into the rounding of its result, which clips at zero anyway."""
     return all(node.op == _RELU for node in steps.readers[value])
 

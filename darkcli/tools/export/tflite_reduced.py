@@ -1,0 +1,105 @@
+"""TFLite files in int8: with some operators in float, or integer throughout."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+
+from darkcli.common.wording import option
+from darkcli.darknet import ops
+from darkcli.runtime.devices.checksum import with_checksum
+from darkcli.runtime.devices.graph import Operator
+from darkcli.runtime.predictor import BOXES
+from darkcli.runtime.tflite.flatbuffer import CONSTANT, INPUT, pack
+from darkcli.runtime.tflite.graph import TfliteGraph
+from darkcli.runtime.tflite.integer_graph import IntegerGraph
+from darkcli.runtime.tflite.predictor import extremes
+from darkcli.runtime.tflite.quantising import quantise
+from darkcli.tools.export import tflite_levels as levels
+from darkcli.tools.export.calibration import Calibration, int8_constants
+from darkcli.tools.export.device_writers import TfliteWriter
+from darkcli.tools.export.precision import inputs_of
+from darkcli.tools.export.rounding import Range
+from darkcli.tools.export.steps import Steps, Weighted, only_relu_reads, rounded_values
+
+Operators = Mapping[int, Operator]  # by place
+
+
+def build_int8(
+    writer: TfliteWriter, steps: Steps, float_layers: Collection[int], calibration: Calibration
+) -> bytes:
+    form, constants = writer.form, int8_constants(steps, float_layers, calibration)
+    g = IntegerGraph(constants) if steps.no_floats else TfliteGraph(constants)
+    writer.add_model(g, steps.program)
+    operators, outputs, metadata = g.contents(form.outputs(steps.runner), form.metadata)
+    float_model = pack(operators, outputs, metadata, share=False)
+    known = _value_ranges(steps, float_layers, calibration)
+    in_int8, ranges, filter_scales = set[int](), dict[int, Range](), {}
+    for node, own in _by_node(g, steps, operators):
+        is_float, y = node.layer in float_layers, known.get(node.output.id)
+        if isinstance(node.op, Weighted) and not is_float:
+            (place,) = (place for place in own if own[place].kind in levels.FILTER_AXES)
+            filter_scales[place] = calibration.weights[node.output.id].scales
+        if y:
+            ranges |= dict.fromkeys(own if _is_one_step(node, own) else [max(own)], y)
+        is_rounded = all(value.id in known for value in (*node.inputs, node.output))
+        if is_rounded and not is_float and _is_one_step(node, own):
+            in_int8 |= own.keys()
+            # A reshape reads past another, and so perhaps a tensor that is no value's.
+            for source in (source for operator in own.values() for source in operator.inputs):
+                ranges.setdefault(source, known[node.inputs[0].id])
+    if steps.no_floats:
+        _require_int8_forms(g, steps, operators)
+        in_int8 = {place for place, own in operators.items() if own.kind != CONSTANT}
+        ends = extremes(float_model, inputs_of(calibration.samples, "measuring the decoding"))
+        measured = {place: Range.between(*own) for place, own in zip(operators, ends)}
+        decoded = {
+            place: levels.CORNERS if operators[place].name == BOXES else levels.FRACTIONS
+            for place in outputs
+            if form.decoding
+        }
+        ranges = measured | ranges | levels.needed_ranges(operators, decoded)
+    plan = levels.plan(operators, in_int8, ranges, filter_scales)
+    return with_checksum(quantise(float_model, operators, outputs, plan))
+
+
+def _value_ranges(
+    steps: Steps, float_layers: Collection[int], calibration: Calibration
+) -> dict[int, Range]:
+    """Of the values that are rounded. One that only relu reads needs no more range than that."""
+    ranges = {value: calibration.ranges[value] for value in rounded_values(steps, float_layers)}
+    for value, (relu, *_) in steps.readers.items():
+        if only_relu_reads(steps, value) and relu.output.id in ranges:
+            ranges.setdefault(value, ranges[relu.output.id])
+    return ranges
+
+
+def _by_node(
+    g: TfliteGraph, steps: Steps, operators: Operators
+) -> Iterator[tuple[ops.Node, Operators]]:
+    """A node's operators are those after the previous node's, up to the one with its result."""
+    start = 0
+    for node in steps.program.nodes:
+        end = max(start, g.values[node.output.id].id + 1)
+        places = (place for place in range(start, end) if place in operators)
+        own = {i: operators[i] for i in places if operators[i].kind not in (CONSTANT, INPUT)}
+        if own:
+            yield node, own
+        start = end
+
+
+def _is_one_step(node: ops.Node, own: Operators) -> bool:
+    """Whether int8 rounds it only once, and has no weights of its own to round as they come."""
+    kinds = [operator.kind for operator in own.values() if operator.kind not in levels.MOVING]
+    has_weights = any(ops.constants_of(node.op)) and not isinstance(node.op, Weighted)
+    return len(kinds) <= 1 and set(kinds) <= levels.IN_INT8 and not has_weights
+
+
+def _require_int8_forms(g: TfliteGraph, steps: Steps, operators: Operators) -> None:
+    owners = {i: node.layer for node, own in _by_node(g, steps, operators) for i in own}
+    for place, operator in operators.items():
+        if operator.kind not in (*levels.IN_INT8, CONSTANT, INPUT):
+            layer = steps.network.layers[owners.get(place, steps.runner.outputs[0])]
+            why = f"needs {operator.kind}, which TFLite has only in float"
+            hint = f"{option('precision', 'int8')} leaves that in float"
+            message = f"layer {layer.index} ([{layer.kind}]) {why}"
+            raise steps.network.document.error(layer.line, message, hint)
