@@ -1,8 +1,10 @@
-"""What fp16 and int8 files keep of the mAP, calibrated on one data set and scored on another.
+"""The size, mAP and time of each format in each precision, beside ONNX in onnxruntime.
+
+Files are calibrated on one data set, and scored on another.
 
     python benchmarks/precision.py [--keep FOLDER]
 
-As a script it needs no OpenCV. --keep saves the files for scripts/check_opencv5.py.
+As a script it needs no OpenCV. --keep saves the ONNX files for scripts/check_opencv5.py.
 """
 
 from __future__ import annotations
@@ -11,6 +13,7 @@ import argparse
 import os
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -19,15 +22,20 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-from bench import SHARED, Bench, Row, peak_megabytes
+from bench import SHARED, Bench, Job, Row, medians, peak_megabytes
 
 import darkcli
 from darkcli.engines import Settings
+from darkcli.runtime.ncnn.predictor import NcnnPredictor
 from darkcli.runtime.onnx import predictor
 from darkcli.runtime.onnx.session import Session
+from darkcli.runtime.tflite.predictor import TflitePredictor
+from darkcli.tools.export.formats import FORMATS
 
 COCO, VOC = SHARED / "labelled" / "coco", SHARED / "labelled" / "voc"
-TARGETS = {"fp16": (0.99, 0.55), "int8": (0.96, 0.5)}  # the least mAP and the most size
+# The least mAP and the most size, as fractions of the same format's in fp32.
+TARGETS = {"fp16": (0.99, 0.55), "int8": (0.96, 0.5), "integer": (0.95, 0.5)}
+READERS = {".onnx": predictor.OnnxPredictor, ".tflite": TflitePredictor, ".param": NcnnPredictor}
 KEPT_PICTURES = 16
 
 
@@ -36,10 +44,11 @@ class Case(NamedTuple):
     calibrated_on: Path
     scored_on: Path
     labels: Path | None = None
+    most_time: float | None = None  # in fp32, as a multiple of onnxruntime's
 
 
 CASES = [
-    Case("yolo-fastest", VOC / "JPEGImages", COCO / "images" / "val2017"),
+    Case("yolo-fastest", VOC / "JPEGImages", COCO / "images" / "val2017", most_time=1.2),
     Case("mobilenet-voc", COCO / "images" / "val2017", VOC / "JPEGImages", VOC / "Annotations"),
 ]
 
@@ -53,34 +62,63 @@ class AtLeast(Row):
         return super().__str__().replace(f"| {self.ratio:.2f} |", f"| {self.ratio:.3f} |")
 
 
-def map_of(model: Path, case: Case, threads: int, fused: bool = True) -> float:
-    """Unfused, onnxruntime runs every operator as it is written, and multiplies in float."""
-    opened = mock.Mock(side_effect=partial(Session, optimized=fused))
-    with mock.patch.object(predictor, "Session", opened), warnings.catch_warnings():
+def map_of(model: Path, case: Case, threads: int) -> float:
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", darkcli.DarkcliWarning)  # of rare classes
         loaded = darkcli.load(model, threads=threads)
-        score = darkcli.evaluate(loaded, case.scored_on, labels=case.labels).map
+        return 100 * darkcli.evaluate(loaded, case.scored_on, labels=case.labels).map
+
+
+def unfused_map_of(model: Path, case: Case, threads: int) -> float:
+    """Unfused, onnxruntime runs every operator as it is written, and multiplies in float."""
+    opened = mock.Mock(side_effect=partial(Session, optimized=False))
+    with mock.patch.object(predictor, "Session", opened):
+        score = map_of(model, case, threads)
     opened.assert_called()  # or both figures would be of the fused file
-    return 100 * score
+    return score
+
+
+def one_run(file: Path) -> Job:
+    """The processor's time for the file in its own runtime, on one thread."""
+    *_, stored = READERS[file.suffix].read(str(file), None)
+    session, rng = stored.open(stored.data, Settings(threads=1)), np.random.default_rng(0)
+    arrays = {name: rng.random(own, np.float32) for name, own in stored.interface.inputs.items()}
+
+    def job() -> float:
+        start = time.process_time()
+        session.run(arrays)
+        return time.process_time() - start
+
+    return job
 
 
 def measure(case: Case, folder: Path, threads: int) -> Iterator[Row]:
     model = darkcli.load(SHARED / "trained" / case.name / f"{case.name}.weights", threads=threads)
-    float_file = folder / f"{case.name}.fp32.onnx"
-    darkcli.export(model, float_file)
-    float_map = map_of(float_file, case, threads)
-    for name, (least_map, most_size) in TARGETS.items():
-        file, work = folder / f"{case.name}.{name}.onnx", f"{case.name} in {name}"
-        result = darkcli.export(model, file, precision=name, calibrate=case.calibrated_on)
-        if result.output is None:
-            sys.exit(f"{work} failed its verification")
-        for how in ("fused", "unfused"):
-            score = map_of(file, case, threads, how == "fused")
-            yield AtLeast(f"mAP, {work}, {how}", score, float_map, "fp32, at least", least_map, "%")
-        sizes = result.bytes / 1e3, result.reduction.float_bytes / 1e3
-        yield Row(f"size, {work}", *sizes, "fp32", most_size, "kB")
-        speed = result.reduction.speed
-        yield Row(f"one run, {work}", speed.ms, speed.float_ms, "fp32")
+    jobs, limits = {}, {}
+    for suffix, format in FORMATS.items():
+        for name in format.precisions:  # the first is fp32
+            file = folder / f"{case.name}.{name}{suffix}"
+            work = f"{case.name}, {format.name} in {name}"
+            options = {} if name == "fp32" else {"calibrate": case.calibrated_on}
+            if name == "integer":  # whose cost is to be measured, whatever it is
+                options["max_drop"] = 1
+            result = darkcli.export(model, file, precision=name, **options)
+            if result.output is None:
+                sys.exit(f"{work} failed its verification")
+            score, size = map_of(file, case, threads), result.bytes / 1e3
+            if name == "fp32":
+                float_map, float_size = score, size
+            least_map, most_size = TARGETS.get(name, (None, None))
+            yield AtLeast(f"mAP, {work}", score, float_map, "fp32, at least", least_map, "%")
+            if suffix == ".onnx" and name != "fp32":
+                score, what = unfused_map_of(file, case, threads), f"mAP, {work}, unfused"
+                yield AtLeast(what, score, float_map, "fp32, at least", least_map, "%")
+            yield Row(f"size, {work}", size, float_size, "fp32", most_size, "kB")
+            jobs[work], limits[work] = one_run(file), case.most_time if name == "fp32" else None
+    times = medians(jobs, rounds=7, burst=15)
+    baseline = next(iter(times.values()))
+    for work, own in times.items():
+        yield Row(f"one run, {work}", own, baseline, "onnxruntime in fp32", limits[work])
 
 
 def memory(case: Case, folder: Path, threads: int) -> Row:
@@ -120,7 +158,7 @@ def save_outputs(case: Case, folder: Path) -> None:
         session = Session(file.read_bytes(), Settings())
         return np.stack([session.run({"input": x})["confs"] for x in inputs])
 
-    for file in (folder / f"{case.name}.{name}.onnx" for name in TARGETS):
+    for file in (folder / f"{case.name}.{name}.onnx" for name in ("fp16", "int8")):
         arrays = {"inputs": inputs, "confs": scores(file), "float_confs": scores(float_file)}
         np.savez(file.with_suffix(".npz"), **arrays)
     float_file.unlink()

@@ -34,12 +34,12 @@ def conv(filters=8, activation="linear", more=""):
 
 
 YOLO = f"{conv(14)} [yolo] {ANCHORS}"
+ROUTE = "[route] layers=-1,0"
 NETWORKS = {
     "scale_x_y": f"{conv(more='stride=2')} {YOLO} scale_x_y=1.2",
     "new_coords": f"{conv(14, 'logistic')} [yolo] {ANCHORS} new_coords=1 scale_x_y=2",
     "gaussian": f"{conv(22)} [Gaussian_yolo] {ANCHORS}",
     "region": f"{conv(14)} [region] {ANCHORS} coords=4 softmax=1",
-    "clipped": f"{conv(8, 'hardtan')} [route] layers=-1,0 [maxpool] size=3 stride=1 [route] layers=-1,0 {YOLO}",
     "grid": "[connected] output=48 activation=linear [detection] classes=2 coords=4 side=2 num=2",
     "two heads": f"{conv(more='stride=2')} {YOLO} [route] layers=1 [upsample] {YOLO}",
     "resnet": f"{conv(8, 'relu')} {conv()} [shortcut] from=0 activation=relu {YOLO}",
@@ -49,8 +49,9 @@ NETWORKS = {
     "pools": f"[maxpool] size=3 stride=2 [local_avgpool] size=2 stride=1 [reorg3d] stride=2 {YOLO}",
     "deconvolution": f"[deconvolutional] filters=4 size=2 stride=2 activation=leaky {YOLO}",
     "clipping": f"{conv(8, 'hardtan')} {conv(8, 'tanh')} [route] layers=-1,-2 {YOLO}",
+    "routes": f"{conv(8, 'hardtan')} {ROUTE} [maxpool] size=3 stride=1 {ROUTE} {YOLO}",
     "classifier": f"{conv(5)} [avgpool] [softmax]",
-    "connected": "[connected] output=9 activation=relu [connected] output=4 activation=linear [softmax]",
+    "connected": "[connected] output=9 activation=relu [connected] output=4 [softmax]",
 }
 
 

@@ -79,7 +79,10 @@ def quantise(
 
 
 def _use(
-    operator: int, change: _Change, levels: Levels | None, array: Array | None = None
+    operator: int,
+    change: qtyping.QuantTransformation,
+    levels: Levels | None,
+    array: Array | None = None,
 ) -> qtyping.OpToTensorParams:
     if levels is None:
         return qtyping.OpToTensorParams(operator, [_Change.NO_QUANTIZE])
