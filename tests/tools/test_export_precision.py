@@ -200,6 +200,19 @@ def test_copies_stay_on_one_side_and_a_bad_picture_is_left_out(darkcli, classifi
     assert "empty.png" in result.stderr
 
 
+def test_a_picture_that_was_saved_again_does_not_verify(darkcli, classifier, sides):
+    train, valid = (copy_pictures(own, 4, own, labels=False) for own in ("train", "valid"))
+    Image.open(train[0]).resize((200, 200)).save("valid/again.jpg", quality=90)
+    Path("train.txt").write_text("\n".join(train))
+    Path("valid.txt").write_text("\n".join([*valid, "valid/again.jpg"]))
+    Path("x.data").write_text("classes=6\ntrain=train.txt\nvalid=valid.txt\n")
+
+    result = darkcli(*classifier, "--calibrate", "x.data")
+
+    assert tuple(map(len, sides)) == (4, 4)
+    assert "not verifying on 1 picture of valid" in result.stderr
+
+
 def test_of_many_pictures_only_so_many_are_used(darkcli, classifier, sides, monkeypatch):
     monkeypatch.setattr("darkcli.tools.export.precision.MOST_TO_CALIBRATE", 2)
     darkcli(*classifier, "--calibrate", "all")

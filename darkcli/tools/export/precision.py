@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from random import Random
 
-from darkcli.common.files import PathLike
+from darkcli.common.files import PathLike, path_of
 from darkcli.common.wording import either, option, plural
 from darkcli.darknet.cfg.sidecars import Names
+from darkcli.dataset.duplicates import find_duplicates
 from darkcli.dataset.reading import names_of_model
+from darkcli.dataset.thumbnails import read_thumbnails
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.model.darknet import DarknetModel
 from darkcli.project.names import names_of_data
 from darkcli.project.record import data_file
 from darkcli.tensor import Array
-from darkcli.tools.agreement.samples import Samples, SampleSource, open_samples
+from darkcli.tools.agreement.samples import Sample, Samples, SampleSource, open_samples
 from darkcli.tools.evaluate.scoring import refuse
 
 PRECISIONS = ("fp32", "fp16", "int8", "integer")
@@ -87,15 +89,18 @@ class Precision:
         return self.model.names
 
     def divide(self, verify: bool) -> tuple[Samples, Samples | None]:
-        """Pictures to calibrate on, and to verify on. None is both, even under another name."""
+        """Pictures to calibrate on, and to verify on. None is both, even as an edited copy."""
         if not verify:
             return readable(self.samples("train"), MOST_TO_CALIBRATE)[0], None
         valid = self.samples("valid")
         train = self.samples("train") if valid.split == "valid" and self.split is None else valid
         if valid.split == train.split:
-            return _hold_out(*readable(valid, 3 * MOST_TO_CALIBRATE))
+            valid, digests = readable(valid, 3 * MOST_TO_CALIBRATE)
+            return _hold_out(valid, _with_copies_alike(valid.pictures, digests))
         train, seen = readable(train, MOST_TO_CALIBRATE)
         valid, digests = readable(valid, MOST_TO_VERIFY)
+        both = _with_copies_alike([*train.pictures, *valid.pictures], seen + digests)
+        seen, digests = both[: len(seen)], both[len(seen) :]
         unseen = [place for place, digest in enumerate(digests) if digest not in seen]
         if len(unseen) < _HELD_OUT * len(valid):
             note(f"{valid.split} repeats {train.split}, so some of it is held out for verifying")
@@ -133,6 +138,18 @@ def at_most(samples: Samples, count: int) -> Samples:
 
 def inputs_of(samples: Samples, title: str) -> Iterator[Array]:
     return (feed.single()[0] for _, feed in samples.feeds(title))
+
+
+def _with_copies_alike(pictures: Sequence[Sample], digests: list[bytes]) -> list[bytes]:
+    """Files that are copies of each other, though resized or saved again, get the same digest."""
+    by_path = {
+        path: digest
+        for sample, digest in zip(pictures, digests)
+        if sample.frame is None and (path := path_of(sample.source))
+    }
+    groups = find_duplicates(read_thumbnails(by_path))
+    first = {by_path[path]: by_path[group[0]] for group in groups for path in group}
+    return [first.get(digest, digest) for digest in digests]
 
 
 def _hold_out(samples: Samples, digests: list[bytes]) -> tuple[Samples, Samples]:
