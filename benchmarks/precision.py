@@ -27,7 +27,8 @@ from bench import SHARED, Bench, Job, Row, medians, peak_megabytes
 import darkcli
 from darkcli.engines import Settings
 from darkcli.runtime.ncnn.predictor import NcnnPredictor
-from darkcli.runtime.onnx import predictor
+from darkcli.runtime.onnx import reading
+from darkcli.runtime.onnx.predictor import OnnxPredictor
 from darkcli.runtime.onnx.session import Session
 from darkcli.runtime.tflite.predictor import TflitePredictor
 from darkcli.tools.export.formats import FORMATS
@@ -35,7 +36,7 @@ from darkcli.tools.export.formats import FORMATS
 COCO, VOC = SHARED / "labelled" / "coco", SHARED / "labelled" / "voc"
 # The least mAP and the most size, as fractions of the same format's in fp32.
 TARGETS = {"fp16": (0.99, 0.55), "int8": (0.96, 0.5), "integer": (0.95, 0.5)}
-READERS = {".onnx": predictor.OnnxPredictor, ".tflite": TflitePredictor, ".param": NcnnPredictor}
+READERS = {".onnx": OnnxPredictor, ".tflite": TflitePredictor, ".param": NcnnPredictor}
 KEPT_PICTURES = 16
 
 
@@ -72,7 +73,7 @@ def map_of(model: Path, case: Case, threads: int) -> float:
 def unfused_map_of(model: Path, case: Case, threads: int) -> float:
     """Unfused, onnxruntime runs every operator as it is written, and multiplies in float."""
     opened = mock.Mock(side_effect=partial(Session, optimized=False))
-    with mock.patch.object(predictor, "Session", opened):
+    with mock.patch.object(reading, "Session", opened):
         score = map_of(model, case, threads)
     opened.assert_called()  # or both figures would be of the fused file
     return score
@@ -99,7 +100,7 @@ def measure(case: Case, folder: Path, threads: int) -> Iterator[Row]:
         for name in format.precisions:  # the first is fp32
             file = folder / f"{case.name}.{name}{suffix}"
             work = f"{case.name}, {format.name} in {name}"
-            options = {} if name == "fp32" else {"calibrate": case.calibrated_on}
+            options = {"calibrate": case.calibrated_on} if name in ("int8", "integer") else {}
             if name == "integer":  # whose cost is to be measured, whatever it is
                 options["max_drop"] = 1
             result = darkcli.export(model, file, precision=name, **options)

@@ -132,6 +132,21 @@ def test_an_integer_file_takes_a_pictures_bytes_and_gives_fractions(shapes):
         assert tensor["quantization"] == pytest.approx((1 / 255, -128))
     assert types_in(result.output) == {schema.TensorType.INT8, schema.TensorType.INT32}
     assert result.reduction.float_layers == []
+    assert "as int8, round(x / 0.00392156886) - 128" in result.how_to_feed
+    assert "output0 is int8, and q stands for (q + 128) * 0.00392156886" in result.how_to_read
+
+
+def test_an_integer_file_that_fails_says_its_cost_and_how_to_accept_it(darkcli):
+    Path("few.txt").write_text("".join(f"{path}\n" for path in FEW[:12]))
+    command = "export", WEIGHTS, "--precision", "integer", "--calibrate", "few.txt", "--threads", 1
+
+    lines = darkcli(*command, "-o", "m.tflite", "--max-drop", 0, status=1).stdout.splitlines()
+
+    assert not Path("m.tflite").exists()
+    assert lines[-2].startswith("integers throughout cost ")
+    assert lines[-1].startswith("to accept that cost, add --max-drop 0.")
+    darkcli(*command, "-o", "m.tflite", *lines[-1].split()[-2:])
+    assert dk.load("m.tflite").names == dk.load(WEIGHTS).names
 
 
 @pytest.mark.parametrize("precision", ["int8", "integer"])
@@ -224,9 +239,9 @@ def test_what_has_no_integer_form_is_refused_by_layer_and_int8_takes_it(noise, l
 @pytest.mark.parametrize(
     ("args", "text"),
     [
-        ("-o m.param --precision int8 --calibrate .", "no int8 for ncnn"),
-        ("-o m.param --precision integer --calibrate .", "no integer for ncnn"),
-        ("-o m.onnx --precision integer --calibrate .", "no integer for ONNX"),
+        ("-o m.param --precision int8 --calibrate .", "no int8 file for ncnn"),
+        ("-o m.param --precision integer --calibrate .", "no integer file for ncnn"),
+        ("-o m.onnx --precision integer --calibrate .", "end the name in .tflite, or use"),
         ("-o m.tflite --precision integer", "integer needs pictures"),
         ("-o m.tflite --precision integer --calibrate . --keep-float 0", "nothing in float"),
     ],

@@ -19,6 +19,7 @@ from darkcli.cli.render.table import (
 from darkcli.common.wording import bytes_text, listed, plural, ranges
 from darkcli.darknet.network import Network
 from darkcli.runtime.metadata import MOST_DETECTIONS
+from darkcli.tools.agreement.records import Agreement
 from darkcli.tools.export.records import (
     ArraysExport,
     Export,
@@ -34,10 +35,12 @@ _SHOWN = 5  # layers
 _ALIKE = 1.1  # times within this ratio are called the same
 _CURES = {
     "int8": "more pictures, like those that it will meet; --keep-float; or --precision fp16",
+    "integer": "more pictures, like those that it will meet, or --precision int8",
     "fp16": "--keep-float, or --precision fp32",
 }
 _GOOD_FOR = {
     "int8": "int8 still pays where space is short, and on NPUs and CPUs that are built for it",
+    "integer": "an integer file still pays on NPUs, many of which run nothing else",
     "fp16": "fp16 still pays where space is short, and on GPUs, which compute in it",
 }
 
@@ -111,10 +114,10 @@ def _echo_verdict(result: ModelExport, network: Network) -> None:
 
 
 def _echo_layers(reduction: Reduction, precision: str, network: Network) -> None:
-    if precision == "int8":
-        _echo_sensitive(reduction)
-    else:
+    if precision == "fp16":
         _echo_overflow(reduction, network)
+    else:
+        _echo_sensitive(reduction)
     if kept := reduction.float_layers:
         say(f"{plural(len(kept), 'layer')} kept in float: {ranges(kept).replace(' ', '')}")
     elif precision == "int8":
@@ -171,6 +174,22 @@ def echo_outcome(result: ModelExport, reduction: Reduction) -> None:
         _echo_speed(reduction.speed, result.precision)
     if result.agreement and not result.agreement.passed:
         say(advice(result.agreement, _CURES[result.precision]))
+    if result.agreement and result.precision == "integer":
+        _echo_cost(result.agreement)
+
+
+def _echo_cost(agreement: Agreement) -> None:
+    """An NPU leaves no other choice, so a file that fails may still be wanted."""
+    metric = "mAP" if agreement.kind == "boxes" else "accuracy"
+    if (scores := agreement.scores) and scores.model:
+        lost = max(1 - scores.port / scores.model, 0)
+        say(f"integers throughout cost {lost:.1%} of the {metric} on these pictures")
+    else:
+        cost = f"about {agreement.drop:.1%} of the {metric}"
+        say(f"integers throughout cost {cost}, by the drop; labelled pictures would measure it")
+    if not agreement.passed:
+        worst = max([agreement.drop, *(own.least_drop for own in agreement.classes)])
+        say(f"to accept that cost, add --max-drop {min(int(100 * worst) + 1, 100) / 100:g}")
 
 
 def _echo_speed(speed: Speed, precision: str) -> None:

@@ -56,6 +56,15 @@ def _read(interpreter: Any, tensor: Mapping[str, Any]) -> Any:
     return (y.astype(np.float32) - zero_point) * scale if scale else y
 
 
+def int8_levels(model: bytes) -> tuple[tuple[float, int], dict[str, tuple[float, int]]]:
+    """The scale and zero point of an integer file's input, and of each output by name."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model_content=model)
+    outputs = {own["name"]: own["quantization"] for own in interpreter.get_output_details()}
+    return interpreter.get_input_details()[0]["quantization"], outputs
+
+
 def extremes(model: bytes, inputs: Iterable[Array]) -> list[tuple[float, float]]:
     """The least and the most that each tensor of a float model holds, over some samples."""
     from ai_edge_litert.interpreter import Interpreter, OpResolverType

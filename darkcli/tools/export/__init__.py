@@ -31,7 +31,7 @@ from darkcli.runtime.metadata import DETECTIONS, BuiltInNms
 from darkcli.runtime.weights.arrays import write_archive
 from darkcli.tools.agreement.samples import SampleSource
 from darkcli.tools.evaluate.scoring import refuse
-from darkcli.tools.export.formats import Format, format_of
+from darkcli.tools.export.formats import FORMATS, Format, format_of
 from darkcli.tools.export.layouts import LAYOUTS, gives_objectness
 from darkcli.tools.export.model_file import write_model
 from darkcli.tools.export.precision import PRECISIONS, Precision, no_verify
@@ -80,7 +80,8 @@ def export(
 
     A `precision` of "fp16" or "int8" takes less space. int8 needs pictures to `calibrate` on, and
     leaves its most sensitive layers in float, or else those in `keep_float`. It is not written if
-    its predictions on other pictures fall by more than `max_drop`.
+    its predictions on other pictures fall by more than `max_drop`. "integer" is a TFLite file with
+    nothing in float, for NPUs.
     """
     check_path("output", output)
     check_choice("outputs", outputs, tuple(LAYOUTS))
@@ -195,8 +196,10 @@ def _built_in_nms(
 
 def _require_supported(format: Format, precision: str, batch: object, path: str) -> None:
     if precision not in format.precisions:
-        hint = f"use {option('precision', 'fp16')}, or export it as ONNX"
-        raise DarkcliError(f"darkcli writes no {precision} for {format.name}", hint=hint, file=path)
+        others = " or ".join(end for end, own in FORMATS.items() if precision in own.precisions)
+        hint = f"end the name in {others}, or use {option('precision', format.precisions[-1])}"
+        message = f"darkcli writes no {precision} file for {format.name}"
+        raise DarkcliError(message, hint=hint, file=path)
     if batch not in (None, 1) and not format.takes_batch:
         message = f"darkcli's {format.name} models take one picture at a time"
         raise DarkcliError(

@@ -25,6 +25,7 @@ from darkcli.runtime.onnx import COPIES
 from darkcli.runtime.relative_error import TOLERANCE
 from darkcli.runtime.runner import open_runner
 from darkcli.runtime.stored import StoredModel
+from darkcli.runtime.tflite.predictor import int8_levels
 from darkcli.runtime.translation import INPUT, STATE_OUT
 from darkcli.tools.agreement import measure_agreement
 from darkcli.tools.agreement.samples import Samples
@@ -34,7 +35,7 @@ from darkcli.tools.export.precision import MOST_TO_VERIFY, Precision, readable
 from darkcli.tools.export.records import Check, ModelExport, ModelOutput, Verification
 from darkcli.tools.export.reduction import reduce
 from darkcli.tools.export.targets import FRIGATE, frigate_files
-from darkcli.tools.export.usage import how_to_feed, how_to_read, how_to_read_detections
+from darkcli.tools.export.usage import as_int8, how_to_feed, how_to_read, how_to_read_detections
 from darkcli.tools.export.verifying import measure_speed, verify
 from darkcli.tools.export.writer import Form, Writer
 
@@ -118,6 +119,9 @@ def write_model(
         model, result.reduction, unseen = reduce(
             runner, precision, *builders, float_bytes=len(model), feed=feed, verify=verifying
         )
+        if precision.name == "integer":
+            usage = as_int8(result.how_to_feed, result.how_to_read, *int8_levels(model))
+            result.how_to_feed, result.how_to_read = usage
         if unseen:
             stored = StoredModel(model, writer.session, form.interface(runner), COPIES * len(model))
             result.agreement = measure_agreement(stored, unseen, precision.max_drop)
