@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +56,8 @@ class Feed:
     fit: str
     leading: bool = False  # it had an axis for the samples
     stretches_bytes: bool = False  # if the fit is stretch, it is that of `stretch_bytes`
+    # What `single` gave. Before Python 3.12, `cached_property` would let only one thread resize.
+    _fitted: list[tuple[Array, Placement]] = field(default_factory=list, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.originals)
@@ -79,11 +80,9 @@ class Feed:
         if len(self) > 1:
             message = f"it holds {len(self)} samples, and one is needed here"
             raise InputError(message, hint="give them one at a time", file=self.name)
-        return self._first
-
-    @cached_property
-    def _first(self) -> tuple[Array, Placement]:
-        return next(iter(self))
+        if not self._fitted:
+            self._fitted.append(next(iter(self)))
+        return self._fitted[0]
 
 
 def read_feed(
