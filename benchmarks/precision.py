@@ -110,6 +110,8 @@ def measure(case: Case, folder: Path, threads: int) -> Iterator[Row]:
             if name == "fp32":
                 float_map, float_size = score, size
             least_map, most_size = TARGETS.get(name, (None, None))
+            if (suffix, name) == (".tflite", "fp16"):
+                most_size = 0.6  # each array needs an operator that widens it
             yield AtLeast(f"mAP, {work}", score, float_map, "fp32, at least", least_map, "%")
             if suffix == ".onnx" and name != "fp32":
                 score, what = unfused_map_of(file, case, threads), f"mAP, {work}, unfused"

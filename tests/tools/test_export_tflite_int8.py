@@ -185,6 +185,11 @@ def test_the_other_layouts_keep_their_names_and_values(noise, precision, outputs
         assert np.abs(found[name].clip(0, 1) - values.clip(0, 1)).mean() < 0.01
 
 
+def test_relu_is_part_of_its_convolution(noise):
+    export_unproved(write_model("m", f"{NET} {conv(8, 'relu')} {YOLO}"), "integer", noise)
+    assert "RELU" not in dict(operators("m.tflite"))
+
+
 def test_huge_boxes_cost_the_others_no_precision(noise):
     cfg = write_model("m", f"{NET} {YOLO}")
     values = np.fromfile("m.weights", np.float32)

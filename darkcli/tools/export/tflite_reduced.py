@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 from darkcli.common.wording import option
 from darkcli.darknet import ops
@@ -29,7 +30,7 @@ def build_int8(
 ) -> bytes:
     form, constants = writer.form, int8_constants(steps, float_layers, calibration)
     g = IntegerGraph(constants) if steps.no_floats else TfliteGraph(constants)
-    writer.add_model(g, steps.program)
+    writer.add_model(g, _with_relu_fused(steps))
     operators, outputs, metadata = g.contents(form.outputs(steps.runner), form.metadata)
     float_model = pack(operators, outputs, metadata, share=False)
     known = _value_ranges(steps, float_layers, calibration)
@@ -60,6 +61,18 @@ def build_int8(
         ranges = measured | ranges | levels.needed_ranges(operators, decoded)
     plan = levels.plan(operators, in_int8, ranges, filter_scales)
     return with_checksum(quantise(float_model, operators, outputs, plan))
+
+
+def _with_relu_fused(steps: Steps) -> ops.Program:
+    """The same values, but that some sums are past their relu: alone, it is slow in int8."""
+    changed: dict[int, ops.Op] = {}
+    for node, op in steps.weighted:
+        sums, is_output = node.output.id, node.output in steps.outputs
+        if isinstance(op, ops.Conv) and not is_output and only_relu_reads(steps, sums):
+            changed[sums] = replace(op, activation=ops.Activation("relu"))
+            changed |= {relu.output.id: ops.Activate(ops.LINEAR) for relu in steps.readers[sums]}
+    nodes = (node._replace(op=changed.get(node.output.id, node.op)) for node in steps.program.nodes)
+    return steps.program._replace(nodes=tuple(nodes))
 
 
 def _value_ranges(
