@@ -12,7 +12,7 @@ from darkcli.common.machine import require_packages
 from darkcli.runtime.metadata import GAINS, SCALED, encode_gains
 from darkcli.runtime.onnx.graph import Graph
 from darkcli.tensor import Array
-from darkcli.tools.export.calibration import Calibration
+from darkcli.tools.export.calibration import Calibration, int8_constants
 from darkcli.tools.export.onnx_graph import (
     LAYER,
     build_graph,
@@ -29,7 +29,7 @@ _path = list(sys.path)
 try:
     require_packages("onnx", "fp16 or int8", only="onnxruntime.quantization")
     from onnxruntime.quantization import QDQQuantizer, QuantType
-    from onnxruntime.quantization.calibrate import CalibrationMethod, TensorsData
+    from onnxruntime.quantization.calibrate import Calibration, int8_constantsMethod, TensorsData
     from onnxruntime.quantization.onnx_model import ONNXModel
     from onnxruntime.quantization.quant_utils import add_infer_metadata
     from onnxruntime.transformers.float16 import convert_float_to_float16
@@ -77,10 +77,7 @@ def _skip_round_trips(model: onnx.ModelProto, own: Collection[str]) -> None:
 def build_int8(
     form: Form, steps: Steps, float_layers: Collection[int], calibration: Calibration
 ) -> bytes:
-    constants = dict(steps.constants)
-    for node, op in steps.weighted:
-        if node.layer not in float_layers:
-            constants[op.weights], constants[op.biases], _ = calibration.weights[node.output.id]
+    constants = int8_constants(steps, float_layers, calibration)
     g, outputs = build_graph(steps.runner, form, steps.program, constants)
     model = onnx.load_from_string(g.finish(outputs, form.metadata))
     originals, rounded = tidy(model), rounded_values(steps, float_layers)
