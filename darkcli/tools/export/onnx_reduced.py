@@ -29,7 +29,7 @@ _path = list(sys.path)
 try:
     require_packages("onnx", "fp16 or int8", only="onnxruntime.quantization")
     from onnxruntime.quantization import QDQQuantizer, QuantType
-    from onnxruntime.quantization.calibrate import Calibration, int8_constantsMethod, TensorsData
+    from onnxruntime.quantization.calibrate import CalibrationMethod, TensorsData
     from onnxruntime.quantization.onnx_model import ONNXModel
     from onnxruntime.quantization.quant_utils import add_infer_metadata
     from onnxruntime.transformers.float16 import convert_float_to_float16
