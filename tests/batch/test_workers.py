@@ -4,6 +4,7 @@ import io
 import multiprocessing
 import subprocess
 import sys
+import threading
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import count, cycle, islice
 from pathlib import Path
@@ -247,6 +248,13 @@ def test_by_default_processes_start_only_where_they_pay(
     assert len(seen) == pictures and seen[0] == 0 and max(seen) == processes
 
 
+def test_a_large_network_needs_more_pictures_to_repay_processes(model, monkeypatch):
+    clock = count(step=0.03)
+    monkeypatch.setattr(batch, "perf_counter", lambda: next(clock))
+    monkeypatch.setattr(batch, "_LARGE_FLOPS", 0)
+    assert not any(workers_of() for _ in model.detect_many(list(islice(cycle(PATHS), 60))))
+
+
 @pytest.mark.parametrize(
     "threads, limit, free, inputs, jobs",
     [
@@ -268,3 +276,19 @@ def test_more_jobs_than_memory_allows_are_refused():
     model = dk.load(SHAPES / "shapes.cfg", WEIGHTS, max_memory=200e6)
     with pytest.raises(dk.DarkcliError, match=r"running it in 4 processes needs .* fewer jobs="):
         list(model.detect_many(PATHS, 4))
+
+
+@needs_onnx
+def test_onnxruntime_gets_threads_which_end_with_the_job():
+    def threads():
+        return [own for own in threading.enumerate() if own.name.startswith("darkcli-worker")]
+
+    model = dk.load(SHAPES / "shapes.cfg", WEIGHTS, engine="onnxruntime", threads=2)
+    paths = [*PATHS, "missing.png", *PATHS]
+    results = model.detect_many(paths, return_errors=True)
+    first = next(results)
+    assert threads() and not workers_of()
+    found = [first, *results]
+    assert isinstance(found.pop(len(PATHS)), dk.InputError)
+    assert found == 2 * [model.detect(path) for path in PATHS]
+    assert not threads()
