@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import errno
 import filecmp
+import itertools
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -34,6 +36,7 @@ class Outputs:
         self._inputs: set[tuple[int, int]] = set()
         self._unexamined: list[str] = []  # inputs are looked at only once an output exists
         self._waiting: dict[Path, Path] | None = None  # by target, inside `together`
+        self._unchanged: set[Path] = set()  # targets that had the right bytes already
         self._new_folders: list[Path] = []
         self.add_inputs(inputs)
 
@@ -123,11 +126,40 @@ class Outputs:
                 for path in [*waiting.values(), *([] if keep else reversed(self._new_folders))]:
                     _remove(path)
 
+    def set_aside(self, older: Iterable[Path], root: Path) -> None:
+        """The last step inside `together`, for files below `root` that make way for the new ones.
+
+        None is lost: it goes to a hidden folder, unless a new file has its name and its bytes.
+        """
+        new = {target: target for target in self._unchanged} | (self._waiting or {})
+        namesakes = defaultdict(list)
+        for target, file in new.items():
+            namesakes[target.name].append(file)
+        staying = set(map(_identity, self._unchanged))
+        older = [path for path in older if path.is_file() and _identity(path) not in staying]
+        for path in older:
+            self.claim(path)
+        folders = (root / f".older-{number}" for number in itertools.count(1))
+        aside = next(itertools.filterfalse(os.path.lexists, folders))
+        for path in older:
+            with _explained(path):
+                if not any(filecmp.cmp(path, own, shallow=False) for own in namesakes[path.name]):
+                    copy = aside / path.relative_to(root)
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(path, copy)
+        for path in older:  # only now, so that a full disk leaves them all in place
+            if path.resolve() not in new:
+                with _explained(path):
+                    path.unlink(missing_ok=True)
+        if aside.exists():
+            note(f"the files that were replaced or removed are kept in {aside}")
+
     def _finish(self, output: PathLike, temporary: Path, target: Path) -> None:
         if self._waiting and target in self._waiting:
             raise ConflictError("two outputs have this name", hint="give each its own", file=output)
         if target.exists() and filecmp.cmp(temporary, target, shallow=False):
             temporary.unlink()
+            self._unchanged.add(target)
             return
         self._refuse_original(output)
         if self._waiting is None:

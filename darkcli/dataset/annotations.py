@@ -4,29 +4,26 @@ to this record, so that their classes and boxes are treated alike.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from math import cos, hypot, nan, radians, sin
 from typing import NamedTuple
 
 from darkcli.common.files import is_missing
 from darkcli.darknet.cfg.sidecars import Names, one_line
-from darkcli.dataset.classes import LabelError
+from darkcli.dataset.classes import LabelError, at
 from darkcli.dataset.documents import number
 from darkcli.dataset.geometry import Canvas
 from darkcli.dataset.records import Label, LabelledPicture
-from darkcli.errors import DarkcliError
 
 Point = tuple[float, float]
 Corners = Sequence[float]  # left, top, right and bottom
-Place = int | str  # a line, or words that lead to an entry of a JSON file
 
 
 class Shape(NamedTuple):
     name: str | None  # None for a region in which boxes of any class are ignored
     corners: Corners
-    place: Place
+    place: int | str  # a line, or words that lead to an entry of a JSON file
     difficult: bool = False
 
 
@@ -60,18 +57,7 @@ class Annotation:
         return replace(found, stated_size=self.size) if min(self.size) > 0 else found
 
 
-@contextmanager
-def at(file: str, place: Place = "") -> Iterator[None]:
-    """Says where the label is that a `LabelError` is about."""
-    try:
-        yield
-    except LabelError as error:
-        line = place if isinstance(place, int) else None
-        message = f"{place}: {error.message}" if place and not line else error.message
-        raise DarkcliError(message, hint=error.hint, file=file, line=line) from None
-
-
-def class_name(text: object) -> str:
+def label_name(text: object) -> str:
     if not isinstance(text, str | int) or not (name := one_line(str(text))):
         raise LabelError("it has no label")
     return name

@@ -13,8 +13,8 @@ from darkcli.common.arguments import as_list, wrong
 from darkcli.common.records import Record
 from darkcli.common.wording import listed, option, plural, short
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.classes import LEFT_OUT, Classes, ClassMap, LabelError, folded
-from darkcli.dataset.records import Dataset, Split
+from darkcli.dataset.classes import LEFT_OUT, Classes, ClassMap, at, folded
+from darkcli.dataset.records import Dataset
 from darkcli.errors import DarkcliError, note
 from darkcli.project.names import name_of
 
@@ -74,7 +74,8 @@ def change_classes(
     ]
     changed = renumber(dataset, tuple(names), ids)
     _say(changes, {names[new_id] for new_id, n in Counter(ids).items() if new_id >= 0 and n > 1})
-    if emptied := _negatives(changed) - _negatives(dataset):
+    pairs = zip(dataset.pictures, changed.pictures)
+    if emptied := sum(len(was.boxes) > len(now.boxes) == 0 for was, now in pairs):
         note(f"pictures that lost all their boxes stay, as negatives: {emptied:,}")
     return changed, changes
 
@@ -82,22 +83,13 @@ def change_classes(
 def renumber(dataset: Dataset, names: Names, ids: Sequence[int]) -> Dataset:
     """`ids` has each class's place among the new `names`, or `LEFT_OUT`."""
     classes = ClassMap.of(dataset.names, names, ids)
-    if classes.changes_nothing:
-        return replace(dataset, names=names)
-    splits = [
-        Split(split.name, [picture.renumbered(classes) for picture in split.pictures])
-        for split in dataset.splits
-    ]
-    return replace(dataset, names=names, splits=splits)
+    if not classes.changes_nothing:
+        dataset = dataset.with_each(lambda picture: picture.renumbered(classes))
+    return replace(dataset, names=names)
 
 
 def boxes_by_class(dataset: Dataset) -> Counter[int]:
-    pictures = (picture for split in dataset.splits for picture in split.pictures)
-    return Counter(class_id for picture in pictures for class_id in picture.class_ids.tolist())
-
-
-def _negatives(dataset: Dataset) -> int:
-    return sum(not len(own.class_ids) for split in dataset.splits for own in split.pictures)
+    return Counter(class_id for own in dataset.pictures for class_id in own.class_ids.tolist())
 
 
 def _say(changes: Sequence[ClassChange], merged: set[str]) -> None:
@@ -121,12 +113,10 @@ def _called(item: str | int, names: Names) -> list[int]:
     if isinstance(item, bool) or not isinstance(item, str | Integral):
         raise wrong("a class", "a name or a number", item)
     classes = Classes(names)
-    try:
+    with at(None):
         if not _is_name(item, names) and re.fullmatch(r"-?[0-9]{1,9}", str(item)):
             return [classes.by_number(int(item))]
         name = names[classes.by_name(str(item))]
-    except LabelError as error:
-        raise DarkcliError(error.message, hint=error.hint) from None
     return [class_id for class_id, own in enumerate(names) if own == name]
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from darkcli.common.wording import closest, listed, plural, short
 from darkcli.darknet.cfg.sidecars import Names, one_line
-from darkcli.errors import note, warn
+from darkcli.errors import DarkcliError, note, warn
 from darkcli.project.kinds import file_type
 from darkcli.project.names import MOST_CLASSES
 
@@ -25,6 +26,17 @@ class LabelError(Exception):
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(message)
         self.message, self.hint = message, hint
+
+
+@contextmanager
+def at(file: object, place: int | str = "") -> Iterator[None]:
+    """Says where the label is that a `LabelError` is about: on a line, or in some entry."""
+    try:
+        yield
+    except LabelError as error:
+        line = place if isinstance(place, int) else None
+        message = f"{place}: {error.message}" if place and not line else error.message
+        raise DarkcliError(message, hint=error.hint, file=file, line=line) from None
 
 
 class Classes:

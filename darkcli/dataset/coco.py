@@ -12,7 +12,7 @@ from typing import Any
 
 from darkcli.common.wording import plural, short
 from darkcli.darknet.cfg.sidecars import Names, one_line
-from darkcli.dataset.classes import Classes, ClassMap, LabelError
+from darkcli.dataset.classes import ClassMap, LabelError, at
 from darkcli.dataset.documents import Entry, read_json
 from darkcli.dataset.geometry import Canvas
 from darkcli.dataset.images import Images
@@ -23,10 +23,10 @@ from darkcli.project.splits import Splits
 
 
 class CocoFile:
-    """`classes` are those given, or else its own categories in the order of their ids."""
+    """Its classes are the `names`, or else its own categories in the order of their ids."""
 
     def __init__(
-        self, path: str, classes: Classes, may_leave_out: bool = False, document: Any = None
+        self, path: str, names: Names = (), may_leave_out: bool = False, document: Any = None
     ) -> None:
         self.path, document = path, document or read_json(path)
         self._images = self._by_id(document, "images")
@@ -38,14 +38,13 @@ class CocoFile:
         for place, entry in enumerate(self._entries(document, "annotations")):
             for key, known in (("image_id", self._images), ("category_id", categories)):
                 if (value := self._id(entry, key, f"annotations[{place}]")) not in known:
-                    raise self._error(
-                        f"annotations[{place}]: there is no {key} {short(str(value))}"
-                    )
+                    message = f"annotations[{place}]: there is no {key} {short(str(value))}"
+                    raise self._error(message)
             self._annotations[as_id(entry["image_id"])].append((place, entry))
         own = self._names_by_id(categories)
         self.names: Names = tuple(own.values())
         self._places = {key: place for place, key in enumerate(own)}
-        self.use(classes.names, may_leave_out)
+        self.use(names, may_leave_out)
         self._matched: set[Any] = set()
         files = {key: image["file_name"].replace("\\", "/") for key, image in self._images.items()}
         self.images = Images(path, files)
@@ -71,11 +70,8 @@ class CocoFile:
             return LabelledPicture.of(picture, self.path, [], CocoImage(key, None, self._class_ids))
         canvas, labels = Canvas(picture, *sides), []
         for place, entry in entries:
-            try:
+            with at(self.path, f"annotations[{place}], of {short(image['file_name'])}"):
                 labels.append(self._label(entry, canvas))
-            except LabelError as error:
-                where = f"annotations[{place}], of {short(image['file_name'])}"
-                raise self._error(f"{where}: {error.message}", error.hint) from None
         about = CocoImage(key, canvas.upright_size, self._class_ids)
         return LabelledPicture.of(picture, self.path, labels, about)
 

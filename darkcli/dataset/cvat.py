@@ -7,14 +7,14 @@ from darkcli.dataset.annotations import (
     Annotation,
     Corners,
     Shape,
-    at,
     bounds,
-    class_name,
     ellipse_bounds,
+    label_name,
     points_of,
     turned_bounds,
     video_tracks,
 )
+from darkcli.dataset.classes import at
 from darkcli.dataset.documents import Element, number
 
 _WITHOUT_AREA = ("tag", "points", "polyline", "skeleton", "cuboid")
@@ -50,7 +50,7 @@ def _image(image: Element, classes: Names, path: str) -> Annotation:
                 found.skipped.append(f"{element.tag} without a label")
             elif corners := _corners(element):
                 marks = {own.attributes.get("name"): own.text() for own in element.children}
-                name = class_name(element.attributes["label"])
+                name = label_name(element.attributes["label"])
                 difficult = marks.get("difficult", "").lower() in ("true", "1")
                 found.shapes.append(Shape(name, corners, element.line, difficult))
             else:

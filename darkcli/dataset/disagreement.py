@@ -51,7 +51,7 @@ def refuse_disagreement(
     with collecting_remarks():  # of files that are not used
         for own, path in cocos.items():
             with suppress(DarkcliError):
-                opened[own] = CocoFile(path, Classes(()))
+                opened[own] = CocoFile(path)
         for picture in tracked(pictures, "comparing labels"):
             coco = opened.get(os.path.dirname(picture.path))
             annotation = exported.get(picture.path)

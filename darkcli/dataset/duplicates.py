@@ -12,7 +12,7 @@ from statistics import multimode
 
 import numpy as np
 
-from darkcli.dataset.thumbnails import SIDE, Thumbnails, are_copies, chunks
+from darkcli.dataset.thumbnails import SIDE, Thumbnails, are_copies, chunks, differ_in_a_spot
 from darkcli.tensor import Array
 
 _ORDERS = 16  # of a hash's bits; the index is sorted once by each
@@ -44,7 +44,7 @@ def find_originals(
         known = {keys[row]: row for row in reversed(others) if keys[row]}
         found |= {row: known[keys[row]] for row in rows if keys[row] in known and row not in found}
     found |= {row: row for row in set(rows) & set(others)}
-    for row, other in _copies(thumbnails.pixels, [row for row in rows if row not in found], others):
+    for row, other in _copies(thumbnails, [row for row in rows if row not in found], others):
         found.setdefault(row, other)
     return {thumbnails.paths[row]: thumbnails.paths[other] for row, other in found.items()}
 
@@ -71,7 +71,7 @@ def first_of_group(thumbnails: Thumbnails, pairs: Iterable[tuple[int, int]]) -> 
 def copied_pairs(thumbnails: Thumbnails) -> list[tuple[int, int]]:
     """Rows, each with the earlier rows that look the same, the nearest first."""
     rows = range(len(thumbnails.paths))
-    return list(_copies(thumbnails.pixels, rows, rows, only_earlier=True))
+    return list(_copies(thumbnails, rows, rows, only_earlier=True))
 
 
 def same_keys(keys: Sequence[str | bytes]) -> list[tuple[int, int]]:
@@ -116,11 +116,12 @@ def variant_names(paths: Sequence[str], doubtful: bool = False) -> list[str]:
 
 
 def _copies(
-    pixels: Array, rows: Sequence[int], among: Sequence[int], only_earlier: bool = False
+    thumbnails: Thumbnails, rows: Sequence[int], among: Sequence[int], only_earlier: bool = False
 ) -> Iterator[tuple[int, int]]:
     """Each row with those of `among` that look the same. A row costs the same however many do."""
     if not rows or not among:
         return
+    pixels, paths, digests = thumbnails.pixels, thumbnails.paths, thumbnails.digests
     features = np.concatenate([_frequencies(pixels[chunk]) for chunk in chunks(range(len(pixels)))])
     # Against the median, the bits tell of what changes, even where a background stays the same.
     hashes = _hashes(features > np.median(features, axis=0))
@@ -144,7 +145,13 @@ def _copies(
         places, ranks = np.nonzero(np.take_along_axis(distances, nearest, 1) < _FARTHEST)
         ours, theirs = chunk[places], candidates[places, nearest[places, ranks]]
         same = are_copies(pixels[ours], pixels[theirs])
-        yield from zip(ours[same].tolist(), theirs[same].tolist())
+        confirmed: dict[int, bool] = {}  # by a costly second look, at a row's nearest copy alone
+        for row, other in zip(ours[same].tolist(), theirs[same].tolist()):
+            if row not in confirmed:
+                identical = digests[row] == digests[other]
+                confirmed[row] = identical or not differ_in_a_spot(paths[row], paths[other])
+            if confirmed[row]:
+                yield row, other
 
 
 def _frequencies(pixels: Array) -> Array:
@@ -152,9 +159,8 @@ def _frequencies(pixels: Array) -> Array:
     steps = np.arange(0, 16, 2)
     cosines = np.cos(np.pi * np.outer(steps, np.arange(SIDE) + 0.5) / SIDE)
     # Photographs have less of each higher frequency, and the mean, at step 0, is only brightness.
-    weighted = (cosines @ pixels.sum(axis=1) @ cosines.T * np.hypot.outer(steps, steps)).reshape(
-        -1, 64
-    )
+    weighted = cosines @ pixels.sum(axis=1) @ cosines.T * np.hypot.outer(steps, steps)
+    weighted = weighted.reshape(-1, 64)
     return np.asarray(weighted / (np.linalg.norm(weighted, axis=1, keepdims=True) + 1), np.float32)
 
 

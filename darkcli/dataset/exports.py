@@ -11,17 +11,16 @@ from pathlib import PurePath
 from darkcli.common.wording import plural, short
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.annotations import Annotation
-from darkcli.dataset.classes import Classes
 from darkcli.dataset.coco import CocoFile
 from darkcli.dataset.cvat import read_cvat
 from darkcli.dataset.documents import read_json, read_xml
-from darkcli.dataset.images import Images, pictures_near, split_in_path
+from darkcli.dataset.images import Images, pictures_near
 from darkcli.dataset.label_studio import as_uploaded, before_upload, read_label_studio
 from darkcli.dataset.labelme import read_labelme
 from darkcli.dataset.voc import read_voc
 from darkcli.errors import DarkcliError, note
 from darkcli.project.kinds import file_type
-from darkcli.project.splits import SPLITS, Splits
+from darkcli.project.splits import SPLITS, Splits, split_of_picture
 
 
 def open_export(path: str, names: Names = (), may_leave_out: bool = False) -> CocoFile | Export:
@@ -35,7 +34,7 @@ def open_export(path: str, names: Names = (), may_leave_out: bool = False) -> Co
         return Export(path, read_label_studio(document, path))
     if isinstance(document, dict) and "shapes" in document:
         return Export(path, [read_labelme(document, path)])
-    return CocoFile(path, Classes(names), may_leave_out, document)
+    return CocoFile(path, names, may_leave_out, document)
 
 
 class Export:
@@ -58,7 +57,7 @@ class Export:
         self._own = dict(zip(paths, self._annotations.values()))
         found = defaultdict(list)
         for path, name in zip(paths, images.names.values()):
-            found[split_in_path(PurePath(name).parts)].append(path)
+            found[split_of_picture(name)].append(path)
         if None in found or not found:
             return {PurePath(self.path).stem: paths.copy}
         return {split: partial(list, found[split]) for split in SPLITS if split in found}

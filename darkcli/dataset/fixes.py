@@ -24,7 +24,7 @@ from darkcli.dataset.fixes_file import (
     read_fixes,
     spelt,
 )
-from darkcli.dataset.records import Dataset, Label, LabelledPicture, Split
+from darkcli.dataset.records import Dataset, Label, LabelledPicture
 from darkcli.errors import DarkcliError
 from darkcli.predict.boxes import clipped, overlap
 from darkcli.tensor import Array
@@ -42,9 +42,8 @@ def apply_fixes(dataset: Dataset, path: PathLike) -> tuple[Dataset, dict[str, in
         raise DarkcliError("fixes are for a detector's labels", file=path)
     fixes, classes = read_fixes(path), Classes(class_names(dataset.names))
     entries = defaultdict(list)  # a picture may be listed twice
-    for split in dataset.splits:
-        for picture in split.pictures:
-            entries[os.path.abspath(picture.path)].append(picture)
+    for picture in dataset.pictures:
+        entries[os.path.abspath(picture.path)].append(picture)
     finder = _PictureFinder(entries)
     edits: dict[LabelledPicture, Edits] = {}
     errors = {}
@@ -62,12 +61,9 @@ def apply_fixes(dataset: Dataset, path: PathLike) -> tuple[Dataset, dict[str, in
             hint = f"these labels have no names, so give the model's with {option('names')}"
         hint += f"; {numbered('row', others)} cannot be applied either" if others else ""
         raise DarkcliError(f"row {first}: {errors[first].message}", hint=hint, file=path)
-    splits = [
-        Split(split.name, [edits[own].result() if own in edits else own for own in split.pictures])
-        for split in dataset.splits
-    ]
+    fixed = dataset.with_each(lambda own: edits[own].result() if own in edits else own)
     counts = {action: sum(fix.action == action for fix in fixes.values()) for action in ACTIONS}
-    return replace(dataset, splits=splits), counts
+    return fixed, counts
 
 
 class _PictureFinder:
@@ -172,8 +168,7 @@ class Edits:
 
     def result(self) -> LabelledPicture:
         old = self._picture
-        columns = old.class_ids, old.boxes, old.difficult, old.crowd, old.areas
-        labels = dict(enumerate(map(Label, *columns)))
+        labels = dict(enumerate(old.labels))
         for place, (fix, _) in sorted(self._fixes.items()):
             class_id = self._classes.by_name(fix.name)
             if fix.action == "drop":
@@ -182,7 +177,7 @@ class Edits:
                 labels[place] = labels[place]._replace(class_id=class_id)
             else:
                 labels[place] = Label(class_id, fix.box)
-        new = LabelledPicture.of(old.path, old.label_file, list(labels.values()), old.coco)
+        new = old.with_labels(list(labels.values()))
         return replace(new, negative=old.label_file is None)  # or it would pass for unlabelled
 
 

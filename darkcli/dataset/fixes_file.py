@@ -19,7 +19,7 @@ from darkcli.common.records import Record
 from darkcli.common.text import encoding_of, printable
 from darkcli.common.wording import listed, short
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.classes import LabelError
+from darkcli.dataset.classes import LabelError, at
 from darkcli.dataset.geometry import check_box
 from darkcli.dataset.records import digest_of
 from darkcli.errors import DarkcliError
@@ -98,11 +98,8 @@ def read_fixes(path: PathLike) -> dict[int, Fix]:
         cells = defaultdict(str, reversed(list(zip(header, row))))  # the first of a name counts
         is_title = number < header_number and sum(map(bool, row)) <= 2
         if number != header_number and not is_title and any(cells[name] for name in _NEEDED):
-            try:
+            with at(path, f"row {number}"):
                 fixes[number] = _fix(cells, header)
-            except LabelError as error:
-                message = f"row {number}: {error.message}"
-                raise DarkcliError(message, hint=error.hint, file=path) from None
     return fixes
 
 

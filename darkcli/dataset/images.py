@@ -15,7 +15,7 @@ from darkcli.common.wording import listed, plural, short
 from darkcli.dataset.records import digest_of
 from darkcli.errors import DarkcliError, note
 from darkcli.project.pictures import pictures_in
-from darkcli.project.splits import split_called, split_in_name, split_twins
+from darkcli.project.splits import split_in_name, split_of_picture, split_twins
 
 _HINT = "give each of the file's names its folder"
 
@@ -99,13 +99,8 @@ def pictures_near(path: str) -> list[str]:
     return []
 
 
-def split_in_path(parts: Parts) -> str | None:
-    """By the two nearest folders, as in valid/images/1.jpg and images/train/1.jpg."""
-    return next(filter(None, map(split_called, reversed(parts[-3:-1]))), None)
-
-
 def _in_other_splits(name: str, picture: str) -> bool:
-    one, other = split_in_path(PurePath(name).parts), split_in_path(_parts(picture))
+    one, other = split_of_picture(name), split_of_picture(os.path.abspath(picture))
     return bool(one and other and one != other)
 
 

@@ -5,11 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
-
-import numpy as np
+from itertools import compress
 
 from darkcli.common.wording import listed, plural
 from darkcli.darknet.cfg.sidecars import Names
@@ -17,10 +13,9 @@ from darkcli.dataset.changing import boxes_by_class, class_name, renumber
 from darkcli.dataset.classes import Classes
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note
-from darkcli.project.label_paths import PICTURE_FOLDERS
 from darkcli.project.names import ClassNames
 from darkcli.project.record import Project
-from darkcli.project.splits import SPLITS, split_called, split_in_name
+from darkcli.project.splits import SPLITS, split_called, split_of_source
 
 
 def join(sources: Sequence[Dataset]) -> Dataset:
@@ -49,13 +44,9 @@ def join(sources: Sequence[Dataset]) -> Dataset:
 
 
 def role_of(split: Split, source: Dataset) -> str | None:
-    """Such as valid for Val2017, instances_val.json, valid/images or valid/_annotations.json."""
     if split.name in SPLITS or not source.project.path:
         return split_called(split.name)
-    path = Path(os.path.abspath(source.project.path))
-    if path.is_dir():
-        return split_called(path.parent.name if path.name.lower() in PICTURE_FOLDERS else path.name)
-    return split_in_name(split.name)[0] or split_called(path.parent.name)
+    return split_of_source(source.project.path)
 
 
 def once(pictures: Iterable[LabelledPicture]) -> list[LabelledPicture]:
@@ -79,11 +70,7 @@ def _with_boxes_of(first: LabelledPicture, other: LabelledPicture) -> LabelledPi
     """Boxes of one class that differ by no more than rounding to pixels are the same."""
     same = (abs(other.boxes[:, None] - first.boxes) < 0.005).all(axis=2)
     new = ~(same & (other.class_ids[:, None] == first.class_ids)).any(axis=1)
-    columns: dict[str, Any] = {
-        key: np.concatenate([getattr(first, key), getattr(other, key)[new]])
-        for key in ("class_ids", "boxes", "difficult", "crowd", "areas")
-    }
-    return replace(first, **columns)
+    return first.with_labels([*first.labels, *compress(other.labels, new)])
 
 
 def _matched(own: Names, names: Names) -> tuple[Names, list[int]]:
@@ -99,7 +86,7 @@ def _matched(own: Names, names: Names) -> tuple[Names, list[int]]:
 
 def _say(source: Dataset, ids: Sequence[int], roles: Sequence[str]) -> None:
     boxes = boxes_by_class(source)
-    pictures = plural(sum(len(split.pictures) for split in source.splits), "picture")
+    pictures = plural(len(source.pictures), "picture")
     message = f"{listed(source.project.sources, limit=2)} gives {pictures}"
     message += f" to {listed(roles)}" if roles else ""
     message += f", with {plural(boxes.total(), 'box', 'boxes')}"

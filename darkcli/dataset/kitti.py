@@ -6,8 +6,8 @@ import re
 
 from darkcli.common.text import read_lines
 from darkcli.common.wording import plural
-from darkcli.dataset.annotations import Annotation, Shape, at, class_name, video_tracks
-from darkcli.dataset.classes import LabelError
+from darkcli.dataset.annotations import Annotation, Shape, label_name, video_tracks
+from darkcli.dataset.classes import LabelError, at
 from darkcli.dataset.documents import number
 
 _NUMBER = re.compile(r"[+-]?[0-9.][0-9.,e+-]*")
@@ -30,6 +30,6 @@ def _object(words: list[str], place: int) -> Shape:
     if len(words) - start not in (14, 15):
         count = plural(len(words) - start, "number")
         raise LabelError(f"the line has {count} after its name, and KITTI's have 14")
-    name, numbers = class_name(" ".join(words[:start])), words[start:]
+    name, numbers = label_name(" ".join(words[:start])), words[start:]
     corners = list(map(number, numbers[3:7], ("left", "top", "right", "bottom")))
     return Shape(None if name.lower() == "dontcare" else name, corners, place)

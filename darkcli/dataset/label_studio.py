@@ -10,15 +10,14 @@ from darkcli.dataset.annotations import (
     Annotation,
     Corners,
     Shape,
-    at,
     bounds,
-    class_name,
     ellipse_bounds,
+    label_name,
     points_of,
     turned_bounds,
     video_tracks,
 )
-from darkcli.dataset.classes import LabelError
+from darkcli.dataset.classes import LabelError, at
 from darkcli.dataset.documents import Entry, member, number
 from darkcli.project.kinds import file_type
 
@@ -82,7 +81,7 @@ def _add_regions(found: Annotation, results: list[Any], place: str) -> None:
         if min(width, height) > 0:
             found.size = width, height
         if value.get(kind) and (corners := _corners(value, *found.size)):
-            names = map(class_name, member(value, kind, list))
+            names = map(label_name, member(value, kind, list))
             found.shapes += [Shape(name, corners, place) for name in names]
             boxed.add(region)
         else:

@@ -138,7 +138,7 @@ def from_coco_files(
     pictures: Sequence[str], files: Mapping[str, str], names: Names, may_leave_out: bool
 ) -> Labelled:
     """`files` has a COCO file for some of the pictures' folders."""
-    cocos = {folder: CocoFile(path, Classes(())) for folder, path in files.items()}
+    cocos = {folder: CocoFile(path) for folder, path in files.items()}
     first, *rest = cocos.values()
     other = next((coco for coco in rest if coco.names != first.names), None)
     if other and names and not any(names):

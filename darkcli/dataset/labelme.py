@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from math import dist
 
 from darkcli.dataset.annotations import (
     Annotation,
     Shape,
-    at,
     bounds,
-    class_name,
     ellipse_bounds,
+    label_name,
     points_of,
 )
-from darkcli.dataset.documents import Entry, member, number
+from darkcli.dataset.classes import at
+from darkcli.dataset.documents import Entry, member, number, read_json
+from darkcli.errors import DarkcliError
+from darkcli.project.label_formats import label_format
 
 # A mask's points are the corners of its box. "rotation" is X-AnyLabeling's turned box.
 _WITH_AREA = ("rectangle", "polygon", "circle", "mask", "oriented_rectangle", "rotation")
@@ -31,7 +34,7 @@ def read_labelme(document: Entry, path: str) -> Annotation:
             if kind not in _WITH_AREA:
                 found.skipped.append(kind)
                 continue
-            name, points = class_name(entry.get("label")), points_of(pairs)
+            name, points = label_name(entry.get("label")), points_of(pairs)
         # Polygons of one label and group are the parts of one object, as either side of a post.
         is_part = kind == "polygon" and entry.get("group_id") is not None
         key = (name, str(entry["group_id"])) if is_part else index
@@ -44,3 +47,10 @@ def read_labelme(document: Entry, path: str) -> Annotation:
         objects[key] = Shape(None if name == "__ignore__" else name, box, place, difficult)
     found.shapes = list(objects.values())
     return found
+
+
+def embeds_picture(path: str) -> bool:
+    with suppress(DarkcliError):
+        document = label_format(path) == "LabelMe" and read_json(path)
+        return isinstance(document, dict) and bool(document.get("imageData"))
+    return False

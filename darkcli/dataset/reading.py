@@ -16,14 +16,12 @@ from darkcli.common.wording import command, listed, option, plural
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import Signature
-from darkcli.dataset.classes import ClassMap, LabelError, speaks_against
+from darkcli.dataset.classes import ClassMap, speaks_against
 from darkcli.dataset.coco import CocoFile
 from darkcli.dataset.finding import Finder
 from darkcli.dataset.label_files import difficult_files, from_files
-from darkcli.dataset.labelling import (
-    from_coco,
-    from_paths,
-)
+from darkcli.dataset.labelling import from_coco, from_paths
+from darkcli.dataset.labelme import embeds_picture
 from darkcli.dataset.numbering import overruled, states_names
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, collecting_remarks, note, warn
@@ -198,24 +196,17 @@ def _with_classes_of(model: ModelClasses, wanted: ClassNames, dataset: Dataset) 
     classes = _class_map(dataset.names, dataset.project, wanted, model)
     if classes.changes_nothing and len(dataset.names) == count:
         return dataset
-
-    def renumbered(picture: LabelledPicture) -> LabelledPicture:
-        try:
-            return picture.renumbered(classes)
-        except LabelError as error:
-            raise DarkcliError(error.message, hint=error.hint, file=picture.label_file) from None
-
-    splits = [Split(own.name, list(map(renumbered, own.pictures))) for own in dataset.splits]
+    dataset = dataset.with_each(lambda picture: picture.renumbered(classes))
     if not dataset.has_boxes:  # such a picture has no right answer
-        for own in splits:
+        for own in dataset.splits:
             own.pictures = [p for p in own.pictures if len(p.class_ids) or p.unlabelled]
     classes.tell()
-    return replace(dataset, names=classes.names, splits=splits)
+    return replace(dataset, names=classes.names)
 
 
 def _with_negatives(dataset: Dataset) -> Dataset:
     """Ultralytics needs no file for an empty picture; but with none at all, they were not found."""
-    pictures = [picture for own in dataset.splits for picture in own.pictures]
+    pictures = dataset.pictures
     in_yaml = file_type(dataset.project.path) == "yaml" and not any(p.coco for p in pictures)
     said = dataset.project.negatives or (in_yaml and any(p.label_file for p in pictures))
     if not (said and dataset.has_boxes):
@@ -224,8 +215,7 @@ def _with_negatives(dataset: Dataset) -> Dataset:
     def marked(own: LabelledPicture) -> LabelledPicture:
         return replace(own, negative=True) if own.unlabelled and not is_missing(own.path) else own
 
-    splits = [Split(own.name, list(map(marked, own.pictures))) for own in dataset.splits]
-    return replace(dataset, splits=splits)
+    return dataset.with_each(marked)
 
 
 def _read(
@@ -264,8 +254,8 @@ def _read(
         others = (picture for name in splits if name not in chosen for picture in splits[name]())
         known, labelled = from_files(finder, known, pictures, others, difficult, may_leave_out)
         names = known.names
-        if path and os.path.isdir(path) and not project.labels and len(chosen) == len(splits):
-            _warn_of_orphans(labelled)
+        is_whole = os.path.isdir(path or "") and not project.labels and len(chosen) == len(splits)
+        _warn_of_lone_labels(labelled, is_whole)
     remaining = iter(labelled)
     found = [Split(name, list(islice(remaining, len(own)))) for name, own in chosen.items()]
     return Dataset(names, found, has_boxes=not classifier, project=replace(project, names=known))
@@ -309,14 +299,20 @@ def _chosen(splits: list[str], split: str | None, prefer: str | None) -> list[st
     return splits[:1]
 
 
-def _warn_of_orphans(pictures: Sequence[LabelledPicture]) -> None:
-    if lost := orphans([picture.label_file for picture in pictures if picture.label_file]):
-        warn(f"no picture was read for {plural(len(lost), 'label file')}, such as {lost[0]}")
+def _warn_of_lone_labels(pictures: Sequence[LabelledPicture], is_whole_folder: bool) -> None:
+    files = {picture.path: picture.label_file for picture in pictures if picture.label_file}
+    lone = orphans(list(files.values())) if is_whole_folder else []
+    if lone:
+        warn(f"no picture was read for {plural(len(lone), 'label file')}, such as {lone[0]}")
+    lone += [file for path, file in files.items() if file_type(file) == "json" and is_missing(path)]
+    if example := next(filter(embeds_picture, dict.fromkeys(lone)), None):
+        cure = "decode that base64 into the file that its imagePath names"
+        warn(f"darkcli does not read a picture that is only in imageData, as in {example}; {cure}")
 
 
 def _warn_of_gaps(dataset: Dataset) -> None:
     """Of what is kept as it is, though it is seldom meant."""
-    pictures = [picture for own in dataset.splits for picture in own.pictures]
+    pictures = dataset.pictures
     bare = [picture.path for picture in pictures if picture.unlabelled]
     if lost := [path for path in bare if is_missing(path)]:
         count = f"{len(lost):,} of {plural(len(pictures), 'picture')}"

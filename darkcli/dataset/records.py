@@ -6,7 +6,7 @@ It holds paths and labels; pictures are read when they are needed.
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,7 +19,7 @@ from darkcli.common.files import is_missing, reading
 from darkcli.common.paths import inner_paths
 from darkcli.common.progress import tracked
 from darkcli.darknet.cfg.sidecars import Names
-from darkcli.dataset.classes import LEFT_OUT, ClassMap
+from darkcli.dataset.classes import LEFT_OUT, ClassMap, at
 from darkcli.errors import DarkcliError, InputError, note
 from darkcli.media.headers import PictureHeader, read_header
 from darkcli.predict.boxes import to_coco, to_corners
@@ -82,12 +82,20 @@ class LabelledPicture:
             coco,
         )
 
-    def renumbered(self, classes: ClassMap) -> LabelledPicture:
-        class_ids = map(classes.by_number, self.class_ids.tolist())
-        labels = list(map(Label, class_ids, self.boxes, self.difficult, self.crowd, self.areas))
-        coco = self.coco and self.coco._replace(categories=mapped(self.coco.categories, classes))
-        picture = LabelledPicture.of(self.path, self.label_file, labels, coco)
+    @property
+    def labels(self) -> list[Label]:
+        columns = self.class_ids.tolist(), self.boxes, self.difficult, self.crowd, self.areas
+        return list(map(Label, *columns))
+
+    def with_labels(self, labels: Sequence[Label]) -> LabelledPicture:
+        picture = LabelledPicture.of(self.path, self.label_file, labels, self.coco)
         return replace(picture, negative=self.negative, stated_size=self.stated_size)
+
+    def renumbered(self, classes: ClassMap) -> LabelledPicture:
+        with at(self.label_file):
+            labels = [own._replace(class_id=classes.by_number(own.class_id)) for own in self.labels]
+        coco = self.coco and self.coco._replace(categories=mapped(self.coco.categories, classes))
+        return replace(self.with_labels(labels), coco=coco)
 
     @property
     def unlabelled(self) -> bool:
@@ -148,13 +156,20 @@ class Dataset:
     has_boxes: bool = True  # or else each picture has one class, whose box is the whole picture
     project: Project = field(default_factory=Project)  # the files that it was read from
 
+    @property
+    def pictures(self) -> list[LabelledPicture]:
+        return [picture for split in self.splits for picture in split.pictures]
+
+    def with_each(self, change: Callable[[LabelledPicture], LabelledPicture]) -> Dataset:
+        splits = [Split(split.name, list(map(change, split.pictures))) for split in self.splits]
+        return replace(self, splits=splits)
+
     def to_coco(self) -> dict[str, Any]:
         """All splits as one COCO document, ready for `json.dump`.
 
         It has no unlabelled pictures, since COCO would take them for negatives.
         """
-        pictures = [own for split in self.splits for own in split.pictures if not own.unlabelled]
-        return _coco_document(pictures, self.names)
+        return _coco_document([own for own in self.pictures if not own.unlabelled], self.names)
 
     def scored(self, picture: LabelledPicture) -> bool:
         """Darknet scores every picture of a list, but a COCO file lists its own negatives."""
@@ -162,7 +177,7 @@ class Dataset:
 
     @cached_property
     def _from_coco(self) -> bool:
-        return any(picture.coco for split in self.splits for picture in split.pictures)
+        return any(picture.coco for picture in self.pictures)
 
     def __repr__(self) -> str:
         splits = ", ".join(f"{split.name} {len(split.pictures):,}" for split in self.splits)

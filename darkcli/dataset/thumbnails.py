@@ -17,7 +17,7 @@ from PIL import Image
 from darkcli.common.files import reading
 from darkcli.common.machine import usable_cores
 from darkcli.common.progress import tracked
-from darkcli.dataset.records import digest_of
+from darkcli.dataset.records import digest_of, header_of, upright_size
 from darkcli.errors import DarkcliError, collecting_remarks
 from darkcli.media.headers import damage_explained, open_picture
 from darkcli.media.pictures import read_picture, require_room, upright
@@ -38,6 +38,7 @@ _NOISE = 4  # levels by which any pixel of a copy may be off; and besides,
 _EDGE_NOISE = 0.15  # this much of the edge that it lies on, from resizing,
 _TONE_NOISE = 0.8  # and this much of the mean change, from highlights that were clipped
 _COLOUR_NOISE = 3  # times as much in one colour as in grey, since JPEG keeps colour coarsely
+_SPOT_NOISE, _SPOT_RATIO = 12, 4  # levels, and times the change of 99% of a picture
 _SAME_SCENE = 0.85  # a correlation
 _SAME_SLOPES = 0.25  # the fraction that agree, less the fraction that do not
 
@@ -92,24 +93,44 @@ def _read(path: str) -> tuple[bytes, Array]:
     digest, pixels = b"", np.zeros((SIDE, SIDE, 3), np.uint8)
     if not os.path.isfile(path):  # opening a pipe might never end
         return digest, pixels
-    with suppress(DarkcliError), collecting_remarks(), reading(path) as file:
-        image, header = open_picture(file, path)
+    with suppress(DarkcliError):
+        header_of(path)  # which refuses what is no picture
         digest = digest_of(path)
-        if image.mode not in ("L", "RGB") or header.format not in ("JPEG", "PNG"):
-            return digest, _shrunk(Image.fromarray(read_picture(file, path)))
-        with damage_explained(path):
-            reduced = image.draft(None, (2 * SIDE, 2 * SIDE))  # a JPEG's, to as little as an eighth
-            require_room(
-                image, header._replace(width=image.width, height=image.height), 1, None, path
-            )
-            small = _shrunk(image, reduced[1] if reduced else None)
-        pixels = upright(small, header.orientation)
+        pixels = _shrunk(path, (SIDE, SIDE))
     return digest, pixels
 
 
-def _shrunk(image: Image.Image, box: tuple[float, float, float, float] | None = None) -> Array:
-    small = image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box, reducing_gap=4)
-    return np.asarray(small.convert("RGB"))
+def _shrunk(path: str, size: tuple[int, int]) -> Array:
+    """Upright, with rows x columns x RGB. A JPEG is decoded at as little as an eighth."""
+    with collecting_remarks(), reading(path) as file:
+        image, header = open_picture(file, path)
+        if image.mode not in ("L", "RGB") or header.format not in ("JPEG", "PNG"):
+            image = Image.fromarray(read_picture(file, path))
+            header = header._replace(orientation=1)
+        size = size[::-1] if header.orientation >= 5 else size
+        with damage_explained(path):
+            reduced = image.draft(None, (max(size[0], 2 * SIDE), max(size[1], 2 * SIDE)))
+            header = header._replace(width=image.width, height=image.height)
+            require_room(image, header, 1, None, path)
+            box = reduced[1] if reduced else None
+            small = image.resize(size, Image.Resampling.BILINEAR, box, reducing_gap=4)
+    return upright(np.asarray(small.convert("RGB")), header.orientation)
+
+
+def differ_in_a_spot(path: str, other: str) -> bool:
+    """As frames of a fixed camera do, where an object is too small for their thumbnails.
+
+    Saving, brightening or flipping changes a picture all over, and frames have one size.
+    """
+    with suppress(DarkcliError):
+        width, height = upright_size(header_of(path))
+        if (width, height) == upright_size(header_of(other)):
+            size = max(width // 4, 2 * SIDE), max(height // 4, 2 * SIDE)
+            change = _shrunk(path, size).astype(np.int16) - _shrunk(other, size)
+            change = np.abs(change - round(change.mean()))
+            usual = np.quantile(change.ravel()[::7], 0.99)
+            return bool(change.max() > _SPOT_NOISE + _SPOT_RATIO * usual)
+    return False
 
 
 def are_copies(first: Array, second: Array) -> Array:

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
-from darkcli.common.wording import either
+from darkcli.dataset.call import Call
 from darkcli.dataset.duplicates import find_originals
 from darkcli.dataset.reading import ModelClasses, dataset_for, splits_of
 from darkcli.dataset.records import Dataset, Split
 from darkcli.dataset.thumbnails import read_thumbnails
 from darkcli.errors import DarkcliError, collecting_remarks, note
 from darkcli.project.data_file import DataFile
-from darkcli.project.new_paths import new_folder
 from darkcli.project.record import Project
-from darkcli.project.splits import split_twins
+from darkcli.project.splits import split_of_source, split_twins
 
 
 @dataclass
@@ -51,22 +50,35 @@ class Training:
             self._note_cure(found[0][0])
         return [path in leaked for path in scored]
 
+    @property
+    def _project(self) -> Project:
+        return self.source.project if isinstance(self.source, Dataset) else self.source
+
     def _note_cure(self, trained: Project | Dataset) -> None:
-        """Only for a detector's project that has both splits, as `dataset` then reads the same."""
-        project = self.source.project if isinstance(self.source, Dataset) else self.source
-        is_detector = self.model is None or self.model.network.finds_boxes
-        if trained is self.source and project.path and is_detector:
-            copy = new_folder(project.path, "clean")
-            call = either(
-                shell=f"`{shlex.join(['darkcli', 'dataset', project.path, '-o', copy])}`",
-                python=f"darkcli.inspect_dataset({project.path!r}, output={copy!r})",
-            )
-            note(f"some scored pictures were trained on; {call} moves them to train", topic="leaks")
+        """Only for a detector's pictures that `dataset` will take for the same splits."""
+        project = self._project
+        if not project.path or (self.model and not self.model.network.finds_boxes):
+            return
+        sources = [project.path]
+        if isinstance(trained, Project) and trained.path and trained.path != project.path:
+            if project.labels or split_of_source(project.path) in (None, "train"):
+                return
+            sources.insert(0, trained.path)
+        names = project.names_source or self._lacking_names()
+        options = {"names": names, "labels": project.labels, "negatives": project.negatives}
+        call = Call(sources, None, options).writing()
+        note(f"some scored pictures were trained on; {call} moves them to train", topic="leaks")
+
+    def _lacking_names(self) -> Path | None:
+        """The model's, for labels that have none of their own."""
+        with suppress(DarkcliError), collecting_remarks():
+            if self._project.names.named or any(dataset_for(None, self.source).names):
+                return None
+        return self.model.names_path if self.model else None
 
     def _found(self) -> Iterator[tuple[Project | Dataset, str, list[str]]]:
         """Each source that has training pictures, the name of that split, and their paths."""
-        source = self.source
-        project = source.project if isinstance(source, Dataset) else source
+        source, project = self.source, self._project
         if isinstance(source, Dataset):
             for split in (split for split in source.splits if split.name == "train"):
                 yield source, split.name, [picture.path for picture in split.pictures]

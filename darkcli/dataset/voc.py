@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from darkcli.common.wording import short
 from darkcli.darknet.cfg.sidecars import one_line
-from darkcli.dataset.annotations import Annotation, Shape, at
-from darkcli.dataset.classes import LabelError
+from darkcli.dataset.annotations import Annotation, Shape
+from darkcli.dataset.classes import LabelError, at
 from darkcli.dataset.documents import Element, number
 from darkcli.errors import DarkcliError
 

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import io
-import itertools
 import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from darkcli.common.files import PathLike, failure, is_missing, reading
+from darkcli.common.files import PathLike, is_missing, reading
 from darkcli.common.outputs import Outputs
 from darkcli.common.progress import tracked
 from darkcli.common.wording import option, plural
 from darkcli.darknet.cfg.sidecars import name_line, names_bytes
-from darkcli.dataset.records import Dataset, LabelledPicture, Split, digest_of
+from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.media.headers import read_header
 from darkcli.media.picture_ends import is_cut_short
@@ -39,7 +37,7 @@ def write_project(dataset: Dataset, folder: PathLike, outputs: Outputs) -> None:
     """Into a folder that is new, empty or an earlier project. Darknet is then run inside it."""
     if not dataset.has_boxes:
         raise DarkcliError("only a detector's labels can be written as a project")
-    if not any(len(own.boxes) for split in dataset.splits for own in split.pictures):
+    if not any(len(own.boxes) for own in dataset.pictures):
         raise DarkcliError("there is not one labelled object, so there is nothing to train on")
     root = Path(folder)
     if not outputs.overwrite and any(root.glob("*")) and not (root / "obj.data").exists():
@@ -59,12 +57,7 @@ def write_project(dataset: Dataset, folder: PathLike, outputs: Outputs) -> None:
         writer.write_lines("obj.data", (f"{key} = {value}" for key, value in settings.items()))
         outputs.write(root / "data.yaml", _yaml(names, settings))
         outputs.make_folder(root / "backup")
-        older = writer.set_aside_older()
-    for path in older:
-        try:
-            path.unlink()
-        except OSError as error:
-            raise failure(error, "remove", path) from None
+        outputs.set_aside(_project_files(root), root)
     writer.say_changes()
     if "images" in root.resolve().parts:
         warn(f"Ultralytics finds no labels below a folder called images; move {folder} out of it")
@@ -76,15 +69,9 @@ class _Writer:
         self._root, self._outputs = root, outputs
         self._changes: Counter[str] = Counter()
         self._left_out: list[DarkcliError] = []
-        self._written: set[Path] = set()
-        self._digests: set[bytes] = set()  # of the pictures
-
-    def _write(self, path: str, data: bytes) -> None:
-        self._outputs.write(self._root / path, data)
-        self._written.add(self._root / path)
 
     def write_lines(self, path: str, lines: Iterable[str]) -> None:
-        self._write(path, "".join(f"{line}\n" for line in lines).encode())
+        self._outputs.write(self._root / path, "".join(f"{line}\n" for line in lines).encode())
 
     def write_split(self, split: Split, role: str) -> dict[str, str]:
         """Returns its lines of the .data file."""
@@ -125,8 +112,7 @@ class _Writer:
             fault = "no proper end" if cut_short else "a rotation or a rare format"
             self._changes[f"pictures with {fault} were saved as PNG"] += 1
         path = stem + (_KEPT[header.format] if as_it_is else ".png")
-        self._write(path, data)
-        self._digests.add(sha256(data).digest())
+        self._outputs.write(self._root / path, data)
         return path
 
     def _write_labels(self, path: str, picture: LabelledPicture, rows: Array) -> None:
@@ -163,30 +149,13 @@ class _Writer:
             pictures = plural(len(self._left_out), "picture")
             warn(f"left out {pictures} that cannot be read, such as {self._left_out[0].headline}")
 
-    def set_aside_older(self) -> list[Path]:
-        """Returns the files of an earlier project that this one lacks, for the caller to delete.
 
-        Ultralytics trains on all that a split's folder holds, so they cannot stay. Unless they are
-        of a picture that has only changed its place, they are first copied to a hidden folder.
-        """
-        found = [path for name in FOLDERS for path in (self._root / name).rglob("*")]
-        found += [self._root / f"{name}.txt" for name in FOLDERS]
-        kinds = ("picture", "text")
-        older = [p for p in found if p not in self._written and file_type(p) in kinds]
-        older = sorted(filter(os.path.isfile, older))
-        for path in older:
-            self._outputs.claim(path)
-        moved = {path.with_suffix("") for path in older if digest_of(str(path)) in self._digests}
-        unique = [path for path in older if path.with_suffix("") not in moved]
-        folders = (self._root / f".older-{number}" for number in itertools.count(1))
-        aside = next(folder for folder in folders if not folder.exists())
-        for path in unique:
-            target = aside / path.relative_to(self._root)
-            self._outputs.make_folder(target.parent)
-            with reading(path) as file:
-                self._outputs.write(target, file.read())
-        self._changes[f"older files that the project now lacks were moved to {aside}"] = len(unique)
-        return older
+def _project_files(root: Path) -> list[Path]:
+    """Of an earlier project. Ultralytics trains on all in a split's folder, so none can stay."""
+    inside = (path for name in FOLDERS for path in (root / name).rglob("*"))
+    names = ["obj.data", "obj.names", "data.yaml", *(f"{name}.txt" for name in FOLDERS)]
+    found = [path for path in inside if file_type(path) in ("picture", "text")]
+    return found + [root / name for name in names]
 
 
 def _yaml(names: Sequence[str], roles: Collection[str]) -> bytes:

@@ -50,6 +50,19 @@ def split_in_name(name: str) -> tuple[str | None, list[str]]:
     return split, [word for word in words if not split_called(word)]
 
 
+def split_of_source(path: str) -> str | None:
+    """Such as valid for Val2017, valid/images, instances_val.json or valid/_annotations.json."""
+    whole = Path(os.path.abspath(path))
+    if not whole.is_dir():
+        return split_in_name(whole.stem)[0] or split_called(whole.parent.name)
+    return split_called(whole.parent.name if whole.name.lower() in PICTURE_FOLDERS else whole.name)
+
+
+def split_of_picture(path: str) -> str | None:
+    """By the two nearest folders, as in valid/images/1.jpg and images/train/1.jpg."""
+    return next(filter(None, map(split_called, reversed(Path(path).parts[-3:-1]))), None)
+
+
 def split_twins(path: str, split: str | None) -> list[str]:
     """The same for another split: train.txt for valid.txt, or train/images for val/images."""
     whole = Path(os.path.abspath(path))

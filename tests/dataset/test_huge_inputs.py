@@ -108,7 +108,7 @@ def test_so_do_the_names_in_voc_labels(picture, monkeypatch):
 
 def test_frames_of_one_name_in_very_many_folders_are_told_apart(here):
     names = [f"clip{i}/0001.jpg" for i in range(30_000)]
-    file = CocoFile(coco(names), Classes(()))
+    file = CocoFile(coco(names))
     assert [file.images.key_of(f"videos/{name}") for name in names] == list(range(len(names)))
 
 

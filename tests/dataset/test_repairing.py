@@ -243,6 +243,23 @@ def test_a_video_that_leaks_wherever_it_is_cut_keeps_its_cut(darkcli):
     assert sorted(map(int, written()[1]["valid"])) == list(range(45, 60))
 
 
+def test_a_fixed_camera_with_a_small_object_leaks_only_a_true_copy(darkcli):
+    photo("scene.png", None, size=320)
+    for number in range(30):
+        path = f"p/{'train' if number < 20 else 'valid'}/{number}.jpg"
+        photo(path)
+        picture, x, y = Image.open("scene.png"), 10 * number, 30 + 70 * (number % 4)
+        picture.paste("white", (x, y, x + 5, y + 5))
+        picture.save(path)
+    info = dk.inspect_dataset("p")
+    assert (info.leaks, info.duplicates) == ({}, [])
+
+    photo("p/valid/copy.jpg")
+    Image.open("p/train/7.jpg").save("p/valid/copy.jpg", quality=85)
+    assert "moved 1 of valid's 11" in darkcli("dataset", "p", "-o", "new").stderr
+    assert sorted(map(int, written()[1]["valid"])) == list(range(20, 30))
+
+
 def test_resplit_pools_every_split(darkcli):
     splits_with_copies()
     said = darkcli("dataset", "p", "--valid", 0.25, "-o", "new", status=2).stderr
@@ -295,8 +312,20 @@ def test_overwriting_leaves_only_the_listed_pictures_and_loses_none(darkcli):
     darkcli("dataset", "p", "-o", "new", "--overwrite")
     found = sorted(path.relative_to("new").as_posix() for path in Path("new").glob("[tv]*/*.png"))
     assert found == Path("new/train.txt").read_text().split()
-    assert Path("new/.older-1/train/mine.png").read_bytes() == mine
+    assert Path("new/.older-2/train/mine.png").read_bytes() == mine
     assert not os.path.exists("new/valid.txt")
+
+
+def test_overwriting_keeps_every_file_that_was_edited(darkcli):
+    folder("p", **{f"p{number}": [0] for number in range(4)})
+    darkcli("dataset", "p", "--valid", 0.5, "-o", "new")
+    edited = [path.relative_to("new") for path in files("new") if path.suffix != ".png"]
+    edited.append(next(Path("new/train").glob("*.png")).relative_to("new"))
+    for path in edited:
+        Path("new", path).write_text(f"mine: {path}")
+    darkcli("dataset", "p", "-o", "new", "--overwrite")
+    assert files("new/.older-1") == {"new/.older-1" / p: f"mine: {p}".encode() for p in edited}
+    assert written()[1] == {"train": {f"p{number}": ["cat"] for number in range(4)}}
 
 
 def test_overwriting_never_removes_a_source(darkcli):

@@ -223,6 +223,18 @@ def test_labelme_leads_to_its_pictures(picture):
     assert only(read_dataset("json")).path == path
 
 
+@pytest.mark.parametrize("has_other_pictures", [False, True])
+def test_a_picture_inside_labelmes_file_is_pointed_out(darkcli, picture, has_other_pictures):
+    corners = shape("rectangle", [1, 2], [3, 4])
+    write("p/a.json", labelme(corners, imageData="AAAA"))
+    if has_other_pictures:
+        picture("p/b.png")
+        write("p/b.json", labelme(corners, imageData="AAAA"))
+    assert "only in imageData, as in p/a.json" in darkcli("dataset", "p").stderr
+    picture("p/a.png")
+    assert "imageData" not in darkcli("dataset", "p").stderr
+
+
 def test_label_studios_regions(picture):
     outline = {**rectangle("dog", 20, 10, 60, 40), "type": "rectangle", "id": "r"}
     results = [

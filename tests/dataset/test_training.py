@@ -2,6 +2,8 @@
 
 import json
 import logging
+import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -92,3 +94,17 @@ def test_a_near_copy_is_leaked_and_the_note_has_the_cure(caplog):
     with in_shell():
         assert opened("set/obj.data").leaked.tolist() == [False, True, True]
     assert "`darkcli dataset set/obj.data -o set/obj-clean`" in caplog.text
+
+
+@pytest.mark.parametrize("source", ["valid", "valid.txt", "instances_valid.json"])
+def test_the_cure_for_a_split_that_was_given_alone(darkcli, caplog, source):
+    caplog.set_level(logging.INFO, "darkcli")
+    with in_shell():
+        assert opened(f"set/{source}").leaked.sum() == 1
+    *_, output = words = shlex.split(re.findall("`darkcli (dataset .*)`", caplog.text)[0])
+
+    darkcli(*words)
+
+    splits = dk.read_dataset(f"{output}/obj.data").splits
+    stems = [[Path(picture.path).stem for picture in split.pictures] for split in splits]
+    assert stems == [["a", "b", "2"], ["1", "3"]]

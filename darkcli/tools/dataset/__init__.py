@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from darkcli.common.records import NOT_IN_JSON, Record
 from darkcli.common.wording import listed, option
 from darkcli.darknet.network.build import Size
 from darkcli.darknet.shape import Shape
+from darkcli.dataset.call import Call
 from darkcli.dataset.changing import ClassChange, Keep, Rename, change_classes
 from darkcli.dataset.duplicates import find_duplicates
 from darkcli.dataset.fixes import apply_fixes
@@ -21,21 +21,14 @@ from darkcli.dataset.geometry import finest_cell
 from darkcli.dataset.joining import join
 from darkcli.dataset.reading import chosen_splits, dataset_for, dataset_source
 from darkcli.dataset.records import Dataset
-from darkcli.dataset.thumbnails import Thumbnails, read_thumbnails
+from darkcli.dataset.thumbnails import read_thumbnails
 from darkcli.dataset.writing import FOLDERS, write_project
 from darkcli.draw.folders import mirroring
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.project.locate import ModelFiles
 from darkcli.project.record import DatasetSource, Project
-from darkcli.tools.dataset.call import Call
 from darkcli.tools.dataset.counts import SplitCounts, count_split
-from darkcli.tools.dataset.dividing import (
-    USUAL_FRACTION,
-    divided,
-    find_leaks,
-    leaks_text,
-    pooled,
-)
+from darkcli.tools.dataset.dividing import USUAL_FRACTION, divided, find_leaks, leaks_text, pooled
 from darkcli.tools.dataset.drawing import draw_dataset
 from darkcli.tools.dataset.sources import read_sources, sort_sources
 
@@ -104,11 +97,10 @@ def inspect_dataset(
     else:
         found = join(read_sources(files, sources))
         found = replace(found, splits=chosen_splits(found, split, None))
-    pictures = [picture for own in found.splits for picture in own.pictures]
-    paths = [picture.path for picture in pictures]
+    paths = [picture.path for picture in found.pictures]
     outputs = Outputs([cfg, apply, *found.project.paths(), *paths], overwrite)
     outputs.add_inputs(path for project in projects for path in project.paths())
-    outputs.add_inputs(picture.label_file for picture in pictures)
+    outputs.add_inputs(picture.label_file for picture in found.pictures)
     drawings = mirroring(paths, draw, outputs) if draw else None
 
     fixes: dict[str, int] = {}
@@ -127,7 +119,11 @@ def inspect_dataset(
         raise DarkcliError(message, hint=f"{call.text(resplit=True)} pools the splits first")
     thumbnails = read_thumbnails(paths)
     leaks = find_leaks(found, thumbnails)
-    found = _divided(found, valid, thumbnails, leaks, call)
+    if valid or output:
+        found = divided(found, valid, thumbnails, bool(leaks))
+    elif leaks:  # splits that are only counted stay as they are
+        cure = f"; {call.writing()} moves them" if found.has_boxes else ""
+        warn(f"another split has copies of {leaks_text(leaks)}, which flatters scores{cure}")
 
     detector = files.network if files and files.network.heads else None
     splits = [count_split(own, found.names, detector) for own in found.splits]
@@ -138,7 +134,7 @@ def inspect_dataset(
             cure = "" if had_valid else f"; {again} sets some aside"
             note(f"nothing was set aside for validation, so training scores itself on train{cure}")
     elif (apply or changes or resplit or valid) and not draw:
-        note(f"no project was written; {call.text(output=call.new_folder())} writes it")
+        note(f"no project was written; {call.writing()} writes it")
     if drawings:
         draw_dataset(found, drawings)
     return DatasetInfo(
@@ -153,22 +149,6 @@ def inspect_dataset(
         output=os.path.join(output, "obj.data") if output else None,
         dataset=found,
     )
-
-
-def _divided(
-    dataset: Dataset,
-    valid: float | None,
-    thumbnails: Thumbnails,
-    leaks: Mapping[str, int],
-    call: Call,
-) -> Dataset:
-    """Splits that are made or written have no leak. Those that are only counted keep theirs."""
-    if valid or call.options["output"]:
-        return divided(dataset, valid, thumbnails, bool(leaks))
-    if leaks:
-        cure = f"; {call.text(output=call.new_folder())} moves them" if dataset.has_boxes else ""
-        warn(f"another split has copies of {leaks_text(leaks)}, which flatters scores{cure}")
-    return dataset
 
 
 def _has_valid(dataset: Dataset) -> bool:

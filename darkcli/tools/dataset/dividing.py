@@ -21,8 +21,7 @@ USUAL_FRACTION = 0.2
 def pooled(dataset: Dataset) -> Dataset:
     if len(dataset.splits) > 1:
         note(f"{listed([split.name for split in dataset.splits])} were pooled")
-    pictures = once(picture for split in dataset.splits for picture in split.pictures)
-    return replace(dataset, splits=[Split("train", pictures)])
+    return replace(dataset, splits=[Split("train", once(dataset.pictures))])
 
 
 def divided(dataset: Dataset, valid: float | None, thumbnails: Thumbnails, leaks: bool) -> Dataset:

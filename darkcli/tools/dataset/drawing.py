@@ -14,7 +14,7 @@ _GREY = (150, 150, 150)
 
 
 def draw_dataset(dataset: Dataset, folder: DrawingFolder) -> None:
-    pictures = {picture.path: picture for split in dataset.splits for picture in split.pictures}
+    pictures = {picture.path: picture for picture in dataset.pictures}
 
     def draw(path: str, image: Image.Image) -> Image.Image:
         return draw_marks(image, _marks(pictures[path], dataset.names, (image.height, image.width)))

@@ -81,8 +81,5 @@ def read_sources(model: ModelClasses | None, sources: Sequence[Project | Dataset
 
 
 def _is_folder_of(part: Dataset, whole: Dataset) -> bool:
-    ours, theirs = (
-        {os.path.realpath(own.path) for split in dataset.splits for own in split.pictures}
-        for dataset in (part, whole)
-    )
+    ours, theirs = ({os.path.realpath(p.path) for p in own.pictures} for own in (part, whole))
     return os.path.isdir(part.project.path or "") and ours <= theirs

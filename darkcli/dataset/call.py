@@ -1,4 +1,4 @@
-"""The command or call that is being run, so that a hint can repeat it with one change."""
+"""A `dataset` command or call, which a hint repeats with one change."""
 
 from __future__ import annotations
 
@@ -6,12 +6,16 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from darkcli.common.files import path_of
 from darkcli.common.records import plain
 from darkcli.common.wording import is_in_shell, option
+from darkcli.project.kinds import file_type
+from darkcli.project.label_paths import PICTURE_FOLDERS
 from darkcli.project.new_paths import new_folder
+from darkcli.project.splits import split_called
 
 _MOST_PATHS = 6
 
@@ -36,10 +40,18 @@ class Call:
         first = repr(paths if len(paths) > 1 else paths[0])
         return f"darkcli.inspect_dataset({', '.join([first, *arguments])})"
 
-    def new_folder(self) -> str:
-        """One that is not there yet, beside the first source."""
-        paths = self._paths()
-        return new_folder(paths[0] if paths else os.curdir, "clean")
+    def writing(self) -> str:
+        """Into a new folder beside the first source, and outside any split that it lies in."""
+        source = Path(next(iter(self._paths()), os.curdir))
+        if file_type(source) in ("json", "xml") and _is_part(source.parent):
+            source = source.parent
+        while _is_part(source) and source.parent.name:
+            source = source.parent
+        return self.text(output=new_folder(source, "clean"))
+
+
+def _is_part(folder: Path) -> bool:
+    return bool(split_called(folder.name)) or folder.name.lower() in PICTURE_FOLDERS
 
 
 def _arguments(options: dict[str, Any]) -> Iterator[str]:
