@@ -184,3 +184,30 @@ def test_a_path_from_another_machine_is_found_again(darkcli, project):
 
     expected = "names=new/m.names\nvalid=old/lists/valid.txt\nclasses = 3\n"
     assert Path("new/m.data").read_text() == expected
+
+
+def test_lists_that_count_from_another_folder_are_written_anew(darkcli, project, monkeypatch):
+    Path("old/pictures").mkdir()
+    Path("old/pictures/1.png").touch()
+    Path("old/train.txt").write_text("pictures/1.png\n")
+
+    darkcli(*project, "-o", "new")
+    assert "train=new/m.train.txt" in Path("new/m.data").read_text().splitlines()
+    assert Path("new/m.train.txt").read_text() == "old/pictures/1.png\n"
+
+    monkeypatch.chdir("old")
+    darkcli("retarget", "m.cfg", "obj.data", "--to", "cat,dog,hen", "-o", "next")
+    assert "train=train.txt" in Path("next/m.data").read_text().splitlines()
+
+
+def test_a_classifiers_paths_gain_no_class_name(darkcli):
+    Path("cats").mkdir()
+    write_cfg("cats/m.cfg", "[net] width=8 height=8 channels=3 [connected] output=2 [softmax]")
+    Path("cats/m.labels").write_text("cat\ndog\n")
+    Path("cats/m.data").write_text("classes=2\nlabels=m.labels\ntrain=train.txt\n")
+    Path("cats/train.txt").write_text("dog.png\n")
+    Path("cats/dog.png").touch()
+
+    words = ["retarget", "cats/m.cfg", "cats/m.data", "--set", "net.batch=8", "-o", "new"]
+    assert "run this in cats" in darkcli(*words, status=2).stderr
+    assert not Path("new").exists()

@@ -36,7 +36,7 @@ from darkcli.tools.retarget.classes import (
     named,
     normalizes_classes,
 )
-from darkcli.tools.retarget.data_file import data_values
+from darkcli.tools.retarget.data_file import data_files
 from darkcli.tools.retarget.weights import Carried, carry
 
 
@@ -261,18 +261,16 @@ def _write_model(
         if (folder / tree.name).resolve() != tree.resolve():
             files[folder / tree.name] = read_small(tree)
     _refuse_strays(files, cfg_path, usual_weights, names_path, classes is not None)
-    data_path, backup = folder / f"{stem}.data", None
+    data_path, backup, inputs = folder / f"{stem}.data", None, [*source.paths(), data, new_names]
     if data is not None:
         old, old_cfg = read_data(data), source.network.document.path
         # Darknet names checkpoints after the cfg, so a namesake would overwrite the old ones.
         renamed = old_cfg is not None and old_cfg.stem != stem
         if "backup" in old.entries and not (renamed and old.locate(old.entries["backup"])):
             backup = folder / "backup"
-        values = data_values(
-            old, data_path, network, classes, names_path if names else None, backup
-        )
-        files[data_path] = old.with_values(values)
-    outputs = Outputs([*source.paths(), data, new_names], overwrite)
+        files |= data_files(old, data_path, network, classes, names_path if names else None, backup)
+        inputs += map(old.locate, old.entries.values())
+    outputs = Outputs(inputs, overwrite)
     with outputs.together():
         outputs.make_folder(backup or folder)
         for path, content in files.items():
