@@ -142,8 +142,8 @@ def lint_rules() -> Iterator[str]:
         yield from described(rules((letter,)))
     yield "## R: Training runs"
     yield wrapped(
-        """These are the rules of [`darkcli log`](training.md), which also has `--explain`. Here an
-        error means that the run failed or learnt nothing."""
+        """These are the rules of [`darkcli log`](training.md). Here an error means that the run
+        failed or learnt nothing."""
     )
     yield from described(log_rules())
 

@@ -50,8 +50,8 @@ def test_csv_from_standard_input(darkcli):
 
 
 def test_explain(darkcli):
-    assert darkcli("log", "--explain", "r003").stdout.startswith("R003 out-of-memory (error)")
-    assert "no rule" in darkcli("log", "--explain", "H001", status=2).stderr
+    assert darkcli("check", "--explain", "r003").stdout.startswith("R003 out-of-memory (error)")
+    assert "no rule" in darkcli("check", "--explain", "R999", status=2).stderr
 
 
 @pytest.mark.lowest

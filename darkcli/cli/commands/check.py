@@ -89,7 +89,10 @@ def command(
     if explain is not None:
         if files or form != "table":
             raise click.UsageError("--explain prints text about a rule, and checks no files.")
-        echo_rules(rules(tuple(codes_of([explain]))))
+        from darkcli.tools.log.rules import log_rules
+
+        of_logs = [rule for rule in log_rules() if rule.code.startswith(explain.upper())]
+        echo_rules(of_logs or rules(tuple(codes_of([explain]))))
         return
     if diff and form != "table":
         raise click.UsageError(f"--diff prints a patch, so it cannot have --format {form}.")

@@ -9,12 +9,10 @@ from darkcli.cli.app import FAILED, FOUND
 from darkcli.cli.help import GroupedCommand
 from darkcli.cli.options.shared import PATH, examples, format_option
 from darkcli.cli.options.streams import input_source, read_once
-from darkcli.cli.render.check import echo_rules
 from darkcli.cli.render.log import echo_logs, echo_series
 from darkcli.cli.render.output import echo_json
 from darkcli.cli.render.remarks import show_error
 from darkcli.errors import DarkcliError
-from darkcli.tools.log.rules import log_rules
 
 
 @click.command(
@@ -28,24 +26,16 @@ from darkcli.tools.log.rules import log_rules
     ),
 )
 @click.argument("files", nargs=-1, type=PATH)
-@click.option("--explain", metavar="CODE", help="Describe a rule, or with R all of them, and exit.")
 @format_option("csv")
-def command(files: Sequence[str], explain: str | None, form: str) -> None:
+def command(files: Sequence[str], form: str) -> None:
     """Show how a training run went, from what Darknet printed.
 
     It reads any fork's output, as text, gzipped or in a notebook, also while training goes on. A
     folder stands for the newest log in it, and - for standard input. Several logs are set side by
     side.
 
-    The status is 1 if a run failed or learnt nothing.
+    The status is 1 if a run failed or learnt nothing. `darkcli check --explain R` has the rules.
     """
-    if explain is not None:
-        if files or form != "table":
-            raise click.UsageError("--explain prints text about a rule, and reads no log.")
-        if not (rules := [rule for rule in log_rules() if rule.code.startswith(explain.upper())]):
-            raise DarkcliError(f"no rule for logs has the code {explain}", hint="R lists them all")
-        echo_rules(rules)
-        return
     if not files:
         raise click.UsageError("Name a log, a folder that has one, or - for standard input.")
     read_once(*files)

@@ -18,6 +18,7 @@ from darkcli.darknet.logs.text import open_log
 from darkcli.errors import DarkcliError, note
 from darkcli.project.logs import find_logs
 from darkcli.tools.check.records import Diagnostic
+from darkcli.tools.check.registry import diagnose
 from darkcli.tools.log.history import BestMap, History
 from darkcli.tools.log.rules import log_rules
 
@@ -118,15 +119,11 @@ def _newest_in(folder: str) -> str:
 def _diagnose(history: History, file: str, numbered: bool) -> list[Diagnostic]:
     """The lines of a notebook's output are not those of its file, so they are not `numbered`."""
     sources = dict(m for run in (*history.joined, history.last) for m in _messages(run))
-    diagnostics = []
-    for rule in log_rules():
-        for found in rule.check(history):
-            line, severity = found.line if numbered else None, found.severity or rule.severity
-            source = sources.get(line or 0, "")
-            diagnostics.append(
-                Diagnostic(file, line, severity, rule.code, found.message, found.hint, source)
-            )
-    return diagnostics
+    found = [(rule, finding) for rule in log_rules() for finding in rule.check(history)]
+    if not numbered:
+        found = [(rule, finding._replace(line=None)) for rule, finding in found]
+    diagnostics = diagnose(found, file, lambda line: sources.get(line or 0, ""))
+    return sorted(diagnostics, key=lambda own: own.code)
 
 
 def _messages(run: Run) -> list[tuple[int, str]]:
