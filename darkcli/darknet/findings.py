@@ -19,8 +19,16 @@ class Severity(str, Enum):
     NOTE = "note"  # may well be intended
 
 
-ERROR, WARNING, NOTE = Severity.ERROR, Severity.WARNING, Severity.NOTE
+class CleanCopy(Enum):
+    """What `dataset -o` does about a fault in a data set."""
 
+    CURES = "cures"
+    KEEPS = "keeps"
+    FAILS = "fails"  # it refuses the data set, or leaves out pictures that are there
+
+
+ERROR, WARNING, NOTE = Severity.ERROR, Severity.WARNING, Severity.NOTE
+CURES, KEEPS, FAILS = CleanCopy.CURES, CleanCopy.KEEPS, CleanCopy.FAILS
 
 Fix = tuple[Edit, ...] | Callable[[Document], Document]  # some lines, or the whole file
 
@@ -34,6 +42,7 @@ class Finding(NamedTuple):
     misleads: bool = False  # about the numbers, so that every command mentions it
     settings: tuple[str, ...] = ()  # that cure it, as `retarget --set` takes them
     command: str | None = None  # that cures it, for a shell
+    copy: CleanCopy | None = None  # if not the rule's own
 
 
 Findings = Iterator[Finding]
@@ -45,6 +54,7 @@ class Rule(NamedTuple):
     code: str
     severity: Severity
     check: Callable[[Any], Findings]
+    copy: CleanCopy
 
     @property
     def name(self) -> str:
@@ -63,9 +73,9 @@ C = TypeVar("C", bound=Callable[[Any], Findings])
 RULES: dict[str, Rule] = {}
 
 
-def rule(code: str, severity: Severity) -> Callable[[C], C]:
+def rule(code: str, severity: Severity, copy: CleanCopy = KEEPS) -> Callable[[C], C]:
     def register(check: C) -> C:
-        if RULES.setdefault(code, Rule(code, severity, check)).check is not check:
+        if RULES.setdefault(code, Rule(code, severity, check, copy)).check is not check:
             raise ValueError(f"two rules have the code {code}")
         return check
 

@@ -1,20 +1,29 @@
-"""Which of a folder's projects its owner works on, where it has several or only parts of one."""
+"""Which project a folder stands for: its only one, or the likeliest of several.
+
+Both are chosen from the same candidates, so that all commands take the same files.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from darkcli.errors import DarkcliError
-from darkcli.project.data_file import DataFile, is_inside
+from darkcli.common.wording import listed
+from darkcli.errors import DarkcliError, note
+from darkcli.project.data_file import DataFile, folder_title, is_inside, read_data
 from darkcli.project.discovery import Bundle, bundles_in
 from darkcli.project.kinds import file_type, is_checkpoint, model_stems
+from darkcli.project.label_paths import any_label_file
 from darkcli.project.locate import cfg_named_like
-from darkcli.project.pairing import classes_of, project_folder
-from darkcli.project.record import is_stock, with_lists
+from darkcli.project.pairing import classes_of, names_file_of, project_folder
+from darkcli.project.pictures import files_in
+from darkcli.project.splits import split_called
+
+# The .data files that come with every clone of Darknet.
+_STOCK = ("coco", "voc", "combine9k", "openimages", "imagenet1k", "imagenet22k", "imagenet9k")
 
 
 class Candidate(NamedTuple):
@@ -27,6 +36,13 @@ class Candidate(NamedTuple):
     has_lists: bool = False  # whether the .data file leads to a list of pictures
     is_paired: bool = True  # by `check`, and not just by the number of classes
 
+    @property
+    def names_source(self) -> str | None:
+        """The file that gives the model its names."""
+        if self.data and names_file_of(self.data):
+            return self.data
+        return self.names[0] if len(self.names) == 1 else None
+
     def bundle(self) -> Bundle:
         return Bundle(self.cfg, self.weights, self.names, [self.data] if self.data else [])
 
@@ -38,6 +54,32 @@ class Choice(NamedTuple):
     others: list[Candidate]
 
 
+def only_project(folder: str, cfg: str | None, dialect: str) -> tuple[str | None, list[Candidate]]:
+    """The .data file that a folder stands for, if any, and the models that go with the pictures.
+
+    Of several .data files, `cfg` must choose one.
+    """
+    bundles = bundles_in(folder, dialect)
+    cfg = cfg and _spelt_as(cfg, [bundle.cfg for bundle in bundles if bundle.cfg])
+    lists = _with_lists(bundles)
+    models = [own for own in _candidates(bundles, lists) if own.cfg and own.is_paired]
+    named = [own for own in models if own.cfg == cfg]
+    found = _listing_data(models)
+    if found and _has_other_labelled_pictures(folder, [lists[path] for path in found]):
+        return None, named
+    found = _listing_data(named) or found
+    if not found and lists and not any(_pictures_below(folder)):
+        found = list(lists)
+    if not found:
+        return None, named or models
+    if len(found) > 1:
+        hint = "add the cfg of one, or give its files instead"
+        raise DarkcliError(f"it holds several projects: {listed(found)}", hint=hint, file=folder)
+    note(f"using {found[0]}, the project in {folder_title(Path(folder))}")
+    chosen = [own for own in models if own.data == found[0] and cfg in (None, own.cfg)]
+    return found[0], chosen or named
+
+
 def choose_project(folder: str, cfg: str | None = None, data: str | None = None) -> Choice:
     """The one with lists of pictures and the newest checkpoints, unless `cfg` or `data` says."""
     bundles = bundles_in(folder, "auto")
@@ -47,7 +89,7 @@ def choose_project(folder: str, cfg: str | None = None, data: str | None = None)
         bundles.append(Bundle(cfg, [], [], []))
     if data and all(data not in bundle.data for bundle in bundles):
         bundles.append(Bundle(None, [], [], [data]))
-    lists = with_lists(bundles)
+    lists = _with_lists(bundles)
     found = sorted(_candidates(bundles, lists), key=_merit, reverse=True)
     wanted = [own for own in found if cfg in (None, own.cfg) and data in (None, own.data)]
     if cfg and (data or not any(own.data for own in wanted)):
@@ -58,6 +100,36 @@ def choose_project(folder: str, cfg: str | None = None, data: str | None = None)
     best = wanted[0]
     others = [own for own in found if own[:2] != best[:2] and _is_rival(own, best)]
     return Choice(folder, _home(folder, best, lists) if others else folder, best, others)
+
+
+def _with_lists(bundles: Iterable[Bundle]) -> dict[str, DataFile]:
+    """Their .data files that lead to a list of pictures, as Darknet's own coco.data does not."""
+    found = {}
+    for path in dict.fromkeys(path for bundle in bundles for path in bundle.data):
+        with suppress(DarkcliError):
+            data = read_data(path)
+            if any(split_called(key) and data.locate(entry) for key, entry in data.entries.items()):
+                found[path] = data
+    # Darknet's voc.data names /home/pjreddie/data/voc/train.txt, which is not the user's train.txt.
+    own = {path: data for path, data in found.items() if _is_own(path) or data.opened("train")}
+    return own or found
+
+
+def _listing_data(candidates: Iterable[Candidate]) -> list[str]:
+    return list(dict.fromkeys(own.data for own in candidates if own.data and own.has_lists))
+
+
+def _has_other_labelled_pictures(folder: str, found: Sequence[DataFile]) -> bool:
+    """Then it is a folder of pictures, somewhere in which a project happens to lie."""
+    homes = {home for data in found for home in (project_folder(str(data.path)), data.start)}
+    if any(is_inside(folder, home) for home in homes):
+        return False
+    outside = (p for p in _pictures_below(folder) if not any(is_inside(p, home) for home in homes))
+    return any(map(any_label_file, outside))
+
+
+def _pictures_below(folder: str) -> Iterator[str]:
+    return (path for path in files_in(folder, recursive=True) if file_type(path) == "picture")
 
 
 def _spelt_as(path: str, known: Sequence[str]) -> str:
@@ -107,7 +179,7 @@ def _backup_of(data: DataFile) -> Path | None:
 
 
 def _is_own(data: str | None) -> bool:
-    return data is not None and not is_stock(data)
+    return data is not None and Path(data).stem not in _STOCK
 
 
 def _merit(own: Candidate) -> tuple[float, ...]:

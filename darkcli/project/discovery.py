@@ -17,7 +17,7 @@ from darkcli.darknet.layers import REGISTRY
 from darkcli.errors import DarkcliError
 from darkcli.project.data_file import DATA_KEYS
 from darkcli.project.kinds import DARKNET_TYPES, beside, file_type
-from darkcli.project.pairing import CfgIndex, names_file_of, pair_up
+from darkcli.project.pairing import CfgIndex, names_file_of, pair_up, project_folder
 
 # Other programs have a [network] or a [route] too, but not with these keys.
 _TELLING_KEYS = frozenset({
@@ -92,6 +92,24 @@ def bundles_in(folder: str, dialect: str) -> list[Bundle]:
     if all(map(is_foreign, _files_under(folder))):
         return []
     return bundles_of({kind: [] for kind in DARKNET_TYPES}, [folder], dialect)[0]
+
+
+def cfg_of_data(data: str, dialect: str) -> str | None:
+    """The one cfg of its project that goes with a .data file.
+
+    Only one level of subfolders is searched, since the file may lie in a home folder.
+    """
+    folder = project_folder(data)
+    near = [str(path) for level in ("*", "*/*") for path in sorted(folder.glob(level))]
+    cfgs, others = (
+        [p for p in near if file_type(p) == kind and os.path.isfile(p) and not is_foreign(p)]
+        for kind in ("cfg", "data")
+    )
+    pairs = pair_up(cfgs, others, dialect)
+    found = [cfg for path, cfg in pairs if os.path.realpath(path) == os.path.realpath(data)]
+    if len(found) != 1:
+        return None
+    return found[0] if os.path.isabs(data) else os.path.relpath(found[0])
 
 
 class _Bundles:

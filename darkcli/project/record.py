@@ -3,31 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
-from pathlib import Path
 from typing import TypeAlias
 
 from darkcli.common.arguments import as_list, check_path
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.wording import listed
 from darkcli.darknet.bundled import bundled_cfg
-from darkcli.errors import DarkcliError, note
-from darkcli.project.data_file import DataFile, folder_title, is_inside, read_data
-from darkcli.project.discovery import Bundle, bundles_in
+from darkcli.errors import DarkcliError
+from darkcli.project.choosing import only_project
+from darkcli.project.data_file import DataFile, read_data
 from darkcli.project.kinds import file_type
-from darkcli.project.label_paths import any_label_file
 from darkcli.project.logs import find_logs
 from darkcli.project.names import ClassNames, NamesSource, names_of_data, read_class_names
-from darkcli.project.pairing import names_file_of, project_folder
-from darkcli.project.pictures import files_in
 from darkcli.project.splits import (
     Splits,
     pictures_of,
-    split_called,
     splits_of_data,
     splits_of_path,
     yaml_places,
@@ -35,7 +29,6 @@ from darkcli.project.splits import (
 
 DatasetSource: TypeAlias = "PathLike | Iterable[PathLike] | Project"
 NOUNS = {"cfg": "cfg", "weights": "weights file", "names": "names file", "data": ".data file"}
-_STOCK = ("coco", "voc", "combine9k", "openimages", "imagenet1k", "imagenet22k", "imagenet9k")
 _ROLES = {role: role for role in NOUNS} | {"archive": "weights", "exported": "weights"}
 
 
@@ -133,12 +126,12 @@ def find_project(
     folder, cfgs, checkpoints = None, [], []
     if isinstance(source, str) and os.path.isdir(source) and file_type(names) != "data":
         folder = source
-        data, bundles = _search(folder, cfg, dialect)
-        source, cfgs = data or folder, [bundle.cfg for bundle in bundles if bundle.cfg]
-        if len(bundles) == 1:
-            checkpoints = bundles[0].weights
-            if data and names is None and not names_file_of(data) and len(bundles[0].names) == 1:
-                names = bundles[0].names[0]
+        data, models = only_project(folder, cfg, dialect)
+        source, cfgs = data or folder, list(dict.fromkeys(own.cfg for own in models if own.cfg))
+        if len(cfgs) == 1:
+            checkpoints = models[0].weights
+            if data and names is None and models[0].names_source != data:
+                names = models[0].names_source
     return replace(
         project_of(source, labels, names),
         cfgs=(cfg,) if cfg else tuple(cfgs),
@@ -191,57 +184,3 @@ def only_one(role: str, paths: Sequence[str]) -> str | None:
     if len(paths) > 1:
         raise DarkcliError(f"one {NOUNS[role]} is needed, not {' and '.join(paths)}")
     return paths[0] if paths else None
-
-
-def _search(folder: str, cfg: str | None, dialect: str) -> tuple[str | None, list[Bundle]]:
-    """The .data file that a folder stands for, if any, and the models that go with the pictures."""
-    bundles = bundles_in(folder, dialect)
-    models = [bundle for bundle in bundles if bundle.cfg]
-    same = [b for b in models if cfg and os.path.realpath(b.cfg or "") == os.path.realpath(cfg)]
-    found = with_lists(models)
-    if found and _has_other_labelled_pictures(folder, found):
-        return None, same
-    found = with_lists(same) or found
-    if not found and bundles and not any(_pictures_below(folder)):
-        found = with_lists(bundles)
-    if not found:
-        return None, same or models
-    if len(found) > 1:
-        message = f"it holds several projects: {listed(list(found))}"
-        raise DarkcliError(
-            message, hint="add the cfg of one, or give its files instead", file=folder
-        )
-    (data,) = found
-    note(f"using {data}, the project in {folder_title(Path(folder))}")
-    return data, same if cfg else [bundle for bundle in models if data in bundle.data]
-
-
-def with_lists(bundles: Iterable[Bundle]) -> dict[str, DataFile]:
-    """Their .data files that lead to a list of pictures, as Darknet's own coco.data does not."""
-    found = {}
-    for path in dict.fromkeys(path for bundle in bundles for path in bundle.data):
-        with suppress(DarkcliError):
-            data = read_data(path)
-            if any(split_called(key) and data.locate(entry) for key, entry in data.entries.items()):
-                found[path] = data
-    # Darknet's voc.data names /home/pjreddie/data/voc/train.txt, which is not the user's train.txt.
-    own = {path: data for path, data in found.items() if not is_stock(path) or data.opened("train")}
-    return own or found
-
-
-def is_stock(data: str) -> bool:
-    """Whether a .data file is named like one that comes with every clone of Darknet."""
-    return Path(data).stem in _STOCK
-
-
-def _has_other_labelled_pictures(folder: str, found: Mapping[str, DataFile]) -> bool:
-    """Then it is a folder of pictures, somewhere in which a project happens to lie."""
-    homes = {home for path, data in found.items() for home in (project_folder(path), data.start)}
-    if any(is_inside(folder, home) for home in homes):
-        return False
-    outside = (p for p in _pictures_below(folder) if not any(is_inside(p, home) for home in homes))
-    return any(map(any_label_file, outside))
-
-
-def _pictures_below(folder: str) -> Iterator[str]:
-    return (path for path in files_in(folder, recursive=True) if file_type(path) == "picture")

@@ -1,9 +1,10 @@
-"""Where `check` offers `dataset -o` as the cure, that copy is free of the fault."""
+"""What `check` says of `dataset -o` is true: it runs unless a finding says not, and it cures."""
 
 import pytest
 from support.label_examples import LABEL_EXAMPLES, picture, write, write_labelled_project
 
 import darkcli
+from darkcli.darknet.findings import FAILS
 
 
 @pytest.mark.filterwarnings("ignore::darkcli.DarkcliWarning")
@@ -14,9 +15,12 @@ def test_a_clean_copy_is_offered_only_where_it_cures(here, example):
     findings = darkcli.check(*files, target=example.target).diagnostics
     own = [finding for finding in findings if finding.code == example.code]
     assert own
-    hints = " ".join(finding.hint for finding in own)
-    if "inspect_dataset" in hints:
-        copied = darkcli.inspect_dataset("m.data", output="clean")
+    if (
+        not any(finding.copy is FAILS for finding in findings) and example.code != "P207"
+    ):  # a classifier
+        resplit = any("--resplit" in (finding.command or "") for finding in own)
+        copied = darkcli.inspect_dataset("m.data", resplit=resplit, output="clean")
+    if any(finding.command for finding in own):
         assert darkcli.check("m.cfg", "clean/obj.data", target=example.target).passed(strict=True)
         assert all(split.objects >= split.pictures for split in copied.splits)
         assert not any(split.unlabelled or split.missing for split in copied.splits)

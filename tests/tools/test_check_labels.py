@@ -109,7 +109,7 @@ def test_each_fork_looks_for_labels_in_its_own_place(files):
     os.renames("train/1.txt", "labels/1.txt")
 
     assert [codes(*files, target=target) for target in TARGETS] == [["P206"], [], ["P206"]]
-    assert "inspect_dataset('m.data', output=DIR)" in found(*files)[0].hint
+    assert "inspect_dataset('m.data', output='m-clean')" in found(*files)[0].hint
 
 
 def test_limits_of_training_do_not_apply_to_validation(files):

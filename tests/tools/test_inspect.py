@@ -15,6 +15,8 @@ import darkcli as dk
 from darkcli.dataset import thumbnails
 from darkcli.dataset.records import Label, LabelledPicture
 from darkcli.project.choosing import choose_project
+from darkcli.project.record import find_project
+from darkcli.tools.evaluate.records import BestByClass, Counts, Lead
 from darkcli.tools.inspect import inspection_of, parts, sampling
 
 FINAL = "backup/shapes_final.weights"
@@ -116,6 +118,27 @@ def test_once_the_copy_is_trained_it_is_the_project(darkcli):
     os.utime(FINAL, (1, 1))
     found = dk.inspect_project()
     assert (found.data, found.checkpoints) == ("new/obj.data", ["new/backup/shapes_1000.weights"])
+    # It may have been trained on the original's validation pictures.
+    assert find_project(".").checkpoints == (FINAL,)
+
+
+def test_improving_comes_before_using(here):
+    found = dk.inspect_project(SHAPES)
+    assert [words[0] for words in commands(found)] == ["eval", "eval", "detect", "report", "export"]
+
+
+def test_a_threshold_for_each_class_is_used_if_it_is_better(darkcli):
+    given = parts.Parts(choose_project(str(small_project("."))))
+    with pytest.warns(dk.DarkcliWarning, match="too few"):
+        given.complete()
+    lead = Lead(lead=0.04, low=0.01, high=0.07, significant=True, resamples=100)
+    counts = vars(Counts.of(1, 1, 1))
+    given.best.best_by_class = BestByClass(
+        **counts, class_thresh={"disc": 0.7}, thresh=0.3, lead=lead
+    )
+    (words,) = [words for words in commands(inspection_of(given)) if words[0] == "detect"]
+    assert words[-2:] == ["--thresh", "disc=0.7,0.3"]
+    darkcli(*words)
 
 
 def test_the_worst_project_fits_a_screen_and_counts_the_rest(darkcli):
@@ -267,9 +290,8 @@ def test_each_picture_is_decoded_once_for_duplicates(here, monkeypatch):
 def test_parts_that_were_run_already_are_not_run_again(here, monkeypatch):
     small_project(".")
     with pytest.warns(dk.DarkcliWarning, match="too few"):
-        given = parts.Parts(choose_project("."), checked=[], ranking=dk.rank_checkpoints("."))
+        given = parts.Parts(choose_project("."), ranking=dk.rank_checkpoints("."))
     monkeypatch.setattr(parts, "rank_checkpoints", None)
-    monkeypatch.setattr(parts, "check_bundle", None)
     given.complete()
     assert inspection_of(given).best.map == given.ranking.evaluations[0].map
 

@@ -20,10 +20,9 @@ from darkcli.darknet.gpu_memory import gpu_bytes
 from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note
-from darkcli.project.discovery import Bundle, bundles_of, is_foreign
-from darkcli.project.kinds import backbone_layers, file_type, is_checkpoint
+from darkcli.project.discovery import Bundle, bundles_of, cfg_of_data, is_foreign
+from darkcli.project.kinds import backbone_layers, is_checkpoint
 from darkcli.project.locate import cfg_named_like
-from darkcli.project.pairing import pair_up, project_folder
 from darkcli.project.record import sort_files
 from darkcli.tools.check.commands import with_dataset_command
 from darkcli.tools.check.labelled.survey import Surveyor
@@ -63,7 +62,7 @@ def check(
     check_path("cfg", cfg, optional=True, stream=True)
     check_path("weights", weights, optional=True)
     check_path("names", names, optional=True)
-    setting = _setting(target, dialect)._replace(gpu=None if gpu is None else gpu_bytes(gpu))
+    setting = _setting(target, dialect, gpu)
     codes = chosen_codes(_codes("select", select), _codes("ignore", ignore))
     streamed = open_cfg(cfg) if cfg is not None and not path_of(cfg) else None
     if streamed and fix and not diff:
@@ -77,7 +76,7 @@ def check(
     foreign = dict.fromkeys(filter(is_foreign, files["cfg"] if skip_foreign else ()))
     files["cfg"] = [path for path in files["cfg"] if path not in foreign]
     if len(files["data"]) == 1 and not (files["cfg"] or folders or fix or diff):
-        files["cfg"] = _cfg_of(files["data"][0], setting.dialect_name)
+        files["cfg"] += filter(None, [cfg_of_data(files["data"][0], setting.dialect_name)])
     bundles, skipped = bundles_of(files, folders, setting.dialect_name)
     checkpoints = {path for bundle in bundles for path in bundle.weights if is_checkpoint(path)}
     checkpoints -= set(files["weights"])
@@ -113,9 +112,8 @@ def check(
 
 def check_bundle(bundle: Bundle, gpu: int | str | None = None) -> list[Diagnostic]:
     """What a check of their folder finds in the files of one model."""
-    setting = _setting(None, "auto")._replace(gpu=None if gpu is None else gpu_bytes(gpu))
     checkpoints = set(filter(is_checkpoint, bundle.weights))
-    model = ModelCheck(bundle, _read_cfg(bundle), setting, checkpoints)
+    model = ModelCheck(bundle, _read_cfg(bundle), _setting(None, "auto", gpu), checkpoints)
     found, _ = _with_pictures(model.diagnostics(), model, Surveyor(chosen_codes((), ())))
     return list(dict.fromkeys(found))
 
@@ -151,31 +149,19 @@ def _sort_paths(
     return files, folders
 
 
-def _setting(target: str | None, dialect: str) -> Setting:
+def _setting(target: str | None, dialect: str, gpu: int | str | None) -> Setting:
     check_choice("target", target, FORKS)
     check_choice("dialect", dialect, ["auto", *FORKS])
     computes_as = "alexeyab" if target == "hank-ai" else target
     if target and dialect not in ("auto", target, computes_as):
         raise DarkcliError(f"{option('dialect', dialect)} contradicts {option('target', target)}")
-    return Setting(dialect, FORKS[target] if target else None)
+    card = None if gpu is None else gpu_bytes(gpu)
+    return Setting(dialect, FORKS[target] if target else None, gpu=card)
 
 
 def _codes(name: str, codes: str | Iterable[str]) -> list[str]:
     texts = [codes] if isinstance(codes, str) else as_list(name, codes, "codes such as 'H,W101'")
     return [code for text in texts for code in str(text).replace(",", " ").split()]
-
-
-def _cfg_of(data: str, dialect: str) -> list[str]:
-    """The cfg nearby that a check of the folder would pair it with, if that is just one."""
-    folder = project_folder(data)
-    near = (str(path) for level in ("*", "*/*") for path in sorted(folder.glob(level)))
-    near = (path for path in near if file_type(path) in ("cfg", "data") and os.path.isfile(path))
-    files = sort_files(path for path in near if not is_foreign(path))
-    pairs = pair_up(files["cfg"], files["data"], dialect) if os.path.isfile(data) else []
-    cfgs = [cfg for path, cfg in pairs if cfg and os.path.samefile(path, data)]
-    if len(cfgs) != 1:
-        return []
-    return cfgs if os.path.isabs(data) else [os.path.relpath(cfgs[0])]
 
 
 def _read_cfg(bundle: Bundle) -> Document | None:

@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from darkcli.common.wording import either
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.dialects import FORK_NAMES
-from darkcli.darknet.findings import ERROR, NOTE, Finding, Rule
+from darkcli.darknet.findings import CURES, ERROR, FAILS, NOTE, Finding, Rule
 from darkcli.project.discovery import Bundle
 from darkcli.project.new_paths import new_folder
 from darkcli.tools.check.labelled.list_file import expectations_of
 from darkcli.tools.check.labelled.survey import Outcome
 from darkcli.tools.check.records import Diagnostic
 from darkcli.tools.check.rules.data import DataSubject
-from darkcli.tools.check.rules.lists import NOT_COPIED
 from darkcli.tools.check.subject import Cfg, Setting
 from darkcli.tools.cures import file_words, retarget_command, shell_command
 
 Found = list[tuple[Rule, Finding]]
 _OTHER_CLASSES = "H011"
-# What `dataset -o` cures although no hint says so, and what it refuses unless one does.
-_REWRITTEN = ("N105", "D102", "D103", "D105", "P203", "P204", "A107")
-_REFUSED = ("P001", "P101", "A001", "A101", "A102", "A103", "A104")
 _LEAKS = ("C001", "C101")
-_OFFER = re.compile(r"`darkcli dataset .* -o [^ ]+`")
-_RESPLIT = ("--resplit", "--valid", "0.2")
 
 
 def with_fix_command(found: Found, cfg: Document, bundle: Bundle, setting: Setting) -> Found:
@@ -74,26 +68,26 @@ def with_dataset_command(
     data, found = subject.data.document.file, survey.diagnostics
     if not survey.pictures or not _can_be_copied(subject, found):
         return [*of_model, *found]
-    resplit = _RESPLIT if any(map(_leaks, found)) and not trained else ()
-    output = new_folder(data, "clean")
-    command = shell_command("dataset", *file_words("data", data), *resplit, "-o", output)
+    resplit = not trained and any(d.code in _LEAKS and d.copy is CURES for d in found)
+    flags, output = ["--resplit", "--valid", "0.2"] if resplit else [], new_folder(data, "clean")
+    command = shell_command("dataset", *file_words("data", data), *flags, "-o", output)
+    options = "resplit=True, valid=0.2, " if resplit else ""
+    call = either(
+        shell=f"`{command}`",
+        python=f"darkcli.inspect_dataset({data!r}, {options}output={output!r})",
+    )
 
     def cured(d: Diagnostic) -> Diagnostic:
-        return replace(d, hint=_OFFER.sub(lambda _: f"`{command}`", d.hint), command=command)
+        hint = f"{d.hint}; or {call} writes a project that trains as it stands"
+        return replace(d, hint=hint, command=command)
 
-    own = (data, str(subject.names_path()))
+    def is_rewritten(d: Diagnostic) -> bool:
+        return d.copy is CURES and d.file in (data, str(subject.names_path()))
+
     return [
-        *(cured(d) if d.file in own and d.code in _REWRITTEN else d for d in of_model),
-        *(cured(d) if d.code in _REWRITTEN or _leaks(d) or _offers_copy(d) else d for d in found),
+        *(replace(d, command=command) if is_rewritten(d) else d for d in of_model),
+        *(cured(d) if d.copy is CURES else d for d in found),
     ]
-
-
-def _leaks(found: Diagnostic) -> bool:
-    return found.code in _LEAKS and found.severity is not NOTE
-
-
-def _offers_copy(found: Diagnostic) -> bool:
-    return "darkcli dataset" in found.hint or "inspect_dataset" in found.hint
 
 
 def _can_be_copied(subject: DataSubject, found: Sequence[Diagnostic]) -> bool:
@@ -101,6 +95,5 @@ def _can_be_copied(subject: DataSubject, found: Sequence[Diagnostic]) -> bool:
     lists = [key for key in ("train", "valid") if key in subject.data.entries]
     if not (expectations_of(subject).detector and all(map(subject.meant, lists))):
         return False
-    left = (d for d in found if d.severity is not NOTE and not _offers_copy(d))
-    blocked = any(d.code in _REFUSED or d.hint.startswith(NOT_COPIED) for d in left)
+    blocked = any(d.copy is FAILS and d.severity is not NOTE for d in found)
     return bool(subject.names_path()) and not blocked

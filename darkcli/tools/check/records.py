@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
-from darkcli.darknet.findings import Severity
+from darkcli.darknet.findings import KEEPS, CleanCopy, Severity
 from darkcli.darknet.gpu_memory import TrainingOnGpu
 from darkcli.errors import DarkcliError
 
@@ -32,6 +32,7 @@ class Diagnostic(Record):
     source: str = field(default="", metadata=NOT_IN_JSON)
     fixable: bool = False
     command: str | None = None  # a shell command that cures it, if darkcli can do the work
+    copy: CleanCopy = field(default=KEEPS, metadata=NOT_IN_JSON)
     # Of a fault that a data set has in several places: how many, and the first of the other ones.
     count: int | None = field(default=None, metadata=ONLY_IF_SET)
     others: tuple[Place, ...] | None = field(default=None, metadata=ONLY_IF_SET)

@@ -83,6 +83,7 @@ def diagnose(
             source(f.line),
             bool(f.fix),
             f.command,
+            f.copy or by.copy,
         )
         for by, f in found
     )

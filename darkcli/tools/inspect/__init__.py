@@ -54,7 +54,7 @@ def inspect_project(
 
 
 def inspection_of(parts: Parts) -> Inspection:
-    """Of parts that have been run."""
+    """The verdict from parts that have been run."""
     with collecting_remarks():
         diagnostics = parts.diagnostics()
         groups = group_diagnostics(diagnostics)

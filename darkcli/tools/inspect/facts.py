@@ -19,36 +19,34 @@ from darkcli.tools.inspect.parts import Parts
 
 def verdict(parts: Parts, groups: Sequence[Group]) -> str:
     """Such as `a detector with an mAP of 95.6%; 1 error and 2 warnings`."""
-    network, best = parts.network, parts.best
-    what = "a network"
-    if network and network.classes:
-        what = "a detector" if network.finds_boxes else "a classifier"
-    if best and is_honest(best) and not (best.errors and best.errors.cause):
-        about = (
-            "about " if parts.sample and parts.sample.pictures < parts.sample.of_pictures else ""
-        )
-        what += (
-            f" with {'a top-1' if best.metric == 'top' else 'an mAP'} of {about}{best.score:.1%}"
-        )
-    elif best:
-        what += " with no score to trust"
-    elif parts.files.cfg:
-        what += ", not scored" if parts.checkpoints else " without trained weights"
-    elif parts.has_labels:
-        what = "labelled pictures without a cfg"
-    elif parts.files.data or parts.files.weights:
-        what = "a .data file without a cfg" if parts.files.data else "weights without a cfg"
-    else:
-        what = "pictures without a cfg" if parts.failures else "pictures without labels"
     counts = Counter(group.first.severity for group in groups)
     faults = [plural(counts[kind], kind.value) for kind in (ERROR, WARNING) if counts[kind]]
     if faults or parts.files.cfg or parts.files.data:
-        what += f"; {listed(faults) or 'no faults found'}"
-    return what
+        return f"{_subject(parts)}; {listed(faults) or 'no faults found'}"
+    return _subject(parts)
 
 
-def is_honest(scores: Evaluation) -> bool:
-    """Whether its score is of pictures that were not trained on."""
+def _subject(parts: Parts) -> str:
+    files, network, best = parts.files, parts.network, parts.best
+    if not files.cfg:
+        if parts.has_labels:
+            return "labelled pictures without a cfg"
+        if files.data or files.weights:
+            return "a .data file without a cfg" if files.data else "weights without a cfg"
+        return "pictures without a cfg" if parts.failures else "pictures without labels"
+    what = "a network"
+    if network and network.classes:
+        what = "a detector" if network.finds_boxes else "a classifier"
+    if not best:
+        return f"{what}, not scored" if parts.checkpoints else f"{what} without trained weights"
+    if not scored_on_new_pictures(best) or parts.scoring_fault:
+        return f"{what} with no score to trust"
+    metric = "a top-1" if best.metric == "top" else "an mAP"
+    about = "about " if parts.sample and parts.sample.pictures < parts.sample.of_pictures else ""
+    return f"{what} with {metric} of {about}{best.score:.1%}"
+
+
+def scored_on_new_pictures(scores: Evaluation) -> bool:
     return not scores.leaked or scores.without_leaked is not None
 
 
@@ -162,7 +160,7 @@ def _best(parts: Parts) -> Iterator[str]:
     pictures = f"{plural(best.pictures, 'picture')} of {best.split}"
     if parts.sample and parts.sample.pictures < parts.sample.of_pictures:
         pictures = f"a sample of {best.pictures:,} of {best.split}'s {parts.sample.of_pictures:,}"
-    if not is_honest(best):
+    if not scored_on_new_pictures(best):
         yield f"scored on {pictures} that it was trained on, so new ones will score less"
     elif best.leaked:
         yield f"scored on {pictures}, less {best.leaked:,} that it was trained on"

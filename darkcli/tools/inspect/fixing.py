@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from darkcli.common.wording import listed
+from darkcli.common.wording import listed, plural
 from darkcli.darknet.findings import ERROR, NOTE
 from darkcli.project.new_paths import written_copy
 from darkcli.tools.check.grouping import Group
@@ -22,8 +22,8 @@ _ACTIONS = {
     "dataset": "Write a clean copy of the pictures and labels",
     "retarget": "Write a corrected copy of the cfg",
 }
-# A later clause that offers a command: one that `check` did not give, or that has just been run.
-_OFFER = re.compile(r"; [^;]*(`darkcli (dataset|check)|darkcli\.(inspect_dataset|check))[^;]*")
+# A later clause that says to run `check`, which has just been run.
+_USE_CHECK = re.compile(r"; [^;]*(`darkcli check|darkcli\.check)[^;]*")
 
 
 def fixing_steps(parts: Parts, groups: Sequence[Group]) -> Iterator[Step]:
@@ -57,7 +57,7 @@ def inspect_command(parts: Parts, cfg: str | None, data: str | None, *more: str)
 
 
 def _urgency(group: Group, parts: Parts) -> tuple[int, int]:
-    """The least is first. Beside a checkpoint that works, a spoilt one or a failed run can wait."""
+    """A sort key. If one checkpoint works, a damaged one or a failed run can wait."""
     code = group.first.code
     if group.first.severity is ERROR:
         return 2 if parts.best and parts.best.score and code[0] in "WR" else 0, 0
@@ -65,7 +65,7 @@ def _urgency(group: Group, parts: Parts) -> tuple[int, int]:
 
 
 def _copies(parts: Parts) -> dict[str, str]:
-    """What the commands have written already. Originals keep their faults, so these lead on."""
+    """The copies that cures have written already, by command. The originals keep their faults."""
     cfg, data = parts.files.cfg, parts.files.data
     found = {
         "retarget": cfg and written_copy(cfg, "fixed"),
@@ -84,7 +84,7 @@ def _fault(group: Group) -> str:
 
 def _by_hand(group: Group, parts: Parts) -> Step:
     found = group.first
-    hint, lead = _OFFER.sub("", found.hint), "Fix"
+    hint, lead = _USE_CHECK.sub("", found.hint), "Fix"
     if found.code.startswith("R") and parts.log_mismatch():
         lead = "If that run still matters, fix"
     elif found.code.startswith("W") and found.severity is ERROR and parts.best:
@@ -92,5 +92,6 @@ def _by_hand(group: Group, parts: Parts) -> Step:
     subject = found.code if found.code.isupper() else f"what stops `{found.code}`"
     place, line = Place(found.file, found.line), found.source.strip()
     quoted = f" ({line})" if 0 < len(line) <= _SHORT_LINE and found.code[0] in "DKHLNS" else ""
-    brief = f"{lead} {subject} in {place}{quoted}: {hint or found.message}."
+    more = f" and {plural(group.count - 1, 'more place')}" if group.count > 1 else ""
+    brief = f"{lead} {subject} in {place}{quoted}{more}: {hint or found.message}."
     return Step(f"{lead} {_fault(group)}{'; ' if hint else ''}{hint}.", brief=brief)

@@ -16,7 +16,6 @@ from darkcli.errors import DarkcliError
 from darkcli.model import load
 from darkcli.project.choosing import Candidate, Choice
 from darkcli.project.locate import ModelFiles
-from darkcli.project.pairing import names_file_of
 from darkcli.project.pictures import pictures_in
 from darkcli.project.record import Project, project_of
 from darkcli.tools.check import check_bundle
@@ -24,7 +23,7 @@ from darkcli.tools.check.records import Diagnostic
 from darkcli.tools.dataset import DatasetInfo, inspect_dataset
 from darkcli.tools.evaluate import rank_checkpoints
 from darkcli.tools.evaluate.checkpoints import only_checkpoints
-from darkcli.tools.evaluate.records import Evaluation, Ranking
+from darkcli.tools.evaluate.records import Cause, Evaluation, Ranking
 from darkcli.tools.inspect.records import Sample
 from darkcli.tools.inspect.sampling import affordable, likeliest_checkpoints, sample_pictures
 from darkcli.tools.log import TrainingLog, inspect_log
@@ -34,15 +33,15 @@ _MOST_LOGS = 3  # that are read in search of this model's
 
 @dataclass
 class Parts:
-    """What the other commands say of a project. `complete` runs those that are not given."""
+    """What the other commands say of a project. A `log` or `ranking` that is given is kept."""
 
     choice: Choice
     gpu: int | str | None = None
-    checked: list[Diagnostic] | None = None
-    dataset: DatasetInfo | None = None
     log: TrainingLog | None = None
     ranking: Ranking | None = None
 
+    checked: list[Diagnostic] = field(default_factory=list, init=False)
+    dataset: DatasetInfo | None = field(default=None, init=False)
     sample: Sample | None = field(default=None, init=False)
     network: Network | None = field(default=None, init=False)
     model_names: Names = field(default=(), init=False)
@@ -56,11 +55,10 @@ class Parts:
                 self._rank(sample)
 
     def gather(self) -> None:
-        """All but the ranking."""
+        """Run every part but the scoring."""
         self.project = Project(folder=self.choice.home)
-        if self.checked is None:
-            with self._attempt("check"):
-                self.checked = check_bundle(self.files.bundle(), self.gpu)
+        with self._attempt("check"):
+            self.checked = check_bundle(self.files.bundle(), self.gpu)
         if self.files.cfg:
             with self._attempt("summary"):
                 model = ModelFiles(self.files.cfg, names=self.names)
@@ -79,11 +77,7 @@ class Parts:
 
     @property
     def names(self) -> str | None:
-        """The file that gives the model its names."""
-        data, names = self.files.data, self.files.names
-        if data and names_file_of(data):
-            return data
-        return names[0] if len(names) == 1 else None
+        return self.files.names_source
 
     @property
     def checkpoints(self) -> list[str]:
@@ -92,13 +86,18 @@ class Parts:
     @property
     def sound_checkpoints(self) -> list[str]:
         """Those that can be run: not damaged, and not just a backbone."""
-        faults = (d for d in self.checked or () if d.severity is ERROR or d.code == "W102")
+        faults = (d for d in self.checked if d.severity is ERROR or d.code == "W102")
         spoilt = {found.file for found in faults}
         return [path for path in self.checkpoints if path not in spoilt]
 
     @property
     def best(self) -> Evaluation | None:
         return self.ranking.evaluations[0] if self.ranking else None
+
+    @property
+    def scoring_fault(self) -> Cause | None:
+        """What makes most boxes wrong, such as turned pictures, so that the score means nothing."""
+        return self.best.errors.cause if self.best and self.best.errors else None
 
     @property
     def has_labels(self) -> bool:
@@ -114,7 +113,7 @@ class Parts:
 
     def diagnostics(self) -> list[Diagnostic]:
         """A failure is left out if a finding in the same file explains it."""
-        found = [*(self.checked or ()), *(self.log.diagnostics if self.log else ())]
+        found = [*self.checked, *(self.log.diagnostics if self.log else ())]
         failures = list(self.failures.items())
         for failed in self.ranking.failed if self.ranking else ():
             message = failed.error.removeprefix(f"{failed.weights}: ")
@@ -141,6 +140,7 @@ class Parts:
         return ""
 
     def other_model(self, log: TrainingLog) -> str | None:
+        """The name of the cfg that a log's checkpoints are of, if that is not this project's."""
         saved = [saved_as(checkpoint.path)[0] for checkpoint in log.checkpoints]
         ours = {saved_as(path)[0] for path in self.checkpoints}
         if not self.files.cfg or {Path(self.files.cfg).stem, *ours}.intersection(saved):
@@ -166,8 +166,6 @@ class Parts:
         source = data or (str(yaml) if yaml.is_file() else home)
         names = self.names if data and self.names != data else None
         self.project = replace(project_of(source, None, names), folder=home)
-        if self.dataset:
-            return
         classes, known = self.network and self.network.classes, self.project.names
         fits = classes and (not known.named or len(known.names) == classes)
         cfg = self.files.cfg if fits else None
@@ -179,7 +177,7 @@ class Parts:
             raise
 
     def _read_log(self) -> None:
-        """The newest of this model's, or else the newest."""
+        """Take this model's newest log, or else the newest of any."""
         for path in self.project.logs[:_MOST_LOGS]:
             log = inspect_log(path)
             if not self.other_model(log):

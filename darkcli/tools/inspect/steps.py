@@ -19,19 +19,19 @@ from darkcli.project.new_paths import new_file, new_folder, written_copy
 from darkcli.tools.check.grouping import Group
 from darkcli.tools.cures import file_words, shell_command
 from darkcli.tools.evaluate.records import Evaluation
-from darkcli.tools.inspect.facts import is_honest
+from darkcli.tools.inspect.facts import scored_on_new_pictures
 from darkcli.tools.inspect.fixing import fixing_steps, inspect_command
 from darkcli.tools.inspect.parts import Parts
 from darkcli.tools.inspect.records import Step
 from darkcli.tools.inspect.sampling import likeliest_checkpoints
 
 _USABLE = 0.1  # the least score at which trying and exporting a model is worth a step
-_GOOD = 0.9  # the score from which using it comes before improving it
+_PERFECT = 0.99  # the score from which using it comes before improving it
 _STARTER = "yolov4-tiny"
 
 
 def next_steps(parts: Parts, groups: Sequence[Group]) -> list[Step]:
-    cause = parts.best and parts.best.errors and parts.best.errors.cause
+    cause = parts.scoring_fault
     steps = [Step(f"The scores are wrong: {cause.message}; {cause.hint}.")] if cause else []
     steps += [*fixing_steps(parts, groups), *_completing(parts)]
     broken = {group.first.file for group in groups if group.first.severity is ERROR}
@@ -56,7 +56,7 @@ def _completing(parts: Parts) -> Iterator[Step]:
             yield Step(f"Add labelled pictures, which {need} needs; any usual format will do.")
     elif info and source and info.dataset.has_boxes:
         has_valid = any(split.name == "valid" for split in info.splits[1:])
-        is_ready = (files.data and has_valid) or (parts.best and is_honest(parts.best))
+        is_ready = (files.data and has_valid) or (parts.best and scored_on_new_pictures(parts.best))
         if not is_ready and "dataset" not in parts.failures:
             yield from _writing_project(parts, source, has_valid)
     if files.cfg:
@@ -73,7 +73,7 @@ def _completing(parts: Parts) -> Iterator[Step]:
 
 def _writing_project(parts: Parts, source: str, has_valid: bool) -> Iterator[Step]:
     data, info = parts.files.data, parts.dataset
-    if any((found.command or "").startswith("darkcli dataset") for found in parts.checked or ()):
+    if any((found.command or "").startswith("darkcli dataset") for found in parts.checked):
         return  # that comes first
     original = data or parts.choice.home
     if copy := written_copy(original, "clean", "obj.data"):
@@ -99,7 +99,10 @@ def _training(parts: Parts) -> Iterator[Step]:
     if parts.sound_checkpoints:
         last = [path for path in parts.sound_checkpoints if Path(path).stem.endswith("_last")]
         if last and log and log.state == "unfinished" and not parts.log_mismatch():
-            yield _darknet(parts, "Training is unfinished. Unless it still runs, resume it", last)
+            why = "Training is unfinished. Unless it still runs, resume it"
+            if any(Path(path).stem.endswith("_best") for path in parts.checkpoints):
+                why += "; but first copy _best, which Darknet will overwrite"
+            yield _darknet(parts, why, last)
         return
     if any(isinstance(head, AnchorHead) for head in network.heads):
         words = [*file_words("data", data), *file_words("cfg", cfg)]
@@ -108,7 +111,7 @@ def _training(parts: Parts) -> Iterator[Step]:
     if not parts.gpu:
         why = "See whether training fits your GPU; put its memory in place of 8GB."
         yield Step(why, shell_command("summary", *file_words("cfg", cfg), "--gpu", "8GB"))
-    faults = [found for found in parts.checked or () if found.severity is not NOTE]
+    faults = [found for found in parts.checked if found.severity is not NOTE]
     if not any(found.command for found in faults):  # or else other files are to be trained with
         backbones = [path for path in parts.files.weights if backbone_layers(path) is not None]
         why = "Once the faults are fixed, train" if faults else "Train"
@@ -140,18 +143,22 @@ def _after_training(parts: Parts) -> list[Step]:
     weights = (best and best.weights) or likeliest_checkpoints(parts.sound_checkpoints, 1)[0]
     scored = _scoring_words(parts, weights)
     using = _using(parts, weights, scored)
-    if not best or (best.errors and best.errors.cause):
+    if not best or parts.scoring_fault:
         return [*steps, *using]
     improving = _improving(parts, best, scored)
-    return [*steps, *using, *improving] if best.score >= _GOOD else [*steps, *improving, *using]
+    return [*steps, *using, *improving] if best.score >= _PERFECT else [*steps, *improving, *using]
 
 
 def _improving(parts: Parts, best: Evaluation, scored: Sequence[str]) -> Iterator[Step]:
     """`scored` is the arguments with which `eval` scores the same."""
+    log = None if parts.log_mismatch() else parts.log
+    for found in log.diagnostics if log else ():
+        if found.severity is NOTE:  # the others are among the faults
+            yield Step(f"In training, {found.message}: {found.hint}.")
     if not best.errors:
         yield Step("See which classes it confuses.", shell_command("eval", *scored))
         return
-    if is_honest(best):
+    if scored_on_new_pictures(best):
         yield Step(best.errors.advice, shell_command("eval", *scored))
     fixes, data = str(Path(parts.choice.home, "fixes.csv")), parts.files.data
     if not best.errors.fixes:
@@ -176,7 +183,10 @@ def _using(parts: Parts, weights: str, scored: Sequence[str]) -> Iterator[Step]:
         yield Step(f"To try it, put a picture into the folder, or give one to `darkcli {tool}`.")
     elif can_try and picture:
         why, words = "Try it on a picture.", [*model, *file_words("data", picture)]
-        if best and best.best:
+        if best and (own := best.best_by_class):
+            why = f"Use a threshold for each class, which adds {own.lead.lead:.1%} to F1."
+            words += ["--thresh", thresh_text(own.thresh, own.class_thresh)]
+        elif best and best.best:
             why = "Try it on a picture, at the threshold that gives the best F1."
             words += ["--thresh", thresh_text(best.best.thresh)]
         yield Step(why, shell_command(tool, *words))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from darkcli.common.files import reading
 from darkcli.common.text import Encoding, encoding_of, refuse_non_text
-from darkcli.common.wording import bytes_text, either
+from darkcli.common.wording import bytes_text
 from darkcli.darknet.cfg.sidecars import read_names
 from darkcli.darknet.dialects import PJ, Fork
 from darkcli.darknet.layers.head import Head
@@ -27,7 +26,7 @@ MAX_LABEL_BYTES = 10**6
 
 
 class Expectations(NamedTuple):
-    data: str  # the .data file
+    data: str  # the .data file, by which surveys are told apart
     fork: Fork
     title: str  # of the fork
     detector: bool  # so that each picture has a label file
@@ -37,16 +36,6 @@ class Expectations(NamedTuple):
     size: tuple[int, int] | None  # the network's width and height
     letterbox: bool
     max_boxes: int | None  # None without a cfg
-
-    def or_clean_copy(self, cure: str, when: str = "") -> str:
-        """A hint for a fault that is gone once the project has been read and written again."""
-        if self.classifier:
-            return cure
-        call = either(
-            shell=f"`darkcli dataset {shlex.quote(self.data)} -o DIR`",
-            python=f"darkcli.inspect_dataset({self.data!r}, output=DIR)",
-        )
-        return f"{cure}; or {when}{call} writes a project that trains as it stands"
 
 
 def expectations_of(subject: DataSubject) -> Expectations:

@@ -235,7 +235,7 @@ class Tally:
         lost: int = 0,
     ) -> None:
         """`lost` is the number of boxes that it costs."""
-        key = by.code, found.severity, found.hint
+        key = by.code, found.severity, found.hint, found.copy
         fault = self._faults.get(key)
         if fault is None or lost > fault.most_lost:
             (shown,) = diagnose([(by, found)], file, source)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from darkcli.common.wording import listed, short
 from darkcli.darknet.dialects import HK
-from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings, rule
+from darkcli.darknet.findings import CURES, KEEPS, NOTE, WARNING, Finding, Findings, rule
 from darkcli.dataset.classes import ClassMap
 from darkcli.dataset.numbering import names_by_folder
 from darkcli.errors import DarkcliError
@@ -20,7 +20,7 @@ _FEW, _RARER = 10, 5  # examples; and times as many that the commonest class has
 _FLATTERS = "so the score says too little of how the model does on new pictures"
 
 
-@rule("C001", WARNING)
+@rule("C001", WARNING, copy=CURES)
 def identical_pictures(entry: Listed) -> Findings:
     """A picture for validation is also used for training, under whatever name.
 
@@ -35,14 +35,15 @@ def identical_pictures(entry: Listed) -> Findings:
     same = f"identical to {other_path}" if identical else f"a near-copy of {other_path}"
     message = f"{path} is {'also' if path == other_path else same} on line {line}"
     if other is entry.list_file:
-        yield Finding(entry.line, f"{message}, so it counts twice", "keep one of them", NOTE)
+        message += ", so it counts twice"
+        yield Finding(entry.line, message, "keep one of them", NOTE, copy=KEEPS)
     else:
         message += f" of {other.file}, {_FLATTERS}"
         hint = "validate only on pictures that are not trained on, so that none leaks"
         yield Finding(entry.line, message, hint)
 
 
-@rule("C002", WARNING)
+@rule("C002", WARNING, copy=CURES)
 def rotated_picture(entry: Listed) -> Findings:
     """A picture has an EXIF tag that turns or mirrors it, as photos from phones do.
 
@@ -54,14 +55,14 @@ def rotated_picture(entry: Listed) -> Findings:
         return
     expected = entry.expected
     what = f"{short(entry.path, 200)} is turned by its EXIF tag"
-    hint = expected.or_clean_copy("save it upright")
+    hint = "save it upright"
     if expected.fork is not HK:
         yield Finding(entry.line, f"{what} in builds with OpenCV, and not in others", hint)
     elif expected.detector:
         yield Finding(entry.line, f"{what}, so its labels must be for it upright", hint, NOTE)
 
 
-@rule("C101", WARNING)
+@rule("C101", WARNING, copy=CURES)
 def validated_on_training_list(data: DataSet) -> Findings:
     """`valid` names the same list as `train`."""
     if data.one_list:
@@ -150,10 +151,9 @@ def other_numbering(data: DataSet) -> Findings:
                 f'class {mixed[0]} is "{short(meant or "")}" in {own.files[0]}, but Darknet takes '
                 f'it for "{short(taken or "no class")}", and so mixes up the classes'
             )
-            cure = "renumber that folder's labels"
-            if all(ids[i] is not None for i in mixed) and project.names.named:
-                cure = expected.or_clean_copy(cure)
-            yield Finding(_line(data, key), message, f"unless that file is out of date, {cure}")
+            hint = "unless that file is out of date, renumber that folder's labels"
+            is_known = all(ids[i] is not None for i in mixed) and project.names.named
+            yield Finding(_line(data, key), message, hint, copy=CURES if is_known else KEEPS)
 
 
 def _has_no_objects(data: DataSet) -> bool:

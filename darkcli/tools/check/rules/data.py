@@ -10,7 +10,17 @@ from darkcli.common.wording import closest, plural, short
 from darkcli.darknet.cfg.document import Document
 from darkcli.darknet.cfg.options import atoi
 from darkcli.darknet.dialects import AB, PJ, Fork
-from darkcli.darknet.findings import ERROR, NOTE, WARNING, Finding, Findings, Severity, rule
+from darkcli.darknet.findings import (
+    CURES,
+    ERROR,
+    KEEPS,
+    NOTE,
+    WARNING,
+    Finding,
+    Findings,
+    Severity,
+    rule,
+)
 from darkcli.darknet.misreadings.view import CONFLICT
 from darkcli.project.data_file import (
     DATA_KEYS,
@@ -139,7 +149,7 @@ def names_conflict(file: NamesFile) -> Findings:
         yield Finding(file.markers[0], message, "keep one side and delete the markers")
 
 
-@rule("N105", WARNING)
+@rule("N105", WARNING, copy=CURES)
 def names_encoding(file: NamesFile) -> Findings:
     """The file has a byte-order mark, is UTF-16, or ends its lines in CR alone.
 
@@ -208,7 +218,7 @@ def data_classes(file: DataSubject) -> Findings:
         yield Finding(entry.line, f"classes={classes}, but {expected}", f"{hint}, or fix the cfg")
 
 
-@rule("D102", WARNING)
+@rule("D102", WARNING, copy=CURES)
 def missing_file(file: DataSubject) -> Findings:
     """Darknet would not find the file or folder at this path.
 
@@ -232,9 +242,9 @@ def missing_file(file: DataSubject) -> Findings:
                 yield Finding(
                     entry.line, message, f"give the path of a {needs}", _severity(file, key)
                 )
-        elif (corrected := file.data.corrected(key)) != meant or meant == as_read(
-            entry
-        ):  # or else D103
+            continue
+        corrected = file.data.corrected(key)
+        if corrected != meant or meant == as_read(entry):  # or else D103
             start = folder_title(file.data.start)
             message = f"{written} does not exist"
             hint = "create the folder" if key == "backup" else "fix the path"
@@ -242,16 +252,17 @@ def missing_file(file: DataSubject) -> Findings:
                 hint = f"write {key}={corrected}, which works from {start}"
             if not os.path.isabs(meant):
                 message += f" for a Darknet that is started in {start}"
-            yield Finding(entry.line, message, hint, _severity(file, key))
+            copy = KEEPS if key == "backup" else CURES  # that is not worth copying every picture
+            yield Finding(entry.line, message, hint, _severity(file, key), copy=copy)
     if not entries.keys() & NAMES_KEYS:
         message = "it has no names=, so Darknet looks for data/names.list"
         yield Finding(None, message, "add names= with the path of the names file")
     if "train" in entries and "backup" not in entries:
         message = "it has no backup=, so training saves into /backup/, and stops if that is missing"
-        yield Finding(None, message, "add backup= with the path of a folder")
+        yield Finding(None, message, "add backup= with the path of a folder", copy=KEEPS)
 
 
-@rule("D103", WARNING)
+@rule("D103", WARNING, copy=CURES)
 def misread_path(file: DataSubject) -> Findings:
     """A path has a space, a comment or quotes.
 
@@ -295,7 +306,7 @@ def ignored_data_line(file: DataSubject) -> Findings:
             yield Finding(line, f"{key} is set twice; Darknet uses line {first}", "keep one")
 
 
-@rule("D105", WARNING)
+@rule("D105", WARNING, copy=CURES)
 def data_line_endings(file: DataSubject) -> Findings:
     """Lines end in CR alone, or in CRLF for pjreddie's fork.
 

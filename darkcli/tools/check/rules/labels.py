@@ -6,7 +6,7 @@ from math import isfinite
 
 from darkcli.common.wording import plural
 from darkcli.darknet.dialects import AB, HK, PJ
-from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings, rule
+from darkcli.darknet.findings import CURES, FAILS, NOTE, WARNING, Finding, Findings, rule
 from darkcli.dataset.classes import FROM_PIXELS
 from darkcli.tools.check.labelled.label_file import PJREDDIE_SMALLEST, Flaw, LabelFile, is_outside
 from darkcli.tools.check.labelled.scanning import Box
@@ -62,9 +62,9 @@ def misread_label(file: LabelFile) -> Findings:
             continue
         fate = "Darknet cannot read this either" if cures else _reading(file)
         cures.add(fault.cure)
-        hint = file.expected.or_clean_copy(fault.cure) if fault.repairable else fault.cure
         harmless = bool(file.boxes) and not (file.misread or file.garbled or fault.boxes)
-        yield Finding(line, f"{fault.what}; {fate}", hint, NOTE if harmless else WARNING)
+        severity, copy = NOTE if harmless else WARNING, CURES if fault.repairable else FAILS
+        yield Finding(line, f"{fault.what}; {fate}", fault.cure, severity, copy=copy)
 
 
 def _reading(file: LabelFile) -> str:
@@ -84,7 +84,7 @@ def _reading(file: LabelFile) -> str:
     )
 
 
-@rule("A101", WARNING)
+@rule("A101", WARNING, copy=FAILS)
 def class_out_of_range(file: LabelFile) -> Findings:
     """A box's class is negative, or is not below the number of classes."""
     expected = file.expected
@@ -103,7 +103,7 @@ def class_out_of_range(file: LabelFile) -> Findings:
         )
 
 
-@rule("A102", WARNING)
+@rule("A102", WARNING, copy=FAILS)
 def box_in_pixels(file: LabelFile) -> Findings:
     """A box is in pixels or percent, not in fractions of the picture's width and height."""
     for box in file.having(Flaw.PIXELS):
@@ -111,7 +111,7 @@ def box_in_pixels(file: LabelFile) -> Findings:
         yield Finding(box.line, message, FROM_PIXELS)
 
 
-@rule("A103", WARNING)
+@rule("A103", WARNING, copy=FAILS)
 def box_without_size(file: LabelFile) -> Findings:
     """A box's width or height is zero or negative.
 
@@ -124,7 +124,7 @@ def box_without_size(file: LabelFile) -> Findings:
         yield Finding(box.line, message, "give it a positive size, or delete the line")
 
 
-@rule("A104", WARNING)
+@rule("A104", WARNING, copy=FAILS)
 def box_outside(file: LabelFile) -> Findings:
     """A box lies wholly outside its picture, has `nan` or `inf`, or has its centre at 0, 0.
 
@@ -175,7 +175,7 @@ def tiny_box(file: LabelFile) -> Findings:
         yield Finding(box.line, message, f"{hint}; or delete the line")
 
 
-@rule("A107", WARNING)
+@rule("A107", WARNING, copy=CURES)
 def repeated_box(file: LabelFile) -> Findings:
     """A file has the same box twice, with the same class."""
     first_of: dict[object, Box] = {}

@@ -8,7 +8,17 @@ from weakref import WeakKeyDictionary
 
 from darkcli.common.wording import listed, plural, short
 from darkcli.darknet.dialects import AB, HK, PJ
-from darkcli.darknet.findings import NOTE, WARNING, Finding, Findings, rule
+from darkcli.darknet.findings import (
+    CURES,
+    FAILS,
+    KEEPS,
+    NOTE,
+    WARNING,
+    CleanCopy,
+    Finding,
+    Findings,
+    rule,
+)
 from darkcli.errors import DarkcliError
 from darkcli.project.data_file import folder_title
 from darkcli.project.label_paths import PJREDDIE_WORDS, label_file
@@ -24,14 +34,6 @@ _WITHOUT_PICTURE = {
 _WITHOUT_LABEL = {AB: "takes the picture as one with no objects", PJ: "stops", HK: "stops"}
 _ENDINGS = {AB: ".jpg, .jpeg, .png, .bmp, .ppm or .tiff", PJ: ".jpg or .png"}
 _PATH_AND_MORE = re.compile(r"\.(jpe?g|png|bmp)[\s,]+\S", re.IGNORECASE)
-
-_FOLDER = "list each of its pictures"
-_LOST = "put the pictures there, or write the paths at which they are"
-_OTHER_FILE = "list only pictures; Darknet finds their labels itself"
-_NAMESAKE = "rename one of them, and give each its own label file"
-_MOVED = "write paths that work from"
-# How the hints start for what `dataset -o` refuses, or would leave out although it is there.
-NOT_COPIED = (_FOLDER, _LOST, _OTHER_FILE, _NAMESAKE, _MOVED)
 _ALL_MOVED: WeakKeyDictionary[ListPaths, bool] = WeakKeyDictionary()
 
 
@@ -51,7 +53,7 @@ def _whole_list_moved(entry: Listed) -> bool:
     return _ALL_MOVED[where]
 
 
-@rule("P001", WARNING)
+@rule("P001", WARNING, copy=FAILS)
 def not_a_list(subject: Unreadable) -> Findings:
     """The file that `train` or `valid` names cannot be read, or is not text.
 
@@ -61,7 +63,7 @@ def not_a_list(subject: Unreadable) -> Findings:
     yield subject.finding._replace(severity=NOTE if too_large else WARNING)
 
 
-@rule("P101", WARNING)
+@rule("P101", WARNING, copy=FAILS)
 def empty_list(file: ListFile) -> Findings:
     """A list has no pictures."""
     if any(file.paths):
@@ -75,7 +77,7 @@ def empty_list(file: ListFile) -> Findings:
     yield Finding(None, f"the list is empty, so {fate}", hint)
 
 
-@rule("P102", WARNING)
+@rule("P102", WARNING, copy=CURES)
 def list_text(file: ListFile) -> Findings:
     """A list has a byte-order mark, is UTF-16, or has line endings that the fork does not know.
 
@@ -83,8 +85,7 @@ def list_text(file: ListFile) -> Findings:
     fork sees one long line. Outside Windows, pjreddie's fork also keeps the CR of CRLF as the last
     character of each path.
     """
-    encode = file.expected.or_clean_copy("save it as UTF-8 without a BOM")
-    end_lines = file.expected.or_clean_copy("save it with LF line endings")
+    encode, end_lines = "save it as UTF-8 without a BOM", "save it with LF line endings"
     if file.encoding.wide:
         yield Finding(1, "the list is UTF-16, so Darknet opens none of its pictures", encode)
     elif file.encoding.mark and any(file.paths):
@@ -96,7 +97,7 @@ def list_text(file: ListFile) -> Findings:
         yield Finding(file.first_crlf, message, end_lines)
 
 
-@rule("P103", WARNING)
+@rule("P103", WARNING, copy=CURES)
 def blank_line_in_list(file: ListFile) -> Findings:
     """A list has an empty line, which only AlexeyAB's fork skips.
 
@@ -105,7 +106,7 @@ def blank_line_in_list(file: ListFile) -> Findings:
     if file.expected.fork is AB or not any(file.paths):
         return
     message = f"{file.expected.title} takes this empty line for a picture, and stops"
-    hint = file.expected.or_clean_copy("delete the line")
+    hint = "delete the line"
     yield from (Finding(line, message, hint) for line, path in enumerate(file.paths, 1) if not path)
 
 
@@ -119,21 +120,20 @@ def missing_picture(entry: Listed) -> Findings:
     """
     if entry.picture is not None:
         return
-    path, where, or_copy = entry.path, entry.where, entry.expected.or_clean_copy
+    path, where, copy = entry.path, entry.where, KEEPS
     bare = path.strip().strip("\"'\ufeff\x1a")
     what, hint = f"{_shown(path)} does not exist", "restore the picture, or delete the line"
     if not bare or bare.startswith("#"):
         what, hint = "Darknet takes this line for a path too", "delete the line"
     elif bare != path and os.path.isfile(where.opened(bare)):
         what = f"the path is read as {_shown(path)!r}, which does not exist"
-        hint = or_copy("delete what stands around the path")
+        hint, copy = "delete what stands around the path", CURES
     elif os.path.isdir(where.opened(path)):
-        what, hint = f"{_shown(path)} is a folder", _FOLDER
+        what, hint, copy = f"{_shown(path)} is a folder", "list each of its pictures", FAILS
     elif moved := where.moved_picture(bare):
         what += f", but {_shown(moved)} does"
-        hint = f"{_MOVED} {folder_title(where.start)}"
-        if _whole_list_moved(entry):
-            hint = or_copy(hint, when="since the whole list has moved, ")
+        hint = f"write paths that work from {folder_title(where.start)}"
+        copy = CURES if _whole_list_moved(entry) else FAILS
     elif whole := where.completed(bare):
         what += f", but {_shown(whole)} does"
         hint = "write each picture's whole path, with its folder and ending"
@@ -141,8 +141,10 @@ def missing_picture(entry: Listed) -> Findings:
         what, hint = "the whole line is taken as a path", "write only one path on each line"
     elif not os.path.isdir(where.opened(os.path.dirname(bare.replace("\\", "/")))):
         what += ", nor does its folder"
-        hint = _LOST
-    yield Finding(entry.line, f"{what}; {_unloaded(entry)}", hint)
+        hint, copy = "put the pictures there, or write the paths at which they are", FAILS
+    elif where.completed(os.path.splitext(bare)[0]):  # one with another ending has its label file
+        copy = FAILS
+    yield Finding(entry.line, f"{what}; {_unloaded(entry)}", hint, copy=copy)
 
 
 @rule("P202", WARNING)
@@ -154,7 +156,8 @@ def damaged_picture(entry: Listed) -> Findings:
     picture, hint = entry.picture, "get the picture again, or delete the line"
     if entry.is_other_file:
         message = f"{_shown(entry.path)} is no picture; {_unloaded(entry)}"
-        yield Finding(entry.line, message, _OTHER_FILE)
+        hint = "list only pictures; Darknet finds their labels itself"
+        yield Finding(entry.line, message, hint, copy=FAILS)
     elif isinstance(picture, DarkcliError):
         message = f"{_shown(entry.path)}: {picture.message}; {_unloaded(entry)}"
         yield Finding(entry.line, message, hint)
@@ -165,7 +168,7 @@ def damaged_picture(entry: Listed) -> Findings:
         yield Finding(entry.line, f"{_shown(entry.path)} is cut short; {fate}", hint)
 
 
-@rule("P203", WARNING)
+@rule("P203", WARNING, copy=CURES)
 def picture_format(entry: Listed) -> Findings:
     """A picture, whatever its name, is in a format that some builds of Darknet cannot load.
 
@@ -181,7 +184,7 @@ def picture_format(entry: Listed) -> Findings:
         yield Finding(entry.line, f"{what}, which only a build with OpenCV loads", hint, NOTE)
 
 
-@rule("P204", WARNING)
+@rule("P204", WARNING, copy=CURES)
 def repeated_picture(entry: Listed) -> Findings:
     """A list has a picture twice, or two pictures that share a label file.
 
@@ -196,10 +199,11 @@ def repeated_picture(entry: Listed) -> Findings:
         yield Finding(entry.line, message, "list each picture once")
     else:
         message = f"{_shown(entry.path)} gets the labels of {_shown(other)} on line {entry.earlier}"
-        yield Finding(entry.line, message, _NAMESAKE)
+        hint = "rename one of them, and give each its own label file"
+        yield Finding(entry.line, message, hint, copy=FAILS)
 
 
-@rule("P205", WARNING)
+@rule("P205", WARNING, copy=CURES)
 def unknown_ending(entry: Listed) -> Findings:
     """The fork does not know the picture's extension, so it cannot find the label file.
 
@@ -214,8 +218,7 @@ def unknown_ending(entry: Listed) -> Findings:
             f"{expected.title} cannot make a label file's name from the ending of "
             f"{_shown(entry.path)}, and never reads its labels"
         )
-        hint = expected.or_clean_copy(f"use the ending {_ENDINGS[expected.fork]}")
-        yield Finding(entry.line, message, hint)
+        yield Finding(entry.line, message, f"use the ending {_ENDINGS[expected.fork]}")
 
 
 @rule("P206", WARNING)
@@ -241,23 +244,23 @@ def missing_label(entry: Listed) -> Findings:
         yield Finding(entry.line, message, "make it a readable file")
     elif stray := entry.where.stray_label(entry.path):
         message = f"the labels are in {_shown(stray)}, but are sought in {label}; {fate}"
-        yield Finding(entry.line, message, _cure_for_stray(entry, stray))
+        hint, copy = _cure_for_stray(entry, stray)
+        yield Finding(entry.line, message, hint, copy=copy)
     else:
         hint = "label the picture; if it has no objects, give it an empty label file"
         yield Finding(entry.line, f"the label file {label} does not exist; {fate}", hint)
 
 
-def _cure_for_stray(entry: Listed, stray: str) -> str:
-    expected, as_text = entry.expected, "write them as .txt files of `class x y w h`"
-    if stray.endswith(".json"):
-        return as_text
-    if not label_file(str(entry.where.opened(entry.path)), os.path.splitext(stray)[1].lower()):
-        return as_text if stray.endswith(".xml") else "put the label files where they are sought"
-    if stray.endswith(".xml"):
-        return expected.or_clean_copy(as_text)
-    if expected.fork is PJ and (words := [w for w in PJREDDIE_WORDS if w in entry.path]):
-        return expected.or_clean_copy(f'avoid "{words[0]}" in paths, which becomes "labels"')
-    return expected.or_clean_copy("put the label files where they are sought")
+def _cure_for_stray(entry: Listed, stray: str) -> tuple[str, CleanCopy]:
+    ending = os.path.splitext(stray)[1].lower()
+    is_read = ending != ".json" and label_file(entry.where.opened(entry.path), ending)
+    words = [word for word in PJREDDIE_WORDS if word in entry.path]
+    hint = "put the label files where they are sought"
+    if ending in (".json", ".xml"):
+        hint = "write them as .txt files of `class x y w h`"
+    elif is_read and entry.expected.fork is PJ and words:
+        hint = f'avoid "{words[0]}" in paths, which becomes "labels"'
+    return hint, CURES if is_read else KEEPS
 
 
 @rule("P207", WARNING)
