@@ -3,6 +3,7 @@
 Usage: python count_crossings.py MODEL VIDEO X1 Y1 X2 Y2
 
 The line's ends are in pixels. If it runs from top to bottom, "in" is from left to right.
+`trackers` imports OpenCV, which on a server needs libGL (Debian's libgl1).
 """
 
 import sys

@@ -3,8 +3,8 @@
     python scripts/export_conformance.py [../shared/conformance] [--format tflite] [-k PATTERN]
 
 Trained detectors must also give Darknet's recorded boxes, from the file alone, in its runtime.
---keep saves their ONNX files for check_opencv5.py. Networks that are left out are listed, and so
-are those that need an op which the format lacks.
+--keep saves their ONNX files for check_opencv5.py. Larger networks are not run: the format only
+has to have a rule for each of their ops. Those that need an op which it lacks are listed.
 """
 
 from __future__ import annotations
@@ -17,18 +17,25 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 from click.testing import CliRunner
 
 from darkcli import DarkcliError, load, read_network
 from darkcli.cli import main as darkcli
+from darkcli.darknet.decoding import lower_decoding
 from darkcli.darknet.network import lower
 from darkcli.media.feed import read_feed
 from darkcli.predict.boxes import on_picture, to_centres
 from darkcli.predict.nms import suppress
 from darkcli.predict.records import NMS
 
+RULES = {
+    ".onnx": "darkcli.runtime.onnx.rules:RULES",
+    ".tflite": "darkcli.runtime.tflite.graph:TfliteGraph.RULES",
+    ".param": "darkcli.runtime.ncnn.graph:NcnnGraph.RULES",
+}
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 from support import synthetic  # noqa: E402
@@ -65,6 +72,18 @@ def check_unrecorded(cfg: Path, model: Path) -> None:
     export(cfg, "--random-weights", "-o", model)
 
 
+def ops_of(cfg: Path, dialect: str) -> set[type]:
+    network = read_network(cfg, dialect=dialect)
+    program = lower(network)
+    decoding = lower_decoding(network, program.trees).nodes if network.heads else ()
+    return {type(node.op) for node in (*program.nodes, *decoding)}
+
+
+def check_ops(ops: set[type], model: Path) -> None:
+    if lacking := ops - resolve_name(RULES[model.suffix]).keys():
+        raise LackingError(f"it needs {', '.join(sorted(op.__name__ for op in lacking))}")
+
+
 def check_boxes(cfg: Path, picture: Path, case: dict, keep: Path | None, model: Path) -> None:
     model = keep / (cfg.stem + model.suffix) if keep else model
     export(cfg, cfg.with_suffix(".weights"), picture, "-o", model)
@@ -92,6 +111,7 @@ def cases(root: Path, max_mb: float, keep: Path | None) -> Iterator[Case]:
         case = json.loads(recording.read_text()) if recording.exists() else {}
         try:
             if (case.get("weights_bytes") or read_network(cfg).weights_bytes) > max_mb * 1e6:
+                yield name, partial(check_ops, ops_of(cfg, case.get("dialect", "auto")))
                 large += 1
             elif "forward" in case:
                 yield name, partial(check_recorded, cfg, case)
@@ -100,7 +120,7 @@ def cases(root: Path, max_mb: float, keep: Path | None) -> Iterator[Case]:
                 yield name, partial(check_unrecorded, cfg)
         except DarkcliError as error:
             print(f"left out, as forward refuses it: {name}: {error.message}")
-    print(f"left out, with weights over {max_mb:g} MB: {large} networks")
+    print(f"judged by their ops alone, with weights over {max_mb:g} MB: {large} networks")
     for path in sorted(root.glob("trained/*/detections.json")):
         for case in json.loads(path.read_text()):
             name = f"trained/{path.parent.name}/{case['picture']}"

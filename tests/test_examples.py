@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,6 @@ EXAMPLES = ROOT / "examples"
 FINAL, EARLY = "backup/shapes_final.weights", "backup/shapes_2000.weights"
 
 needs_jq = pytest.mark.skipif(not all(map(shutil.which, ["bash", "jq"])), reason="needs bash, jq")
-needs_trackers = pytest.mark.skipif(not find_spec("trackers"), reason="needs trackers")
 
 
 @pytest.fixture
@@ -128,15 +126,16 @@ def film_of_crossings(path):
         container.mux(stream.encode())
 
 
-@needs_trackers
 def test_crossings_are_counted(project):
+    pytest.importorskip("cv2", exc_type=ImportError)  # which fails on a machine without libGL
+    pytest.importorskip("trackers")
     film_of_crossings("film.mp4")
     printed = run("count_crossings.py", FINAL, "film.mp4", "80", "0", "80", "160").stdout
     assert printed == "disc: 2 in, 0 out\nsquare: 0 in, 1 out\ntotal: 2 in, 1 out\n"
 
 
-@needs_trackers
 def test_the_python_of_the_guide_gives_supervisions_detections(project):
+    pytest.importorskip("supervision", exc_type=ImportError)
     code = (ROOT / "docs/programs.md").read_text("utf-8").split("```python")[1].split("```")[0]
     for picture, count in [("0004", 4), ("0001", 0)]:
         made = {}
@@ -176,3 +175,24 @@ def test_an_exported_file_runs_without_darkcli(project, darkcli, script, file, r
     for ours, theirs in zip(found, wanted["detections"]):
         assert ours["confidence"] == pytest.approx(theirs["confidence"], abs=1e-4)
         np.testing.assert_allclose(ours["xyxy"], theirs["xyxy"], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "script, file, runtime, options",
+    [
+        ("run_onnx.py", "m.onnx", "onnxruntime", {"outputs": "detections"}),
+        ("run_onnx.py", "m.onnx", "onnxruntime", {"batch": 2}),
+        ("run_ncnn.py", "m.param", "ncnn", {"fit": "crop"}),
+        ("run_tflite.py", "m.tflite", "ai_edge_quantizer", {"precision": "integer"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:calibrating on only")
+def test_a_file_that_a_script_would_misread_is_refused(here, script, file, runtime, options):
+    pytest.importorskip(runtime)
+    picture = SHAPES / "valid/0004.png"
+    pictures = {"calibrate": picture} if "precision" in options else {}
+    library.export(SHAPES / FINAL, file, verify=False, **options, **pictures)
+
+    done = run(f"exported/{script}", file, picture, status=1)
+
+    assert not done.stdout and done.stderr.splitlines()[-1].startswith("this takes ")

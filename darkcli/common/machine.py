@@ -30,7 +30,7 @@ _EXTRAS = {
     "dask": (["distributed"], '"dask[distributed]"'),
     "onnx": (["onnx", "onnxruntime"], "onnx onnxruntime sympy"),
     "ncnn": (["ncnn"], "ncnn"),
-    "tflite": (["ai_edge_litert", "ai_edge_quantizer"], "ai-edge-litert ai-edge-quantizer"),
+    "tflite": (["ai_edge_litert", "ai_edge_quantizer"], 'ai-edge-litert "ai-edge-quantizer<0.11"'),
     "video": (["av"], "av"),
 }
 

@@ -25,8 +25,8 @@ from darkcli.predict.records import NMS, THRESH
 from darkcli.predict.thresholds import Thresh, Thresholds
 from darkcli.project.kinds import beside
 from darkcli.project.names import class_names, given_names_file, read_class_names
-from darkcli.runtime.exported import ExportedPredictor
 from darkcli.runtime.metadata import MOST_DETECTIONS
+from darkcli.runtime.predictor import FilePredictor
 from darkcli.runtime.weights.initial import random_notice
 
 
@@ -48,13 +48,13 @@ class ExportedModel(Model):
         if is_missing(path):
             raise DarkcliError("there is no such file", file=path)
         read = resolve_name(engine.predictor)
-        self._predictor: ExportedPredictor = read(os.fspath(path), self.settings)
+        self._predictor: FilePredictor = read(os.fspath(path), self.settings)
         self._prepared = False
         self.network, self.given_names = self._predictor.network, names
         self.seed = self.network.seed
         if self.seed is not None:
             note(f"{self.network.file} was exported {random_notice(self.seed)}")
-        self.built_in_nms = self._predictor.stored.interface.built_in_nms
+        self.built_in_nms = self._predictor.built_in_nms
         if self.built_in_nms:
             note(
                 f"{self.network.file} has {self.built_in_nms} built in, and gives at most "
@@ -94,7 +94,7 @@ class ExportedModel(Model):
         said = self.network
         return About(cfg=said.cfg, weights=said.file, seed=said.seed, dialect=said.dialect.name)
 
-    def predictor(self) -> ExportedPredictor:
+    def predictor(self) -> FilePredictor:
         if not self._prepared:
             self._predictor.prepare()
             self._prepared = True

@@ -38,6 +38,7 @@ class ExportedPredictor(StoredPredictor, FilePredictor):
             error.file = error.file or path
             raise
         super().__init__(description, settings, stored)
+        self.built_in_nms = stored.interface.built_in_nms
 
     @classmethod
     @abstractmethod

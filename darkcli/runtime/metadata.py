@@ -266,7 +266,11 @@ def damaged(why: str) -> DarkcliError:
 
 def not_ours(what: str) -> DarkcliError:
     message = f"darkcli did not export this {what}, so what its outputs mean is unknown"
+    return DarkcliError(message, hint=how_to_judge())
+
+
+def how_to_judge() -> str:
+    """For a file that another tool has written."""
     against = either(shell="`darkcli compare --against`", python=command("compare"))
     results = either(shell="`darkcli eval --results`", python="darkcli.evaluate(results=)")
-    hint = f"{against} holds it against its cfg and weights; {results} scores its stored detections"
-    return DarkcliError(message, hint=hint)
+    return f"{against} holds it against its cfg and weights; {results} scores its stored detections"

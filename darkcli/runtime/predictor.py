@@ -19,6 +19,7 @@ from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import Description, Signature
 from darkcli.engines import Settings
 from darkcli.errors import InputError
+from darkcli.runtime.metadata import BuiltInNms
 from darkcli.tensor import Array
 
 # Decoded boxes: B x 1 x 4 corners as fractions of the input, B x classes, and optionally B x 1.
@@ -111,6 +112,7 @@ class FilePredictor(Predictor):
     """An exported file. It is made of `(path, settings)`, and reads the file at once and whole."""
 
     network: Description
+    built_in_nms: BuiltInNms | None = None
 
     def paths(self) -> list[str]:
         """All the files that it was read from."""

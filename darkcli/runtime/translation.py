@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Protocol, TypeVar
 
+from darkcli.common.wording import option
 from darkcli.darknet import ops
+from darkcli.errors import DarkcliError
 from darkcli.runtime.npz import layer_key
 
 INPUT, STATE_IN, STATE_OUT = "input", "_in", "_out"
@@ -31,6 +33,12 @@ def state_key(state: ops.State, suffix: str) -> str:
 
 def fed_key(index: int) -> str:
     return f"{layer_key(index)}_fed"
+
+
+def require_unused(input_name: str, names: Collection[str]) -> None:
+    if input_name in names:
+        message = f"the model already has a tensor named {input_name!r}"
+        raise DarkcliError(message, hint=f"choose another {option('input_name')}")
 
 
 def outputs_of(program: ops.Program, layers: Iterable[int]) -> Shapes:

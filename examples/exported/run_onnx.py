@@ -8,9 +8,10 @@ import yolo
 
 session = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"])
 metadata = session.get_modelmeta().custom_metadata_map
-if metadata["outputs"] != "boxes":
-    sys.exit("export a detector with --outputs boxes")
-(entry,) = session.get_inputs()
+entry, *states = session.get_inputs()
+yolo.require(metadata, "boxes", 1 + len(states))
+if len(session.get_outputs()) != 2 or entry.shape[0] not in (1, "batch"):
+    sys.exit("this takes no class tree with an objectness of its own, and no fixed batch")
 height, width = entry.shape[2:]
 
 picture = yolo.read_picture(sys.argv[2])

@@ -1,9 +1,21 @@
 """What comes before and after the network, in any runtime. It needs only NumPy and Pillow."""
 
 import json
+import sys
 
 import numpy as np
 from PIL import Image, ImageOps
+
+
+def require(metadata, outputs, input_count):
+    """Stop at a file that would be misread. `outputs` is the layout that the script reads."""
+    if (metadata.get("format_version"), metadata.get("outputs")) != ("1", outputs):
+        sys.exit(f"this takes a detector from `darkcli export --outputs {outputs}`")
+    preprocessing = json.loads(metadata["preprocessing"])
+    if preprocessing["color"] != "RGB" or preprocessing["fit"] == "crop":
+        sys.exit("this takes a model of RGB pictures that are stretched or letterboxed")
+    if metadata["precision"] == "integer" or input_count != 1:
+        sys.exit("this takes no file that is integer throughout, and no recurrent network")
 
 
 def read_picture(path):
@@ -51,10 +63,8 @@ def overlap(box, others, exponent):
 
 def detections(corners, scores, picture, width, height, metadata, thresh=0.25, nms=0.45):
     """Yields each object. `corners` has a row for each box, in fractions of the input."""
-    names, exponent = (
-        json.loads(metadata["names"]),
-        json.loads(metadata["nms"])["distance_exponent"],
-    )
+    names = dict(enumerate(json.loads(metadata["names"])))
+    exponent = json.loads(metadata["nms"])["distance_exponent"]
     zoom = np.divide((width, height), scaled_size(picture, width, height, metadata))
     corners = (corners - 0.5) * np.tile(zoom, 2) + 0.5  # fractions of the picture
     for class_id, own in enumerate(scores.T):
@@ -64,7 +74,7 @@ def detections(corners, scores, picture, width, height, metadata, thresh=0.25, n
             best, left = left[0], left[1:]
             left = left[overlap(corners[best], corners[left], exponent) <= nms]
             yield {
-                "name": names[class_id] if names else class_id,
+                "name": names.get(class_id) or class_id,
                 "confidence": float(own[best]),
                 "xyxy": (corners[best].clip(0, 1) * np.tile(picture.size, 2)).tolist(),
             }

@@ -18,6 +18,7 @@ pytest.importorskip("ncnn")
 
 PICTURES = sorted((SHAPES / "valid").glob("*.png"))[1:13]
 PICTURE = SHAPES / "valid/0004.png"
+MODEL = darkcli.load(WEIGHTS, threads=1)  # on a busy machine, the runtimes' threads only wait
 
 
 @pytest.fixture
@@ -26,14 +27,14 @@ def unscaled(tmp_path):
     (cfg := tmp_path / "unscaled.cfg").write_text(
         (SHAPES / "shapes.cfg").read_text().replace("scale_x_y=1.05", "")
     )
-    return darkcli.load(cfg, WEIGHTS)
+    return darkcli.load(cfg, WEIGHTS, threads=1)
 
 
-def judged(port, model=WEIGHTS):
+def judged(port, model=MODEL):
     return darkcli.compare(model, PICTURES, port, boxes=True)
 
 
-def layers(port, model=WEIGHTS, **options):
+def layers(port, model=MODEL, **options):
     return darkcli.compare(model, PICTURE, port, **options)
 
 
@@ -55,15 +56,14 @@ def test_an_export_agrees_in_its_layers_and_boxes_and_not_with_another_scale_x_y
 def test_ncnn_s_list_is_judged_from_its_own_threshold_up(tmp_path):
     result = judged(like_darknet2ncnn(tmp_path, thresh=0.6))
 
-    model = darkcli.load(WEIGHTS)
     assert "class from 1" in result.reading and result.thresh == 0.6 and result.engine == "numpy"
-    assert result.kept + result.lost == sum(len(model.detect(p, thresh=0.6)) for p in PICTURES)
+    assert result.kept + result.lost == sum(len(MODEL.detect(p, thresh=0.6)) for p in PICTURES)
     assert result.passed
 
 
 def test_a_picture_without_objects_gives_no_verdict_on_raw_heads(tmp_path):
     with pytest.raises(darkcli.DarkcliError, match="the model finds nothing"):
-        darkcli.compare(WEIGHTS, SHAPES / "valid/0000.png", like_keras(tmp_path), boxes=True)
+        darkcli.compare(MODEL, SHAPES / "valid/0000.png", like_keras(tmp_path), boxes=True)
 
 
 def test_an_empty_list_is_no_error(tmp_path):
@@ -149,7 +149,7 @@ def test_a_file_over_the_limit_is_not_read(tmp_path, ending):
 @pytest.mark.parametrize("make", [like_keras, like_darknet2ncnn])
 def test_any_damage_ends_in_a_verdict_or_an_error_that_names_the_file(tmp_path, make):
     port, rng, errors = make(tmp_path), random.Random(0), []
-    clean, model = port.read_bytes(), darkcli.load(WEIGHTS)
+    clean = port.read_bytes()
     for _ in range(5):
         data = bytearray(clean)
         # The graph, not the weights.
@@ -164,7 +164,7 @@ def test_any_damage_ends_in_a_verdict_or_an_error_that_names_the_file(tmp_path, 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", darkcli.DarkcliWarning)
             try:
-                darkcli.compare(model, PICTURE, port, boxes=True)
+                darkcli.compare(MODEL, PICTURE, port, boxes=True)
             except darkcli.DarkcliError as error:
                 errors.append(error.file)
     assert set(errors) == {str(port)}

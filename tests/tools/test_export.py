@@ -153,10 +153,10 @@ def test_a_wrong_layer_after_an_xnor_layer_is_still_caught(darkcli, monkeypatch)
 
 
 def test_the_written_file_is_checked_after_an_xnor_layer_too(darkcli, monkeypatch):
-    def other(program, *args):
+    def other(program, *args, **options):
         last = program.nodes[-1]
         last = last._replace(op=replace(last.op, activation=ops.LINEAR))
-        return translate(program._replace(nodes=(*program.nodes[:-1], last)), *args)
+        return translate(program._replace(nodes=(*program.nodes[:-1], last)), *args, **options)
 
     translate = onnx_graph.translate
     monkeypatch.setattr(onnx_graph, "translate", other)

@@ -242,7 +242,8 @@ def test_ncnns_two_files_are_one_model(darkcli, detector, path):
     assert "m.bin" in load(path).paths()  # which no output may replace
     export(WEIGHTS, "other.param", verify=False)
     shutil.move("other.bin", "m.bin")
-    assert "its .bin has been" in darkcli("detect", path, PICTURE, status=2).stderr
+    said = " ".join(darkcli("detect", path, PICTURE, status=2).stderr.split())
+    assert "its .bin has been" in said and "compare --against" in said
     os.remove("m.bin")
     assert "there is no m.bin" in darkcli("detect", path, PICTURE, status=2).stderr
 

@@ -141,7 +141,7 @@ def test_damaged_metadata_is_refused(said):
 
 def test_fp16_is_judged_before_its_threshold():
     options = {"outputs": "detections", "thresh": 0.9, "calibrate": PICTURES}
-    result = export(WEIGHTS, "m.onnx", precision="fp16", **options)
+    result = export(load(WEIGHTS, threads=1), "m.onnx", precision="fp16", **options)
     assert result.agreement.drop < 1e-3 and result.nms.change.pictures == len(PICTURES)
     assert result.nms.change.kept == sum(len(load("m.onnx").detect(own)) for own in PICTURES)
 
@@ -206,7 +206,8 @@ def test_frigate_gets_its_config_and_labels():
 
 @pytest.mark.filterwarnings("ignore:calibrating on only", "ignore:the verdict rests on only")
 def test_tensorrt_gets_only_symmetric_int8_and_float_biases():
-    result = export(WEIGHTS, "m.onnx", target="tensorrt", precision="int8", calibrate=PICTURES)
+    model = load(WEIGHTS, threads=1)
+    result = export(model, "m.onnx", target="tensorrt", precision="int8", calibrate=PICTURES)
     assert result.agreement.passed
     graph = onnx.load("m.onnx").graph
     arrays = {own.name: onnx.numpy_helper.to_array(own) for own in graph.initializer}

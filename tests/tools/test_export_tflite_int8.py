@@ -85,7 +85,8 @@ def types_in(path):
 
 
 def export_unproved(cfg, precision, pictures, **options):
-    dk.export(cfg, "m.tflite", precision=precision, calibrate=pictures, verify=False, **options)
+    model = dk.load(cfg, threads=1)
+    dk.export(model, "m.tflite", precision=precision, calibrate=pictures, verify=False, **options)
 
 
 @pytest.fixture
@@ -106,7 +107,9 @@ def shapes(tmp_path_factory):
 @pytest.mark.parametrize("precision", ["int8", "integer"])
 def test_it_is_half_the_size_and_keeps_the_map(shapes, precision):
     result, data = shapes[precision], SHAPES / "shapes.data"
-    ours, theirs = (dk.evaluate(dk.load(own), data).map for own in (WEIGHTS, result.output))
+    ours, theirs = (
+        dk.evaluate(dk.load(own, threads=1), data).map for own in (WEIGHTS, result.output)
+    )
 
     assert result.bytes < 0.5 * result.reduction.float_bytes
     assert result.agreement.drop < 0.05
@@ -122,6 +125,18 @@ def test_int8_leaves_the_chosen_layers_and_the_heads_in_float(shapes):
     kept = set(shapes["int8"].reduction.float_layers)
     assert kept | {12, 19} <= in_float  # with those whose sums only float layers read
     assert kept and not {0, 2} <= in_float
+
+
+@pytest.mark.parametrize("precision", ["int8", "integer"])
+def test_its_layers_are_compared_without_their_gains(shapes, precision):
+    port = shapes[precision].output
+    assert b"_scaled" in Path(port).read_bytes()
+
+    result = dk.compare(dk.load(WEIGHTS, threads=1), FEW[4], port, tol=0.2)
+
+    convolutions = [row for row in result.layers if row.type == "convolutional"]
+    assert all(row.matched_by == "name" for row in convolutions)
+    assert max(own.total for own in result.noise.layers) < 0.1
 
 
 def test_an_integer_file_takes_a_pictures_bytes_and_gives_fractions(shapes):
@@ -259,7 +274,15 @@ def test_what_cannot_be_done_is_refused(darkcli, args, text):
 
 def test_the_command_prints_nothing_of_the_quantisers(noise):
     np.save("x.npy", noise)
-    args = ["--precision", "integer", "--calibrate", "x.npy", "--max-drop", "1", "--json"]
+    args = [
+        "--precision",
+        "integer",
+        "--calibrate",
+        "x.npy",
+        "--max-drop=1",
+        "--threads=1",
+        "--json",
+    ]
     command = [sys.executable, "-m", "darkcli", "export", write_model("c", TINY_CLASSIFIER), *args]
 
     result = subprocess.run([*command, "-o", "m.tflite"], capture_output=True, text=True)

@@ -11,7 +11,6 @@ from darkcli.common.wording import listed, plural
 if TYPE_CHECKING:
     from darkcli.tools.agreement.records import Agreement, Change, ClassAgreement
 
-_METRICS = {"map": "mAP", "top1": "top-1"}
 _NAMED = 5  # classes
 
 
@@ -19,8 +18,13 @@ def echo_agreement(result: Agreement, port: str = "the port") -> None:
     """The counts, the scores, the worst picture and the verdict. `port` is what to call it."""
     say(_counts(result))
     if scores := result.scores:
-        line = f"{_METRICS[scores.metric]}: {scores.model:.2%} for the model, "
-        line += f"{scores.port:.2%} for {port}"
+        metric, factor = "mAP" if scores.metric == "map" else "top-1", 1.0
+        if metric == "mAP" and scores.empty_classes:
+            count = scores.classes - scores.empty_classes
+            metric += f" of the {plural(count, 'class', 'classes')} with objects"
+            factor = scores.classes / count
+        line = f"{metric}: {factor * scores.model:.2%} for the model, "
+        line += f"{factor * scores.port:.2%} for {port}"
         say(line, f" ({scores.port / scores.model:.3f} of it)" if scores.model else "")
     for picture in result.worst[:1]:
         say(f"worst picture: {picture.input}, where {_change(picture.change)}")

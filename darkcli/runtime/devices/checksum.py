@@ -12,8 +12,6 @@ import re
 from collections.abc import Mapping
 from hashlib import sha256
 
-from darkcli.errors import DarkcliError
-from darkcli.runtime.exported import COPY_AGAIN
 from darkcli.runtime.metadata import Metadata, damaged, not_ours
 
 _BLANK = "0" * 64
@@ -26,30 +24,24 @@ def metadata_line(metadata: Mapping[str, str]) -> bytes:
 
 def find_metadata(model: bytes) -> re.Match[bytes]:
     if not (found := _LINE.search(model)):
-        raise not_ours("file, or it is cut short")
+        raise not_ours("file, or it has been cut short or rewritten")
     return found
 
 
 def with_checksum(model: bytes) -> bytes:
     """This is the last step of whatever writes or changes a model."""
     start, end = find_metadata(model).span(1)
-    return b"".join([memoryview(model)[:start], _checksum(model), memoryview(model)[end:]])
+    before, after = memoryview(model)[:start], memoryview(model)[end:]
+    checksum = sha256(b"".join([before, _BLANK.encode(), after])).hexdigest()
+    return b"".join([before, checksum.encode(), after])
 
 
-def _checksum(model: bytes) -> bytes:
-    start, end = find_metadata(model).span(1)
-    digest = sha256()
-    for part in memoryview(model)[:start], _BLANK.encode(), memoryview(model)[end:]:
-        digest.update(part)
-    return digest.hexdigest().encode()
+def is_intact(model: bytes) -> bool:
+    return with_checksum(model) == model
 
 
-def read_metadata(model: bytes, changed: str) -> Metadata:
-    """If the checksum does not fit, the error says what may have `changed`."""
-    found = find_metadata(model)
-    if found[1] != _checksum(model):
-        raise DarkcliError(f"{changed} since darkcli exported it", hint=COPY_AGAIN)
+def read_metadata(model: bytes) -> Metadata:
     try:
-        return Metadata(json.loads(found[0]))
+        return Metadata(json.loads(find_metadata(model)[0]))
     except (ValueError, RecursionError):
         raise damaged("its metadata is not JSON") from None

@@ -19,7 +19,7 @@ from darkcli.errors import DarkcliError
 from darkcli.runtime.devices.checksum import metadata_line, with_checksum
 from darkcli.runtime.exported import MAX_FILE_BYTES
 from darkcli.runtime.npz import layer_key
-from darkcli.runtime.translation import DECODE, Shapes
+from darkcli.runtime.translation import DECODE, Shapes, require_unused
 from darkcli.runtime.weights.constants import Constants
 from darkcli.tensor import Array
 
@@ -183,9 +183,7 @@ def output_dims(name: str, shape: Sequence[int]) -> Sequence[int]:
 
 def _require_writable(operators: Sequence[Operator]) -> None:
     picture, *others = (operator.name for operator in operators)
-    if picture in others:
-        message = f"the model already has a tensor named {picture!r}"
-        raise DarkcliError(message, hint=f"choose another {option('input_name')}")
+    require_unused(picture, others)
     size = sum(array.nbytes for operator in operators for array in operator.arrays)
     if size > MAX_BYTES:
         message = f"the model takes {bytes_text(size)}, and a file may have 2 GiB at most"

@@ -7,8 +7,10 @@ from typing import ClassVar
 
 from darkcli.darknet.cfg.sidecars import Tree
 from darkcli.darknet.network.purpose import Description
-from darkcli.runtime.devices.checksum import read_metadata
-from darkcli.runtime.exported import ExportedPredictor, describe_file, running_bytes
+from darkcli.errors import DarkcliError
+from darkcli.runtime.devices.checksum import is_intact, read_metadata
+from darkcli.runtime.exported import COPY_AGAIN, ExportedPredictor, describe_file, running_bytes
+from darkcli.runtime.metadata import how_to_judge
 from darkcli.runtime.stored import Interface, OpenSession, StoredModel
 
 
@@ -26,7 +28,10 @@ class DevicePredictor(ExportedPredictor):
         cls, path: str, max_memory: int | None
     ) -> tuple[Description, Tree | None, StoredModel]:
         data = cls.read_bytes(path, max_memory)
-        metadata = read_metadata(data, cls.changed)
+        if not is_intact(data):
+            hint = f"{COPY_AGAIN}. If another tool has rewritten it, {how_to_judge()}"
+            raise DarkcliError(f"{cls.changed} since darkcli exported it", hint=hint)
+        metadata = read_metadata(data)
         metadata.require_known_version()
         inputs, outputs, largest = metadata.shapes()
         interface = Interface.of(inputs, outputs, metadata.box_units())

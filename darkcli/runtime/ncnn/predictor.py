@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from codecs import BOM_UTF8
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -47,45 +47,53 @@ def read_weights(param: str, max_memory: int | None) -> bytes:
     return read_whole(weights, "ncnn", max_memory)
 
 
-def new_net(threads: int) -> Any:
+def new_net(threads: int | None) -> Any:
     """It computes in float32, which on a phone's processor is not ncnn's default."""
     require_packages("ncnn", "running an ncnn model")
     import ncnn
 
     net = ncnn.Net()
     options = net.opt
-    options.num_threads = threads
+    options.num_threads = threads or usable_cores()
     options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = False
     options.use_bf16_storage = False
     return net
+
+
+def run_net(
+    net: Any, inputs: Mapping[str, Array], wanted: Iterable[str], *, keep_inner: bool = False
+) -> dict[str, Array]:
+    """Arrays go in and come out with a batch axis of 1, which ncnn lacks."""
+    import ncnn
+
+    found = {}
+    with net.create_extractor() as extractor:
+        extractor.set_light_mode(not keep_inner)
+        for name, array in inputs.items():
+            x = np.ascontiguousarray(array[0])
+            extractor.input(name, ncnn.Mat(x).clone())  # ncnn pads channels, and works in place
+        for name in wanted:
+            status, blob = extractor.extract(name)
+            if status:
+                raise DarkcliError(f"ncnn fails with {status} on the way to {name}")
+            # A list of detections with nothing in it has no shape either.
+            found[name] = np.zeros((1, 0, 6), "f4") if blob.empty() else np.array(blob)[None]
+    return found
 
 
 class NcnnSession:
     def __init__(
         self, model: bytes, settings: Settings, *, optimized: bool = True, file: object = None
     ) -> None:
-        self._file, self._net = file, new_net(settings.threads or usable_cores())
-        param, weights = split(model)
+        self._net, (param, weights) = new_net(settings.threads), split(model)
         if self._net.load_param_mem(param.decode()):
             raise DarkcliError("ncnn cannot load the model", file=file)
         self._net.load_model_mem(weights)
         self._inputs, self._outputs = self._net.input_names(), self._net.output_names()
 
     def run(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
-        import ncnn
-
-        found = {}
-        with self._net.create_extractor() as extractor:
-            for name in self._inputs:
-                x = np.ascontiguousarray(arrays[name][0])
-                extractor.input(name, ncnn.Mat(x).clone())  # ncnn pads channels, and works in place
-            for name in self._outputs:
-                status, blob = extractor.extract(name)
-                if status:
-                    raise DarkcliError(f"ncnn cannot run the model ({status})", file=self._file)
-                y = np.array(blob)
-                found[name] = y[None, :, None, None] if y.ndim == 1 else y[None]
-        return found
+        found = run_net(self._net, {name: arrays[name] for name in self._inputs}, self._outputs)
+        return {name: y[:, :, None, None] if y.ndim == 2 else y for name, y in found.items()}
 
 
 class NcnnPredictor(DevicePredictor):

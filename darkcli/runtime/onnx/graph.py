@@ -13,7 +13,7 @@ from darkcli import __version__
 from darkcli.common.wording import bytes_text, option
 from darkcli.darknet import ops
 from darkcli.errors import DarkcliError
-from darkcli.runtime.translation import INPUT
+from darkcli.runtime.translation import require_unused
 from darkcli.runtime.weights.constants import Constants
 from darkcli.tensor import Array
 
@@ -49,6 +49,7 @@ class Graph:
         self._names: dict[str, str] = {}
 
     def input(self, name: str, shape: Sequence[int]) -> str:
+        require_unused(name, self._inputs)
         self._inputs[name] = shape
         return name
 
@@ -125,7 +126,9 @@ class Graph:
             producer_version=__version__,
         )
         helper.set_model_props(model, dict(metadata or {}))
-        needed, nodes = {INPUT, *outputs}, []
+        picture = next(iter(self._inputs))  # an input even if nothing reads it
+        require_unused(picture, [*self._nodes, *self._names.values(), *self._arrays])
+        needed, nodes = {picture, *outputs}, []
         for tensor, (kind, operands, attributes, further) in reversed(self._nodes.items()):
             if (name := self._names.get(tensor, tensor)) in needed:
                 inputs = [self._names.get(operand, operand) for operand in operands]

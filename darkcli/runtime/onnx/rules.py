@@ -30,9 +30,10 @@ def translate(
     batch: int | None = 1,
     fed_from: int | None = None,
     for_cpu: bool = False,
+    input_name: str = INPUT,
 ) -> Graph:
     g = Graph(constants, batch, for_cpu)
-    add_program(g, RULES, program, fed_from)
+    add_program(g, RULES, program, fed_from, input_name)
     return g
 
 

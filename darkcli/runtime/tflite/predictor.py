@@ -42,7 +42,7 @@ def _without_banner() -> Iterator[None]:
             os.dup2(stderr.fileno(), _STDERR)
 
 
-def _write(interpreter: Any, tensor: Mapping[str, Any], x: Array) -> None:
+def write_tensor(interpreter: Any, tensor: Mapping[str, Any], x: Array) -> None:
     """The scale is 0 for a tensor of floats."""
     scale, zero_point = tensor["quantization"]
     if scale:
@@ -51,7 +51,7 @@ def _write(interpreter: Any, tensor: Mapping[str, Any], x: Array) -> None:
     interpreter.set_tensor(tensor["index"], np.ascontiguousarray(x, tensor["dtype"]))
 
 
-def _read(interpreter: Any, tensor: Mapping[str, Any]) -> Any:
+def read_tensor(interpreter: Any, tensor: Mapping[str, Any]) -> Any:
     y, (scale, zero_point) = interpreter.get_tensor(tensor["index"]), tensor["quantization"]
     return (y.astype(np.float32) - zero_point) * scale if scale else y
 
@@ -78,7 +78,7 @@ def extremes(model: bytes, inputs: Iterable[Array]) -> list[tuple[float, float]]
     interpreter.allocate_tensors()
     ends = [(0.0, 0.0)] * count
     for x in inputs:
-        _write(interpreter, interpreter.get_input_details()[0], np.moveaxis(x[None], 1, 3))
+        write_tensor(interpreter, interpreter.get_input_details()[0], np.moveaxis(x[None], 1, 3))
         interpreter.invoke()
         for index, (low, high) in enumerate(ends):
             y = interpreter.get_tensor(index)
@@ -117,9 +117,9 @@ class TfliteSession:
             interpreter = self._start()
         try:
             for name, tensor in self._inputs.items():
-                _write(interpreter, tensor, np.moveaxis(arrays[name], 1, 3))
+                write_tensor(interpreter, tensor, np.moveaxis(arrays[name], 1, 3))
             interpreter.invoke()
-            found = {name: _read(interpreter, tensor) for name, tensor in self._outputs.items()}
+            found = {name: read_tensor(interpreter, own) for name, own in self._outputs.items()}
         except (ValueError, RuntimeError) as error:
             raise self._failure("run", error) from None
         self._idle.append(interpreter)

@@ -44,9 +44,7 @@ from darkcli.tools.agreement.differences import (
     counted_from,
     probabilities,
 )
-from darkcli.tools.agreement.records import (
-    Agreement,
-)
+from darkcli.tools.agreement.records import Agreement
 from darkcli.tools.agreement.samples import Samples, SampleSource
 from darkcli.tools.agreement.sums import Sums
 from darkcli.tools.evaluate.records import FailedPicture
@@ -56,7 +54,6 @@ __all__ = ["MAX_DROP", "Agreement", "SampleSource", "measure_agreement"]
 
 MAX_DROP = 0.05  # a good int8 file has up to 0.03, and one that keeps 0.8 of the mAP about 0.2
 FEW = 10  # boxes or answers; with fewer, the loss of one is a tenth or more
-_NAMED = 5  # pictures that failed, each of which gets a warning of its own
 _HIGHEST_CUTOFF = 0.5  # that is assumed of a port which does not state its threshold
 
 
@@ -125,7 +122,7 @@ def _judge(
         return sums
 
     sums, text = measure(cutoffs), reading_text(reading)
-    _report_failures(samples, sums.pictures)
+    samples.report_failures()
     drop, drop_from, classes, passed = sums.verdict(max_drop)
     if cutoffs:
         own = listed([f"{limit:g}" for limit in sorted(set(cutoffs))], limit=4)
@@ -201,18 +198,6 @@ def _difference(
         return answer_difference(probabilities(model, own), probabilities(model, theirs[reading]))
     found = port_boxes(reading, model, port, theirs, placed)
     return box_difference(boxes_in(model, ours, placed), found, counted_from(cutoffs), cutoffs)
-
-
-def _report_failures(samples: Samples, run: int) -> None:
-    errors = list(samples.failed.values())
-    if not run:
-        raise errors[0] if errors else DarkcliError("no pictures were given")
-    for error in errors[:_NAMED]:
-        warn(str(error))
-    if errors:
-        warn(
-            f"{len(samples) - run:,} of {plural(len(samples), 'picture')} failed, and are left out"
-        )
 
 
 def _require_evidence(count: int, pictures: int, finds_boxes: bool) -> None:

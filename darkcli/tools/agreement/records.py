@@ -50,6 +50,8 @@ class ClassAgreement(Record):
 class LabelledScores(Record):
     metric: str  # map or top1
     objects: int
+    classes: int
+    empty_classes: int  # without objects; as in Darknet, each adds 0 to the mAP
     model: float
     port: float
 

@@ -15,6 +15,7 @@ from darkcli.batch import Runnable, Workers, run_batch
 from darkcli.common.arguments import check_choice, is_stream
 from darkcli.common.files import PathLike, path_of
 from darkcli.common.progress import tracked
+from darkcli.common.wording import plural
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.network.purpose import require_classifier, require_detector
 from darkcli.dataset.coco import coco_files
@@ -38,6 +39,7 @@ SampleSource: TypeAlias = "DatasetSource | Dataset | Source | Iterable[Source]"
 T = TypeVar("T")
 
 MOST_FRAMES = 150  # of one video; neighbours are so alike that more would tell little
+_NAMED = 5  # pictures that failed, each of which gets a warning of its own
 
 
 class Sample(NamedTuple):
@@ -107,6 +109,19 @@ class Samples:
 
     def feeds(self, title: str | None = None) -> Iterator[tuple[Sample, Feed]]:
         return self.run(lambda feed, _: feed, (), title, Workers(1))
+
+    def report_failures(self) -> None:
+        """After a run. It is an error if no picture could be read."""
+        errors, count = (
+            list(self.failed.values()),
+            sum(s.name in self.failed for s in self.pictures),
+        )
+        if count == len(self):
+            raise errors[0] if errors else DarkcliError("no pictures were given")
+        for error in errors[:_NAMED]:
+            warn(str(error))
+        if errors:
+            warn(f"{count:,} of {plural(len(self), 'picture')} failed, and are left out")
 
 
 def _read_and_work(

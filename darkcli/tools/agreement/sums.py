@@ -14,15 +14,8 @@ from darkcli.predict.boxes import Collector
 from darkcli.project.names import name_of
 from darkcli.tensor import Array
 from darkcli.tools.agreement.classes import judge_classes
-from darkcli.tools.agreement.differences import (
-    ClassLoss,
-    Difference,
-)
-from darkcli.tools.agreement.records import (
-    ClassAgreement,
-    LabelledScores,
-    PictureAgreement,
-)
+from darkcli.tools.agreement.differences import ClassLoss, Difference
+from darkcli.tools.agreement.records import ClassAgreement, LabelledScores, PictureAgreement
 from darkcli.tools.agreement.samples import Sample, Samples
 from darkcli.tools.evaluate.bootstrap import lead, lead_of_hits
 from darkcli.tools.evaluate.matching import Truth
@@ -98,7 +91,15 @@ class Sums:
             )
         else:
             metric, (ours, theirs) = "top1", self._hits().mean(axis=1).tolist()
-        return LabelledScores(metric=metric, objects=pictures.objects, model=ours, port=theirs)
+        classes = len(pictures.names)
+        return LabelledScores(
+            metric=metric,
+            objects=pictures.objects,
+            classes=classes,
+            empty_classes=classes - len(np.unique(self._split.objects()[1])),
+            model=ours,
+            port=theirs,
+        )
 
     def sure_loss(self) -> float:
         """The part of the model's lead in that score that is more than chance."""

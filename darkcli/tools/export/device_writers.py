@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pkgutil import resolve_name
 from typing import ClassVar
 
@@ -12,7 +13,7 @@ from darkcli.common.outputs import Outputs
 from darkcli.common.wording import command, option
 from darkcli.darknet import ops
 from darkcli.errors import ConflictError, DarkcliError
-from darkcli.runtime.devices.checksum import read_metadata
+from darkcli.runtime.devices.checksum import is_intact
 from darkcli.runtime.devices.graph import Graph, output_dims
 from darkcli.runtime.devices.predictor import DevicePredictor
 from darkcli.runtime.ncnn.predictor import NcnnPredictor, NcnnSession, bin_of, split
@@ -91,12 +92,8 @@ class DeviceWriter(Writer):
     def claim(cls, path: str, files: Outputs) -> None:
         """An export that is still as darkcli wrote it can be made again, and so is replaced."""
         if not files.overwrite and os.path.isfile(path):
-            try:
-                read_metadata(cls.reader.read_bytes(path, None), cls.reader.changed)
-            except DarkcliError:
-                pass
-            else:
-                files.overwrite = True
+            with suppress(DarkcliError):
+                files.overwrite = is_intact(cls.reader.read_bytes(path, None))
         files.claim(path)
 
 
@@ -142,10 +139,5 @@ class NcnnWriter(DeviceWriter):
             raise ConflictError(message, hint=hint, file=weights)
         files.claim(path, weights)
 
-    @classmethod
-    def write(cls, path: str, model: bytes, files: Outputs) -> list[str]:
-        paths = [path, bin_of(path)]
-        with files.together():
-            for own, data in zip(paths, split(model)):
-                files.write(own, data)
-        return paths
+    def files(self, path: str, model: bytes) -> dict[str, bytes]:
+        return dict(zip([path, bin_of(path)], split(model)))

@@ -6,7 +6,6 @@ import errno
 import json
 import os
 from collections.abc import Iterable
-from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from pkgutil import resolve_name
@@ -115,10 +114,8 @@ def write_model(
         result.verified, result.difference = _verified(writer, model, feed, tol)
     unseen = None
     if precision.name != "fp32" and not result.difference:
-        float_model, builders = model, (writer.build_fp16, writer.build_int8)
-        model, result.reduction, unseen = reduce(
-            runner, precision, *builders, float_bytes=len(model), feed=feed, verify=verifying
-        )
+        float_model = model
+        model, result.reduction, unseen = reduce(writer, precision, len(model), feed, verifying)
         if precision.name == "integer":
             usage = as_int8(result.how_to_feed, result.how_to_read, *int8_levels(model))
             result.how_to_feed, result.how_to_read = usage
@@ -138,11 +135,11 @@ def write_model(
     if why := _fault(result):
         warn(f"{output} was not written, since {why}")
     else:
-        with files.together() if beside else nullcontext():
-            result.files = [*writer.write(output, model, files), *beside]
-            for path, data in beside.items():
+        contents = writer.files(output, model) | beside
+        with files.together():
+            for path, data in contents.items():
                 files.write(path, data)
-        result.output, result.bytes = output, len(model)
+        result.output, result.files, result.bytes = output, list(contents), len(model)
     return result
 
 

@@ -7,15 +7,13 @@ from collections.abc import Mapping
 
 import onnx
 
-from darkcli.common.wording import option
 from darkcli.darknet.ops import Program
-from darkcli.errors import DarkcliError
 from darkcli.runtime.metadata import SCALED
 from darkcli.runtime.npz import layer_key
 from darkcli.runtime.onnx.graph import Graph
 from darkcli.runtime.onnx.rules import translate, translate_fragment
 from darkcli.runtime.runner import Runner
-from darkcli.runtime.translation import DECODE, INPUT, Shapes
+from darkcli.runtime.translation import DECODE, Shapes
 from darkcli.runtime.weights.constants import Constants
 from darkcli.tools.export.writer import Form
 
@@ -26,24 +24,13 @@ def build_graph(
     runner: Runner, form: Form, program: Program, constants: Constants
 ) -> tuple[Graph, Shapes]:
     """The graph and its outputs. The program is the runner's, or one with the same layers."""
-    g = translate(program, constants, form.batch)
+    g = translate(program, constants, form.batch, input_name=form.input_name)
     if form.decoding:
         g.scope = DECODE
         tensors = translate_fragment(g, form.decoding.fragment, *map(layer_key, runner.outputs))
         for tensor, (name, shape) in zip(tensors, form.decoding.shapes.items()):
             g.named(g.reshape(tensor, *shape), name)
     return g, form.outputs(runner)
-
-
-def build_model(runner: Runner, form: Form) -> bytes:
-    """In float32."""
-    g, outputs = build_graph(runner, form, runner.program, runner.constants)
-    model = g.finish(outputs, form.metadata)
-    if form.input_name != INPUT:
-        parsed = onnx.load_from_string(model)
-        _name_input(parsed, form.input_name)
-        model = parsed.SerializeToString()
-    return model
 
 
 def layer_of(node: onnx.NodeProto) -> int | None:
@@ -71,28 +58,15 @@ def tidy(model: onnx.ModelProto) -> dict[str, str]:
     return originals
 
 
-def _name_input(model: onnx.ModelProto, name: str) -> None:
-    if name != INPUT:
-        require_unused(name, model.graph)
-    rename(model, {INPUT: name})
-
-
-def require_unused(name: str, graph: onnx.GraphProto) -> None:
-    if name in _tensors(graph):
-        message = f"the model already has a tensor named {name!r}"
-        raise DarkcliError(message, hint=f"choose another {option('input_name')}")
-
-
-def serialised(model: onnx.ModelProto, input_name: str) -> bytes:
+def serialised(model: onnx.ModelProto) -> bytes:
     """As small as it gets. Names can be a fifth of a small file, so only those in use are kept."""
     tidy(model)
     graph = model.graph
     del graph.value_info[:]
-    _name_input(model, input_name)
     public = {"", *(tensor.name for tensor in (*graph.input, *graph.output))}
     public |= {name for name in _tensors(graph) if LAYER.fullmatch(name.removesuffix(SCALED))}
     inner = (name for name in _tensors(graph) if name not in public)
-    letter = "u" if input_name.startswith("t") else "t"
+    letter = "u" if graph.input[0].name.startswith("t") else "t"
     rename(model, {name: f"{letter}{number}" for number, name in enumerate(inner)})
     for number, node in enumerate(graph.node):
         node.name = f"n{number}"

@@ -9,8 +9,7 @@ from darkcli.darknet.shape import Shape
 from darkcli.runtime.metadata import MOST_DETECTIONS, BuiltInNms
 from darkcli.runtime.onnx.graph import Graph, Operand, ints
 from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
-from darkcli.runtime.translation import Shapes
-from darkcli.tools.export.onnx_graph import require_unused
+from darkcli.runtime.translation import Shapes, require_unused
 
 OUTPUT = "output0"  # as in Ultralytics' files that have NMS
 
@@ -70,8 +69,7 @@ def joined(model: bytes, nms: bytes) -> bytes:
     """The model with the output of `nms` in place of those that it reads. States stay."""
     whole, tail = onnx.load_from_string(model), onnx.load_from_string(nms).graph
     graph, read = whole.graph, {tensor.name for tensor in tail.input}
-    for entry in graph.input:
-        require_unused(entry.name, tail)
+    require_unused(graph.input[0].name, [n for own in tail.node for n in (*own.input, *own.output)])
     states = [tensor for tensor in graph.output if tensor.name not in read]
     del graph.output[:]
     graph.output.extend([*tail.output, *states])

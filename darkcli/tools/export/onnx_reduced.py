@@ -50,7 +50,7 @@ def build_fp16(form: Form, steps: Steps, float_layers: Collection[int]) -> bytes
     _drop_repeats(model)
     _skip_round_trips(model, own)
     ONNXModel(model).topological_sort()
-    return serialised(model, form.input_name)
+    return serialised(model)
 
 
 def _drop_repeats(model: onnx.ModelProto) -> None:
@@ -100,7 +100,7 @@ def build_int8(
             operator.input[:] = in_float[operator.name]
     _mark_float_pools(model, ranges)
     _declare_gains(model, {g.value_name(v): gains for v, gains in calibration.gains.items()})
-    return serialised(model, form.input_name)
+    return serialised(model)
 
 
 def _declare_gains(model: onnx.ModelProto, by_tensor: Mapping[str, Array]) -> None:

@@ -9,7 +9,7 @@ from darkcli.runtime.onnx.rules import translate
 from darkcli.runtime.onnx.session import Session
 from darkcli.runtime.translation import outputs_of
 from darkcli.tools.export.calibration import Calibration
-from darkcli.tools.export.onnx_graph import build_model
+from darkcli.tools.export.onnx_graph import build_graph
 from darkcli.tools.export.steps import Steps
 from darkcli.tools.export.writer import Writer
 
@@ -18,7 +18,8 @@ class OnnxWriter(Writer):
     session, opset = Session, OPSET
 
     def build_float(self) -> bytes:
-        return build_model(self.runner, self.form)
+        g, outputs = build_graph(self.runner, self.form, self.runner.program, self.runner.constants)
+        return g.finish(outputs, self.form.metadata)
 
     def build_layers(self, layers: Sequence[int], batch: int | None, fed_from: int | None) -> bytes:
         program = self.runner.program

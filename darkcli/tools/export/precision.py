@@ -13,7 +13,7 @@ from darkcli.darknet.cfg.sidecars import Names
 from darkcli.dataset.duplicates import find_duplicates
 from darkcli.dataset.reading import names_of_model
 from darkcli.dataset.thumbnails import read_thumbnails
-from darkcli.errors import DarkcliError, note, warn
+from darkcli.errors import DarkcliError, note
 from darkcli.model.darknet import DarknetModel
 from darkcli.project.names import names_of_data
 from darkcli.project.record import data_file
@@ -24,7 +24,6 @@ from darkcli.tools.evaluate.scoring import refuse
 PRECISIONS = ("fp32", "fp16", "int8", "integer")
 MOST_TO_CALIBRATE, MOST_TO_VERIFY = 100, 500
 _HELD_OUT = 1 / 3
-_NAMED = 5  # pictures that cannot be read, each of which gets a warning of its own
 
 
 @dataclass(frozen=True)
@@ -167,15 +166,9 @@ def _hold_out(samples: Samples, digests: list[bytes]) -> tuple[Samples, Samples]
 
 def readable(samples: Samples, most: int) -> tuple[Samples, list[bytes]]:
     """Those of at most so many that can be read, and a digest of each one's pixels."""
-    samples, digests = at_most(samples, most), []
-    for _, feed in samples.feeds("reading pictures"):
-        digests.append(sha256(feed.originals.tobytes()).digest())
-    errors = list(samples.failed.values())
-    if not digests:
-        raise errors[0]
-    for error in errors[:_NAMED]:
-        warn(str(error))
-    if errors:
-        warn(f"leaving out {plural(len(errors), 'picture')} of {len(samples):,} that failed")
+    samples = at_most(samples, most)
+    feeds = samples.feeds("reading pictures")
+    digests = [sha256(feed.originals.tobytes()).digest() for _, feed in feeds]
+    samples.report_failures()
     good = (i for i, sample in enumerate(samples.pictures) if sample.name not in samples.failed)
     return samples.take(good), digests

@@ -1,12 +1,12 @@
 """From a float model and its pictures to fp16 or int8, and which layers stay in float.
 
-Nothing here depends on the file's format: a writer passes the functions that build its bytes.
+Nothing here depends on the file's format: a writer builds its bytes.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,7 +20,6 @@ from darkcli.darknet.shape import Shape
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed
 from darkcli.runtime.onnx import COPIES
-from darkcli.runtime.runner import Runner
 from darkcli.tensor import Array
 from darkcli.tools.agreement.samples import Samples
 from darkcli.tools.export.calibration import Calibration, calibrate
@@ -40,9 +39,7 @@ from darkcli.tools.export.steps import (
     rounded_values,
     runs_in_integers,
 )
-
-BuildFp16 = Callable[[Steps, Collection[int]], bytes]  # given the layers that stay in float
-BuildInt8 = Callable[[Steps, Collection[int], Calibration], bytes]
+from darkcli.tools.export.writer import Writer
 
 FP16_LIMIT = float(np.finfo(np.float16).max)
 _HEADROOM = 4  # other pictures may give this many times the largest activation that was seen
@@ -56,19 +53,13 @@ _FILTER_BYTES = 13  # that an int8 filter adds: a scale and a zero point, and th
 
 
 def reduce(
-    runner: Runner,
-    precision: Precision,
-    build_fp16: BuildFp16,
-    build_int8: BuildInt8,
-    *,
-    float_bytes: int,
-    feed: Feed | None,
-    verify: bool,
+    writer: Writer, precision: Precision, float_bytes: int, feed: Feed | None, verify: bool
 ) -> tuple[bytes, Reduction, Samples | None]:
     """The file, its record, and the pictures to verify it on.
 
     Without pictures, fp16 looks for overflow on the `feed` and on stand-ins.
     """
+    runner = writer.runner
     needed = _ACTIVATION_COPIES * planned_bytes(runner.network, runner.program, keep_all=True)
     needed += COPIES * runner.weights_bytes
     what = f"converting it to {precision.name}"
@@ -80,14 +71,14 @@ def reduce(
     if precision.is_calibrated:
         _require_int8(steps, kept)
         seen, unseen = precision.divide(verify)
-        model, layers = _to_int8(steps, seen, kept, build_int8, float_bytes)
+        model, layers = _to_int8(writer, steps, seen, kept, float_bytes)
     else:
         inputs = _stand_ins(runner.network.input_shape, feed)
         if precision.pictures is not None:  # nothing is fitted to them, so all can verify
             unseen, _ = readable(precision.samples("valid"), MOST_TO_VERIFY)
             seen = at_most(unseen, MOST_TO_CALIBRATE)
             inputs = inputs_of(seen, "looking for overflow")
-        model, layers = _to_fp16(steps, inputs, kept or (), build_fp16)
+        model, layers = _to_fp16(writer, steps, inputs, kept or ())
     record = Reduction(
         bytes=len(model),
         float_bytes=float_bytes,
@@ -99,7 +90,7 @@ def reduce(
 
 
 def _to_fp16(
-    steps: Steps, inputs: Iterable[Array], keep_float: Collection[int], build: BuildFp16
+    writer: Writer, steps: Steps, inputs: Iterable[Array], keep_float: Collection[int]
 ) -> tuple[bytes, list[LayerPrecision]]:
     """The file, and its layers with the largest values first."""
     peaks, overflowing = _peaks(steps, inputs)
@@ -109,7 +100,7 @@ def _to_fp16(
         for i, peak in sorted(peaks.items(), key=lambda item: -item[1])
     ]
     # In 16 bits, the place of a box would be good to only a two-thousandth of the picture.
-    return build(steps, kept | {head.index for head in steps.network.heads}), layers
+    return writer.build_fp16(steps, kept | {head.index for head in steps.network.heads}), layers
 
 
 def _peaks(steps: Steps, inputs: Iterable[Array]) -> tuple[dict[int, float], set[int]]:
@@ -169,10 +160,10 @@ def _require_int8(steps: Steps, keep_float: Collection[int] | None) -> None:
 
 
 def _to_int8(
+    writer: Writer,
     steps: Steps,
     samples: Samples,
     keep_float: Collection[int] | None,
-    build: BuildInt8,
     float_bytes: int,
 ) -> tuple[bytes, list[LayerPrecision]]:
     """The file, and its layers with the most sensitive first."""
@@ -183,11 +174,11 @@ def _to_int8(
         )
     calibration = calibrate(steps, samples)
     costs, kept = Costs(steps, calibration), set(keep_float or ())
-    model = build(steps, kept, calibration)
+    model = writer.build_int8(steps, kept, calibration)
     if keep_float is None:
         spare = int(MOST_SIZE * float_bytes) - len(model)
         kept = choose_float_layers(costs, spare if spare > 0 else int(_GROWTH * len(model)))
-        model = build(steps, kept, calibration) if kept else model
+        model = writer.build_int8(steps, kept, calibration) if kept else model
     sensitivities = costs.sensitivities()
     layers = [
         LayerPrecision.of(steps.network, i, i in kept, sensitivity=sensitivities.get(i))

@@ -9,12 +9,15 @@ from darkcli.common.wording import option
 from darkcli.darknet import ops
 from darkcli.runtime.devices.checksum import with_checksum
 from darkcli.runtime.devices.graph import Operator
+from darkcli.runtime.metadata import GAINS, SCALED, encode_gains
+from darkcli.runtime.npz import layer_key
 from darkcli.runtime.predictor import BOXES
 from darkcli.runtime.tflite.flatbuffer import CONSTANT, INPUT, pack
-from darkcli.runtime.tflite.graph import TfliteGraph
+from darkcli.runtime.tflite.graph import HWC, TfliteGraph
 from darkcli.runtime.tflite.integer_graph import IntegerGraph
 from darkcli.runtime.tflite.predictor import extremes
 from darkcli.runtime.tflite.quantising import quantise
+from darkcli.tensor import Array
 from darkcli.tools.export import tflite_levels as levels
 from darkcli.tools.export.calibration import Calibration, int8_constants
 from darkcli.tools.export.device_writers import TfliteWriter
@@ -31,7 +34,9 @@ def build_int8(
     form, constants = writer.form, int8_constants(steps, float_layers, calibration)
     g = IntegerGraph(constants) if steps.no_floats else TfliteGraph(constants)
     writer.add_model(g, _with_relu_fused(steps))
-    operators, outputs, metadata = g.contents(form.outputs(steps.runner), form.metadata)
+    shapes = form.outputs(steps.runner)
+    gains = encode_gains(_name_layers(g, steps, calibration, taken=shapes))
+    operators, outputs, metadata = g.contents(shapes, {**(form.metadata or {}), GAINS: gains})
     float_model = pack(operators, outputs, metadata, share=False)
     known = _value_ranges(steps, float_layers, calibration)
     in_int8, ranges, filter_scales = set[int](), dict[int, Range](), {}
@@ -61,6 +66,24 @@ def build_int8(
         ranges = measured | ranges | levels.needed_ranges(operators, decoded)
     plan = levels.plan(operators, in_int8, ranges, filter_scales)
     return with_checksum(quantise(float_model, operators, outputs, plan))
+
+
+def _name_layers(
+    g: TfliteGraph, steps: Steps, calibration: Calibration, taken: Collection[str]
+) -> dict[str, Array]:
+    """As in ONNX, so that `compare` finds them in the noise. Returns the gains by layer."""
+    named, gains = set(), {}
+    for index, value in enumerate(steps.program.layers):
+        name = layer_key(index)
+        place, _, order = g.tensors[name]
+        if name in taken or place in named or order != HWC or g.operators[place].kind == INPUT:
+            continue
+        if value.id in calibration.gains:
+            gains[name] = calibration.gains[value.id]
+            name += SCALED
+        g.operators[place] = g.operators[place]._replace(name=name)
+        named.add(place)
+    return gains
 
 
 def _with_relu_fused(steps: Steps) -> ops.Program:

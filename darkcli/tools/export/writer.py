@@ -73,11 +73,9 @@ class Writer(ABC):
 
     @classmethod
     def claim(cls, path: str, files: Outputs) -> None:
-        """Refuse now what `write` would refuse."""
+        """Refuse now what could not be written."""
         files.claim(path)
 
-    @classmethod
-    def write(cls, path: str, model: bytes, files: Outputs) -> list[str]:
-        """Returns the paths of all its files."""
-        files.write(path, model)
-        return [path]
+    def files(self, path: str, model: bytes) -> dict[str, bytes]:
+        """What to write, by path."""
+        return {path: model}

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,13 +46,12 @@ class Declared(NamedTuple):
     quantised: bool
 
 
-class Runtime(Protocol):
-    """A file that is ready to run."""
+class Runtime(NamedTuple):
+    """A file that is ready to run. It gives tensors in running order, in the file's own layout."""
 
     declared: Declared
-
-    def run(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
-        """By name and in running order, each in the layout that the file has."""
+    run: Callable[[Mapping[str, Array]], dict[str, Any]]
+    close: Callable[[], None] = lambda: None
 
 
 class FilePort(Predictor):
@@ -62,6 +61,7 @@ class FilePort(Predictor):
     """
 
     metadata = Metadata({})  # from `export`, or whatever another converter wrote
+    channels_last = False  # in the layers of a file from `export`
 
     def __init__(self, file: str, network: Network, settings: Settings, inside: bool) -> None:
         super().__init__(network, settings)
@@ -85,6 +85,8 @@ class FilePort(Predictor):
 
     def close(self) -> None:
         """End the runtime's process, if it has one."""
+        if runtime := vars(self).pop("runtime", None):
+            runtime.close()
 
     @property
     def running_bytes(self) -> int:
@@ -161,9 +163,10 @@ class FilePort(Predictor):
         tensors, layers = dict(port.tensors), {}
         for layer, gains in by_layer.items():
             scaled = layer + SCALED
+            divisor = gains if self.channels_last else gains[:, None, None]
             for name in {scaled, port.rounded.get(scaled, scaled)}:
-                if name in tensors and tensors[name].shape[-3:-2] == gains.shape:
-                    tensors[name], layers[scaled] = tensors[name] / gains[:, None, None], layer
+                if name in tensors and tensors[name].shape[-divisor.ndim :][:1] == gains.shape:
+                    tensors[name], layers[scaled] = tensors[name] / divisor, layer
         return port._replace(
             tensors={layers.get(name, name): array for name, array in tensors.items()},
             rounded={layers.get(name, name): twin for name, twin in port.rounded.items()},

@@ -17,9 +17,9 @@ from darkcli.common.machine import free_memory
 from darkcli.common.text import printable
 from darkcli.common.wording import option
 from darkcli.errors import DarkcliError, note
-from darkcli.runtime.devices.checksum import find_metadata, read_metadata
+from darkcli.runtime.devices.checksum import is_intact, read_metadata
 from darkcli.tensor import Array
-from darkcli.tools.ports.base import Declared, FilePort, Runtime
+from darkcli.tools.ports.base import FilePort, Runtime
 
 SECONDS = 60  # for any run, and one more for each so many operations:
 _FLOPS_PER_SECOND = 1e8
@@ -36,50 +36,35 @@ class IsolatedPort(FilePort):
         """It is pickled, and called in the child."""
 
     def start(self) -> Runtime:
-        return _Child(self)
-
-    def close(self) -> None:
-        if child := vars(self).pop("runtime", None):
-            child.process.stop()
+        limit = self.settings.max_memory or free_memory()
+        child = Processes(1, partial(_limit_memory, limit))
+        declared = self._ask(child, "load", _open, self.opener())
+        return Runtime(declared, partial(self._ask, child, "run", _run), child.stop)
 
     def read_own_metadata(self, model: bytes) -> None:
-        try:
-            find_metadata(model)
-        except DarkcliError:  # another converter's
-            return
-        try:
-            self.metadata = read_metadata(model, "it has been damaged or changed")
-        except DarkcliError as error:
-            note(f"{self.file}: {error.message}")
+        with suppress(DarkcliError):  # another converter's file has none
+            self.metadata = read_metadata(model)
+            if not is_intact(model):
+                note(f"{self.file} has been changed since darkcli exported it")
 
-
-class _Child:
-    def __init__(self, port: IsolatedPort) -> None:
-        self._file, self._name = port.file, port.runtime_name
-        self._seconds = SECONDS + port.network.flops / _FLOPS_PER_SECOND
-        limit = port.settings.max_memory or free_memory()
-        self.process = Processes(1, partial(_limit_memory, limit))
-        self.declared: Declared = self._ask("load", partial(_open, port.opener()))
-
-    def run(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
-        return dict(self._ask("run", partial(_run, arrays)))
-
-    def _ask(self, verb: str, call: Callable[[], Any]) -> Any:
+    def _ask(self, child: Processes, verb: str, call: Callable[[Any], Any], argument: Any) -> Any:
+        seconds = SECONDS + self.network.flops / _FLOPS_PER_SECOND
         hint = "it may be damaged, or need operators that this runtime lacks"
         try:
-            return self.process.submit(_with_reason, call).result(self._seconds)
+            return child.submit(_with_reason, call, argument).result(seconds)
         except futures.TimeoutError:
-            reason = f"there is no result after {self._seconds:.0f} seconds"
+            reason = f"there is no result after {seconds:.0f} seconds"
         except futures.BrokenExecutor:
             reason = "it crashed"
             hint = f"the file may be damaged, or need more than {option('max_memory')} allows"
         except DarkcliError as error:
             reason = error.message
         except BaseException:
-            self.process.stop()
+            child.stop()
             raise
-        self.process.stop()
-        raise DarkcliError(f"{self._name} cannot {verb} it: {reason}", hint=hint, file=self._file)
+        child.stop()
+        message = f"{self.runtime_name} cannot {verb} it: {reason}"
+        raise DarkcliError(message, hint=hint, file=self.file)
 
 
 def _limit_memory(limit: float | None) -> None:
@@ -102,12 +87,12 @@ def _run(arrays: Mapping[str, Array]) -> object:
     return _runtime.run(arrays)
 
 
-def _with_reason(call: Callable[[], Any]) -> Any:
+def _with_reason(call: Callable[[Any], Any], argument: Any) -> Any:
     """What a runtime prints is kept from the terminal, and explains an error that does not."""
     with TemporaryFile() as printed:
         os.dup2(printed.fileno(), _STDERR)
         try:
-            return call()
+            return call(argument)
         except Exception as error:  # of any kind, since a damaged file can cause any
             printed.seek(0)
             reason = str(error) or printed.readline().decode(errors="replace")

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from darkcli.common.machine import usable_cores
 from darkcli.errors import DarkcliError
 from darkcli.runtime.exported import COPY_AGAIN
-from darkcli.runtime.ncnn.predictor import bin_of, new_net, read_param, read_weights
-from darkcli.tensor import Array
+from darkcli.runtime.ncnn.predictor import bin_of, new_net, read_param, read_weights, run_net
 from darkcli.tools.ports.base import Declared, Input, Runtime
 from darkcli.tools.ports.isolated import IsolatedPort
 
@@ -43,8 +40,8 @@ class NcnnPort(IsolatedPort):
         except ValueError:
             raise DarkcliError("it is damaged, or cut short", hint=COPY_AGAIN) from None
         self.read_own_metadata(param + weights)
-        inner = [n for own in layers if own.kind not in ("Input", "Split") for n in own.outputs]
-        self._wanted = inner if self.inside else list(self._declared.outputs)
+        steps = (own for own in layers if own.kind not in ("Input", "Split"))
+        self._inner = [name for own in steps for name in own.outputs] if self.inside else []
 
     @property
     def thresholds(self) -> tuple[float, ...]:
@@ -52,7 +49,7 @@ class NcnnPort(IsolatedPort):
 
     def opener(self) -> Callable[[], Runtime]:
         threads = self.settings.threads or usable_cores()
-        return partial(_Net, self._text, bin_of(self.file), self._declared, self._wanted, threads)
+        return partial(_open, self._text, bin_of(self.file), self._declared, self._inner, threads)
 
 
 def _layers(text: str) -> list[_Layer]:
@@ -85,30 +82,12 @@ def _declared(layers: list[_Layer]) -> Declared:
     return Declared(inputs, outputs, quantised)
 
 
-class _Net:
-    """Its errors have no text, since ncnn prints the reason."""
-
-    def __init__(
-        self, param: str, weights: str, declared: Declared, wanted: list[str], threads: int
-    ) -> None:
-        self.declared, self._wanted, self._net = declared, wanted, new_net(threads)
-        if self._net.load_param_mem(param):
-            raise ValueError
-        if self._net.load_model(weights):  # which, unlike `load_model_mem`, notices its end
-            raise ValueError(f"{weights} is cut short, or belongs to another model")
-
-    def run(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
-        import ncnn
-
-        found = {}
-        with self._net.create_extractor() as extractor:
-            extractor.set_light_mode(self._wanted == self.declared.outputs)
-            for name, array in arrays.items():
-                extractor.input(name, ncnn.Mat(array[0]).clone())
-            for name in self._wanted:
-                status, blob = extractor.extract(name)
-                if status:
-                    raise ValueError(f"it fails with {status} on the way to {name}")
-                # A list of detections with nothing in it has no shape either.
-                found[name] = np.zeros((1, 0, 6), "f4") if blob.empty() else np.array(blob)[None]
-        return found
+def _open(param: str, weights: str, declared: Declared, inner: list[str], threads: int) -> Runtime:
+    """It gives the `inner` blobs if there are any, or else the outputs."""
+    net = new_net(threads)
+    if net.load_param_mem(param):
+        raise ValueError  # with no text, since ncnn prints the reason
+    if net.load_model(weights):  # which, unlike `load_model_mem`, notices its end
+        raise ValueError(f"{weights} is cut short, or belongs to another model")
+    wanted = inner or declared.outputs
+    return Runtime(declared, partial(run_net, net, wanted=wanted, keep_inner=bool(inner)))

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
-from typing import Any
 
 import numpy as np
 import onnx
@@ -18,7 +17,6 @@ from darkcli.errors import DarkcliError
 from darkcli.runtime.metadata import Metadata
 from darkcli.runtime.onnx import COPIES
 from darkcli.runtime.onnx.session import Session
-from darkcli.tensor import Array
 from darkcli.tools.ports.base import Declared, FilePort, Input, Port, Runtime
 
 _QUANTISED = ("Quantize", "Dequantize", "DynamicQuantize", "QLinear", "QGemm")
@@ -62,7 +60,7 @@ class OnnxPort(FilePort):
             Input(own.name, own.shape, own.type.removeprefix("tensor(").removesuffix(")"))
             for own in session.inputs
         ]
-        return _Runtime(session, Declared(inputs, self._outputs, self._quantised))
+        return Runtime(Declared(inputs, self._outputs, self._quantised), session.run)
 
     def in_real_numbers(self, port: Port) -> Port:
         tensors = {}
@@ -74,14 +72,6 @@ class OnnxPort(FilePort):
             elif array.dtype.kind == "f" or name in port.results:
                 tensors[name] = array
         return port._replace(tensors=tensors, rounded=self._twins)
-
-
-class _Runtime:
-    def __init__(self, session: Session, declared: Declared) -> None:
-        self._session, self.declared = session, declared
-
-    def run(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
-        return self._session.run(arrays)
 
 
 def load_onnx(path: str, max_memory: int | None) -> onnx.ModelProto:
