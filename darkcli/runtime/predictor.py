@@ -48,6 +48,7 @@ class Predictor(ABC):
 
     raw_heads: RawHeads | None = None  # None if it decodes its boxes itself
     tree: Tree | None = None  # a classifier's class tree
+    built_in_nms: BuiltInNms | None = None  # of a file that gives finished detections
     weights_bytes = 0
     runs_outside_python = False  # in one call, so that threads do not wait for one another
 
@@ -112,7 +113,6 @@ class FilePredictor(Predictor):
     """An exported file. It is made of `(path, settings)`, and reads the file at once and whole."""
 
     network: Description
-    built_in_nms: BuiltInNms | None = None
 
     def paths(self) -> list[str]:
         """All the files that it was read from."""

@@ -55,6 +55,27 @@ def test_a_port_that_names_its_classes_in_another_order_is_refused(judge):
     assert "square, disc and triangle, but the model's order is disc, square and triangle" in said
 
 
+@pytest.mark.parametrize("asked", [{"thresh": 0.7}, {"nms": 0.05}, {"agnostic_nms": True}])
+def test_a_files_own_threshold_and_nms_are_no_loss(here, asked):
+    model = library.load(WEIGHTS, threads=1)
+    library.export(model, "nms.onnx", outputs="detections", verify=False, **asked)
+
+    result = library.compare(model, VALID[:20], "nms.onnx", boxes=True)
+
+    kept, usual = (sum(len(model.detect(p, **own)) for p in VALID[:20]) for own in (asked, {}))
+    assert (result.kept, result.lost, result.new) == (kept, 0, 0) and kept < usual
+    assert result.drop < 0.001
+
+
+def test_the_printed_map_leaves_out_classes_without_objects(darkcli, shapes_onnx):
+    no_triangles = [p for p in VALID if "\n2 " not in "\n" + p.with_suffix(".txt").read_text()]
+
+    printed = darkcli("compare", WEIGHTS, *no_triangles, "--against", shapes_onnx, "--boxes").stdout
+
+    expected = library.evaluate(WEIGHTS, no_triangles).map_without_empty
+    assert f"mAP of the 2 classes with objects: {expected:.2%} for the model" in printed
+
+
 def test_both_maps_are_those_of_eval(judge):
     library.export(EARLY, "early.onnx", verify=False)
 

@@ -197,7 +197,8 @@ def _difference(
         own = next(iter(ours.values()))
         return answer_difference(probabilities(model, own), probabilities(model, theirs[reading]))
     found = port_boxes(reading, model, port, theirs, placed)
-    return box_difference(boxes_in(model, ours, placed), found, counted_from(cutoffs), cutoffs)
+    wanted = boxes_in(model, ours, placed, port.built_in_nms)
+    return box_difference(wanted, found, counted_from(cutoffs), cutoffs)
 
 
 def _require_evidence(count: int, pictures: int, finds_boxes: bool) -> None:

@@ -16,6 +16,7 @@ from darkcli.predict.classify import class_scores
 from darkcli.predict.decoding import Candidates
 from darkcli.predict.detect import find_candidates, survivors
 from darkcli.predict.records import THRESH
+from darkcli.runtime.metadata import BuiltInNms
 from darkcli.runtime.predictor import Outputs, Predictor
 from darkcli.tensor import Array
 from darkcli.tools.agreement.records import Change, Tally
@@ -63,12 +64,18 @@ class Difference(NamedTuple):
         return sum(own.weight for own in self.by_class.values())
 
 
-def boxes_in(predictor: Predictor, outputs: Outputs, placed: Placement) -> Boxes:
-    """Those that `eval` keeps. A score that is NaN or infinite is no detection."""
+def boxes_in(
+    predictor: Predictor, outputs: Outputs, placed: Placement, like: BuiltInNms | None = None
+) -> Boxes:
+    """Those that `eval` keeps. A score that is NaN or infinite is no detection.
+
+    A port's NMS that was asked to be stricter is no fault of it, so the model's is made `like` it.
+    """
     floor, nms = PROTOCOLS["darknet"].floor, PROTOCOLS["darknet"].nms
+    nms, agnostic = (min(nms, like.iou or nms), like.agnostic) if like else (nms, False)
     candidates = find_candidates(predictor, outputs, placed, floor)
     np.nan_to_num(candidates.scores, copy=False, posinf=0, neginf=0)
-    found = candidates.chosen(*survivors(predictor, outputs, candidates, floor, nms))
+    found = candidates.chosen(*survivors(predictor, outputs, candidates, floor, nms, agnostic))
     return Boxes(candidates, found, placed.original)
 
 

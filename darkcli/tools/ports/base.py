@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -71,6 +72,8 @@ class FilePort(Predictor):
         except DarkcliError as error:
             error.file = error.file or file
             raise
+        with suppress(DarkcliError):  # another converter's
+            self.built_in_nms = self.metadata.built_in_nms()
 
     @abstractmethod
     def read(self) -> None:
@@ -102,10 +105,7 @@ class FilePort(Predictor):
     @property
     def thresholds(self) -> tuple[float, ...]:
         """By class, the scores under which it lists no box; empty unless the file says so."""
-        try:
-            own = self.metadata.built_in_nms()
-        except DarkcliError:  # another converter's
-            return ()
+        own = self.built_in_nms
         return own.thresholds if own and len(own.thresholds) == self.network.classes else ()
 
     def compute(self, x: Array, state: State) -> Outputs:
