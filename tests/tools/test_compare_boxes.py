@@ -55,9 +55,9 @@ def test_a_port_that_names_its_classes_in_another_order_is_refused(judge):
     assert "square, disc and triangle, but the model's order is disc, square and triangle" in said
 
 
-@pytest.mark.parametrize("asked", [{"thresh": 0.7}, {"nms": 0.05}, {"agnostic_nms": True}])
+@pytest.mark.parametrize("asked", [{"thresh": 0.4}, {"nms": 0.05}, {"agnostic_nms": True}])
 def test_a_files_own_threshold_and_nms_are_no_loss(here, asked):
-    model = library.load(WEIGHTS, threads=1)
+    model = library.load(EARLY, threads=1)  # which gives an object several boxes
     library.export(model, "nms.onnx", outputs="detections", verify=False, **asked)
 
     result = library.compare(model, VALID[:20], "nms.onnx", boxes=True)

@@ -107,7 +107,7 @@ class TfliteWriter(DeviceWriter):
         require_packages("tflite", "int8 for TFLite")
         from darkcli.tools.export.tflite_reduced import build_int8
 
-        return build_int8(self, steps, float_layers, calibration)
+        return build_int8(self.form, self.add_model, steps, float_layers, calibration)
 
     def input_shape(self) -> list[int | None]:
         channels, height, width = self.runner.program.input.shape

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 from darkcli.common.wording import option
@@ -20,20 +20,24 @@ from darkcli.runtime.tflite.quantising import quantise
 from darkcli.tensor import Array
 from darkcli.tools.export import tflite_levels as levels
 from darkcli.tools.export.calibration import Calibration, int8_constants
-from darkcli.tools.export.device_writers import TfliteWriter
 from darkcli.tools.export.precision import inputs_of
 from darkcli.tools.export.rounding import Range
 from darkcli.tools.export.steps import Steps, Weighted, only_relu_reads, rounded_values
+from darkcli.tools.export.writer import Form
 
 Operators = Mapping[int, Operator]  # by place
 
 
 def build_int8(
-    writer: TfliteWriter, steps: Steps, float_layers: Collection[int], calibration: Calibration
+    form: Form,
+    add_model: Callable[[TfliteGraph, ops.Program], None],
+    steps: Steps,
+    float_layers: Collection[int],
+    calibration: Calibration,
 ) -> bytes:
-    form, constants = writer.form, int8_constants(steps, float_layers, calibration)
+    constants = int8_constants(steps, float_layers, calibration)
     g = IntegerGraph(constants) if steps.no_floats else TfliteGraph(constants)
-    writer.add_model(g, _with_relu_fused(steps))
+    add_model(g, _with_relu_fused(steps))
     shapes = form.outputs(steps.runner)
     gains = encode_gains(_name_layers(g, steps, calibration, taken=shapes))
     operators, outputs, metadata = g.contents(shapes, {**(form.metadata or {}), GAINS: gains})
