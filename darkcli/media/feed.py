@@ -13,7 +13,7 @@ from darkcli.common.records import Record
 from darkcli.common.wording import either, option
 from darkcli.darknet.network.purpose import Signature
 from darkcli.darknet.shape import Shape, dims
-from darkcli.errors import DarkcliError, InputError, blaming_the_input, note, warn
+from darkcli.errors import DarkcliError, InputError, blaming_the_input, note
 from darkcli.media.fitting import FITS, Placement, fit_pixels, stretch_bytes
 from darkcli.media.frames import Frame
 from darkcli.media.sources import Decoded, Source, decode_source, file_of, from_bgr
@@ -76,6 +76,13 @@ class Feed:
                     fitted = fit_pixels(pixels, area, self.fit)
                 yield fitted
 
+    def looks_like_bytes(self) -> bool:
+        """Floats from 0 to 255. For those from 0 to 1 a few rows settle it, which saves time."""
+        values = self.originals
+        if values.dtype == np.uint8 or values.shape[1:3] == (1, 1):
+            return False
+        return bool(values[:, ::8].max() > 16 and values.max() <= 255 and values.min() >= 0)
+
     def single(self) -> tuple[Array, Placement]:
         if len(self) > 1:
             message = f"it holds {len(self)} samples, and one is needed here"
@@ -135,14 +142,7 @@ def _samples(
         size = either(shell=f"--size {w}x{h}", python=f"load(size=({w}, {h}))")
         hint = f"{option('fit', 'stretch')} resizes the array; {size} rebuilds the network for it"
         raise DarkcliError(message, hint=hint, file=name)
-    elif found.layout != "flat" and looks_like_bytes(found.samples):
-        warn(f"{name}: values reach {array.max():g}; this looks like 0..255, but 0..1 is expected")
     return originals, found.leading
-
-
-def looks_like_bytes(samples: Array) -> bool:
-    """A few rows settle it for an array from 0 to 1, which is then not read twice."""
-    return bool(samples[:, :, ::8].max() > 16 and samples.max() <= 255 and samples.min() >= 0)
 
 
 class Reading(NamedTuple):

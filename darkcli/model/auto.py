@@ -13,6 +13,7 @@ from darkcli.errors import DarkcliError, note
 from darkcli.runtime.onnx import require_extra, running_bytes
 
 LONG_JOB = 500  # the runs to expect where their number is not known, as of a stream
+TILES = 20  # that a picture is expected to have, before it has been opened
 
 # Seconds of one core, fitted to the networks of docs/performance.md.
 _SAVED_PER_VALUE = 0.7e-9  # NumPy goes over each output several times, where onnxruntime fuses

@@ -27,10 +27,9 @@ from darkcli.darknet.network.purpose import (
     require_detector,
 )
 from darkcli.engines import Settings
-from darkcli.errors import DarkcliError
+from darkcli.errors import DarkcliError, warn
 from darkcli.media.feed import Feed, read_feed
 from darkcli.media.sources import Source
-from darkcli.model.auto import LONG_JOB
 from darkcli.predict.classes import Classes, find_classes
 from darkcli.predict.classify import best_classes
 from darkcli.predict.detect import Search
@@ -43,8 +42,6 @@ from darkcli.runtime.predictor import Predictor
 from darkcli.tensor import Array, Tensor
 
 M = TypeVar("M", bound="Model")
-
-_TILES = 20  # that a picture is expected to have, before it has been opened
 
 
 class Model(ABC):
@@ -63,7 +60,7 @@ class Model(ABC):
     @property
     @abstractmethod
     def names(self) -> Names:
-        """By class; empty if no names were found."""
+        """By class; empty if no names were found. A file of another length is refused."""
 
     def preprocess(
         self,
@@ -163,7 +160,7 @@ class Model(ABC):
         require_classifier(self.network)
         check_whole("top", top, 1)
         predictor = self.predictor()
-        feed = self.feed(picture, fit, layout, bgr)
+        feed = self.feed(picture, fit, layout, bgr, to_predict=True)
         (scores,) = run_feed(predictor, feed)[0].values()
         return best_classes(predictor, scores, self.names, top)
 
@@ -189,9 +186,9 @@ class Model(ABC):
     def names_path(self) -> Path | None: ...
 
     @property
+    @abstractmethod
     def own_names(self) -> Names:
-        """`names`, for a caller that has another source of them, and so wants no advice."""
-        return self.names
+        """`names`, for a caller that has another source of them: of any length, without advice."""
 
     def check_names(self, names: Names) -> None:  # noqa: B027 - a cfg has no names of its own
         """Warn if the model itself speaks against these names for its classes."""
@@ -217,13 +214,8 @@ class Model(ABC):
     ) -> M:
         """The same model, on the engine that `auto` takes for so many pictures, if that is known.
 
-        The workers of an `executor` may be on machines that have only NumPy.
+        For none it takes NumPy.
         """
-        runs = LONG_JOB if pictures is None else pictures * (_TILES if tile else 1)
-        return self.for_runs(runs if executor is None else 0)
-
-    def for_runs(self: M, runs: int) -> M:
-        """The same by runs of the network. With none, `auto` takes NumPy."""
         return self
 
     @property
@@ -238,7 +230,7 @@ class Model(ABC):
     def prepare(self) -> None:
         """Read all that it runs on, so that it no longer depends on its files."""
         self.require_weights()
-        self.names  # noqa: B018
+        self.own_names  # noqa: B018
         self.predictor()
 
     def feed(
@@ -249,12 +241,20 @@ class Model(ABC):
         bgr: bool = False,
         *,
         parameter: str = "picture",
+        to_predict: bool = False,
     ) -> Feed:
-        """One input for this network, refused before it is decoded if memory would not hold it."""
+        """One input for this network, refused before it is decoded if memory would not hold it.
+
+        Floats from 0 to 255 get a warning; or `to_predict` none, since `run_feed` refuses them.
+        """
         limit = self.settings.max_memory
-        return read_feed(
+        feed = read_feed(
             source, self.network, fit, layout, bgr, parameter=parameter, max_memory=limit
         )
+        if not to_predict and feed.looks_like_bytes():
+            reach = f"values reach {feed.originals.max():g}"
+            warn(f"{feed.name}: {reach}; this looks like 0..255, but 0..1 is expected")
+        return feed
 
     def search_for(
         self,
@@ -293,7 +293,7 @@ class Model(ABC):
 def _detect(
     search: Search, fit: str | None, layout: str | None, bgr: bool, model: Model, picture: Source
 ) -> DetectionList:
-    feed = model.feed(picture, fit, layout, bgr)
+    feed = model.feed(picture, fit, layout, bgr, to_predict=True)
     return objects_in(model.predictor(), feed, model.names, search)
 
 

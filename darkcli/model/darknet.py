@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from concurrent.futures import Executor
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from darkcli.darknet.selection import layer_index
 from darkcli.engines import AUTO, Settings
 from darkcli.errors import DarkcliError, warn
 from darkcli.media.sources import Source
-from darkcli.model.auto import LONG_JOB, choose_engine
+from darkcli.model.auto import LONG_JOB, TILES, choose_engine
 from darkcli.model.base import Model
 from darkcli.project.kinds import is_archive
 from darkcli.project.locate import ModelFiles
@@ -166,9 +167,13 @@ class DarknetModel(Model):
     def engine(self) -> str:
         return self._engine_for(LONG_JOB if self.settings.reuse else 1)
 
-    def for_runs(self, runs: int) -> DarknetModel:
+    def for_job(
+        self, pictures: int | None, executor: Executor | None = None, tile: int | None = None
+    ) -> DarknetModel:
+        """The workers of an `executor` may be on machines that have only NumPy."""
+        runs = LONG_JOB if pictures is None else pictures * (TILES if tile else 1)
         twin = self._copy()
-        twin.engine = self._engine_for(runs)
+        twin.engine = self._engine_for(runs if executor is None else 0)
         return twin
 
     def _engine_for(self, runs: int) -> str:
@@ -191,7 +196,7 @@ class DarknetModel(Model):
 
     def until(self, last: int) -> DarknetModel:
         """For the batch loop: the same model, of which only layers 0 to `last` will be run."""
-        twin = self.for_runs(0)
+        twin = self.for_job(0)
         twin._predicting = last
         return twin
 

@@ -24,7 +24,7 @@ from darkcli.predict.detect import Search
 from darkcli.predict.records import NMS, THRESH
 from darkcli.predict.thresholds import Thresh, Thresholds
 from darkcli.project.kinds import beside
-from darkcli.project.names import class_names, given_names_file, read_class_names
+from darkcli.project.names import class_names, given_names_file, one_for_each_class
 from darkcli.runtime.metadata import MOST_DETECTIONS
 from darkcli.runtime.predictor import FilePredictor
 from darkcli.runtime.weights.initial import random_notice
@@ -72,18 +72,21 @@ class ExportedModel(Model):
         return given_names_file(self.given_names) or nearby
 
     @cached_property
-    def names(self) -> Names:
-        if self.names_path is None:
-            return self.network.names
-        if speaks_against(self.network.names, read_class_names(self.names_path).names):
+    def own_names(self) -> Names:
+        own, given = self.network.names, class_names(self.names_path)
+        if given and any(own) and (len(given) != len(own) or speaks_against(own, given)):
             file = self.network.file
             note(f"{file} keeps its own class names, which {self.names_path} numbers otherwise")
-            return self.network.names
-        return class_names(self.network, self.names_path)
+            return own
+        return given or own
+
+    @property
+    def names(self) -> Names:
+        return one_for_each_class(self.network, self.own_names, self.names_path)
 
     def check_names(self, names: Names) -> None:
         """Other names may be a translation, but the same in another order are another model's."""
-        if speaks_against(self.names, names):
+        if speaks_against(self.own_names, names):
             message = "it has its classes in another order than the other models"
             raise DarkcliError(message, hint="score it by itself", file=self.network.file)
 

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
-
 from darkcli.darknet.layers import INPUT
 from darkcli.errors import DarkcliError, InputError, blaming_the_input
-from darkcli.media.feed import Feed, looks_like_bytes
+from darkcli.media.feed import Feed
 from darkcli.media.fitting import Placement
 from darkcli.runtime.numpy.backward import Tape
 from darkcli.runtime.predictor import Outputs, Predictor, is_finite, not_finite
@@ -32,11 +30,7 @@ def run_feed(predictor: Predictor, feed: Feed) -> tuple[Outputs, Placement]:
     """The outputs for the only sample of `feed`, and where it lay on the input."""
     x, placed = feed.single()
     with _naming(feed):
-        if feed.originals.dtype.kind == "f":
-            _require_finite_input(x)
-        if feed.originals.dtype != np.uint8 and x[0].size > 1 and looks_like_bytes(x[None]):
-            message = "its values may be from 0 to 255, or far outside the network's 0 to 1"
-            raise InputError(message, hint="give it as uint8, or divide it by 255")
+        _require_sound_input(feed, x)
         return predictor.run(x), placed
 
 
@@ -44,13 +38,16 @@ def require_finite(runner: Runner, feed: Feed, tape: Tape) -> None:
     """The check of `run_feed`, for a run that has kept every layer."""
     every_layer = ((index, tape.output(index)) for index in range(len(runner.program.layers)))
     with _naming(feed):
-        _require_finite_input(tape.output(INPUT))
+        _require_sound_input(feed, tape.output(INPUT))
         runner.require_finite(map(tape.output, runner.checked_layers), every_layer)
 
 
-def _require_finite_input(x: Array) -> None:
-    if not is_finite(x):
+def _require_sound_input(feed: Feed, x: Array) -> None:
+    if feed.originals.dtype.kind == "f" and not is_finite(x):
         raise not_finite("the input itself", "fix its values")
+    if feed.looks_like_bytes():
+        message = "its values may be from 0 to 255, or far outside the network's 0 to 1"
+        raise InputError(message, hint="give it as uint8, or divide it by 255")
 
 
 @contextmanager

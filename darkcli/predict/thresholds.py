@@ -13,7 +13,7 @@ from darkcli.darknet.cfg.sidecars import Names
 from darkcli.errors import DarkcliError
 from darkcli.predict.boxes import Found
 from darkcli.predict.classes import class_label, classes_called, spelling_of
-from darkcli.predict.records import THRESH
+from darkcli.predict.records import THRESH, thresh_text
 from darkcli.project.names import name_of
 from darkcli.tensor import Array
 
@@ -37,14 +37,12 @@ class Thresholds(NamedTuple):
         """For a record's `class_thresh`."""
         return {spelling_of(names, c): self.own[c] for c in sorted(self.own)} or None
 
+    def text(self, names: Names) -> str:
+        return thresh_text(self.rest, self.named(names))
 
-def as_thresholds(thresh: float | Thresholds) -> Thresholds:
-    return thresh if isinstance(thresh, Thresholds) else Thresholds(thresh)
 
-
-def above(found: Found, thresh: float | Thresholds) -> Array:
+def above(found: Found, thresholds: Thresholds) -> Array:
     """A mask of the detections that score more than their class's threshold."""
-    thresholds = as_thresholds(thresh)
     classes = range(int(found.class_id.max(initial=0)) + 1)
     limits = np.array(list(map(thresholds.of, classes)), found.score.dtype)
     return np.asarray(found.score > limits[found.class_id])

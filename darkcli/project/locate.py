@@ -20,7 +20,7 @@ from darkcli.darknet.network.purpose import needs_cfg
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError, note, warn
 from darkcli.project.kinds import beside, file_type, is_weights, model_stems
-from darkcli.project.names import class_names, names_file, note_nearby_names
+from darkcli.project.names import class_names, names_file, note_nearby_names, one_for_each_class
 
 
 class ModelFiles:
@@ -85,15 +85,15 @@ class ModelFiles:
 
     @cached_property
     def own_names(self) -> Names:
-        """For a caller that has another source of names, if these are missing."""
-        return class_names(self.network, self.names_path)
+        """Unchecked, for a caller that has another source of names."""
+        return class_names(self.names_path)
 
     @cached_property
     def names(self) -> Names:
         if self.names_path is None and self.network.classes:
             cfg = None if is_bundled(self.document.path) else self.document.path
             note_nearby_names(self.network.classes, filter(None, (cfg, self.given_weights)))
-        return self.own_names
+        return one_for_each_class(self.network, self.own_names, self.names_path)
 
     def with_weights(self, weights: PathLike) -> ModelFiles:
         """Another checkpoint of the same network."""

@@ -20,7 +20,7 @@ from darkcli.darknet.bundled import COCO_NAMES, is_bundled
 from darkcli.darknet.cfg.sidecars import Names, read_names
 from darkcli.darknet.network import Network
 from darkcli.darknet.network.purpose import Signature
-from darkcli.errors import DarkcliError, note, warn
+from darkcli.errors import DarkcliError, note
 from darkcli.project.data_file import DataFile, read_data
 from darkcli.project.kinds import beside, file_type
 
@@ -29,6 +29,7 @@ NAMES_FILES = ("classes.txt", "classes.names", "obj.names", "_darknet.labels")  
 _YAML_FILES = ("data.yaml", "dataset.yaml")
 PLAIN_NAMES = ("classes.txt", "labels.txt", "names.txt")
 _MOST_ENTRIES, _MOST_FILES = 10_000, 30  # of a folder that are looked at; of all that are read
+_IMAGENET = 1000, 21_842  # Darknet's imagenet1k.data takes the first names of the whole list
 
 NamesSource = PathLike | Sequence[str | None] | None
 
@@ -100,14 +101,20 @@ def names_file(network: Network, given: PathLike | None = None) -> Path | None:
     return path or beside(cfg, ".names") or coco
 
 
-def class_names(network: Signature, path: Path | None) -> Names:
-    if path is None:
-        return ()
-    names = read_names(path)
-    if network.classes is not None and len(names) != network.classes:
-        classes = plural(network.classes, "class", "classes")
-        warn(f"{path} has {plural(len(names), 'name')}, but the network has {classes}")
-    return tuple(name or None for name in names)
+def class_names(path: Path | None) -> Names:
+    return tuple(name or None for name in read_names(path)) if path else ()
+
+
+def one_for_each_class(network: Signature, names: Names, path: Path | None) -> Names:
+    """With a name too many or too few, every one after it would be another class's."""
+    classes = network.classes
+    if (classes, len(names)) == _IMAGENET:
+        return names[:classes]
+    if path and names and classes and len(names) != classes:
+        message = f"it has {plural(len(names), 'name')} for {plural(classes, 'class', 'classes')}"
+        hint = f"give it one line for each class, or name the right file with {option('names')}"
+        raise DarkcliError(f"{message}, so which is which is not known", hint=hint, file=path)
+    return names
 
 
 def names_file_of_labels(folder: str, top: str | None = None) -> Path | None:

@@ -105,7 +105,7 @@ class Detecting(NamedTuple):
         """It does not write `draw`, since a worker may be on another machine."""
         kind = picture_format(draw) if draw else None
         predictor, names = model.predictor(), model.names
-        feed = model.feed(picture, self.fit, self.layout, self.bgr)
+        feed = model.feed(picture, self.fit, self.layout, self.bgr, to_predict=True)
         reasons = drawing = None
         with blaming(feed):
             if self.why is None:

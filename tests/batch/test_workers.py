@@ -147,11 +147,14 @@ def test_a_bad_picture_fails_alone(model, expected, here, jobs):
 
 
 def test_a_workers_warning_comes_with_its_picture(model):
-    sources = [PATHS[0], np.full(model.network.input_shape, 200, np.float32)]
+    pages, picture = io.BytesIO(), Image.open(PATHS[0])
+    picture.save(pages, "TIFF", save_all=True, append_images=[picture])
+    sources = [PATHS[0], pages.getvalue(), np.full(model.network.input_shape, 200, np.float32)]
     results = model.detect_many(sources, 2, return_errors=True)
-    next(results)
-    with pytest.warns(dk.DarkcliWarning, match="looks like 0..255"):
-        assert "divide it by 255" in next(results).hint
+    first = next(results)
+    with pytest.warns(dk.DarkcliWarning, match="several frames"):
+        assert next(results) == first
+    assert "divide it by 255" in next(results).hint
     results.close()
 
 

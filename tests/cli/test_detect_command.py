@@ -106,6 +106,7 @@ def test_drawing(darkcli, detector):
 def test_many_inputs_and_one_bad_one(darkcli, detector, command):
     if command == "classify":
         write_model("tiny", TINY_CLASSIFIER)
+        Path("tiny.names").unlink()
     Path("set").mkdir()
     names = [str(Path("set", name)) for name in ("a b.PNG", "bad.jpg", "\xe9.png")]
     for name in names:
@@ -133,6 +134,28 @@ def test_classify_ranks_the_networks_output(darkcli, detector):
     expected = sorted(zip(np.load("y.npy").ravel().tolist(), "abcdef"), reverse=True)[:3]
     (document,) = lines(darkcli("classify", "picture.png", "--top", "3", "--json"))
     assert [(p["confidence"], p["name"]) for p in document["predictions"]] == expected
+
+
+@pytest.mark.parametrize("names", ["cat\n", "background\ncat\ndog\n", "cat\n\ndog\n"])
+def test_names_of_another_count_name_nothing(darkcli, detector, names):
+    Path("tiny.names").write_text(names)
+    done = darkcli("detect", "picture.png", "--format", "csv", status=2)
+    assert "for 2 classes" in done.stderr and not done.stdout
+    assert "no class names" in darkcli("report", "-o", "r.html", status=2).stderr
+    darkcli("forward", "picture.png")
+    Path("tiny.names").write_text("cat\ndog\n\n\n")
+    assert "warning" not in darkcli("detect", "picture.png").stderr
+
+
+def test_imagenets_whole_list_names_its_first_thousand_classes(darkcli, detector):
+    cfg = "[net]\nwidth=2\nheight=2\nchannels=3\n[connected]\noutput=1000\n[softmax]\n"
+    write_model("tiny", cfg)
+    Path("tiny.names").write_text("".join(f"n{n}\n" for n in range(21_842)))
+    done = darkcli("classify", "picture.png", "--json")
+    assert all(p["name"] == f"n{p['class_id']}" for p in lines(done)[0]["predictions"])
+    assert "warning" not in done.stderr
+    Path("tiny.names").write_text("".join(f"n{n}\n" for n in range(1001)))
+    assert "1,001 names" in darkcli("classify", "picture.png", status=2).stderr
 
 
 def test_names_stay_text(darkcli, detector):
@@ -180,6 +203,7 @@ def files_in(folder):
 def test_folders_are_searched_in_depth_on_request(darkcli, detector, command):
     if command == "classify":
         write_model("tiny", TINY_CLASSIFIER)
+        Path("tiny.names").unlink()
     names = copies("set/9.png", "set/10.png", "set/a/1.png", "set/a/b/1.png")
     flat = darkcli(command, "set", "--json")
     assert [line["input"] for line in lines(flat)] == names[:2] and "--recursive" in flat.stderr

@@ -144,6 +144,9 @@ def test_floats_of_another_size_need_fit(seen, pixels):
 def test_floats_that_look_like_bytes_get_a_warning(darkcli, detector):
     np.save("a.npy", np.full((3, 32, 32), 200.0))
     assert "looks like 0..255" in darkcli("forward", "a.npy").stderr
+    for command in (["detect"], ["detect", "--why", "0"], ["report", "-o", "r.html"]):
+        said = darkcli(*command, "a.npy", status=2).stderr
+        assert said.count("divide it by 255") == 1 and "looks like" not in said
 
 
 def cut(name, count):

@@ -67,6 +67,7 @@ def command(
     require_classifier(model.network)
     model = model.for_job(inputs.count, executor)
     model.prepare()  # so that nothing is printed for a model that cannot run
+    model.names  # noqa: B018 - or whose names do not fit
     if form == "csv":
         echo_heading(inputs.has_frames)
     batch = inputs.run(model, partial(darkcli.classify, **options), Workers(jobs, executor))

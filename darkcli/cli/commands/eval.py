@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -35,16 +36,19 @@ from darkcli.cli.options.shared import (
 )
 from darkcli.cli.render.progress import progress_bars
 from darkcli.cli.render.remarks import remarks_last, show_error
-from darkcli.common.files import path_of
 from darkcli.engines import is_exported
 from darkcli.errors import DarkcliError
+from darkcli.predict.classes import spelling_of
+from darkcli.predict.records import THRESH
 from darkcli.project.kinds import file_type
+from darkcli.project.new_paths import new_file, new_folder
+from darkcli.tools.cures import file_words, shell_command
 
 if TYPE_CHECKING:
+    from darkcli.model.base import Model
     from darkcli.tools.evaluate.records import Evaluation
 
 _FOR_MODELS = "sizes dialect random_weights seed threads max_memory engine provider jobs cluster"
-_FIXES, _FIXED = "fixes.csv", "fixed"  # the names that hints suggest
 
 
 class _Repeatable(GroupedCommand):
@@ -141,13 +145,7 @@ def command(
                 scores = darkcli.evaluate(model, source, results=results, **options)
                 ranking = Ranking(evaluations=[scores], failed=[])
         best = ranking.evaluations[0]
-        fixes, typed = options["fixes"], click.get_current_context().meta["typed"]
-        labels = _as_for_dataset(best, files.given, labelled, model and model.names_path)
-        hints = Hints(
-            model=_as_for_detect(best, files, options),
-            propose=[] if fixes else [*typed, "--fixes", _FIXES],
-            apply=[*labels, "--apply", fixes or _FIXES, "-o", _FIXED],
-        )
+        hints = Hints(*_fixing(best, options["fixes"]), _why(best, model, files, options["fit"]))
         echo_evaluations(ranking, form, hints)
     too_low = min_map is not None and best.score < min_map
     if too_low:
@@ -173,41 +171,41 @@ def _refuse_a_model(*paths: str | None) -> None:
             raise DarkcliError(message, hint="leave it out")
 
 
-def _as_for_dataset(
-    best: Evaluation, given: ModelArguments, labelled: Labelled, model_names: object
-) -> list[str]:
-    """The arguments with which `dataset` reads the same labels by the same names, in all splits."""
-    words = [*given.inputs, *filter(None, [given.data])]
-    if not (words or labelled.listing):  # a COCO file alone
-        return [str(labelled.labels)]
-    faults = best.errors.label_faults if best.errors else []
-    kinds = set(map(file_type, [*words, *(fault.label_file for fault in faults)]))
-    has_names = kinds & {"data", "yaml", "json", "xml"}
-    names = given.names or (None if has_names else path_of(model_names))
-    settings = {"--names": names, "--list": labelled.listing, "--labels": labelled.labels}
-    for flag, value in settings.items():
-        words += [flag, value] if value else []
-    return [*words, "--negatives"] if labelled.negatives else words
+def _fixing(best: Evaluation, written: str | None) -> tuple[str | None, str | None]:
+    """The commands that list the proposed fixes, unless they are `written`, and that apply them."""
+    if not (best.errors and best.errors.fixes):
+        return None, None
+    fixes, words = written or new_file(os.curdir, "fixes.csv"), best.errors.dataset_words
+    typed = click.get_current_context().meta["typed"]
+    return (
+        None if written else shell_command("eval", *typed, "--fixes", fixes),
+        shell_command("dataset", *words, "--apply", fixes, "-o", new_folder(words[0], "fixed")),
+    )
 
 
-def _as_for_detect(best: Evaluation, files: ScoredFiles, options: dict[str, Any]) -> list[str]:
-    """The arguments with which `detect` runs the same model in the same way."""
-    from darkcli.cli.render.evaluation import nms_flags
-
-    given = files.given
-    if not (best.cfg and best.weights and best.input_shape) or given.cfg == "-":
-        return []
-    if is_exported(best.weights) or best.tile:  # with which it cannot explain a miss
-        return []
-    paths = {"cfg": best.cfg, "weights": best.weights, "names": given.names or given.data}
-    words = []
-    for kind, path in paths.items():
-        if path:
-            words += [path] if file_type(path) in (kind, "data", "archive") else [f"--{kind}", path]
+def _why(best: Evaluation, model: Model | None, files: ScoredFiles, fit: str | None) -> str | None:
+    """The command that explains one miss. `--why` takes neither exported files nor tiles."""
+    given, errors = files.given, best.errors
+    if not (model and best.cfg and best.weights and best.input_shape) or given.cfg == "-":
+        return None
+    if not (errors and (miss := errors.example_miss) and miss.at):
+        return None
+    if is_exported(best.weights) or best.tile:
+        return None
+    words = [*file_words("cfg", best.cfg), *file_words("weights", best.weights)]
+    names, class_ = tuple(row.name for row in best.classes), str(miss.labelled.class_id)
+    if names == model.own_names:  # or else those that were given are only the labels'
+        class_ = spelling_of(names, miss.labelled.class_id)
+        if path := given.names or given.data:
+            words += file_words("data" if file_type(path) == "data" else "names", path)
     settings = {
         "size": f"{best.input_shape.w}x{best.input_shape.h}" if files.sizes else None,
         "dialect": None if given.dialect == "auto" else given.dialect,
-        "fit": options["fit"],
+        "fit": fit,
     }
     words += [f"--{key}={value}" for key, value in settings.items() if value is not None]
-    return [*words, *nms_flags(best)]
+    words += [*best.detect_flags, *file_words("data", miss.picture)]
+    words += ["--why", class_, "--at", "{},{}".format(*miss.at)]
+    if errors.thresh_text != str(THRESH):
+        words += ["--thresh", errors.thresh_text]
+    return shell_command("detect", *words)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 
 from darkcli.cli.render.mistakes import Hints, echo_command, echo_fact, echo_mistakes
@@ -20,7 +19,7 @@ from darkcli.cli.render.table import (
 )
 from darkcli.common.wording import plural
 from darkcli.darknet.shape import Shape
-from darkcli.predict.records import NMS, thresh_text
+from darkcli.predict.records import thresh_text
 from darkcli.tools.evaluate.records import (
     BestByClass,
     BestThreshold,
@@ -131,13 +130,11 @@ def _echo_detector(scores: Evaluation) -> None:
         classes = f"{len(enough):,} of {with_objects:,} classes with {FEW_OBJECTS} objects or more"
         facts["Judged"] = f"{scores.map_judged:.2%} over the {classes}"
     if scores.at_thresh:
-        facts["At --thresh" if scores.class_thresh else f"At {scores.thresh:g}"] = _counts_text(
-            scores.at_thresh
-        )
+        at = "--thresh" if scores.class_thresh else f"{scores.thresh:g}"
+        facts[f"At {at}"] = _counts_text(scores.at_thresh)
     if scores.best:
-        facts[f"Best at {thresh_text(scores.best.thresh)}"] = _counts_text(
-            scores.best
-        ) + _where_chosen(scores)
+        at = thresh_text(scores.best.thresh)
+        facts[f"Best at {at}"] = _counts_text(scores.best) + _where_chosen(scores)
         if scores.best.expected_f1 is not None:
             facts["Expect there"] = f"F1 {percent(scores.best.expected_f1)} on new pictures"
     echo_facts(facts)
@@ -150,19 +147,12 @@ def _echo_detector(scores: Evaluation) -> None:
 def _echo_best_by_class(scores: Evaluation, best: BestByClass) -> None:
     echo("")
     say(f"A threshold for each class adds {_lead_text(best.lead)} to F1 on new pictures.")
-    flags = ["--thresh", thresh_text(best.thresh, best.class_thresh), *nms_flags(scores)]
-    echo_command("use", shlex.join([*flags, *([f"--tile={scores.tile}"] if scores.tile else [])]))
+    echo_command("use", str(scores.best_flags))
     echo_fact("which gives", [_counts_text(best) + _where_chosen(scores)])
 
 
 def _where_chosen(scores: Evaluation) -> str:
     return "" if scores.without_leaked is None else f" on the other {_others(scores)}"
-
-
-def nms_flags(scores: Evaluation) -> list[str]:
-    """With which `detect` keeps the boxes that were scored."""
-    flags = [] if scores.nms in (None, NMS) else [f"--nms={scores.nms}"]
-    return [*flags, "--agnostic-nms"] if scores.agnostic_nms else flags
 
 
 def _coco_means(coco: CocoScores) -> dict[str, str]:
@@ -315,6 +305,10 @@ def _overall(own: Evaluation) -> dict[str, object]:
         "map_judged": own.map_judged,
         "expected_f1": own.best and own.best.expected_f1,
         "cause": own.errors and own.errors.cause and own.errors.cause.kind,
+        "thresh": thresh_text(own.thresh or 0, own.class_thresh),
+        "nms": own.nms,
+        "agnostic_nms": own.agnostic_nms,
+        "tile": own.tile,
     }
 
 

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from darkcli.cli.render.output import Styled, rich_text, say, terminal
 from darkcli.cli.render.table import percent
-from darkcli.predict.records import THRESH
-from darkcli.tools.evaluate.records import LabelFault, MissedObject, Mistakes, SizeRecall
+from darkcli.tools.evaluate.records import LabelFault, Mistakes, SizeRecall
 
 _LABEL_WIDTH = 13
 _SHOWN = 3  # confusions, pictures, and faults of labels
 
 
 class Hints(NamedTuple):
-    """The arguments of the commands to suggest. Without them, a command is left out."""
+    """The commands to suggest next. One that is None is left out."""
 
-    model: Sequence[str] = ()  # with which `detect` runs the same model
-    propose: Sequence[str] = ()  # with which `eval` writes the fixes
-    apply: Sequence[str] = ()  # with which `dataset` applies them
+    propose: str | None
+    apply: str | None
+    why: str | None
 
 
 def echo_mistakes(mistakes: Mistakes, hints: Hints) -> None:
@@ -43,12 +41,9 @@ def echo_mistakes(mistakes: Mistakes, hints: Hints) -> None:
     labels = ["bad labels?", f"{_SHOWN} of {count:,}" if count > _SHOWN else ""]
     for label, fault in zip([*labels, ""], mistakes.label_faults):
         echo_fact(label, [_fault(fault)])
-    if count and hints.propose:
-        echo_command("list fixes", shlex.join(["darkcli", "eval", *hints.propose]))
-    if count and hints.apply:
-        echo_command("review, then", shlex.join(["darkcli", "dataset", *hints.apply]))
-    if hints.model and (miss := mistakes.example_miss) and miss.at:
-        echo_command("why missed?", _why_command(miss, hints.model, mistakes.thresh_text))
+    for label, command in zip(["list fixes", "review, then", "why missed?"], hints):
+        if command:
+            echo_command(label, command)
     if not mistakes.cause:  # which came first
         say(mistakes.advice, style="bold")
 
@@ -83,11 +78,3 @@ def _fault(fault: LabelFault) -> str:
         "drop": f"drop a repeated {fault.labelled} from",
     }[fix.action]
     return f"{fault.picture} at {where}: {change} {file} ({fix.confidence:.2f})"
-
-
-def _why_command(miss: MissedObject, model: Sequence[str], thresh: str) -> str:
-    class_, at = miss.labelled.name or str(miss.labelled.class_id), "{},{}".format(*miss.at or ())
-    words = ["darkcli", "detect", *model, miss.picture, "--why", class_, "--at", at]
-    if thresh != str(THRESH):
-        words += ["--thresh", thresh]
-    return shlex.join(words)

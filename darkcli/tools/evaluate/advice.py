@@ -16,7 +16,7 @@ from darkcli.dataset.records import Split
 from darkcli.errors import DarkcliError
 from darkcli.media.fitting import place
 from darkcli.predict.boxes import Found
-from darkcli.predict.thresholds import Thresholds, as_thresholds
+from darkcli.predict.thresholds import Thresholds
 from darkcli.predict.tiles.layout import MOST_TILES, SMALLEST, tile_for
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.matching import Truth, rows_by_class
@@ -48,7 +48,7 @@ class ClassState(NamedTuple):
 
 
 def class_states(
-    truth: Truth, found: Found, verdicts: Verdicts, thresh: float | Thresholds, longer: Array | None
+    truth: Truth, found: Found, verdicts: Verdicts, thresh: Thresholds, longer: Array | None
 ) -> dict[int, ClassState]:
     """Of each class that has objects. `longer` is the longer side of each counted object."""
     by_class = rows_by_class(truth.class_id[truth.counted], 0)
@@ -56,7 +56,7 @@ def class_states(
     for class_id, (own, rows) in enumerate(zip(by_class, verdicts.rankings(found, len(by_class)))):
         if not len(own):
             continue
-        kinds, targets = verdicts.take(rows[found.score[rows] > as_thresholds(thresh).of(class_id)])
+        kinds, targets = verdicts.take(rows[found.score[rows] > thresh.of(class_id)])
         hits = targets[kinds == Kind.HIT]
         loose = np.setdiff1d(targets[kinds == Kind.LOOSE_BOX], hits)
         small = 0 if longer is None else int((longer[own] < SMALL).sum())

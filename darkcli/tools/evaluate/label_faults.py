@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from darkcli.common.files import HEAD, PathLike, reading
+from darkcli.common.files import HEAD, PathLike, path_of, reading
 from darkcli.common.outputs import Outputs
 from darkcli.common.wording import plural
 from darkcli.darknet.cfg.sidecars import Names
@@ -16,7 +16,11 @@ from darkcli.dataset.classes import ClassMap
 from darkcli.dataset.fixes_file import HEADER, Fix, checksum_of, class_names, fixes_bytes
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
 from darkcli.errors import DarkcliError, note
+from darkcli.model.base import Model
+from darkcli.project.kinds import file_type
+from darkcli.project.record import Project
 from darkcli.tensor import Array
+from darkcli.tools.cures import file_words
 from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.proposals import Proposal
 from darkcli.tools.evaluate.records import ClassName, LabelFault, Mistakes, Place
@@ -29,6 +33,19 @@ def names_in_labels(dataset: Dataset) -> Names:
     own = dataset.project.names.names
     by_class = dict(zip(ClassMap(own, dataset.names, None).ids, own))
     return tuple(by_class.get(class_id) or name for class_id, name in enumerate(dataset.names))
+
+
+def dataset_words(project: Project, split: Split, model: Model | None) -> tuple[str, ...]:
+    """The arguments with which `dataset` reads the same labels by the same names, in all splits."""
+    label_file = next(filter(None, (own.label_file for own in split.pictures)), None)
+    kinds = set(map(file_type, [project.path, label_file]))
+    has_names = kinds & {"data", "yaml", "json", "xml"}
+    names = project.names_source or (None if has_names else path_of(model and model.names_path))
+    words = file_words("data", *project.sources)
+    for flag, path in {"--names": names, "--labels": project.labels}.items():
+        if path and path != project.path:
+            words += [flag, path]
+    return (*words, "--negatives") if project.negatives else tuple(words)
 
 
 def once_each(split: Split, proposals: Sequence[Proposal]) -> list[Proposal]:

@@ -12,7 +12,7 @@ from darkcli.darknet.shape import Shape
 from darkcli.errors import DarkcliError
 from darkcli.model.base import Model
 from darkcli.model.exported import ExportedModel
-from darkcli.predict.records import NMS, thresh_text
+from darkcli.predict.records import NMS
 from darkcli.tools.evaluate.checkpoints import fingerprint, iterations_of
 from darkcli.tools.evaluate.records import Evaluation, FailedCheckpoint
 from darkcli.tools.evaluate.scoring import Scoring, usual_fit
@@ -41,16 +41,11 @@ class Lineup:
         scoring = scoring._replace(fit=self._fit or usual_fit(model.network, self._metric))
         if not (isinstance(model, ExportedModel) and model.built_in_nms):
             return scoring
-        by_class = scoring.thresholds.named(model.names)
-        thresh = thresh_text(scoring.thresh, by_class) if by_class else scoring.thresh
+        thresh = scoring.thresholds.text(model.names) if scoring.thresholds.own else scoring.thresh
         nms = NMS if scoring.nms is None else scoring.nms
         search = model.search_for(thresh, nms, None, scoring.tile, scoring.agnostic_nms)
-        return scoring._replace(
-            nms=search.nms,
-            agnostic_nms=search.agnostic,
-            floor=min(model.built_in_nms.thresholds),
-            nms_inside=True,
-        )
+        floor = min(model.built_in_nms.thresholds)
+        return scoring._replace(nms=search.nms, agnostic_nms=search.agnostic, floor=floor)
 
     def groups(self, pictures: int, scoring: Scoring) -> Iterator[list[Model]]:
         """Prepared models that can share each decoded picture, as many as memory allows."""

@@ -15,7 +15,7 @@ from darkcli.darknet.shape import Pair
 from darkcli.dataset.records import Split
 from darkcli.predict.boxes import Found
 from darkcli.predict.records import THRESH
-from darkcli.predict.thresholds import Thresholds, above, as_thresholds
+from darkcli.predict.thresholds import Thresholds, above
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.advice import (
     SMALL,
@@ -68,7 +68,7 @@ def analyse(
     found: Found,
     *,
     iou: float,
-    thresh: float | Thresholds,
+    thresh: Thresholds,
     canvas: Pair | None,
     fit: str | None,
     tile: int | None = None,
@@ -99,8 +99,8 @@ def analyse(
     telling[verdicts.target[verdicts.kind == Kind.LOOSE_BOX]] = False  # `why` would say "found"
     mistakes = Mistakes(
         iou=iou,
-        thresh=as_thresholds(thresh).rest,
-        class_thresh=as_thresholds(thresh).named(names),
+        thresh=thresh.rest,
+        class_thresh=thresh.named(names),
         kinds=error_costs(truth, found, every, in_question, _count_kinds(truth, verdicts)),
         confusions=_confusions(pairs, names),
         confusion_matrix=confusion_matrix(pairs, len(names), len(names) + 1),

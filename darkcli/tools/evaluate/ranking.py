@@ -27,23 +27,14 @@ from darkcli.project.record import DatasetSource, data_file
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.bootstrap import expected_f1, lead, lead_of_hits
 from darkcli.tools.evaluate.causes import find_cause
-from darkcli.tools.evaluate.checkpoints import (
-    iterations_of,
-    models_to_rank,
-)
+from darkcli.tools.evaluate.checkpoints import iterations_of, models_to_rank
 from darkcli.tools.evaluate.hank_ai import as_hank_ai_reads
-from darkcli.tools.evaluate.label_faults import FixesOutput
+from darkcli.tools.evaluate.label_faults import FixesOutput, dataset_words
 from darkcli.tools.evaluate.lineup import Lineup
 from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.mistakes import analyse, explained_by
 from darkcli.tools.evaluate.pictures import open_pictures
-from darkcli.tools.evaluate.records import (
-    ClassName,
-    Evaluation,
-    Lead,
-    Mistakes,
-    Ranking,
-)
+from darkcli.tools.evaluate.records import ClassName, Evaluation, Lead, Mistakes, Ranking
 from darkcli.tools.evaluate.results import read_results
 from darkcli.tools.evaluate.running import ModelFailed, classify_all, detect_all
 from darkcli.tools.evaluate.scores import (
@@ -95,16 +86,17 @@ class Evaluator:
         network = model.network if model else None
         cfg = network.document.path if isinstance(network, Network) else None
         project = dataset_project(dataset, cfg, labels, names)
-        self.source = dataset if isinstance(dataset, Dataset) else project
+        source = dataset if isinstance(dataset, Dataset) else project
         data_keys = project.data or data_file(names, model and model.given_names, data)
         self.scoring = scoring_for(network, data_keys, draw=draw, fixes=fixes, **rules)
-        self.pictures = open_pictures(model, self.source, split, data_keys)
+        self.pictures = open_pictures(model, source, split, data_keys)
         self.scoring = self.scoring.at(rules["thresh"], self.pictures.names)
         by_hank_ai = network and network.dialect.fork is HK and self.scoring.metric == "darknet"
         if by_hank_ai and project.data and not project.labels:
             self.pictures.split = as_hank_ai_reads(self.pictures.split, project.data)
         count, metric = len(checkpoints or ()), self.scoring.metric
         self._lineup = Lineup(models, count, self.pictures.names, metric, rules["fit"])
+        self._dataset_words = dataset_words(project, self.pictures.split, model)
         self._fixes = None
         if fixes is not None:
             check_path("fixes", fixes)
@@ -181,10 +173,12 @@ class Evaluator:
         network = model.network
         if isinstance(answers, Found):
             scores = score_detections(self.pictures, answers, scoring)
-            usual = protocol_of(scoring.metric, network.dialect).nms
-            scores.nms = usual if scoring.nms is None else scoring.nms
-            scores.usual_nms = None if scoring.nms_inside else usual
+            usual = protocol_of(scoring.metric, network.dialect)
+            scores.nms = usual.nms if scoring.nms is None else scoring.nms
             scores.agnostic_nms = scoring.agnostic_nms
+            if scores.agnostic_nms or (scores.nms, scoring.floor) != (usual.nms, usual.floor):
+                kind = "agnostic NMS" if scores.agnostic_nms else "NMS"
+                scores.other_nms = f"{kind} at {scores.nms:g}"
         else:
             scores = score_answers(self.pictures, answers)
         evaluation = replace(
@@ -261,6 +255,7 @@ class Evaluator:
             training_counts=pictures.training_counts,
             label_names=pictures.label_names,
         )
+        errors.dataset_words = self._dataset_words
         if evaluation.nms and not scoring.agnostic_nms:
             more = agnostic_advice(*boxes[2:], thresh, evaluation.nms, scoring.iou)
             errors.advice += f" {more}" if more else ""

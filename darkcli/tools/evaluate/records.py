@@ -5,13 +5,14 @@ Scores run from 0 to 1. Boxes are centre and size as fractions of the upright pi
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass, field
 
 from darkcli.common.records import NOT_IN_JSON, ONLY_IF_SET, Record
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.darknet.shape import Shape
 from darkcli.dataset.fixes_file import Fix
-from darkcli.predict.records import thresh_text
+from darkcli.predict.records import NMS, thresh_text
 from darkcli.project.names import name_of
 
 
@@ -189,6 +190,8 @@ class Mistakes(Record):
     label_faults: list[LabelFault]  # the surest first
     label_fault_count: int  # of which only the first are listed
     fixes: list[Fix] = field(default_factory=list, repr=False, metadata=NOT_IN_JSON)  # of them all
+    # The arguments with which `dataset` reads the same labels, to apply the fixes.
+    dataset_words: tuple[str, ...] = field(default=(), repr=False, metadata=NOT_IN_JSON)
     example_miss: MissedObject | None  # one to ask `why` about
     untrained: list[UntrainedClass]  # the one with the most boxes first
     advice: str
@@ -232,8 +235,8 @@ class Evaluation(Record):
     fit: str | None = None
     tile: int | None = field(default=None, metadata=ONLY_IF_SET)
     nms: float | None = field(default=None, metadata=ONLY_IF_SET)
-    usual_nms: float | None = field(default=None, metadata=NOT_IN_JSON)  # Darknet's for the metric
     agnostic_nms: bool | None = field(default=None, metadata=ONLY_IF_SET)
+    other_nms: str | None = field(default=None, metadata=NOT_IN_JSON)  # in words, if not Darknet's
     iterations: int | None = None
     bflops: float | None = None
 
@@ -280,11 +283,19 @@ class Evaluation(Record):
         return self.top1_without_leaked if self.metric == "top" else self.map_without_leaked
 
     @property
-    def other_nms(self) -> str | None:
-        """In words, if it is not Darknet's."""
-        if self.nms == self.usual_nms and not self.agnostic_nms:
+    def detect_flags(self) -> list[str]:
+        """With which `detect` keeps the boxes that were scored."""
+        flags = [] if self.nms in (None, NMS) else [f"--nms={self.nms}"]
+        flags += ["--agnostic-nms"] if self.agnostic_nms else []
+        return [*flags, f"--tile={self.tile}"] if self.tile else flags
+
+    @property
+    def best_flags(self) -> str | None:
+        """The same with the recommended thresholds, to paste."""
+        if not (best := self.best_by_class or self.best):
             return None
-        return f"{'agnostic ' if self.agnostic_nms else ''}NMS at {self.nms:g}"
+        by_class = self.best_by_class.class_thresh if self.best_by_class else None
+        return shlex.join(["--thresh", thresh_text(best.thresh, by_class), *self.detect_flags])
 
     @property
     def whose_metric(self) -> str:

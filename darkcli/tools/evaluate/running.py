@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from darkcli.batch import Runnable, run_batch
+from darkcli.batch import Runnable, Workers, run_batch
 from darkcli.common.files import PathLike
 from darkcli.common.progress import tracked
 from darkcli.darknet.shape import Shape
@@ -53,24 +53,17 @@ def detect_all(
         for collector, found in zip(collectors, each):
             collector.add(found)
 
-    answer = partial(_detect, scoring.metric, scoring.tile, scoring.nms, scoring.agnostic_nms)
+    answer = partial(_detect, scoring._replace(workers=Workers()))  # an executor cannot be sent
     errors = run_all(models, split, scoring, answer, keep)
     return [collector.found() for collector in collectors], errors
 
 
-def _detect(
-    metric: str,
-    tile: int | None,
-    nms: float | None,
-    agnostic: bool,
-    predictor: Predictor,
-    feed: Feed,
-) -> Found:
-    protocol = protocol_of(metric, predictor.network.dialect)
+def _detect(scoring: Scoring, predictor: Predictor, feed: Feed) -> Found:
+    protocol = protocol_of(scoring.metric, predictor.network.dialect)
     if protocol.stretches_bytes:
         feed = replace(feed, stretches_bytes=True)
-    nms = protocol.nms if nms is None else nms
-    search = Search(Thresholds(protocol.floor), nms, tile=tile, agnostic=agnostic)
+    nms = protocol.nms if scoring.nms is None else scoring.nms
+    search = Search(Thresholds(protocol.floor), nms, None, scoring.tile, scoring.agnostic_nms)
     found = find_objects(predictor, feed, search, nms_in_pixels=protocol.in_pixels)
     return found._replace(box=clipped(found.box)) if protocol.in_pixels else found
 

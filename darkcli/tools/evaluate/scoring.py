@@ -59,7 +59,6 @@ class Scoring(NamedTuple):
     workers: Workers = _BY_ITSELF
     nms: float | None = None  # None for that of each model's protocol
     agnostic_nms: bool = False
-    nms_inside: bool = False  # the model is a file that keeps boxes by its own rules
 
     @property
     def thresh(self) -> float:

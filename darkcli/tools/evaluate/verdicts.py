@@ -139,7 +139,7 @@ def judge(truth: Truth, found: Found, near: Neighbours, iou: float) -> Verdicts:
 
 
 def by_verdict(
-    truth: Truth, found: Found, iou: float, thresh: float | Thresholds
+    truth: Truth, found: Found, iou: float, thresh: Thresholds
 ) -> dict[str, tuple[Truth | Found, Array]]:
     """For each key of COLOURS, some boxes, and the rows of those that have that verdict."""
     kept = found.take(by_score(found, np.flatnonzero(above(found, thresh))))
@@ -160,7 +160,7 @@ def draw_verdicts(
     folder: DrawingFolder,
     *,
     iou: float,
-    thresh: float | Thresholds,
+    thresh: Thresholds,
 ) -> None:
     """Every picture is drawn, with a key below it. A found object shows only its detection."""
     groups = by_verdict(truth, found, iou, thresh)

@@ -80,7 +80,7 @@ def forward(
         raise DarkcliError(f"{option('layers', layers)} chooses nothing up to layer {last}")
     ends = network.outputs if until is None else [last]
     saved = _only(ends if layers is None else shown) if output else None
-    if time and model.for_runs(0).engine != "numpy":
+    if time and model.for_job(0).engine != "numpy":
         message = f"{option('time', True)} times the numpy engine only"
         raise DarkcliError(message, hint=f"leave out {option('engine')}")
     sheets = {index: Path(maps, f"{layer_key(index)}.png") for index in shown} if maps else {}

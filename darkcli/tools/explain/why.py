@@ -115,7 +115,7 @@ def why(
     search = model.search_for(thresh, nms, agnostic_nms=agnostic_nms)
     runner, names = model.runner(), model.names
     class_id = find_class(model.network, names, class_)
-    feed = model.feed(picture, fit, layout, bgr)
+    feed = model.feed(picture, fit, layout, bgr, to_predict=True)
     with blaming(feed):
         outputs, placed = run_feed(runner, feed)
         return explain(runner, outputs, placed, names, class_id, search, at)

@@ -15,7 +15,7 @@ from darkcli.dataset.reading import names_of_model
 from darkcli.dataset.thumbnails import read_thumbnails
 from darkcli.errors import DarkcliError, note
 from darkcli.model.darknet import DarknetModel
-from darkcli.project.names import names_of_data
+from darkcli.project.names import names_of_data, one_for_each_class
 from darkcli.project.record import data_file
 from darkcli.tensor import Array
 from darkcli.tools.agreement.samples import Sample, Samples, SampleSource, open_samples
@@ -75,7 +75,9 @@ class Precision:
     def class_names(self) -> Names:
         """The model's own, or else those of a .data file that it is calibrated on."""
         if own := self.model.own_names:
-            return names_of_model(self.model).names if self.model.network.classes else own
+            network = self.model.network
+            names = names_of_model(self.model).names if network.classes else own
+            return one_for_each_class(network, names, self.model.names_path)
         sources = self.pictures if isinstance(self.pictures, list | tuple) else [self.pictures]
         data = data_file(*sources)
         if (

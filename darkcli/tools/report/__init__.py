@@ -44,7 +44,6 @@ class Report(AboutModel):
 
 
 @remembering_thumbnails()  # check, dataset and eval all look for leaks
-@remembering_thumbnails()
 def report(
     model: Model | PathLike | ProjectFolder,
     output: File,
@@ -110,7 +109,7 @@ def report(
             checkpoints = project.sound_checkpoints or None
         project = project if is_as_found and not negatives else None
     model = as_darknet(model, reuse=dataset is not None)
-    feed = None if picture is None else model.feed(picture, fit, layout, bgr)
+    feed = None if picture is None else model.feed(picture, fit, layout, bgr, to_predict=True)
     if data is None:
         given = map(path_of, (model.given_names, dataset))
         data = next((path for path in given if file_type(path) == "data"), None)

@@ -86,7 +86,6 @@ class Contents:
         names = None if isinstance(dataset, Dataset) else base.given_names
         cfg = base.network.document.path
         source = dataset_source(dataset, cfg, options["labels"], names, negatives)
-        self._labelled = source.project if isinstance(source, Dataset) else source
         self._evaluator = Evaluator(
             base, source, checkpoints, sizes, names=names, data=self._data, **options
         )
@@ -122,7 +121,9 @@ class Contents:
                 scores, best = self._score(evaluator)
                 facts |= scores
         model = self.model
-        names = evaluator.pictures.names if evaluator else model.names
+        names: Names = ()
+        with self.trying("class names"):
+            names = evaluator.pictures.names if evaluator else model.names
         facts |= network_facts(model.files, names) | origin_facts(model, self.title)
         with self.trying("weights"):
             facts |= value_facts(model)
@@ -153,9 +154,7 @@ class Contents:
         if evaluator and best and (errors := best.evaluation.errors) and errors.fixes:
             room = _room(facts) * 3 // (6 if run else 4)
             facts["fixes"] = fix_facts(errors.fixes, evaluator.pictures, self.title, room)
-            facts["fixes"] |= apply_facts(
-                self._labelled, evaluator.pictures, model.names_path, home
-            )
+            facts["fixes"] |= apply_facts(errors.dataset_words, home)
         if evaluator and best:
             room = _room(facts) // (3 if run else 2)
             facts["gallery"] = gallery(

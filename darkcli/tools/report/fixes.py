@@ -13,16 +13,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from darkcli.common.files import path_of
 from darkcli.common.text import printable
 from darkcli.dataset.fixes_file import HEADER, Fix
 from darkcli.dataset.records import LabelledPicture
 from darkcli.draw.pictures import open_image
 from darkcli.errors import DarkcliError, warn
 from darkcli.predict.boxes import to_corners
-from darkcli.project.kinds import file_type
 from darkcli.project.label_paths import PICTURE_FOLDERS
-from darkcli.project.record import Project
 from darkcli.project.splits import split_called
 from darkcli.tensor import Array
 from darkcli.tools.cures import shell_command
@@ -124,14 +121,13 @@ def _frame_around(one: Array, other: Array, size: tuple[int, int]) -> Array:
     return np.concatenate([start, start + sides]).round().astype(int)
 
 
-def apply_facts(
-    project: Project, pictures: Pictures, model_names: object, folder: str | None
-) -> Facts:
-    """The command that applies the saved file, and where it runs.
+def apply_facts(given: Sequence[str], folder: str | None) -> Facts:
+    """The command that applies the saved file, with the paths `given` as from where it runs.
 
     That is the project's `folder`, or else where the labelled pictures were given.
     """
-    first = next(iter(project.sources), os.curdir)
+    sources = list(takewhile(lambda word: not word.startswith("--"), given))
+    first = next(iter(sources), os.curdir)
     home = folder or (first if os.path.isdir(first) else os.path.dirname(first))
 
     def word(path: str, stand_in: str) -> str:
@@ -140,16 +136,9 @@ def apply_facts(
             return stand_in
         return printable(whole.relative_to(start).as_posix())
 
-    words = [word(first, "PICTURES") if len(project.sources) == 1 else "PICTURES"]
-    label_files = (picture.label_file for picture in pictures.split.pictures)
-    kinds = set(map(file_type, [first, next(filter(None, label_files), None)]))
-    has_names = kinds & {"data", "yaml", "json", "xml"}
-    names = project.names_source or (None if has_names else path_of(model_names))
-    for flag, path in {"--names": names, "--labels": project.labels}.items():
-        if path and path != first:
-            words += [flag, word(path, flag.removeprefix("--").upper())]
-    if project.negatives:
-        words.append("--negatives")
+    words = [word(first, "PICTURES") if len(sources) == 1 else "PICTURES"]
+    for own in given[len(sources) :]:
+        words.append(own if own.startswith("--") else word(own, words[-1][2:].upper()))
     output = "../fixed" if os.path.isdir(first) else "fixed"  # not among its own pictures
     return {
         "command": shell_command("dataset", *words, "--apply", "fixes.csv", "-o", output),

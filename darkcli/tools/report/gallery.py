@@ -12,6 +12,7 @@ from darkcli.darknet.cfg.sidecars import Names
 from darkcli.draw.pictures import open_image
 from darkcli.errors import DarkcliError, warn
 from darkcli.predict.boxes import Found, to_corners
+from darkcli.predict.thresholds import Thresholds
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.pictures import Pictures
@@ -54,7 +55,7 @@ def _most_errors(
     errors = best.evaluation.errors
     assert errors
     places = {picture.path: place for place, picture in enumerate(pictures.split.pictures)}
-    thresh = scoring.thresholds if errors.class_thresh else errors.thresh
+    thresh = scoring.thresholds if scoring.thresh_given else Thresholds(errors.thresh)
     groups = by_verdict(Truth.of(pictures.split.pictures), found, scoring.iou, thresh)
     for worst in errors.worst_pictures[:_DETECTOR_PICTURES]:
         verdicts = []

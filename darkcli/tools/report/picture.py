@@ -18,7 +18,6 @@ from darkcli.predict.classify import best_classes
 from darkcli.predict.decoding import score_gradient
 from darkcli.predict.detect import Search, as_detections, find_candidates, survivors
 from darkcli.predict.outputs import require_finite
-from darkcli.predict.records import thresh_text
 from darkcli.predict.thresholds import above
 from darkcli.runtime.kernels.statistics import Statistics
 from darkcli.tensor import Array
@@ -74,18 +73,15 @@ class PictureRun:
     def _detect(self, search: Search) -> None:
         runner, heads = self.runner, {head.index: head for head in self.network.heads}
         outputs = {index: self.outputs[index] for index in runner.outputs}
-        thresh = search.thresh
+        thresh, shown_thresh = search.thresh, search.thresholds.text(self.names)
         found = find_candidates(runner, outputs, self.placed, thresh)
         if (passing := found.scores[found.scores > thresh]).size > _SCORES:
             thresh = float(np.partition(passing, -_SCORES)[-_SCORES])
-            self.facts["raised"] = True
+            shown_thresh = f"{thresh:.3g} (a threshold raised because so many scores pass)"
         boxes, classes = survivors(runner, outputs, found, thresh, search.nms, search.agnostic)
         passes = above(found.chosen(boxes, classes), search.thresholds)
         boxes, classes = boxes[passes], classes[passes]
-        self.facts |= {"found": len(boxes), "thresh": thresh}
-        if search.thresholds.own and not self.facts.get("raised"):
-            text = thresh_text(search.thresholds.rest, search.thresholds.named(self.names))
-            self.facts["thresh_text"] = line_text(text, 300)
+        self.facts |= {"found": len(boxes), "thresh": line_text(shown_thresh)}
         boxes, classes = boxes[: self._most_boxes], classes[: self._most_boxes]
         shown = found.chosen(boxes, classes)
         detections = as_detections(runner, shown, self.placed.original, self.names)

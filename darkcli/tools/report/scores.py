@@ -12,6 +12,7 @@ import numpy as np
 
 from darkcli.darknet.cfg.sidecars import Names
 from darkcli.predict.boxes import Found
+from darkcli.predict.records import thresh_text
 from darkcli.tensor import Array
 from darkcli.tools.evaluate.matching import Truth, match, rows_by_class
 from darkcli.tools.evaluate.pictures import Pictures
@@ -29,12 +30,12 @@ from darkcli.tools.evaluate.scoring import Scoring
 from darkcli.tools.report.labels import MOST_CLASSES, split_text
 from darkcli.tools.report.page import Facts, FileTitles, class_text, first_within, line_text
 
-_CLASSES_BYTES = 1_200_000
+_CLASSES_BYTES, _FLAGS_LETTERS = 1_200_000, 30_000
 _CURVE_POINTS = 20_000  # of all classes together
 _LISTED, _MOST_CHECKPOINTS = 10, 500
 _FIGURES = (
     "metric pictures leaked unlabelled objects fit iou points thresh map map_without_empty "
-    "map_judged coco at_thresh best top top1 topk lead"
+    "map_judged coco at_thresh best tile top top1 topk lead"
 )
 
 _MANY_CLASSES = 200  # beyond which each gets coarser steps
@@ -51,8 +52,12 @@ def score_facts(
     shown = sorted(active, key=lambda row: -row.objects)[:MOST_CLASSES]
     classes = [_class_facts(row, names, _CURVE_POINTS // len(shown)) for row in shown]
     facts = {key: record.get(key) for key in _FIGURES.split()}
-    if errors and errors.class_thresh:
-        facts["thresh"] = line_text(errors.thresh_text, 300)
+    if scores.class_thresh:
+        facts["thresh"] = line_text(thresh_text(scoring.thresh, scores.class_thresh))
+    if scores.best and (scores.best_by_class or scores.detect_flags):
+        facts["best_flags"] = line_text(str(scores.best_flags), _FLAGS_LETTERS)
+    if by_class := scores.best_by_class:
+        facts["by_class"] = {"f1": by_class.f1, "gain": by_class.lead.lead}
     if isinstance(best.answers, Found):
         overall, own = _sweeps(pictures, best.answers, scoring, scores, shown)
         facts |= overall
@@ -62,7 +67,7 @@ def score_facts(
     return facts | {
         "whose_metric": scores.whose_metric,
         "split": split_text(pictures.split),
-        "tile": scoring.tile,
+        "other_nms": scores.other_nms,
         "without_leaked": scores.without_leaked,
         "judged_classes": len(judged(scores.classes)),
         "rare_classes": sum(0 < row.objects < FEW_OBJECTS for row in scores.classes),
@@ -101,7 +106,7 @@ def _confusion(pair: Confusion, names: Names) -> Facts:
 def _error_facts(errors: Mistakes) -> Facts:
     return {
         "has_cause": errors.cause is not None,
-        "thresh": line_text(errors.thresh_text, 300) if errors.class_thresh else errors.thresh,
+        "thresh": line_text(errors.thresh_text),
         "kinds": [kind.to_dict() for kind in errors.kinds],
         "sizes": [band.to_dict() for band in errors.sizes or []],
         "advice": line_text(errors.advice, 1000),

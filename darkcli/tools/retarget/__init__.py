@@ -102,17 +102,15 @@ def retarget(
 
     wanted = None
     if keep is not None:
-        _require_fitting_names(model)
         wanted = kept(keep, model.names, old)
     elif to is not None:
-        wanted = named(to, model.names, old.classes or 0)
+        wanted = named(to, model.own_names, old.classes or 0)
     elif classes is not None:
         wanted = counted(classes)
     new = edit_network(old, settings, None if size is None else as_size(size), wanted)
     carried = _carried(model, new, wanted, complete) if weights and model.has_weights else None
     names = wanted.names if wanted else ()
-    if not wanted and model.names and new.classes == old.classes:
-        _require_fitting_names(model)
+    if not wanted and new.classes == old.classes and model.names:
         names = tuple(class_name(model.names, i) for i in range(new.classes or 0))
 
     stem = name or (old.document.path.stem if old.document.path else "model")
@@ -165,17 +163,6 @@ def _check_request(
         raise wrong("classes", f"at most {MOST_CLASSES:,}", classes)
     if name is not None and not (isinstance(name, str) and re.fullmatch(r"[^/\\\0]+", name)):
         raise DarkcliError(f"{option('name')} is a file name without a folder or an ending")
-
-
-def _require_fitting_names(model: DarknetModel) -> None:
-    """The new files would agree with each other, and so hide that their names had slipped."""
-    count, classes = len(model.names), model.network.classes
-    if count and classes and count != classes:
-        message = f"it has {plural(count, 'name')} for {plural(classes, 'class', 'classes')}"
-        hint = f"give it one line for each class, or name the right file with {option('names')}"
-        raise DarkcliError(
-            f"{message}, so which is which is not known", hint=hint, file=model.names_path
-        )
 
 
 def _carried(model: DarknetModel, new: Network, classes: Classes | None, complete: bool) -> Carried:

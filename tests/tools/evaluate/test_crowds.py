@@ -5,6 +5,7 @@ import pytest
 
 from darkcli.dataset.records import Label, LabelledPicture, Split
 from darkcli.predict.boxes import Found
+from darkcli.predict.thresholds import Thresholds
 from darkcli.tools.evaluate import matching
 from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.mistakes import analyse
@@ -45,7 +46,9 @@ def test_a_picture_with_a_hundred_thousand_boxes():
     found = Found(zeros, zeros, cells, np.full(len(cells), 0.9, np.float32))
     truth, split = Truth.of(pictures), Split("valid", pictures)
 
-    mistakes = analyse(split, ("a",), truth, found, iou=0.5, thresh=0.25, canvas=None, fit=None)
+    mistakes = analyse(
+        split, ("a",), truth, found, iou=0.5, thresh=Thresholds(0.25), canvas=None, fit=None
+    )
 
     half = len(cells) // 2
     assert mistakes.confusion_matrix == [[half, 0], [half, 0]]
@@ -60,7 +63,9 @@ def test_the_most_classes_have_confusions_but_no_matrix():
     found = Found(np.array([0]), np.array([7]), np.array([box]), np.array([0.9]))
     truth, split = Truth.of(pictures), Split("valid", pictures)
 
-    mistakes = analyse(split, names, truth, found, iou=0.5, thresh=0.25, canvas=None, fit=None)
+    mistakes = analyse(
+        split, names, truth, found, iou=0.5, thresh=Thresholds(0.25), canvas=None, fit=None
+    )
 
     assert mistakes.confusion_matrix is None
     (confusion,) = mistakes.confusions

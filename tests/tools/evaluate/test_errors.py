@@ -12,6 +12,7 @@ from darkcli.dataset.records import Label, LabelledPicture, Split
 from darkcli.draw.folders import mirroring
 from darkcli.errors import DarkcliError
 from darkcli.predict.boxes import Found
+from darkcli.predict.thresholds import Thresholds
 from darkcli.tools.evaluate import matching
 from darkcli.tools.evaluate import mistakes as mistakes_module
 from darkcli.tools.evaluate.matching import Truth
@@ -39,7 +40,9 @@ def scene(*pictures):
 
 
 def mistakes_of(*pictures, iou=0.5, thresh=0.25, canvas=(1000, 1000)):
-    return analyse(*scene(*pictures), iou=iou, thresh=thresh, canvas=canvas, fit="stretch")
+    return analyse(
+        *scene(*pictures), iou=iou, thresh=Thresholds(thresh), canvas=canvas, fit="stretch"
+    )
 
 
 def costs_of(mistakes):
@@ -106,7 +109,7 @@ def test_the_costs_are_hotcocos(seed, iou, monkeypatch):
         pictures.append((labels, [(rng.integers(2), b, rng.random()) for b in boxes]))
     split, names, truth, found = scene(*pictures)
     found = found.take(rng.permutation(len(found.score)))
-    ours = analyse(split, names, truth, found, iou=iou, thresh=0, canvas=None, fit=None)
+    ours = analyse(split, names, truth, found, iou=iou, thresh=Thresholds(0), canvas=None, fit=None)
 
     def corner(boxes):
         return np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, 2:]])
@@ -159,7 +162,7 @@ def test_sizes_are_in_pixels_of_the_networks_input(here):
     given = scene((wide, hits(wide[1:])))
 
     def bands(fit):
-        sizes = analyse(*given, iou=0.5, thresh=0.25, canvas=(300, 200), fit=fit).sizes
+        sizes = analyse(*given, iou=0.5, thresh=Thresholds(0.25), canvas=(300, 200), fit=fit).sizes
         return [tuple(vars(band).values()) for band in sizes]
 
     assert bands("stretch") == [(64, 128, 1, 0, 0), (128, None, 1, 1, 1)]  # 100 and 150 pixels
@@ -240,7 +243,9 @@ def test_kinds_are_counted_at_the_threshold_but_cost_the_same_at_any():
 )
 def test_a_class_without_training_examples_that_gets_boxes_is_named(counts, score, named):
     given = scene((TEN_CATS, hits(TEN_CATS) + hits(DOGS, score)))
-    mistakes = analyse(*given, iou=0.5, thresh=0.25, canvas=None, fit=None, training_counts=counts)
+    mistakes = analyse(
+        *given, iou=0.5, thresh=Thresholds(0.25), canvas=None, fit=None, training_counts=counts
+    )
     assert [(own.name, own.boxes) for own in mistakes.untrained] == [("dog", 4)] * named
     assert ("dog has no training examples, yet gets 4 confident" in mistakes.advice) == named
 
@@ -267,30 +272,31 @@ def test_memory_follows_the_detections_even_in_one_crowded_picture(rng):
     given = scene((labels, [(0, [*rng.random(2), 0.02, 0.02], 0.1) for _ in range(20_000)]))
     tracemalloc.start()
     try:
-        analyse(*given, iou=0.5, thresh=0.25, canvas=None, fit=None)
+        analyse(*given, iou=0.5, thresh=Thresholds(0.25), canvas=None, fit=None)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert peak < 20e6  # all overlaps at once would be 80 MB
 
 
-def test_the_text_keeps_names_as_text_and_quotes_the_command(here, capsys):
+def test_the_text_keeps_names_as_text(here, capsys):
     Image.new("RGB", (200, 100)).save("0.png")
     split, _, truth, found = scene(
         (CATS + DOGS[:1], [*hits(CATS[1:] + DOGS[:1]), (DOG, box(0), 0.9)])
     )
     names = ("big cat", "\x1b[2Jdog")
-    mistakes = analyse(split, names, truth, found, iou=0.5, thresh=0.3, canvas=None, fit=None)
-    echo_mistakes(mistakes, Hints(["my.weights"]))
+    mistakes = analyse(
+        split, names, truth, found, iou=0.5, thresh=Thresholds(0.3), canvas=None, fit=None
+    )
+    echo_mistakes(mistakes, Hints(None, None, None))
     text = capsys.readouterr().out
     assert "\x1b" not in text
     assert "0.png at 10,5: change big cat to \\x1b[2Jdog in 0.txt (0.90)\n" in text
-    assert "darkcli detect my.weights 0.png --why 'big cat' --at 10,5 --thresh 0.3\n" in text
 
 
 def draw(given, folder):
     drawings = mirroring([picture.path for picture in given[0].pictures], folder, Outputs())
-    draw_verdicts(*given, drawings, iou=0.5, thresh=0.25)
+    draw_verdicts(*given, drawings, iou=0.5, thresh=Thresholds(0.25))
 
 
 def test_each_verdict_is_drawn_in_its_colour_above_a_key(here):
@@ -339,7 +345,7 @@ def test_a_low_iou_excuses_a_loose_box_on_a_difficult_object():
 def on_pictures_of(size, labels, found, canvas=(400, 400), fit="stretch", tile=None):
     Image.new("1", size).save("0.png")
     given = scene((labels, found))
-    return analyse(*given, iou=0.5, thresh=0.25, canvas=canvas, fit=fit, tile=tile)
+    return analyse(*given, iou=0.5, thresh=Thresholds(0.25), canvas=canvas, fit=fit, tile=tile)
 
 
 LARGE_CATS = row_of(CAT, range(10), side=0.09)

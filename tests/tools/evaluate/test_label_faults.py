@@ -113,14 +113,42 @@ def test_the_hinted_commands_put_the_labels_right(darkcli, spoilt, source):
     actions = sorted(fix.action for fix in read_fixes("fixes.csv").values())
     assert actions == ["add", "drop", "move", "relabel"]
 
-    darkcli(*hinted(second, "dataset"))
+    words = hinted(second, "dataset")
+    darkcli(*words)
 
-    for picture in library.read_dataset("fixed/obj.data").splits[0].pictures:
+    for picture in library.read_dataset(f"{words[-1]}/obj.data").splits[0].pictures:
         found = sorted(zip(picture.class_ids.tolist(), picture.boxes.tolist()))
         true = sorted(
             (int(c), list(map(float, box))) for c, *box in spoilt[Path(picture.path).stem]
         )
         assert found == [(c, pytest.approx(box, abs=0.07)) for c, box in true]  # as the model draws
+
+
+def test_the_hinted_commands_replace_nothing(darkcli, spoilt):
+    for _ in range(2):
+        shown = darkcli(*COMMAND, "--overwrite")
+        darkcli(*hinted(shown, "eval"))
+        darkcli(*hinted(shown, "dataset"))
+        Path("fixes.csv").write_text("reviewed")
+    assert len(read_fixes("fixes-2.csv")) == 4 and Path("shapes-fixed-2/obj.data").exists()
+
+
+def test_the_command_for_a_miss_quotes_its_class(darkcli, spoilt):
+    Path("shapes.names").write_text("big disc\nbig square\nbig triangle\n")
+    shown = darkcli(*COMMAND, "--thresh", "0.9")
+    assert re.search(r"\.png --why 'big \w+' --at \d+,\d+ --thresh 0.9\n", shown.stdout)
+
+
+def test_a_miss_is_explained_by_the_models_classes_and_not_the_labels(darkcli, spoilt):
+    Path("two.names").write_text("triangle\nsquare\n")
+    Path("two.data").write_text("classes=2\nvalid=valid.txt\nnames=two.names\n")
+    for file in Path("valid").glob("*.txt"):
+        rows = map(str.split, file.read_text().splitlines())
+        write(file, [[str(2 - int(c)), *box] for c, *box in rows if c != "0"])
+    command = "eval", "two.data", *COMMAND[2:], "--thresh", "0.9"
+    miss = json.loads(darkcli(*command, "--json").stdout)["errors"]["example_miss"]["labelled"]
+    why = json.loads(darkcli(*hinted(darkcli(*command), "detect"), "--json").stdout)["why"]
+    assert why["name"] == miss["name"] == ["disc", "square", "triangle"][why["class_id"]]
 
 
 def test_the_file_has_the_names_of_the_labels_and_not_the_models(spoilt):

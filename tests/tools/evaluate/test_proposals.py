@@ -7,6 +7,7 @@ from darkcli.dataset.fixes import apply_fixes
 from darkcli.dataset.fixes_file import fixes_bytes
 from darkcli.dataset.records import Dataset, Label, LabelledPicture, Split
 from darkcli.predict.boxes import Found
+from darkcli.predict.thresholds import Thresholds
 from darkcli.tools.evaluate.matching import Truth
 from darkcli.tools.evaluate.mistakes import analyse
 
@@ -25,7 +26,7 @@ def fixes_of(pictures, rows, iou=0.5, thresh=0.25, **more):
     table = np.array(table, np.float32).reshape(-1, 7)
     found = Found(*table[:, :2].T.astype(np.int32), table[:, 2:6], table[:, 6])
     given = Split("valid", pictures), NAMES, Truth.of(pictures), found
-    return analyse(*given, iou=iou, thresh=thresh, canvas=None, fit=None, **more).fixes
+    return analyse(*given, iou=iou, thresh=Thresholds(thresh), canvas=None, fit=None, **more).fixes
 
 
 def proposed(labels, rows, **more):

@@ -1,5 +1,6 @@
 """Scoring with the settings of a deployment, and the settings that `eval` recommends."""
 
+import csv
 import json
 import shlex
 from pathlib import Path
@@ -70,6 +71,14 @@ def test_the_printed_thresholds_can_be_pasted(run):
     assert any(line.startswith("which gives") and tally in line for line in lines)
     assert any("why missed?" in line and "--nms=0.5 --agnostic-nms" in line for line in lines)
     assert not any("Darknet" in line for line in lines)
+
+
+def test_the_csv_names_the_settings(run):
+    text = run("eval", *THRESH, "--agnostic-nms", "--nms", "0.3", "--format", "csv")
+    row = next(csv.DictReader(text.splitlines()))
+
+    assert row["thresh"] == "disc=0.65,square=0.2,0.35"
+    assert (row["nms"], row["agnostic_nms"].lower(), row["tile"]) == ("0.3", "true", "")
 
 
 def test_darknets_own_nms_is_still_darknets(run):

@@ -35,8 +35,10 @@ def test_the_scores_are_evals(visit, scored, ranking):
     assert tiles["mAP@0.5"][0] == f"{best.map:.2%}"
     assert tiles["Threshold to use"] == [
         f"{best.best.thresh:g}",
-        f"the best F1, {best.best.f1:.1%}",
+        f"the best F1, {best.best.f1:.1%}; better by class, below",
     ]
+    by_class = ",".join(f"{row.name}={row.best.thresh}" for row in best.classes)
+    assert page.inner_text("#scores code") == f"--thresh {by_class},{best.best.thresh}"
     assert tiles["F1 to expect"][0] == f"{best.best.expected_f1:.1%}"
     assert f"most errors at a threshold of {best.best.thresh}" in page.inner_text("#worst")
     assert tiles["Scored on"] == ["60 pictures", "valid, 107 objects, stretch"]
@@ -120,6 +122,26 @@ def test_the_labels_are_those_of_dataset_and_anchors(visit, scored):
     assert f"mean IoU of {anchors.current.mean_iou:.3f}" in text
     assert f"would give {anchors.mean_iou:.3f}" in text
     assert facts_in(scored)["labels"]["boxes"]["too_small"] == train.too_small
+
+
+def test_thresholds_by_class_and_agnostic_nms_hold_in_every_part(darkcli, report, shapes):
+    given = "shapes.data", BEST, "--thresh", "disc=0.95,0.3", "--agnostic-nms", "--nms", "0.3"
+    scores = json.loads(darkcli("eval", *given, "-j1", "--json").stdout)
+    found = json.loads(darkcli("detect", *given, "valid/0004.png", "--json").stdout)["detections"]
+
+    page = report("--eval", *given, "valid/0004.png", "-j1")
+
+    facts = facts_in()
+    assert facts["scores"]["at_thresh"] == pytest.approx(scores["at_thresh"])
+    assert "agnostic NMS at 0.3" in tiles_of(page)["Scored on"][1]
+    assert page.inner_text("#scores code").endswith(" --nms=0.3 --agnostic-nms")
+    for part in ("#scores", "#errors", "#worst", "#picture"):
+        assert " disc=0.95,0.3" in page.inner_text(part)
+    assert [own["name"] for own in facts["picture"]["predictions"]] == ["disc", "triangle"]
+    assert [own["name"] for own in found] == ["disc", "triangle"]
+    for shown, worst in zip(facts["gallery"], scores["errors"]["worst_pictures"]):
+        counts = {verdict["name"]: verdict["count"] for verdict in shown["verdicts"]}
+        assert (counts["missed"], counts["false alarm"]) == (worst["missed"], worst["false_alarms"])
 
 
 @pytest.mark.parametrize(

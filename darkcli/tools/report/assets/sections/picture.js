@@ -36,7 +36,7 @@ function nothingFound() {
   const best = closest
     ? `The best box, of ${closest.name}, scores only ${short(closest.value)}.`
     : "Every score is 0.";
-  return `Nothing is found above ${facts.picture.thresh_text ?? short(thresh)}, so there is no heatmap. ${best}`;
+  return `Nothing is found above ${thresh}, so there is no heatmap. ${best}`;
 }
 
 function pictureCaption() {
@@ -45,10 +45,7 @@ function pictureCaption() {
   const fitted =
     dims(size) === dims([width, height]) ? "" : ` (${fit} to ${dims([width, height])})`;
   const shown = found > predictions.length ? `; the best ${predictions.length} are shown` : "";
-  const raised = facts.picture.raised ? " (a threshold raised because so many scores pass)" : "";
-  const counted = given(found)
-    ? `: ${plural(found, "detection")} above ${facts.picture.thresh_text ?? short(thresh)}${raised}${shown}`
-    : "";
+  const counted = given(found) ? `: ${plural(found, "detection")} above ${thresh}${shown}` : "";
   return html(
     "figcaption",
     {},

@@ -24,6 +24,7 @@ function detectorTiles() {
     : points
       ? `at ${points} points of recall`
       : scores.whose_metric;
+  const orByClass = scores.by_class ? "; better by class, below" : "";
   return [
     ...leadingTiles(scoreName, map, how),
     someUnjudged && [
@@ -40,7 +41,7 @@ function detectorTiles() {
     [
       "Threshold to use",
       best?.thresh ?? "none",
-      best ? `the best F1, ${percent(best.f1)}` : "nothing is found",
+      best ? `the best F1, ${percent(best.f1)}${orByClass}` : "nothing is found",
       "lead",
     ],
     given(best?.expected_f1) && ["F1 to expect", percent(best.expected_f1), "on new pictures"],
@@ -59,14 +60,25 @@ const classifierTiles = () => [
 ];
 
 function scoredOn() {
-  const { pictures, objects, split, fit, tile } = scores;
+  const { pictures, objects, split, fit, tile, other_nms: otherNms } = scores;
   const remarks = [
     split,
     !isClassifier && plural(objects, "object"),
     fit,
     tile && `tiles of ${tile}`,
+    otherNms,
   ];
   return ["Scored on", plural(pictures, "picture"), remarks.filter(Boolean).join(", ")];
+}
+
+// Where one number is not all that `detect` needs to give the best F1.
+function bestSettings() {
+  const { by_class: byClass, best_flags: flags } = scores;
+  const gain =
+    byClass &&
+    `A threshold for each class gives an F1 of ${percent(byClass.f1)}, and adds ` +
+      `${fixed(100 * byClass.gain, 2)} points on new pictures. `;
+  return flags && block(null, html("p", {}, gain, "Run detect with:"), commandLine(flags));
 }
 
 // Whatever makes the scores mean less than they seem to.
@@ -139,6 +151,7 @@ function scoresSection() {
       scores.errors?.has_cause &&
       notice("error", "These scores are wrong; ", link("verdict", "the verdict"), " says why."),
     tiles([...(isClassifier ? classifierTiles() : detectorTiles()), scoredOn()]),
+    !scores.errors?.has_cause && bestSettings(),
     errors && !errors.has_cause && notice("note", errors.advice),
     caveats(),
     scores.coco && cocoTable(),
