@@ -329,3 +329,16 @@ def test_a_bare_cfg_loads_neither_numpy_nor_pillow(files):
     script = "import darkcli, sys; darkcli.check('m.cfg'); print({'numpy', 'PIL'} & {*sys.modules})"
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_the_hints_for_a_moved_project_all_count_from_one_folder(here):
+    write("p/train/0.png", picture(1))
+    write("p/train/0.txt", GOOD)
+    write("p/train.txt", "/home/ann/nn/train/0.png\n")
+    write("p/m.data", "train=/home/ann/nn/train.txt\n")
+
+    in_data, in_list = (found("p/m.data", select=code) for code in ("D102", "P201"))
+
+    assert any("train=p/train.txt, which works from the current" in d.hint for d in in_data)
+    assert "but p/train/0.png does" in in_list[0].message
+    assert "work from the current folder" in in_list[0].hint

@@ -122,9 +122,16 @@ def test_once_the_copy_is_trained_it_is_the_project(darkcli):
     assert find_project(".").checkpoints == (FINAL,)
 
 
-def test_improving_comes_before_using(here):
-    found = dk.inspect_project(SHAPES)
+def test_improving_comes_before_using_and_resuming_last(here):
+    edit(small_project(".") / "shapes.cfg", "max_batches=4000", "max_batches=3900")
+    Path("valid/0003.txt").write_text("")
+    found = dk.inspect_project()
     assert [words[0] for words in commands(found)] == ["eval", "eval", "detect", "report", "export"]
+    assert found.next_steps[0].command and "-clear" in found.next_steps[-1].why
+
+
+def test_a_backup_folder_leads_to_its_project(here):
+    assert commands(dk.inspect_project(small_project("p") / "backup"))[0] == ["inspect", "p"]
 
 
 def test_a_threshold_for_each_class_is_used_if_it_is_better(darkcli):

@@ -28,8 +28,6 @@ _USE_CHECK = re.compile(r"; [^;]*(`darkcli check|darkcli\.check)[^;]*")
 
 def fixing_steps(parts: Parts, groups: Sequence[Group]) -> Iterator[Step]:
     faults = [group for group in groups if group.first.severity is not NOTE]
-    if not parts.has_labels:  # so nobody is about to train from weights that are at max_batches
-        faults = [group for group in faults if group.first.code != "W106"]
     copies = _copies(parts)
     by_cure: dict[str | int, list[Group]] = {}
     for place, group in enumerate(sorted(faults, key=lambda own: _urgency(own, parts))):

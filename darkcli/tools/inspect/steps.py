@@ -9,13 +9,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from darkcli.common.wording import plural
+from darkcli.darknet.bundled import is_bundled
 from darkcli.darknet.dialects import PJ
 from darkcli.darknet.findings import ERROR, NOTE
 from darkcli.darknet.layers.head import AnchorHead
 from darkcli.predict.records import thresh_text
+from darkcli.project.data_file import is_inside
 from darkcli.project.kinds import backbone_layers
 from darkcli.project.locate import cfg_named_like
 from darkcli.project.new_paths import new_file, new_folder, written_copy
+from darkcli.project.pairing import project_folder
 from darkcli.tools.check.grouping import Group
 from darkcli.tools.cures import file_words, shell_command
 from darkcli.tools.evaluate.records import Evaluation
@@ -33,12 +36,16 @@ _STARTER = "yolov4-tiny"
 def next_steps(parts: Parts, groups: Sequence[Group]) -> list[Step]:
     cause = parts.scoring_fault
     steps = [Step(f"The scores are wrong: {cause.message}; {cause.hint}.")] if cause else []
-    steps += [*fixing_steps(parts, groups), *_completing(parts)]
+    at_max_batches = [group for group in groups if group.first.code == "W106"]
+    steps += fixing_steps(parts, [group for group in groups if group not in at_max_batches])
+    steps += _completing(parts)
     broken = {group.first.file for group in groups if group.first.severity is ERROR}
     if parts.network and parts.files.cfg not in broken:
         steps += _training(parts)
         if parts.sound_checkpoints and "eval" not in parts.failures:
             steps += _after_training(parts)
+    if parts.has_labels:  # it matters only to someone who trains on from those weights
+        steps += fixing_steps(parts, at_max_batches)
     if others := parts.choice.others:
         command = inspect_command(parts, others[0].cfg, others[0].data)
         if all(step.command != command for step in steps):
@@ -49,7 +56,11 @@ def next_steps(parts: Parts, groups: Sequence[Group]) -> list[Step]:
 def _completing(parts: Parts) -> Iterator[Step]:
     """Supplying what the project lacks: labels, a .data file or a cfg."""
     files, info, source = parts.files, parts.dataset, parts.project.path
-    if not parts.has_labels:
+    is_outside = files.cfg and not is_inside(files.cfg, parts.choice.home)
+    if files.cfg and is_outside and not (files.data or info or is_bundled(Path(files.cfg))):
+        folder = file_words("data", os.path.relpath(project_folder(files.cfg)))
+        yield Step("This is part of a project. Inspect it all.", shell_command("inspect", *folder))
+    elif not parts.has_labels:
         is_absent = info and all(split.missing == split.pictures for split in info.splits)
         if "dataset" not in parts.failures and not is_absent and (info or files.cfg):
             need = "a score" if parts.checkpoints else "training"

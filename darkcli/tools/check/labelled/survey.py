@@ -203,10 +203,11 @@ class _Survey:
         """A .data file whose paths are all absolute leaves it to the list to show the folder."""
         subject = self._subject
         entries = [entry for key, entry in subject.data.entries.items() if key in PATH_KEYS]
-        if not all(os.path.isabs(as_meant(entry)) for entry in entries):
+        paths = list(filter(None, list_file.paths[:20]))
+        if all(map(os.path.isabs, paths)) or not all(os.path.isabs(as_meant(e)) for e in entries):
             return subject.data.start
         cfg = subject.cfg.document.path if subject.cfg else None
-        return working_directory(Path(list_file.file), list_file.paths[:20], cfg)
+        return working_directory(Path(list_file.file), paths, cfg)
 
 
 @dataclass
