@@ -38,12 +38,16 @@ def next_steps(parts: Parts, groups: Sequence[Group]) -> list[Step]:
     steps = [Step(f"The scores are wrong: {cause.message}; {cause.hint}.")] if cause else []
     at_max_batches = [group for group in groups if group.first.code == "W106"]
     steps += fixing_steps(parts, [group for group in groups if group not in at_max_batches])
-    steps += _completing(parts)
+    has_score = parts.best is not None and scored_on_new_pictures(parts.best)
+    if not has_score:
+        steps += _completing(parts)
     broken = {group.first.file for group in groups if group.first.severity is ERROR}
     if parts.network and parts.files.cfg not in broken:
         steps += _training(parts)
         if parts.sound_checkpoints and "eval" not in parts.failures:
             steps += _after_training(parts)
+    if has_score:  # so what it lacks matters only for more training
+        steps += _completing(parts)
     if parts.has_labels:  # it matters only to someone who trains on from those weights
         steps += fixing_steps(parts, at_max_batches)
     if others := parts.choice.others:
@@ -67,8 +71,7 @@ def _completing(parts: Parts) -> Iterator[Step]:
             yield Step(f"Add labelled pictures, which {need} needs; any usual format will do.")
     elif info and source and info.dataset.has_boxes:
         has_valid = any(split.name == "valid" for split in info.splits[1:])
-        is_ready = (files.data and has_valid) or (parts.best and scored_on_new_pictures(parts.best))
-        if not is_ready and "dataset" not in parts.failures:
+        if not (files.data and has_valid) and "dataset" not in parts.failures:
             yield from _writing_project(parts, source, has_valid)
     if files.cfg:
         return
