@@ -34,6 +34,7 @@ from darkcli.cli.options.shared import (
 )
 from darkcli.cli.options.streams import destination
 from darkcli.cli.render.progress import progress_bars
+from darkcli.cli.render.remarks import name_as_typed
 from darkcli.errors import DarkcliError, note
 from darkcli.project.data_file import is_inside
 from darkcli.project.kinds import file_type
@@ -161,6 +162,7 @@ def _project_folder(given: ModelArguments, shown: list[str], scored: bool) -> Pr
         return None
     project = ProjectFolder.of(folder, given.cfg, given.data)
     project.load = lambda **files: replace(given, data=None, **files).load(reuse=True)
+    name_as_typed(folder)
     return project if project.files.cfg else None
 
 

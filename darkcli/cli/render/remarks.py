@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -43,11 +44,15 @@ class _Remarks(logging.Handler):
         super().__init__()
         self.said: set[str] = set()
         self.waiting: list[tuple[str, str]] | None = None
+        self.folder = ""  # as it was typed
 
     def emit(self, record: logging.LogRecord) -> None:
         self.add("note", record.getMessage(), getattr(record, "topic", ""))
 
     def add(self, label: str, text: str, topic: str = "") -> None:
+        if self.folder:
+            whole, typed = os.path.abspath(self.folder), os.path.normpath(self.folder)
+            text = text.replace(whole + os.sep, "" if typed == os.curdir else typed + os.sep)
         if (topic or text) in self.said:
             return
         self.said.add(topic or text)
@@ -64,6 +69,7 @@ _REMARKS = _Remarks()
 def showing_remarks() -> Iterator[None]:
     """For as long as a command runs."""
     _REMARKS.said.clear()
+    _REMARKS.folder = ""
     level = LOGGER.level
     LOGGER.setLevel(logging.INFO)
     LOGGER.addHandler(_REMARKS)
@@ -75,6 +81,11 @@ def showing_remarks() -> Iterator[None]:
     finally:
         LOGGER.removeHandler(_REMARKS)
         LOGGER.setLevel(level)
+
+
+def name_as_typed(folder: str) -> None:
+    """For a command that works with the folder's absolute path."""
+    _REMARKS.folder = folder
 
 
 @contextmanager

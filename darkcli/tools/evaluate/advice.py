@@ -157,7 +157,7 @@ def _of_kind(mistakes: Mistakes, kind: str) -> tuple[str, str]:
     if kind == "wrong_class":
         return "Wrong classes", _for_wrong_classes(mistakes)
     if kind == "duplicate":
-        return "Duplicates", "suppress them with a lower NMS threshold"
+        return "Duplicates", "suppress them with a lower NMS threshold, but not 0"
     if kind == "both":
         return "Loose boxes of the wrong class", "train longer, on more pictures"
     if kind == "background":

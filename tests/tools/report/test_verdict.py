@@ -50,6 +50,12 @@ def test_it_is_the_verdict_of_inspect_and_its_commands_run(darkcli, report, home
     assert page.evaluate("getSelection().toString()") == commands[0]
 
 
+def test_warnings_name_the_folder_as_it_was_typed(darkcli, home):
+    (home / "valid/0003.png").write_text("broken")
+    said = darkcli("report", home, "-j1", "-o", "r.html", status=2).stderr
+    assert f"warning: {home / 'valid/0003.png'}: " in said
+
+
 def test_nothing_is_run_twice(home, monkeypatch):
     (home / "train.log").write_text(alexeyab(1, 30))
     calls = Counter()
@@ -73,7 +79,7 @@ def test_nothing_is_run_twice(home, monkeypatch):
         ("shapes.names", None, 0, "error D102"),
         ("shapes.names", "a\nb\nc\nd\n", 2, "scoring failed"),
         ("shapes.data", "classes=3\nbackup = /gone/Secret (2)/runs/\n", 0, "(backup = …): "),
-        ("shapes.data", None, 0, "-o ../clean"),
+        ("shapes.data", None, 0, "backup/shapes_final.weights shapes.names"),
         ("shapes.cfg", "[net]\nwidth=32\nheight=32\nchannels=3\n[route]\nlayers=5\n", 2, "line 6"),
     ],
 )
@@ -81,6 +87,13 @@ def test_a_project_that_lacks_something(report, home, file, text, status, says):
     (home / file).write_text(text) if text else (home / file).unlink()
     assert says in report(home, "-j1", status=status).inner_text("#verdict")
     assert not re.search("Secret|hush", json.dumps(facts_in()["verdict"]))
+
+
+def test_a_new_folder_beside_the_project_does_not_give_its_name_away(facts, home):
+    (home / "shapes.data").unlink()
+    (home / BEST).unlink()
+    verdict = json.dumps(facts(home)["verdict"])
+    assert "-o ../clean" in verdict and not re.search("Secret|hush", verdict)
 
 
 def test_another_cfgs_log_is_not_drawn_unless_it_is_named(facts, detector):

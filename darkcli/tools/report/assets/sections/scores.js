@@ -77,8 +77,8 @@ function bestSettings() {
   const gain =
     byClass &&
     `A threshold for each class gives an F1 of ${percent(byClass.f1)}, and adds ` +
-      `${fixed(100 * byClass.gain, 2)} points on new pictures. `;
-  return flags && block(null, html("p", {}, gain, "Run detect with:"), commandLine(flags));
+      `${fixed(100 * byClass.gain, 2)} points on new pictures.`;
+  return flags && [html("h3", {}, "Flags for detect"), gain && faint(gain), commandLine(flags)];
 }
 
 // Whatever makes the scores mean less than they seem to.
