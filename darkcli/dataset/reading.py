@@ -24,7 +24,7 @@ from darkcli.dataset.labelling import from_coco, from_paths
 from darkcli.dataset.labelme import embeds_picture
 from darkcli.dataset.numbering import overruled, states_names
 from darkcli.dataset.records import Dataset, LabelledPicture, Split
-from darkcli.errors import DarkcliError, collecting_remarks, note, warn
+from darkcli.errors import DarkcliError, note, warn
 from darkcli.project.data_file import DataFile
 from darkcli.project.kinds import file_type, model_stems
 from darkcli.project.label_paths import orphans
@@ -146,11 +146,7 @@ def names_of_model(model: ModelClasses) -> ClassNames:
         message = "this network has no classes, so labels do not apply"
         raise DarkcliError(message, file=network.file)
     check_class_count(count, network.file)
-    with collecting_remarks() as remarks:
-        found = ClassNames(model.own_names, tuple(filter(None, [model.names_path])))
-    if len(found.names) == count:  # another number is an error, where it matters
-        for remark in remarks:
-            remark()
+    found = ClassNames(model.own_names, tuple(filter(None, [model.names_path])))
     if isinstance(network, Network) and file_type(model.given_names) == "data":
         own = ClassNames()
         with suppress(DarkcliError):
