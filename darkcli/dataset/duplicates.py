@@ -19,6 +19,7 @@ _ORDERS = 16  # of a hash's bits; the index is sorted once by each
 _WINDOW = np.arange(-3, 3)  # the candidates in each order, around either end of the equal hashes
 _CONFIRMED = 3  # of a picture's candidates, the nearest
 _FARTHEST = 0.5  # that the frequencies of a copy lie from its original's; unrelated ones, about 1.4
+_SECOND_LOOKS = 5000  # in grouping, as each costs four decodings; a leak always gets one
 
 _ROBOFLOW = re.compile(r"(.+)\.rf\.[^.]+\.\w+", re.IGNORECASE)
 _STOCK_WORDS = "images?|img|download|frame|photo|picture|screenshot|untitled|unnamed|[a-z]*default"
@@ -130,6 +131,7 @@ def _copies(
     turns = cycle([np.array(among), np.array(among[::-1])])
     orders = [others[np.argsort(own[others], kind="stable")] for own, others in zip(hashes, turns)]
     tables = [(own, order, own[order]) for own, order in zip(hashes, orders)]
+    looks = _SECOND_LOOKS if only_earlier else np.inf
     for chunk in map(np.array, chunks(rows)):
         windows = [
             order.take(np.searchsorted(keys, own[chunk], end)[:, None] + _WINDOW, mode="clip")
@@ -145,13 +147,14 @@ def _copies(
         places, ranks = np.nonzero(np.take_along_axis(distances, nearest, 1) < _FARTHEST)
         ours, theirs = chunk[places], candidates[places, nearest[places, ranks]]
         same = are_copies(pixels[ours], pixels[theirs])
-        confirmed: dict[int, bool] = {}  # by a costly second look, at a row's nearest copy alone
+        confirmed = set()  # rows, whose further copies need no second look
         for row, other in zip(ours[same].tolist(), theirs[same].tolist()):
-            if row not in confirmed:
-                identical = digests[row] == digests[other]
-                confirmed[row] = identical or not differ_in_a_spot(paths[row], paths[other])
-            if confirmed[row]:
-                yield row, other
+            if looks and row not in confirmed and digests[row] != digests[other]:
+                looks -= 1
+                if differ_in_a_spot(paths[row], paths[other]):
+                    continue
+            confirmed.add(row)
+            yield row, other
 
 
 def _frequencies(pixels: Array) -> Array:

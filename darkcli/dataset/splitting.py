@@ -68,7 +68,7 @@ def choose_valid(
         runs = _cut(scenes, levels, sorted(rows.values()), min(wanted, len(rows) - wanted))
         valid = divided(runs)
         _note_cuts(scenes, rows, valid)
-    if not 0 < len(valid) < len(rows):
+    if fraction == 1 or not 0 < len(valid) < len(rows):
         usable = plural(len(rows), "labelled picture")
         message = f"{option('valid', fraction)} leaves no picture to train on"
         hint = f"of {usable} that can be read, copies stay together, and so does a class's only one"

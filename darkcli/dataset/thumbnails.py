@@ -38,7 +38,7 @@ _NOISE = 4  # levels by which any pixel of a copy may be off; and besides,
 _EDGE_NOISE = 0.15  # this much of the edge that it lies on, from resizing,
 _TONE_NOISE = 0.8  # and this much of the mean change, from highlights that were clipped
 _COLOUR_NOISE = 3  # times as much in one colour as in grey, since JPEG keeps colour coarsely
-_SPOT_NOISE, _SPOT_RATIO = 12, 4  # levels, and times the change of 99% of a picture
+_SPOT_NOISE, _SPOT_RATIO = 9, 4  # levels, and times the change that 95% of the pixels are within
 _SAME_SCENE = 0.85  # a correlation
 _SAME_SLOPES = 0.25  # the fraction that agree, less the fraction that do not
 
@@ -80,7 +80,7 @@ def read_thumbnails(paths: Iterable[str]) -> Thumbnails:
         results = (own for chunk in chunks(ordered) for own in pool.map(read, chunk))
         for row in tracked(range(len(ordered)), "comparing pictures"):
             digest, pixels = next(results)
-            found.pixels[row] = pixels.transpose(2, 0, 1)
+            found.pixels[row] = pixels
             found.digests.append(digest)
     return found
 
@@ -90,46 +90,49 @@ def chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 def _read(path: str) -> tuple[bytes, Array]:
-    digest, pixels = b"", np.zeros((SIDE, SIDE, 3), np.uint8)
+    digest, pixels = b"", np.zeros((3, SIDE, SIDE), np.uint8)
     if not os.path.isfile(path):  # opening a pipe might never end
         return digest, pixels
     with suppress(DarkcliError):
         header_of(path)  # which refuses what is no picture
         digest = digest_of(path)
-        pixels = _shrunk(path, (SIDE, SIDE))
+        pixels = _shrunk(path, SIDE)
     return digest, pixels
 
 
-def _shrunk(path: str, size: tuple[int, int]) -> Array:
-    """Upright, with rows x columns x RGB. A JPEG is decoded at as little as an eighth."""
+def _shrunk(path: str, side: int) -> Array:
+    """Upright, as RGB x side x side. A JPEG is decoded at as little as an eighth."""
     with collecting_remarks(), reading(path) as file:
         image, header = open_picture(file, path)
         if image.mode not in ("L", "RGB") or header.format not in ("JPEG", "PNG"):
             image = Image.fromarray(read_picture(file, path))
             header = header._replace(orientation=1)
-        size = size[::-1] if header.orientation >= 5 else size
         with damage_explained(path):
-            reduced = image.draft(None, (max(size[0], 2 * SIDE), max(size[1], 2 * SIDE)))
+            reduced = image.draft(None, (max(side - SIDE, 2 * SIDE),) * 2)
             header = header._replace(width=image.width, height=image.height)
             require_room(image, header, 1, None, path)
             box = reduced[1] if reduced else None
-            small = image.resize(size, Image.Resampling.BILINEAR, box, reducing_gap=4)
-    return upright(np.asarray(small.convert("RGB")), header.orientation)
+            small = image.resize((side, side), Image.Resampling.BILINEAR, box, reducing_gap=4)
+    return upright(np.asarray(small.convert("RGB")), header.orientation).transpose(2, 0, 1).copy()
 
 
 def differ_in_a_spot(path: str, other: str) -> bool:
     """As frames of a fixed camera do, where an object is too small for their thumbnails.
 
-    Saving, brightening or flipping changes a picture all over, and frames have one size.
+    Saving or brightening changes a picture all over, and frames have one size and no flip.
     """
     with suppress(DarkcliError):
-        width, height = upright_size(header_of(path))
-        if (width, height) == upright_size(header_of(other)):
-            size = max(width // 4, 2 * SIDE), max(height // 4, 2 * SIDE)
-            change = _shrunk(path, size).astype(np.int16) - _shrunk(other, size)
-            change = np.abs(change - round(change.mean()))
-            usual = np.quantile(change.ravel()[::7], 0.99)
-            return bool(change.max() > _SPOT_NOISE + _SPOT_RATIO * usual)
+        size = upright_size(header_of(path))
+        if size == upright_size(header_of(other)):
+            side = 4 * SIDE if min(size) > 10 * SIDE else 2 * SIDE  # which evens out JPEG's noise
+            ours, theirs = (_shrunk(own, side).astype(np.int16) for own in (path, other))
+            misfits = [abs(ours - theirs[flip]).sum() for flip in _FLIPS]
+            change = (ours - theirs).astype(np.float32)
+            brightening = change.mean()
+            (errors,) = _errors(change[None] - brightening)
+            usual = np.quantile(errors[::3, ::3], 0.95)
+            allowed = _SPOT_NOISE + abs(brightening) + _SPOT_RATIO * usual
+            return bool(np.argmin(misfits) == 0 and errors.max() > allowed)
     return False
 
 
@@ -175,10 +178,13 @@ def _match_everywhere(first: Array, second: Array) -> Array:
 
 def _worst_errors(source: Array, target: Array, allowed: Array) -> Array:
     """As multiples of what is allowed."""
-    error = _toned(source, target) - target
-    grey = np.abs(np.einsum("ncyx,c->nyx", error, _LUMA))
-    colour = np.abs(error).max(axis=1) / _COLOUR_NOISE
-    return np.asarray((np.maximum(grey, colour) / allowed).max(axis=(1, 2)))
+    return np.asarray((_errors(_toned(source, target) - target) / allowed).max(axis=(1, 2)))
+
+
+def _errors(change: Array) -> Array:
+    """For each pixel, in levels of grey."""
+    grey = np.abs(np.einsum("ncyx,c->nyx", change, _LUMA))
+    return np.asarray(np.maximum(grey, np.abs(change).max(axis=1) / _COLOUR_NOISE))
 
 
 def _toned(source: Array, target: Array) -> Array:

@@ -63,7 +63,8 @@ class Training:
         if isinstance(trained, Project) and trained.path and trained.path != project.path:
             if project.labels or split_of_source(project.path) in (None, "train"):
                 return
-            sources.insert(0, trained.path)
+            as_given = os.path.abspath if os.path.isabs(project.path) else os.path.relpath
+            sources.insert(0, as_given(trained.path))
         names = project.names_source or self._lacking_names()
         options = {"names": names, "labels": project.labels, "negatives": project.negatives}
         call = Call(sources, None, options).writing()

@@ -119,6 +119,11 @@ def test_pictures_without_labels_or_files_are_not_chosen():
     assert (sum(valid[:20]), sum(valid)) == (0, 2)
 
 
+def test_all_pictures_cannot_be_set_aside():
+    with pytest.raises(DarkcliError, match="leaves no picture"):
+        valid_of([labelled(f"{i}.jpg", photo(i)) for i in range(3)], 1)
+
+
 def test_one_picture_cannot_be_divided():
     only = labelled("a.jpg", photo(0))
     again = LabelledPicture.of(shutil.copy("a.jpg", "b.jpg"), "labels.txt", [])
