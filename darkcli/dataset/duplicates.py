@@ -19,7 +19,7 @@ _ORDERS = 16  # of a hash's bits; the index is sorted once by each
 _WINDOW = np.arange(-3, 3)  # the candidates in each order, around either end of the equal hashes
 _CONFIRMED = 3  # of a picture's candidates, the nearest
 _FARTHEST = 0.5  # that the frequencies of a copy lie from its original's; unrelated ones, about 1.4
-_SECOND_LOOKS = 5000  # in grouping, as each costs four decodings; a leak always gets one
+_SECOND_LOOKS = 5000  # in grouping, as each costs five decodings; a leak always gets one
 
 _ROBOFLOW = re.compile(r"(.+)\.rf\.[^.]+\.\w+", re.IGNORECASE)
 _STOCK_WORDS = "images?|img|download|frame|photo|picture|screenshot|untitled|unnamed|[a-z]*default"

@@ -38,7 +38,7 @@ _NOISE = 4  # levels by which any pixel of a copy may be off; and besides,
 _EDGE_NOISE = 0.15  # this much of the edge that it lies on, from resizing,
 _TONE_NOISE = 0.8  # and this much of the mean change, from highlights that were clipped
 _COLOUR_NOISE = 3  # times as much in one colour as in grey, since JPEG keeps colour coarsely
-_SPOT_NOISE, _SPOT_RATIO = 9, 4  # levels, and times the change that 95% of the pixels are within
+_SPOT_NOISE, _SPOT_RATIO = 10, 4  # levels, and times the change that 95% of the pixels are within
 _SAME_SCENE = 0.85  # a correlation
 _SAME_SLOPES = 0.25  # the fraction that agree, less the fraction that do not
 
@@ -108,7 +108,7 @@ def _shrunk(path: str, side: int) -> Array:
             image = Image.fromarray(read_picture(file, path))
             header = header._replace(orientation=1)
         with damage_explained(path):
-            reduced = image.draft(None, (max(side - SIDE, 2 * SIDE),) * 2)
+            reduced = image.draft(None, (max(side, 2 * SIDE),) * 2)
             header = header._replace(width=image.width, height=image.height)
             require_room(image, header, 1, None, path)
             box = reduced[1] if reduced else None
@@ -127,10 +127,10 @@ def differ_in_a_spot(path: str, other: str) -> bool:
             side = 4 * SIDE if min(size) > 10 * SIDE else 2 * SIDE  # which evens out JPEG's noise
             ours, theirs = (_shrunk(own, side).astype(np.int16) for own in (path, other))
             misfits = [abs(ours - theirs[flip]).sum() for flip in _FLIPS]
-            change = (ours - theirs).astype(np.float32)
-            brightening = change.mean()
-            (errors,) = _errors(change[None] - brightening)
-            usual = np.quantile(errors[::3, ::3], 0.95)
+            brightening = np.float32(ours.mean() - theirs.mean())
+            errors = _errors((ours - theirs - brightening)[None])
+            usual = np.quantile(errors, 0.95)
+            errors -= _EDGE_NOISE / 2 * _shared_edges(ours[None], theirs[None])
             allowed = _SPOT_NOISE + abs(brightening) + _SPOT_RATIO * usual
             return bool(np.argmin(misfits) == 0 and errors.max() > allowed)
     return False
@@ -164,12 +164,12 @@ def are_alike(first: Array, second: Array) -> Array:
 
 def _match_everywhere(first: Array, second: Array) -> Array:
     """The worst pixel decides, so that frames of a fixed camera differ once something has moved."""
-    edges = np.minimum(_edges(first), _edges(second)).max(axis=1).astype(np.float32)
     swap = first.sum(axis=_WHOLE, keepdims=True) > second.sum(axis=_WHOLE, keepdims=True)
     darker = np.where(swap, second, first).astype(np.float32)
     brighter = np.where(swap, first, second).astype(np.float32)
     change = np.abs(brighter - darker).mean(axis=_WHOLE)
-    allowed = _NOISE + _EDGE_NOISE * edges + _TONE_NOISE * change[:, None, None]
+    allowed = _NOISE + _EDGE_NOISE * _shared_edges(first, second)
+    allowed += _TONE_NOISE * change[:, None, None]
     same = _worst_errors(darker, brighter, allowed) <= 1
     again = ~same & (change > _NOISE)  # the darker one may have lost its shadows instead
     same[again] = _worst_errors(brighter[again], darker[again], allowed[again]) <= 1
@@ -199,12 +199,17 @@ def _toned(source: Array, target: Array) -> Array:
     return np.asarray(ours + curve.swapaxes(1, 2) @ powers).clip(0, 255).reshape(source.shape)
 
 
+def _shared_edges(first: Array, second: Array) -> Array:
+    return np.asarray(np.minimum(_edges(first), _edges(second)).max(axis=1), np.float32)
+
+
 def _edges(pixels: Array) -> Array:
     """The range of the 3x3 around each pixel. The rim is an edge too, as JPEG pads it."""
+    side = pixels.shape[-1]
     high = low = np.pad(pixels, [(0, 0), (0, 0), (1, 1), (1, 1)])
     for _ in ("rows", "columns"):
-        high = reduce(np.maximum, (high[:, :, i : i + SIDE] for i in range(3))).swapaxes(2, 3)
-        low = reduce(np.minimum, (low[:, :, i : i + SIDE] for i in range(3))).swapaxes(2, 3)
+        high = reduce(np.maximum, (high[:, :, i : i + side] for i in range(3))).swapaxes(2, 3)
+        low = reduce(np.minimum, (low[:, :, i : i + side] for i in range(3))).swapaxes(2, 3)
     return np.asarray(high - low)
 
 
