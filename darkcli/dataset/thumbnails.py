@@ -38,7 +38,7 @@ _NOISE = 4  # levels by which any pixel of a copy may be off; and besides,
 _EDGE_NOISE = 0.15  # this much of the edge that it lies on, from resizing,
 _TONE_NOISE = 0.8  # and this much of the mean change, from highlights that were clipped
 _COLOUR_NOISE = 3  # times as much in one colour as in grey, since JPEG keeps colour coarsely
-_SPOT_NOISE, _SPOT_RATIO = 10, 4  # levels, and times the change that 95% of the pixels are within
+_SPOT_NOISE, _SPOT_RATIO = 11, 4  # levels, and times the change that 95% of the pixels are within
 _SAME_SCENE = 0.85  # a correlation
 _SAME_SLOPES = 0.25  # the fraction that agree, less the fraction that do not
 
