@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import darkcli as library
 
 EXAMPLES = ROOT / "examples"
 FINAL, EARLY = "backup/shapes_final.weights", "backup/shapes_2000.weights"
+QUICK = "--engine=numpy", "--threads=1"  # for so small a model
 
 needs_jq = pytest.mark.skipif(not all(map(shutil.which, ["bash", "jq"])), reason="needs bash, jq")
 
@@ -42,7 +44,7 @@ def run(script, *args, status=0, **environment):
 @pytest.mark.usefixtures("project")
 class TestFailIfWorse:
     def judge(self, baseline, candidate, status):
-        return run("fail_if_worse.sh", "shapes.data", baseline, candidate, status=status)
+        return run("fail_if_worse.sh", "shapes.data", baseline, candidate, *QUICK, status=status)
 
     def test_a_worse_checkpoint_fails_and_a_better_one_passes(self):
         assert "candidate is worse" in self.judge(FINAL, EARLY, 1).stdout
@@ -126,9 +128,9 @@ def film_of_crossings(path):
         container.mux(stream.encode())
 
 
+@pytest.mark.skipif(not find_spec("trackers"), reason="needs trackers")
 def test_crossings_are_counted(project):
     pytest.importorskip("cv2", exc_type=ImportError)  # which fails on a machine without libGL
-    pytest.importorskip("trackers")
     film_of_crossings("film.mp4")
     printed = run("count_crossings.py", FINAL, "film.mp4", "80", "0", "80", "160").stdout
     assert printed == "disc: 2 in, 0 out\nsquare: 0 in, 1 out\ntotal: 2 in, 1 out\n"
@@ -191,7 +193,9 @@ def test_a_file_that_a_script_would_misread_is_refused(here, script, file, runti
     pytest.importorskip(runtime)
     picture = SHAPES / "valid/0004.png"
     pictures = {"calibrate": picture} if "precision" in options else {}
-    library.export(SHAPES / FINAL, file, verify=False, **options, **pictures)
+    library.export(
+        library.load(SHAPES / FINAL, threads=1), file, verify=False, **options, **pictures
+    )
 
     done = run(f"exported/{script}", file, picture, status=1)
 

@@ -27,7 +27,16 @@ EARLY = SHAPES / "backup/shapes_1000.weights"
 @pytest.fixture
 def judge(darkcli, shapes_onnx):
     def run(*args, against=shapes_onnx, status=0, **options):
-        command = "compare", WEIGHTS, *args, "--against", against, "--boxes", "--json"
+        command = (
+            "compare",
+            WEIGHTS,
+            *args,
+            "--against",
+            against,
+            "--boxes",
+            "--json",
+            "--threads=1",
+        )
         result = darkcli(*command, status=status, **options)
         return json.loads(result.stdout or "null"), result.stderr
 

@@ -166,6 +166,7 @@ def test_the_written_file_is_checked_after_an_xnor_layer_too(darkcli, monkeypatc
 @pytest.mark.parametrize(
     ("args", "says"),
     [
+        ("bare.cfg . -o m.onnx", "name a .weights file"),
         ("tiny.cfg -o m.bin", ".onnx, .tflite, .param, .npz, .weights"),
         ("tiny.cfg -o -", ".onnx, .tflite, .param, .npz, .weights"),
         ("tiny.cfg -o tiny.weights", "also an input"),

@@ -150,7 +150,9 @@ def command(
     if several and (options["precision"] or options["outputs"] == "detections"):
         hint = "give it their folder, a list of them, or a .data file"
         raise DarkcliError("only --calibrate takes several pictures", hint=hint)
-    model = given.load()
+    model = as_darknet(given.load())
+    if several:  # a project's folder does not say which of its weights to export
+        model.require_weights()
     pictures = [*calibrate, *filter(None, [labelled.listing])]
     for name in ("batch", "tol"):  # the library refuses them for weights and arrays
         if click.get_current_context().get_parameter_source(name) is ParameterSource.DEFAULT:
@@ -168,6 +170,6 @@ def command(
         if form == "json":
             echo_json(result)
         else:
-            echo_export(result, as_darknet(model).network)
+            echo_export(result, model.network)
     if result.output is None:
         raise SystemExit(FOUND)

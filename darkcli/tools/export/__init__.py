@@ -106,21 +106,14 @@ def export(
     if target:
         outputs, batch, fit = settle(target, path, outputs=outputs, batch=batch, fit=fit).values()
     built_in = _built_in_nms(model, path, outputs, thresh, nms, agnostic_nms)
-    for_models: dict[str, object]
-    for_models = {"outputs": outputs, "batch": batch, "tol": tol, "fit": fit, "layout": layout}
-    for_models |= {"input_name": input_name, "precision": precision, "max_drop": max_drop}
-    for_models |= {
-        "calibrate": calibrate,
-        "labels": labels,
-        "split": split,
-        "keep_float": keep_float,
-    }
-    for_models["negatives"] = negatives or None
-    given = [option(name) for name, value in for_models.items() if value is not None]
-    if not verify:
-        given.append(no_verify())
-    if given and not format:
-        raise DarkcliError(f"{given[0]} is for .onnx, .tflite and .param files only", file=path)
+    if not format:
+        why = "is for .onnx, .tflite and .param files only"
+        refuse(why, outputs=outputs, batch=batch, tol=tol, fit=fit, layout=layout)
+        refuse(why, input_name=input_name, precision=precision, max_drop=max_drop, labels=labels)
+        refuse(why, calibrate=calibrate, split=split, keep_float=keep_float)
+        refuse(why, negatives=negatives or None)
+        if not verify:
+            raise DarkcliError(f"{no_verify()} {why}", hint="leave it out")
     if clear_seen and kind != "weights":
         raise DarkcliError(f"{option('clear_seen', True)} is for .weights files only", file=path)
     if picture is not None and not (format and verify):

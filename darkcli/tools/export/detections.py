@@ -24,8 +24,6 @@ from darkcli.tools.export.onnx_nms import OUTPUT, build_nms, joined
 from darkcli.tools.export.records import Check, NmsChange, NmsInside
 from darkcli.tools.export.writer import Writer
 
-__all__ = ["OUTPUT", "add_nms"]
-
 _ROUNDING = 1e-5  # an overlap so near the limit may be taken for more or for less
 _MADE_UP = 1000  # scores, spread evenly from 0 to 1
 

@@ -25,7 +25,7 @@ from darkcli.runtime.relative_error import TOLERANCE
 from darkcli.runtime.runner import open_runner
 from darkcli.runtime.stored import StoredModel
 from darkcli.runtime.tflite.predictor import int8_levels
-from darkcli.runtime.translation import INPUT, STATE_OUT
+from darkcli.runtime.translation import INPUT, outputs_of
 from darkcli.tools.agreement import measure_agreement
 from darkcli.tools.agreement.samples import Samples
 from darkcli.tools.export.formats import Format
@@ -34,7 +34,7 @@ from darkcli.tools.export.precision import MOST_TO_VERIFY, Precision, readable
 from darkcli.tools.export.records import Check, ModelExport, ModelOutput, Verification
 from darkcli.tools.export.reduction import reduce
 from darkcli.tools.export.targets import FRIGATE, frigate_files
-from darkcli.tools.export.usage import as_int8, how_to_feed, how_to_read, how_to_read_detections
+from darkcli.tools.export.usage import as_int8, how_to_feed, how_to_read
 from darkcli.tools.export.verifying import measure_speed, verify
 from darkcli.tools.export.writer import Form, Writer
 
@@ -68,10 +68,9 @@ def write_model(
     metadata |= {"precision": precision.name, "outputs": layout}
     if layout == ULTRALYTICS:
         metadata["box_units"] = format.box_units
-        input_name = input_name or format.ultralytics_input
     if built_in:
         metadata["built_in_nms"] = json.dumps(built_in._asdict())
-        input_name = input_name or format.ultralytics_input
+    usual_name = format.ultralytics_input if layout == ULTRALYTICS or built_in else INPUT
     beside, config = frigate_files(network, names, output) if target == FRIGATE else ({}, None)
     kind: type[Writer] = resolve_name(format.writer)
     files = Outputs([*darknet.paths(), feed and feed.file], overwrite)
@@ -82,10 +81,13 @@ def write_model(
     settings = darknet.settings._replace(engine="numpy", provider=None, reuse=False)
     runner = open_runner(network, lower(network, last), darknet.constants, settings)
     require_memory(COPIES * runner.weights_bytes, settings.max_memory, "exporting it", network.file)
-    form = Form(batch, LAYOUTS[layout](runner, format), metadata, input_name or INPUT)
+    form = Form(batch, LAYOUTS[layout](runner, format), metadata, input_name or usual_name)
     writer = kind(runner, form)
     model = writer.build_float()
-    declared = form.outputs(runner).items()
+    declared = form.outputs(runner)
+    if built_in:
+        states = outputs_of(runner.program, ())
+        declared = {format.ultralytics_output: (MOST_DETECTIONS, 6), **states}
     result = ModelExport(
         **darknet.about(),
         output=None,
@@ -95,13 +97,13 @@ def write_model(
         runtime=format.runtime,
         opset=writer.opset,
         input_shape=writer.input_shape(),
-        outputs=[ModelOutput(name, writer.output_shape(name, shape)) for name, shape in declared],
+        outputs=[ModelOutput(n, writer.output_shape(n, shape)) for n, shape in declared.items()],
         verified=None,
         difference=None,
         precision=precision.name,
         input_name=form.input_name,
         how_to_feed=how_to_feed(network, format, fit),
-        how_to_read=how_to_read(network, form, fit, whole, bool(runner.tree)),
+        how_to_read=how_to_read(writer, fit, whole, built_in),
         target=target,
         config=config,
     )
@@ -128,9 +130,12 @@ def write_model(
             result.reduction.speed = measure_speed(writer, float_model, model)
 
     if built_in and not _fault(result):
+        from darkcli.tools.export.detections import add_nms  # which needs ONNX's extra
+
         feeds = _feeds(feed, unseen, precision) if verifying else None
-        model = _with_nms(writer, model, built_in, feeds, result)
-        result.how_to_read = how_to_read_detections(built_in, fit)
+        model, result.nms = add_nms(writer, model, built_in, feeds)
+        if result.nms.check and result.nms.check.error > TOLERANCE:
+            result.difference = result.nms.check
 
     if why := _fault(result):
         warn(f"{output} was not written, since {why}")
@@ -155,23 +160,6 @@ def _feeds(feed: Feed | None, unseen: Samples | None, precision: Precision) -> I
     if unseen:
         return (own for _, own in unseen.feeds("verifying NMS"))
     return [feed] if feed else []
-
-
-def _with_nms(
-    writer: Writer,
-    model: bytes,
-    built_in: BuiltInNms,
-    feeds: Iterable[Feed] | None,
-    result: ModelExport,
-) -> bytes:
-    from darkcli.tools.export.detections import OUTPUT, add_nms  # which needs ONNX's extra
-
-    model, result.nms = add_nms(writer, model, built_in, feeds)
-    states = [own for own in result.outputs if own.name.endswith(STATE_OUT)]
-    result.outputs = [ModelOutput(OUTPUT, [writer.form.batch, MOST_DETECTIONS, 6]), *states]
-    if result.nms.check and result.nms.check.error > TOLERANCE:
-        result.difference = result.nms.check
-    return model
 
 
 def _fault(result: ModelExport) -> str | None:

@@ -8,7 +8,7 @@ from darkcli.darknet.network import Network
 from darkcli.runtime.metadata import COLOURS, PIXELS, BuiltInNms
 from darkcli.runtime.predictor import BOXES, CONFS, OBJECTNESS
 from darkcli.tools.export.formats import Format
-from darkcli.tools.export.writer import Form
+from darkcli.tools.export.writer import Writer
 
 _FITS = {
     "stretch": "stretched to {size}",
@@ -47,24 +47,20 @@ def how_to_feed(network: Network, format: Format, fit: str) -> str:
     return text
 
 
-def how_to_read_detections(built_in: BuiltInNms, fit: str) -> str:
-    return (
-        "a row for each detection, best first: x1, y1, x2, y2 in pixels of the input, the score "
-        f"and the class, after {built_in}; stop at a score of 0{_UNDO.get(fit, '')}"
-    )
-
-
-def how_to_read(network: Network, form: Form, fit: str, whole: bool, has_tree: bool) -> str:
-    if not form.decoding:
-        if whole and network.heads:
-            return "each head's values, sigmoids applied; decode them with the cfg's anchors"
-        if whole and network.classes:
-            return (
-                "each class's probability given its parent"
-                if has_tree
-                else "a score for each class"
-            )
+def how_to_read(writer: Writer, fit: str, whole: bool, built_in: BuiltInNms | None) -> str:
+    network, form = writer.runner.network, writer.form
+    if built_in:
+        return (
+            "a row for each detection, best first: x1, y1, x2, y2 in pixels of the input, the "
+            f"score and the class, after {built_in}; stop at a score of 0{_UNDO.get(fit, '')}"
+        )
+    if not (whole and (network.heads or network.classes)):
         return "the values of the last layer"
+    if not network.heads:
+        is_tree = writer.runner.tree
+        return "each class's probability given its parent" if is_tree else "a score for each class"
+    if not form.decoding:
+        return "each head's values, sigmoids applied; decode them with the cfg's anchors"
     if form.decoding.box_units:
         units = "in pixels" if form.decoding.box_units == PIXELS else "as fractions"
         text = f"a column for each box: centre x, centre y, width and height {units} of the input"
