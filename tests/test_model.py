@@ -16,9 +16,9 @@ def test_the_public_names_are_these():
     names = """
     DarkcliError DarkcliWarning Dataset Detection Frame InputError Model Network Prediction Tensor
     Weights activate backward check classify col2im compare describe_array detect detect_video diff
-    draw_detections evaluate export fit_anchors forward im2col inspect_dataset inspect_weights load
-    parse rank_checkpoints read_array read_dataset read_frames read_network read_weights report
-    retarget summarize why write_array
+    draw_detections evaluate export fit_anchors forward im2col inspect_dataset inspect_log
+    inspect_project inspect_weights load parse rank_checkpoints read_array read_dataset read_frames
+    read_network read_weights report retarget summarize why write_array
     """
     assert darkcli.__all__ == names.split()
     assert [getattr(darkcli, name).__name__ for name in darkcli.__all__] == darkcli.__all__

@@ -80,7 +80,7 @@ def test_the_names_are_the_data_files_from_any_folder(darkcli, elsewhere, line, 
 
 
 def test_so_are_a_classifiers(darkcli, elsewhere):
-    write_model("../sorter", TINY_CLASSIFIER)
+    write_model("../sorter", TINY_CLASSIFIER + "[connected] output=3 [softmax]")
     shown = darkcli("classify", "../sorter.cfg", "../shapes.data", min(Path("../valid").glob("*g")))
     assert NAMES[1] in shown.stdout and "badger" not in shown.stdout
 
