@@ -78,7 +78,6 @@ def labels(bench: Bench) -> Iterator[Row]:
     yield Row(work, ms["whole"], ms["tenth"], "10,000 of them", 11)
     yield Row(f"peak memory, {work}", peak_megabytes(sys.executable, whole), 500, "500 MB", 1, "MB")
     shutil.rmtree(folder)
-    yield from duplicates(bench)
 
 
 def write_scenes(folder: Path, count: int, fixed_camera: bool) -> Path:
