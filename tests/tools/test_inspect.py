@@ -314,3 +314,14 @@ def test_parts_that_were_run_already_are_not_run_again(here, monkeypatch):
 )
 def test_what_is_no_project_is_refused(darkcli, words, said):
     assert said in darkcli("inspect", *words, status=2).stderr
+
+
+def test_a_damaged_picture_is_a_fault_without_a_data_file_too(here):
+    small_project(".")
+    for path in [*Path().glob("*.data"), *Path().glob("*.txt")]:
+        path.unlink()
+    picture = min(Path("valid").glob("*.png"))
+    picture.write_bytes(picture.read_bytes()[:200])
+    found = dk.inspect_project()
+    assert not found.passed()
+    assert [Path(own.file) for own in found.diagnostics] == [picture]

@@ -130,7 +130,7 @@ def model_options(
             found = sort_files(files)
             for kind in named:
                 found[kind] += filter(None, [options.pop(kind)])
-            found["input"] = _without_ncnn_weights(found["input"], found["weights"])
+            found["input"] = without_ncnn_weights(found["input"], found["weights"])
             _refuse_unusable(found, takes, many_weights)
             chosen: dict[str, Any] = {kind: next(iter(found[kind]), None) for kind in NOUNS}
             chosen["all_weights"] = found["weights"]
@@ -145,7 +145,7 @@ def model_options(
     return decorate
 
 
-def _without_ncnn_weights(inputs: list[str], models: list[str]) -> list[str]:
+def without_ncnn_weights(inputs: list[str], models: list[str]) -> list[str]:
     """A .param file finds its own .bin, which people will name as well."""
     own = {Path(name).with_suffix(".bin") for name in models if name.lower().endswith(".param")}
     return [name for name in inputs if not own or Path(name) not in own]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from darkcli.cli.options.model import without_ncnn_weights
 from darkcli.cli.options.model import Labelled, ModelArguments
 from darkcli.cli.options.shared import (
     FILE,
@@ -87,7 +88,7 @@ def checkpoint_options(function: Command) -> Command:
     @wraps(function)
     def command(files: Sequence[str], checkpoints: Sequence[str], **rest: Any) -> Any:
         weights = [name for name in files if file_type(name) in ("weights", "archive", "exported")]
-        others = [name for name in files if name not in weights]
+        others = without_ncnn_weights([name for name in files if name not in weights], weights)
         return function(files=others, checkpoints=[*weights, *checkpoints], **rest)
 
     weights = click.option(

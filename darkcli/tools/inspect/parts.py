@@ -118,6 +118,9 @@ class Parts:
         for failed in self.ranking.failed if self.ranking else ():
             message = failed.error.removeprefix(f"{failed.weights}: ")
             failures.append(("eval", DarkcliError(message, file=failed.weights)))
+        if self.best and not self.files.data:  # `check` reads only the pictures of lists
+            for picture in self.best.failed:
+                failures.append(("eval", DarkcliError(picture.error, file=picture.input)))
         for part, error in failures:
             file = error.file or self.choice.folder
             if not any(_explains(own, file, error.line) for own in found):
