@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from darkcli.cli.options.model import without_ncnn_weights
-from darkcli.cli.options.model import Labelled, ModelArguments
+from darkcli.cli.options.model import Labelled, ModelArguments, without_ncnn_weights
 from darkcli.cli.options.shared import (
     FILE,
     Command,
