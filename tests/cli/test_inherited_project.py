@@ -54,7 +54,7 @@ def test_a_suggested_command_can_be_pasted(darkcli, monkeypatch):
     monkeypatch.chdir("..")
     text = darkcli("check", "old project", status=None).stdout
     darkcli(*shlex.split(re.search("`darkcli (dataset .*?)`", text)[1]))
-    assert len(list(Path("DIR").rglob("*.png"))) == 20
+    assert len(list(Path("old project/data/obj-clean").rglob("*.png"))) == 20
 
     detect = "detect", f"old project/{WEIGHTS}", f"old project/{PICTURE}"
     flag = re.search("add (--names .*)", darkcli(*detect).stderr)[1]

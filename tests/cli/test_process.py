@@ -38,7 +38,8 @@ def test_help_has_each_option_once_and_the_commands_own_first(darkcli, name):
 
     for flag in (param.opts[0] for param in params if param.param_type_name == "option"):
         assert len(re.findall(rf"^  (-\w, )?{flag}[ ,]", text, re.M)) == 1
-    assert text.index("  -h, --help") < text.index("The model:") < text.index("  --dialect")
+    if name not in ("inspect", "log"):  # which have no options for a model
+        assert text.index("  -h, --help") < text.index("The model:") < text.index("  --dialect")
 
 
 @pytest.mark.parametrize(
