@@ -33,7 +33,6 @@ T = TypeVar("T")
 _AHEAD = 3  # tasks in flight for each worker, so that a slow picture does not idle the others
 _BYTES_IN_FLIGHT = 128 * 2**20
 _MOST_THREADS = 4  # more would wait for Python, which has a fifth of a light network's work
-_LARGE_FLOPS = 20e9  # between yolov4-tiny and yolov3
 _PROCESS_BYTES = 80 * 2**20  # Python, its libraries and a picture
 
 
@@ -235,7 +234,7 @@ def _until_it_pays(
         yield _here(models, timed, source)
         done += not isinstance(source, Pause)
         left = done if count is None else count - done
-        if len(seconds) == 2 and min(seconds) * left * _saving(models) > _starting_seconds(models):
+        if len(seconds) == 2 and min(seconds) * left > 3 * _starting_seconds(models):
             return default_jobs(models, None if count is None else left)
     return 1
 
@@ -259,12 +258,6 @@ def _require_room(models: Models, jobs: int) -> None:
     own = 0 if limit is None else running  # what is free leaves that out already
     what, cure = f"running it in {jobs} processes", f"use fewer {option('jobs')}"
     require_memory(own + jobs * (running + _PROCESS_BYTES), limit, what, cure=cure)
-
-
-def _saving(models: Models) -> float:
-    """The fraction of the time that processes save. A large network keeps its own threads busy."""
-    flops = max(model.predictor().network.flops or 0 for model in models)
-    return 0.1 if flops > _LARGE_FLOPS else 1 / 3
 
 
 def _starting_seconds(models: Models) -> float:

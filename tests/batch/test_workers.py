@@ -251,13 +251,6 @@ def test_by_default_processes_start_only_where_they_pay(
     assert len(seen) == pictures and seen[0] == 0 and max(seen) == processes
 
 
-def test_a_large_network_needs_more_pictures_to_repay_processes(model, monkeypatch):
-    clock = count(step=0.03)
-    monkeypatch.setattr(batch, "perf_counter", lambda: next(clock))
-    monkeypatch.setattr(batch, "_LARGE_FLOPS", 0)
-    assert not any(workers_of() for _ in model.detect_many(list(islice(cycle(PATHS), 60))))
-
-
 @pytest.mark.parametrize(
     "threads, limit, free, inputs, jobs",
     [
